@@ -1,0 +1,1 @@
+"""Architectures, losses and the engines that train them."""

@@ -1,0 +1,62 @@
+"""The shape of a network, and where each layer lies in its flat weights."""
+
+import re
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Literal, Self
+
+from bdl_assets.arrays import Array
+
+Activation = Literal["relu", "silu", "tanh"]
+
+
+@dataclass(frozen=True, order=True)
+class Architecture:
+    """A cell of a study's grid. Depth counts hidden layers."""
+
+    width: int
+    depth: int
+
+    @property
+    def key(self) -> str:
+        return f"w{self.width:04d}-d{self.depth:02d}"
+
+    @classmethod
+    def parse(cls, key: str) -> Self:
+        match = re.fullmatch(r"w(\d+)-d(\d+)", key)
+        if match is None:
+            raise ValueError(f"{key!r} is not an architecture such as w0040-d03")
+        return cls(int(match[1]), int(match[2]))
+
+
+@dataclass(frozen=True)
+class Network:
+    """A multilayer perceptron; at depth 0, a linear model.
+
+    Flat weights hold, layer after layer, the matrix [fan_in, fan_out] and then the bias.
+    """
+
+    width: int
+    depth: int
+    inputs: int = 1
+    outputs: int = 1
+    activation: Activation = "relu"
+
+    @property
+    def layers(self) -> list[tuple[int, int]]:
+        """Each layer's fan-in and fan-out."""
+        return list(pairwise([self.inputs, *[self.width] * self.depth, self.outputs]))
+
+    @property
+    def parameters(self) -> int:
+        return sum((fan_in + 1) * fan_out for fan_in, fan_out in self.layers)
+
+    def unflatten(self, weights: Array) -> list[tuple[Array, Array]]:
+        """Views of [..., parameter] as each layer's [..., fan_in, fan_out] and [..., fan_out]."""
+        views, start = [], 0
+        for fan_in, fan_out in self.layers:
+            end = start + fan_in * fan_out
+            matrix = weights[..., start:end].reshape(*weights.shape[:-1], fan_in, fan_out)
+            views.append((matrix, weights[..., end : end + fan_out]))
+            start = end + fan_out
+        return views

@@ -1,0 +1,67 @@
+"""The interface that methods are written on. Weights are float32 [network, parameter]."""
+
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from bdl_assets.arrays import Array
+from bdl_assets.nets.architecture import Network
+
+Loss = Literal["squared", "gaussian", "categorical"]
+"""The loss of one row.
+
+squared      ½ Σ (output − y)²
+gaussian     ½ Σ (s + (mean − y)² exp(−s)); the outputs are the means, then the log variances s
+categorical  −Σ y log softmax(output), y being one-hot
+"""
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Sets of rows of one size, and the set that each network learns from."""
+
+    x: Array  # [set, row, input]
+    y: Array  # [set, row, target]
+    source: Array  # [network] -> set
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Adam (0.9, 0.999, 1e-8) on a batch's mean loss, the rate falling to 0 along a cosine.
+
+    Each epoch is a fresh shuffle, and its last batch may be short.
+    """
+
+    steps: int
+    batch_size: int
+    learning_rate: float
+    loss: Loss = "squared"
+    dropout: float = 0.0  # after each hidden layer, a mask per row; kept units scale by 1/(1 − p)
+    penalty: float = 0.0  # adds ½ penalty |weights|² to the mean loss: a Gaussian prior
+    weight_decay: float = 0.0  # decoupled, as in AdamW
+    beta: float = 0.0  # weighs the gaussian loss by a constant exp(beta s) (Seitzer et al. 2022)
+
+
+class Engine(Protocol):
+    """A network's result depends on its weights, rows and key, never on its neighbours."""
+
+    @property
+    def name(self) -> str: ...
+
+    def train(
+        self, network: Network, weights: Array, examples: Examples, keys: Array, recipe: Recipe
+    ) -> Array:
+        """Trained weights. Keys, uint64 [network], decide the batches and the dropout masks."""
+
+    def gradient(
+        self, network: Network, weights: Array, examples: Examples, loss: Loss = "squared"
+    ) -> tuple[Array, Array]:
+        """The loss summed over all rows, float64 [network], and its gradient, with no dropout."""
+
+    def predict(
+        self, network: Network, weights: Array, x: Array, masks: Array | None = None
+    ) -> Array:
+        """[network, point, input] -> [network, draw, point, output].
+
+        Masks, [network, draw, depth, width], multiply the hidden units at every point alike, so
+        that a draw is one function. Without them there is one draw.
+        """

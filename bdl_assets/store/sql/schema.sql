@@ -1,0 +1,157 @@
+-- The warehouse. The comment after each column is stored as that column's comment.
+
+-- Every study that was run, as last defined.
+CREATE TABLE studies (
+    study VARCHAR,            -- The study's name.
+    title VARCHAR,            -- Free text from the study file.
+    seed BIGINT,              -- The seed from which all of its randomness follows.
+    replicates INTEGER,       -- Replicates asked for.
+    widths INTEGER[],         -- The grid's widths, ascending.
+    depths INTEGER[],         -- The grid's depths, ascending.
+    ensemble_sizes INTEGER[], -- The grid's ensemble sizes, ascending.
+    definition_id VARCHAR,    -- Hash of the study's definition.
+    results_id VARCHAR        -- Hash of the definition and of the cells scored so far.
+);
+
+-- One row per dataset and replicate.
+CREATE TABLE datasets (
+    study VARCHAR,      -- The study's name.
+    dataset VARCHAR,    -- Label of the whole data spec, without the replicate.
+    dataset_id VARCHAR, -- Hash of the spec, the replicate and the study's seed.
+    signal VARCHAR,     -- The function beneath the noise.
+    poly_order INTEGER, -- The polynomial's order; NULL for other signals.
+    noise VARCHAR,      -- The noise's distribution.
+    snr_db DOUBLE,      -- Signal-to-noise ratio in decibels.
+    replicate INTEGER,  -- Replicate number, from 0.
+    centred BOOLEAN,    -- Whether the noise has mean 0.
+    train_size INTEGER, -- Number of training points.
+    seed BIGINT         -- The study's seed.
+);
+
+-- The points of one-dimensional synthetic datasets.
+CREATE TABLE points (
+    dataset_id VARCHAR, -- The dataset and replicate; see datasets.
+    split VARCHAR,      -- train, validation, test or ood.
+    x DOUBLE,           -- The input.
+    y DOUBLE,           -- The noisy target.
+    signal DOUBLE       -- y without noise.
+);
+
+-- Scores of two predictors that need no training.
+CREATE TABLE baselines (
+    study VARCHAR,      -- The study's name.
+    dataset VARCHAR,    -- Label of the data spec.
+    replicate INTEGER,  -- Replicate number, from 0.
+    predictor VARCHAR,  -- constant (the training mean) or signal (the truth: the noise floor).
+    split VARCHAR,      -- validation, test or ood.
+    metric VARCHAR,     -- The metric's name.
+    value DOUBLE        -- The metric's value.
+);
+
+-- Every setting of every variant, swept or not.
+CREATE TABLE settings (
+    study VARCHAR,   -- The study's name.
+    method VARCHAR,  -- The Bayesian method.
+    variant VARCHAR, -- The combination of swept settings; default if nothing is swept.
+    key VARCHAR,     -- The setting's name, of [training] or of the method.
+    value VARCHAR    -- Its value, as text.
+);
+
+-- One row per trained model.
+CREATE TABLE fits (
+    study VARCHAR,      -- The study's name.
+    dataset VARCHAR,    -- Label of the data spec.
+    dataset_id VARCHAR, -- The dataset and replicate; see datasets.
+    fit_id VARCHAR,     -- Hash of the dataset id, method, architecture and training.
+    replicate INTEGER,  -- Replicate number, from 0.
+    method VARCHAR,     -- The Bayesian method.
+    variant VARCHAR,    -- The combination of swept settings; see settings.
+    width INTEGER,      -- Units per hidden layer.
+    depth INTEGER,      -- Number of hidden layers.
+    parameters BIGINT,  -- Weights and biases of one network.
+    status VARCHAR,     -- ok, collapsed (predicts a constant) or diverged.
+    engine VARCHAR,     -- The engine that trained it.
+    seconds DOUBLE,     -- Its share of its batch's training time, on one thread or device.
+    key UBIGINT,        -- The random key of its initial weights, batches and masks.
+    shard VARCHAR       -- The file with its weights, relative to the warehouse.
+);
+
+-- The cells of a study's grid that are not yet scored in full.
+CREATE TABLE missing (
+    study VARCHAR,         -- The study's name.
+    method VARCHAR,        -- The Bayesian method.
+    width INTEGER,         -- Units per hidden layer.
+    depth INTEGER,         -- Number of hidden layers.
+    ensemble_size INTEGER, -- Number of draws averaged.
+    planned INTEGER,       -- Fits that the study asks for in this cell.
+    untrained INTEGER,     -- Those not yet trained.
+    unscored INTEGER       -- Those not yet scored at this size, the untrained included.
+);
+
+-- One row per fit, ensemble size, split and metric.
+CREATE TABLE scores (
+    study VARCHAR,         -- The study's name.
+    dataset VARCHAR,       -- Label of the data spec.
+    poly_order INTEGER,    -- The polynomial's order; NULL for other signals.
+    noise VARCHAR,         -- The noise's distribution.
+    snr_db DOUBLE,         -- Signal-to-noise ratio in decibels.
+    replicate INTEGER,     -- Replicate number, from 0.
+    method VARCHAR,        -- The Bayesian method.
+    variant VARCHAR,       -- The combination of swept settings; see settings.
+    width INTEGER,         -- Units per hidden layer.
+    depth INTEGER,         -- Number of hidden layers.
+    ensemble_size INTEGER, -- Number of draws averaged.
+    split VARCHAR,         -- validation, test or ood.
+    metric VARCHAR,        -- The metric's name.
+    value DOUBLE,          -- The metric's value; NULL if the fit diverged.
+    fit_id VARCHAR         -- The fit; see fits.
+);
+
+-- Scores averaged over replicates.
+CREATE TABLE landscape (
+    study VARCHAR,         -- The study's name.
+    dataset VARCHAR,       -- Label of the data spec.
+    poly_order INTEGER,    -- The polynomial's order; NULL for other signals.
+    noise VARCHAR,         -- The noise's distribution.
+    snr_db DOUBLE,         -- Signal-to-noise ratio in decibels.
+    method VARCHAR,        -- The Bayesian method.
+    variant VARCHAR,       -- The combination of swept settings; see settings.
+    width INTEGER,         -- Units per hidden layer.
+    depth INTEGER,         -- Number of hidden layers.
+    ensemble_size INTEGER, -- Number of draws averaged.
+    split VARCHAR,         -- validation, test or ood.
+    metric VARCHAR,        -- The metric's name.
+    mean DOUBLE,           -- Mean over the replicates that have a value.
+    stderr DOUBLE,         -- Its standard error; NULL with fewer than two values.
+    n INTEGER,             -- Replicates that have a value, the collapsed included.
+    n_collapsed INTEGER,   -- Replicates whose fit collapsed.
+    n_diverged INTEGER     -- Replicates whose fit diverged; they have no value.
+);
+
+-- Predictions of a few fits of replicate 0 along x, at their largest scored ensemble size.
+CREATE TABLE curves (
+    study VARCHAR,         -- The study's name.
+    fit_id VARCHAR,        -- The fit; see fits.
+    role VARCHAR,          -- best (by validation l1), smallest, or deepest (of the narrowest).
+    ensemble_size INTEGER, -- Number of draws averaged.
+    x DOUBLE,              -- The input, from -1.1 to 1.1.
+    mean DOUBLE,           -- Mean of the draws.
+    raw_std DOUBLE,        -- Standard deviation of the draws, before calibration.
+    epistemic_std DOUBLE,  -- The model's own uncertainty, scaled on validation rows.
+    aleatoric_std DOUBLE   -- The noise, fitted on validation rows. The two variances add.
+);
+
+-- One row per figure drawn from a study's present results.
+CREATE TABLE figures (
+    study VARCHAR,  -- The study's name.
+    figure VARCHAR, -- The figure's name.
+    path VARCHAR,   -- Its PNG file, relative to the warehouse.
+    queries VARCHAR -- The SQL that gives its data, ready to run; statements end with a semicolon.
+);
+
+-- The fits behind each figure.
+CREATE TABLE figure_fits (
+    study VARCHAR,  -- The study's name.
+    figure VARCHAR, -- The figure's name.
+    fit_id VARCHAR  -- A fit whose results it shows; see fits.
+);

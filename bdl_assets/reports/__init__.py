@@ -1,0 +1,1 @@
+"""Figures, findings and the HTML report: read from the warehouse, returned as values."""

@@ -1,0 +1,69 @@
+"""Test L1 over width and depth (Harilal et al., Fig 2)."""
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+
+from bdl_assets.reports import canvas, cells, scales
+from bdl_assets.reports.panels import PANEL, noise_floor, rows_of
+from bdl_assets.reports.source import Source, Tables, one_of
+
+PREFERRED = [f"poly{order:02}-gaussian-20db" for order in (3, 5, 7, 2, 4, 10)]
+BLANK = "0.9"
+
+
+def read(source: Source) -> list[str]:
+    fit_ids = cells.read_cells(source, "l1", "test", PREFERRED)
+    source.query(
+        "chosen_depths",
+        f"""
+SELECT dataset, method, variant, width,
+  first(depth ORDER BY n_diverged, mean, depth) AS depth
+FROM landscape
+WHERE {cells.scored(source, "l1", "validation")} AND mean IS NOT NULL
+  AND {one_of([*PANEL, "ensemble_size"], source.data["panels"])}
+GROUP BY ALL
+ORDER BY ALL""",
+    )
+    cells.read_noise_floor(source, "l1", "test")
+    cells.read_grid(source)
+    return fit_ids
+
+
+def draw(data: Tables) -> Figure:
+    if reason := canvas.why_empty(data["cells"]):
+        return canvas.message(reason)
+    figure, panels = canvas.panel_grid(data, "Width (units per layer)", "Depth (hidden layers)")
+    widths, depths = cells.grid_axes(data)
+    colours = scales.log_colours(scales.log_range(data["cells"]["mean"]))
+    dot = Line2D([], [], ls="", marker="o", ms=4, mfc="white", mec="0.1", mew=0.6)
+    cross = Line2D([], [], ls="", marker="x", ms=4, color="firebrick")
+    legend: dict[str, Line2D | Patch] = {"Depth chosen on validation rows": dot}
+
+    for axes, panel in panels:
+        rows = rows_of(data["cells"], panel)
+        values = cells.on_grid(rows, data)
+        axes.set_facecolor(BLANK)
+        axes.pcolormesh(values, norm=colours.norm, cmap=colours.cmap)
+        chosen = rows_of(data["chosen_depths"], panel)
+        for marked, style in ((chosen, dot), (rows[rows["n"] == 0], cross)):
+            x = np.searchsorted(widths, marked["width"]) + 0.5
+            y = np.searchsorted(depths, marked["depth"]) + 0.5
+            marks = axes.add_line(Line2D(x, y))
+            marks.update_from(style)
+            marks.set_transform(axes.transData)
+        if (rows["n"] == 0).any():
+            legend["Diverged"] = cross
+        if len(rows) < values.size:
+            legend["Not scored at this ensemble size"] = Patch(color=BLANK)
+        for axis, grid, most in ((axes.xaxis, widths, 9), (axes.yaxis, depths, 15)):
+            ticks = scales.spaced(grid, [index + 0.5 for index in range(len(grid))], most)
+            scales.label(axis, list(ticks.values()), list(ticks))
+        axes.spines[:].set_visible(False)
+        if (floor := noise_floor(data, panel)) is not None:
+            canvas.corner_text(axes, f"noise floor {floor:#.3g}")
+
+    scales.colour_bar(figure, colours, "Test L1 (log scale)")
+    figure.legend(legend.values(), legend.keys(), loc="outside upper right", ncols=3)
+    return figure

@@ -1,0 +1,46 @@
+"""Runs a figure's queries and keeps their text, so that a reader can run them again."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import duckdb
+import pandas as pd
+
+Tables = dict[str, pd.DataFrame]
+
+
+def literal(value: object) -> str:
+    """A value as SQL, quoted by DuckDB itself."""
+    return str(duckdb.ConstantExpression(value))
+
+
+def one_of(columns: Iterable[str], rows: pd.DataFrame) -> str:
+    """A condition that holds where the columns equal those of one of the rows."""
+    names = list(columns)
+    values = [", ".join(map(literal, row)) for row in rows[names].itertuples(index=False)]
+    if not values:
+        return "false"
+    return f"({', '.join(names)}) IN (\n    (" + "),\n    (".join(values) + "))"
+
+
+@dataclass
+class Source:
+    """One study's results, and a record of what was asked of them."""
+
+    connection: duckdb.DuckDBPyConnection
+    study: str
+    data: Tables = field(default_factory=dict)
+    statements: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def in_study(self) -> str:
+        return f"study = {literal(self.study)}"
+
+    @property
+    def script(self) -> str:
+        return "\n\n".join(f"-- {name}\n{sql};" for name, sql in self.statements.items())
+
+    def query(self, name: str, sql: str) -> pd.DataFrame:
+        self.statements[name] = sql.strip()
+        self.data[name] = self.connection.execute(self.statements[name]).df()
+        return self.data[name]

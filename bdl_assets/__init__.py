@@ -1,1 +1,21 @@
-"""How wide, how deep and how many members should a Bayesian neural network have?"""
+"""How wide, how deep and how many members should a Bayesian neural network have?
+
+The names in `__all__` are public; everything else is internal. They are imported on first use,
+because workers have neither Dagster nor DuckDB.
+"""
+
+from importlib import import_module
+from typing import Any
+
+_HOMES = {"connect": "store.reader", "run_study": "defs.run"}
+__all__ = ["connect", "run_study"]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

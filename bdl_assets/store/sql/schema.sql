@@ -1,5 +1,10 @@
 -- The warehouse. The comment after each column is stored as that column's comment.
 
+-- One row about this file.
+CREATE TABLE warehouse (
+    format INTEGER -- Version of the stored format.
+);
+
 -- Every study that was run, as last defined.
 CREATE TABLE studies (
     study VARCHAR,            -- The study's name.

@@ -1,0 +1,40 @@
+"""The `bdl` command. Each command imports what it needs when it runs, so that --help is instant."""
+
+from typing import Any
+
+import click
+
+from bdl_assets.cli.lineage import lineage
+from bdl_assets.cli.run import plan, run
+from bdl_assets.cli.sql import sql
+from bdl_assets.cli.studies import init, studies
+from bdl_assets.cli.ui import ui
+from bdl_assets.errors import InputError
+
+
+class _Commands(click.Group):
+    def invoke(self, context: click.Context) -> Any:
+        try:
+            return super().invoke(context)
+        except InputError as error:
+            click.echo(f"Error: {error}", err=True)
+            context.exit(2)
+        except BrokenPipeError:
+            raise  # click ends quietly
+        except OSError as error:
+            place = f"{error.filename}: " if error.filename else ""
+            click.echo(f"Error: {place}{error.strerror or error}.", err=True)
+            context.exit(2 if isinstance(error, _WRONG_PATH) else 1)
+
+
+_WRONG_PATH = (FileExistsError, FileNotFoundError, NotADirectoryError, PermissionError)
+
+
+@click.group(cls=_Commands, commands=[run, plan, studies, init, ui, sql, lineage])
+@click.option("--warehouse", metavar="DIR", help="As on each command.")
+@click.version_option(package_name="bdl-assets")
+def main(warehouse: str | None) -> None:
+    """How wide, how deep and how many members should a Bayesian neural network have?
+
+    Start with `bdl run`, which runs the study `quick` and writes a report.
+    """

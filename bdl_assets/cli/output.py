@@ -1,0 +1,72 @@
+"""Rows on standard output, as a table, CSV or JSON."""
+
+import csv
+import json
+import math
+import re
+import sys
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from decimal import Decimal
+from typing import Any
+
+import click
+
+Row = Sequence[Any]
+_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r\n]")
+_NUMBER = re.compile(r"[+\-]?\d+(\.\d+)?([eE][+\-]?\d+)?")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+
+
+def echo_table(columns: Sequence[str], rows: Iterable[Row]) -> None:
+    """Values are never cut short: ids and paths are there to be copied."""
+    rows = list(rows)
+    numeric = [any(isinstance(row[i], int | float) for row in rows) for i in range(len(columns))]
+    lines = [[_shown(value) for value in row] for row in [columns, *rows]]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    lines.insert(1, ["-" * width for width in widths])
+    for line in lines:
+        cells = zip(line, widths, numeric, strict=True)
+        click.echo("  ".join(t.rjust(w) if right else t.ljust(w) for t, w, right in cells).rstrip())
+
+
+def echo_csv(columns: Sequence[str], rows: Iterable[Row]) -> None:
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    writer.writerow(map(_inert, columns))
+    writer.writerows(map(_inert, row) for row in rows)
+
+
+def echo_json(columns: Sequence[str], rows: Iterable[Row]) -> None:
+    seen: Counter[str] = Counter()
+    keys = []
+    for column in columns:  # a join can give two columns one name
+        keys.append(f"{column}_{seen[column]}" if seen[column] else column)
+        seen[column] += 1
+    sys.stdout.write("[")
+    for index, row in enumerate(rows):
+        record = _plain(dict(zip(keys, row, strict=True)))
+        sys.stdout.write((",\n " if index else "") + json.dumps(record, default=str))
+    sys.stdout.write("]\n")
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.6g}"
+    return "NULL" if value is None else _CONTROL.sub(lambda m: repr(m[0])[1:-1], str(value))
+
+
+def _inert(value: Any) -> Any:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    if isinstance(value, str) and _FORMULA.match(value) and not _NUMBER.fullmatch(value):
+        return f"'{value}"
+    return value
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, float | Decimal):
+        return float(value) if math.isfinite(value) else None  # JSON has no NaN
+    return value

@@ -1,0 +1,69 @@
+"""`bdl run` and `bdl plan`."""
+
+import click
+
+from bdl_assets.cli.options import study_argument, warehouse_option
+
+
+@click.command()
+@study_argument
+@click.option(
+    "--engine",
+    type=click.Choice(["auto", "fused", "torch"], case_sensitive=False),
+    default="auto",
+    help="auto is fused on a CPU and torch on a GPU.",
+)
+@click.option(
+    "--device",
+    type=click.Choice(["auto", "cpu", "cuda"], case_sensitive=False),
+    default="auto",
+    help="auto takes a GPU if there is one.",
+)
+@warehouse_option
+def run(study: str, engine: str, device: str, warehouse: str | None) -> None:
+    """Run a preset or a study file (default: quick).
+
+    Stored work is not done again, so a run that was stopped resumes.
+    """
+    from dagster import DagsterExecutionInterruptedError
+
+    from bdl_assets.defs.run import run_study
+
+    try:
+        outcome = run_study(study, warehouse, engine=engine, device=device, progress=True)
+    except (KeyboardInterrupt, DagsterExecutionInterruptedError):
+        click.echo("Stopped. Finished batches are kept; run again to resume.", err=True)
+        raise SystemExit(130) from None
+    click.echo(f"{outcome.study}: {outcome.fits:,} fits, {outcome.trained:,} trained now.\n")
+    for sentence in outcome.findings:
+        click.echo(f"- {sentence}")
+    click.echo(f"\nReport: {outcome.report}")
+
+
+@click.command()
+@study_argument
+@warehouse_option
+def plan(study: str, warehouse: str | None) -> None:
+    """Count the fits to do and estimate their time and disk."""
+    from bdl_assets.pipeline.forecast import forecast_seconds
+    from bdl_assets.pipeline.plan import gigabytes, make_plan
+    from bdl_assets.pipeline.studies import find_study
+    from bdl_assets.store.layout import Layout
+    from bdl_assets.work.runner import Runner
+
+    layout, runner = Layout.at(warehouse), Runner("fused", "cpu")
+    definition = find_study(study, layout)
+    todo = make_plan(definition, layout, runner.threads)
+    seconds = forecast_seconds(definition, todo, runner)
+    time = f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:,.0f} min"
+    lines = {
+        "study": definition.name,
+        "fits": f"{todo.fits:,}",
+        "already done": f"{todo.fits - todo.to_train:,}",
+        "to do": f"{todo.to_train:,}",
+        "ensembles to score": f"{todo.to_score:,}",
+        "estimated time": f"{time} (fused engine, {runner.threads} threads)",
+        "estimated disk": gigabytes(todo.disk_bytes),
+    }
+    for label, value in lines.items():
+        click.echo(f"{label + ':':<20}{value}")

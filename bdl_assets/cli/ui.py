@@ -1,0 +1,37 @@
+"""`bdl ui`."""
+
+import os
+import socket
+import sys
+
+import click
+
+from bdl_assets.cli.options import warehouse_option
+from bdl_assets.errors import InputError
+
+_HOST = "127.0.0.1"
+
+
+@click.command()
+@click.option("--port", type=click.IntRange(1, 65535), default=3000, show_default=True)
+@warehouse_option
+def ui(port: int, warehouse: str | None) -> None:
+    """Start Dagster's UI and daemon on this machine."""
+    from bdl_assets.defs.instance import dagster_home, open_instance
+    from bdl_assets.store.layout import Layout
+
+    layout = Layout.at(warehouse)
+    try:
+        socket.create_server((_HOST, port)).close()
+    except OSError as error:
+        reason = os.strerror(error.errno or 0)
+        raise InputError(f"Port {port}: {reason}. Choose another with --port.") from error
+    open_instance(layout).dispose()
+    environment = os.environ | {
+        "BDL_WAREHOUSE": str(layout.root),
+        "DAGSTER_HOME": str(dagster_home(layout)),
+        "DAGSTER_DISABLE_TELEMETRY": "1",
+    }
+    click.echo(f"http://{_HOST}:{port}")
+    command = f"-m dagster dev -m bdl_assets.definitions --host {_HOST} --port {port}".split()
+    os.execve(sys.executable, [sys.executable, *command], environment)

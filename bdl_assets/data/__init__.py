@@ -1,0 +1,1 @@
+"""Synthetic data: signals, noise and splits."""

@@ -1,0 +1,58 @@
+"""What defines a synthetic dataset."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from bdl_assets.identity import content_id
+
+VERSION = 1  # of the generator
+
+
+@dataclass(frozen=True)
+class DataSpec:
+    signal: str
+    order: int | None  # of a polynomial
+    noise: str
+    snr_db: float
+    centre_noise: bool = True
+    train_size: int = 1024
+    validation_size: int = 256
+    test_size: int = 1024
+    ood_size: int = 256
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        return {
+            "train": self.train_size,
+            "validation": self.validation_size,
+            "test": self.test_size,
+            "ood": self.ood_size,
+        }
+
+    @cached_property
+    def label(self) -> str:
+        """Such as poly03-gaussian-20db; what differs from the defaults is appended."""
+        signal = self.signal if self.order is None else f"poly{self.order:02d}"
+        snr = repr(self.snr_db).removesuffix(".0").replace("-", "minus")
+        parts = [signal, self.noise, f"{snr}db"]
+        if not self.centre_noise:
+            parts.append("uncentred")
+        parts += [
+            f"{split}{size}"
+            for split, size in self.sizes.items()
+            if size != getattr(DataSpec, f"{split}_size")
+        ]
+        return "-".join(parts)
+
+
+@dataclass(frozen=True)
+class Replicate:
+    """One drawing of a spec's points."""
+
+    spec: DataSpec
+    number: int
+    seed: int
+
+    @cached_property
+    def dataset_id(self) -> str:
+        return content_id("dataset", VERSION, self.spec, self.number, self.seed)

@@ -1,0 +1,33 @@
+"""All the definitions of some studies."""
+
+from collections.abc import Iterable
+
+import dagster as dg
+
+from bdl_assets.defs.grid import datasets_asset, ensembles_asset, networks_asset
+from bdl_assets.defs.resources import Compute, Warehouse
+from bdl_assets.defs.results import figure_asset, metrics_asset, report_asset
+from bdl_assets.pipeline.figures import figures_of
+from bdl_assets.pipeline.outcome import Advance, ignore
+from bdl_assets.study.model import Study
+
+
+def study_assets(study: Study, advance: Advance = ignore) -> list[dg.AssetsDefinition]:
+    return [
+        datasets_asset(study),
+        *(networks_asset(study, method, advance) for method in study.methods),
+        *(ensembles_asset(study, method, advance) for method in study.methods),
+        metrics_asset(study),
+        *(figure_asset(study, spec) for spec in figures_of(study)),
+        report_asset(study),
+    ]
+
+
+def build_definitions(studies: Iterable[Study]) -> dg.Definitions:
+    """Reads no warehouse."""
+    return dg.Definitions(
+        assets=[asset for study in studies for asset in study_assets(study)],
+        resources={"warehouse": Warehouse(), "compute": Compute()},
+        # A step already uses every core, and a process of its own would cost 3 s.
+        executor=dg.in_process_executor,
+    )

@@ -1,0 +1,98 @@
+"""The partitioned assets: datasets, networks and ensembles."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import dagster as dg
+
+from bdl_assets.defs import naming
+from bdl_assets.defs.naming import asset_key, record
+from bdl_assets.defs.resources import Compute, Warehouse
+from bdl_assets.nets.architecture import Architecture
+from bdl_assets.pipeline.datasets import make_datasets
+from bdl_assets.pipeline.fit import fit_architectures
+from bdl_assets.pipeline.outcome import Advance
+from bdl_assets.pipeline.score import score_ensembles
+from bdl_assets.study.model import Study
+
+
+def _partitioned(study: Study, *path: str, pool: str | None = None, **spec: Any) -> Callable:
+    # Skippable, because the body records its partitions by itself and yields no output.
+    return dg.multi_asset(
+        name=naming.op_name(study, *path),
+        specs=[
+            dg.AssetSpec(
+                asset_key(study, *path), group_name=naming.group_name(study), skippable=True, **spec
+            )
+        ],
+        backfill_policy=dg.BackfillPolicy.single_run(),
+        pool=pool,
+    )
+
+
+def datasets_asset(study: Study) -> dg.AssetsDefinition:
+    @_partitioned(
+        study,
+        "datasets",
+        description="The points of every replicate and split.",
+        partitions_def=naming.dataset_partitions(study),
+        kinds={"numpy"},
+    )
+    def datasets(context: dg.AssetExecutionContext, warehouse: Warehouse) -> Iterator[Any]:
+        for partition in make_datasets(study, context.partition_keys, warehouse.open(study)):
+            record(context, partition)
+        yield from ()
+
+    return datasets
+
+
+def networks_asset(study: Study, method: str, advance: Advance) -> dg.AssetsDefinition:
+    @_partitioned(
+        study,
+        method,
+        "networks",
+        pool="gpu",
+        description="An architecture's weights for all datasets, variants and replicates.",
+        partitions_def=naming.network_partitions(study),
+        deps=[
+            dg.AssetDep(asset_key(study, "datasets"), partition_mapping=dg.AllPartitionMapping())
+        ],
+        kinds={"safetensors"},
+    )
+    def networks(
+        context: dg.AssetExecutionContext, warehouse: Warehouse, compute: Compute
+    ) -> Iterator[Any]:
+        shapes = [Architecture.parse(key) for key in context.partition_keys]
+        layout, runner = warehouse.open(study), compute.runner()
+        for partition in fit_architectures(study, method, shapes, layout, runner, advance):
+            record(context, partition)
+        yield from ()
+
+    return networks
+
+
+def ensembles_asset(study: Study, method: str, advance: Advance) -> dg.AssetsDefinition:
+    @_partitioned(
+        study,
+        method,
+        "ensembles",
+        description="The model G(width, depth, members), scored. Trains any network it lacks.",
+        partitions_def=naming.ensemble_partitions(study),
+        deps=[asset_key(study, method, "networks")],
+        kinds={"parquet"},
+    )
+    def ensembles(
+        context: dg.AssetExecutionContext, warehouse: Warehouse, compute: Compute
+    ) -> Iterator[Any]:
+        wanted: dict[Architecture, list[int]] = {}
+        for shape, size in sorted(key.split("|") for key in context.partition_keys):
+            wanted.setdefault(Architecture.parse(shape), []).append(int(size.removeprefix("m")))
+        layout, runner = warehouse.open(study), compute.runner()
+        for partition in fit_architectures(study, method, wanted, layout, runner, advance):
+            if partition.metadata["trained_now"]:
+                record(context, partition, asset_key(study, method, "networks"))
+        for partition in score_ensembles(study, method, wanted, layout, runner, advance):
+            record(context, partition)
+        yield from ()
+
+    return ensembles

@@ -1,0 +1,62 @@
+"""Asset keys and partition keys, which are public, and the events that carry them."""
+
+import dagster as dg
+
+from bdl_assets.identity import content_id
+from bdl_assets.pipeline.outcome import Partition
+from bdl_assets.pipeline.score import size_key
+from bdl_assets.study.model import Study
+
+DATA_VERSION = "dagster/data_version"
+_DIMENSIONS = ("architecture", "ensemble_size")
+
+
+def asset_key(study: Study, *path: str) -> dg.AssetKey:
+    return dg.AssetKey([study.name, *path])
+
+
+def group_name(study: Study) -> str:
+    return study.name.replace("-", "_")
+
+
+def op_name(study: Study, *path: str) -> str:
+    """Dagster's names cannot hold `-`; the hash keeps studies a-b and a_b apart."""
+    return "__".join([group_name(study), *path, content_id(study.name)[:4]])
+
+
+def dataset_partitions(study: Study) -> dg.StaticPartitionsDefinition:
+    return dg.StaticPartitionsDefinition([spec.label for spec in study.data])
+
+
+def network_partitions(study: Study) -> dg.StaticPartitionsDefinition:
+    return dg.StaticPartitionsDefinition([shape.key for shape in study.architectures])
+
+
+def ensemble_partitions(study: Study) -> dg.MultiPartitionsDefinition:
+    sizes = dg.StaticPartitionsDefinition([size_key(size) for size in study.ensemble_sizes])
+    return dg.MultiPartitionsDefinition(
+        dict(zip(_DIMENSIONS, (network_partitions(study), sizes), strict=True))
+    )
+
+
+def partition_key(values: tuple[str, ...]) -> str:
+    if len(values) == 1:
+        return values[0]
+    return dg.MultiPartitionKey(dict(zip(_DIMENSIONS, values, strict=True)))
+
+
+def record(
+    context: dg.AssetExecutionContext, partition: Partition, asset: dg.AssetKey | None = None
+) -> None:
+    """Logged at once, and not as the step's output, which a whole range would share.
+
+    So each partition has its own metadata and data version, and shows as soon as it is stored.
+    """
+    context.log_event(
+        dg.AssetMaterialization(
+            asset or context.asset_key,
+            partition=partition_key(partition.key),
+            metadata={"content_id": partition.content_id, **partition.metadata},
+            tags={DATA_VERSION: partition.content_id},
+        )
+    )

@@ -1,0 +1,95 @@
+"""The assets that see a whole study: metrics, figures and the report."""
+
+from base64 import b64encode
+from collections.abc import Callable
+from typing import Any
+
+import dagster as dg
+
+from bdl_assets.defs import naming
+from bdl_assets.defs.naming import asset_key
+from bdl_assets.defs.resources import Compute, Warehouse
+from bdl_assets.pipeline.curves import trace_curves
+from bdl_assets.pipeline.figures import draw_figure, figures_of, write_report
+from bdl_assets.pipeline.results import Results, open_results
+from bdl_assets.reports.catalogue import FigureSpec
+from bdl_assets.store.publish import publish
+from bdl_assets.study.model import Study
+
+_COUNTS = """
+SELECT (SELECT count(*) FROM fits WHERE study = $study) AS fits,
+       (SELECT count(*) FROM scores WHERE study = $study) AS scores,
+       (SELECT count(*) FROM missing WHERE study = $study) AS missing_cells
+"""
+
+
+def _whole(study: Study, *path: str, **spec: Any) -> Callable:
+    key, group = asset_key(study, *path), naming.group_name(study)
+    return dg.multi_asset(
+        name=naming.op_name(study, *path), specs=[dg.AssetSpec(key, group_name=group, **spec)]
+    )
+
+
+def _materialised(results: Results, **metadata: Any) -> dg.MaterializeResult:
+    version = results.results_id
+    return dg.MaterializeResult(
+        metadata={"content_id": version, **metadata}, data_version=dg.DataVersion(version)
+    )
+
+
+def metrics_asset(study: Study) -> dg.AssetsDefinition:
+    @_whole(
+        study,
+        "metrics",
+        description="The DuckDB tables, with whatever part of the grid is scored.",
+        deps=[asset_key(study, method, "ensembles") for method in study.methods],
+        kinds={"duckdb"},
+    )
+    def metrics(warehouse: Warehouse, compute: Compute) -> dg.MaterializeResult:
+        layout = warehouse.open(study)
+        with open_results(study, layout) as results:
+            trace_curves(results, compute.runner())
+            [counts] = results.query(_COUNTS).to_dict("records")
+            outcome = _materialised(results, path=dg.MetadataValue.path(layout.database), **counts)
+        publish(layout)
+        return outcome
+
+    return metrics
+
+
+def figure_asset(study: Study, spec: FigureSpec) -> dg.AssetsDefinition:
+    @_whole(
+        study,
+        "figures",
+        spec.name,
+        description=spec.description,
+        deps=[asset_key(study, "metrics")],
+        kinds={"matplotlib"},
+    )
+    def figure(warehouse: Warehouse) -> dg.MaterializeResult:
+        with open_results(study, warehouse.open(study), derived=False) as results:
+            png, preview = draw_figure(results, spec)
+            image = f"data:image/png;base64,{b64encode(preview.read_bytes()).decode()}"
+            return _materialised(
+                results,
+                preview=dg.MetadataValue.md(f"![{spec.title}]({image})"),
+                path=dg.MetadataValue.path(png),
+                lineage=f"bdl lineage {study.name} {spec.name}",
+            )
+
+    return figure
+
+
+def report_asset(study: Study) -> dg.AssetsDefinition:
+    @_whole(
+        study,
+        "report",
+        description="One HTML file with the findings, the figures and what is missing.",
+        deps=[asset_key(study, "figures", spec.name) for spec in figures_of(study)],
+        kinds={"html"},
+    )
+    def report(warehouse: Warehouse) -> dg.MaterializeResult:
+        with open_results(study, warehouse.open(study)) as results:
+            return _materialised(results, path=dg.MetadataValue.path(write_report(results)))
+
+    return report

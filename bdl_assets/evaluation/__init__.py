@@ -1,0 +1,1 @@
+"""Metrics and calibration. They see draws and targets, never the method."""

@@ -1,0 +1,59 @@
+"""The predictive distribution: a Gaussian whose variance is the model's spread plus the noise."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bdl_assets.arrays import Array
+from bdl_assets.evaluation.ensemble import Ensemble
+
+# Candidates for the logarithm of (scale on the spread) / (scale on the noise), as deviations.
+_LOG_RATIOS = np.linspace(-4, 3, 29)
+_LEAST_VARIANCE = 1e-30
+
+
+@dataclass(frozen=True)
+class Calibrated:
+    ensemble: Ensemble
+    epistemic: Array  # variance, [fit, point]
+    aleatoric: Array  # variance, [fit, point]
+
+    @cached_property
+    def std(self) -> Array:
+        return np.sqrt(self.epistemic + self.aleatoric)
+
+    @cached_property
+    def z(self) -> Array:
+        return self.ensemble.residual / self.std
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """Factors on the two variances, each [fit, 1]."""
+
+    spread: Array
+    noise: Array
+
+    def __call__(self, ensemble: Ensemble) -> Calibrated:
+        noise = np.maximum(ensemble.noise, _LEAST_VARIANCE)
+        return Calibrated(ensemble, self.spread * ensemble.spread, self.noise * noise)
+
+
+def calibrate(validation: Ensemble) -> Calibration:
+    """The most probable factors: a search over their ratio, with the common scale in closed form.
+
+    A spread that is small, or even in x, cannot be told from noise. A standard normal prior on the
+    log ratio then keeps the method's own proportions.
+    """
+    squares = np.square(validation.residual)
+    noise = np.maximum(validation.noise, _LEAST_VARIANCE)
+    scales, losses = [], []
+    for log_ratio in _LOG_RATIOS:
+        shape = np.exp(2 * log_ratio) * validation.spread + noise
+        scale = np.maximum((squares / shape).mean(axis=-1), _LEAST_VARIANCE)
+        scales.append(scale)
+        losses.append(np.log(shape).sum(axis=-1) + squares.shape[-1] * np.log(scale) + log_ratio**2)
+    best = np.argmin(losses, axis=0)
+    scale = np.array(scales)[best, np.arange(len(best))]
+    return Calibration((scale * np.exp(2 * _LOG_RATIOS[best]))[:, None], scale[:, None])

@@ -1,0 +1,30 @@
+"""Does a network capture a polynomial's order? Its mean, projected on the Legendre basis."""
+
+import numpy as np
+from numpy.polynomial.legendre import leggauss
+
+from bdl_assets.arrays import Array
+from bdl_assets.data.signals import legendre_basis
+
+_DEGREE = 31
+# Half the smallest coefficient that a polynomial of order 10 can have.
+THRESHOLD = 0.08
+
+NODES, _WEIGHTS = leggauss(64)
+_PROJECTION = legendre_basis(NODES, _DEGREE).T * _WEIGHTS / 2  # [degree, node]
+
+
+def coefficients(values: Array) -> Array:
+    """By Gauss–Legendre quadrature: [fit, node] -> [fit, degree]."""
+    return (values[:, None] * _PROJECTION).sum(axis=-1)
+
+
+def recovered_order(mean: Array) -> Array:
+    """The highest degree with a coefficient above the threshold."""
+    present = np.abs(coefficients(mean)) > THRESHOLD
+    return (present * np.arange(_DEGREE + 1.0)).max(axis=-1)
+
+
+def coefficient_error(mean: Array, signal: Array) -> Array:
+    """The Euclidean distance from the true coefficients, whose own length is 1."""
+    return np.sqrt(np.square(coefficients(mean - signal)).sum(axis=-1))

@@ -1,0 +1,68 @@
+"""Metrics of the predictive distribution: Calibrated -> [fit]."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+from scipy.special import erf, ndtri
+
+from bdl_assets.arrays import Array
+from bdl_assets.evaluation.calibration import Calibrated
+
+LEVELS = np.arange(1, 10) / 10
+_Z90 = ndtri(0.95)
+
+
+def nll(predictive: Calibrated) -> Array:
+    terms = np.log(predictive.std) + np.square(predictive.z) / 2
+    return terms.mean(axis=-1) + math.log(2 * math.pi) / 2
+
+
+def crps(predictive: Calibrated) -> Array:
+    """In closed form for a Gaussian (Gneiting and Raftery 2007)."""
+    z = predictive.z
+    bell = math.sqrt(2 / math.pi) * np.exp(-np.square(z) / 2)
+    terms = z * erf(z / math.sqrt(2)) + bell - 1 / math.sqrt(math.pi)
+    return (predictive.std * terms).mean(axis=-1)
+
+
+def coverage(z: Array, levels: Array) -> Array:
+    """The share inside each central interval: [fit, point], [level] -> [fit, level]."""
+    return (np.abs(z)[:, None] <= ndtri((1 + levels) / 2)[:, None]).mean(axis=-1)
+
+
+def coverage_90(predictive: Calibrated) -> Array:
+    return (np.abs(predictive.z) <= _Z90).mean(axis=-1)
+
+
+def interval_width_90(predictive: Calibrated) -> Array:
+    return 2 * _Z90 * predictive.std.mean(axis=-1)
+
+
+def calibration_error(predictive: Calibrated) -> Array:
+    """The mean gap between promised and reached coverage, at 10%, 20% … 90%."""
+    return np.abs(coverage(predictive.z, LEVELS) - LEVELS).mean(axis=-1)
+
+
+def epistemic_std(predictive: Calibrated) -> Array:
+    return np.sqrt(predictive.epistemic.mean(axis=-1))
+
+
+def aleatoric_std(predictive: Calibrated) -> Array:
+    return np.sqrt(predictive.aleatoric.mean(axis=-1))
+
+
+def raw_coverage_90(predictive: Calibrated) -> Array:
+    """With the spread and the noise as the method gave them."""
+    raw = predictive.ensemble
+    return (np.abs(raw.residual) <= _Z90 * np.sqrt(raw.spread + raw.noise)).mean(axis=-1)
+
+
+def raw_aleatoric_std(predictive: Calibrated) -> Array:
+    return np.sqrt(predictive.ensemble.noise.mean(axis=-1))
+
+
+UNCERTAINTY: list[Callable[[Calibrated], Array]] = [
+    nll, crps, coverage_90, interval_width_90, calibration_error, epistemic_std, aleatoric_std,
+    raw_coverage_90, raw_aleatoric_std,
+]  # fmt: skip

@@ -1,0 +1,53 @@
+"""MC dropout (Gal and Ghahramani 2016): one network, and a fresh mask for each draw."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bdl_assets.arrays import Array
+from bdl_assets.identity import generator
+from bdl_assets.inference.method import Cost, Fit, Predictive, Problems
+from bdl_assets.inference.settings import Training, setting
+from bdl_assets.nets.architecture import Network
+from bdl_assets.nets.engine import Engine
+from bdl_assets.nets.initialisation import initial_weights
+
+VERSION = 1
+_RESIDUAL_DRAWS = 10
+
+
+@dataclass(frozen=True)
+class Config:
+    rate: float = setting(0.05, ge=0, lt=1)
+
+
+def fit(problems: Problems, keys: Array, engine: Engine) -> Fit:
+    network, training, rate = problems.network, problems.training, problems.config.rate
+    start = initial_weights(network, keys, training.initialisation)
+    weights = engine.train(network, start, problems.examples(), keys, training.recipe(rate))
+    outputs = engine.predict(
+        network, weights, problems.x, masks(network, keys, rate, _RESIDUAL_DRAWS)
+    )
+    noise = np.square(problems.y - outputs[..., 0].mean(axis=1)).mean(axis=1)
+    return Fit(network, problems.config, keys, {"weights": weights, "noise": noise})
+
+
+def predict(fit: Fit, x: Array, draws: int, engine: Engine) -> Predictive:
+    kept = masks(fit.network, fit.keys, fit.config.rate, draws)
+    outputs = engine.predict(fit.network, fit.arrays["weights"], x, kept)
+    return Predictive(outputs[..., 0], fit.arrays["noise"][:, None, None])
+
+
+def masks(network: Network, keys: Array, rate: float, draws: int) -> Array:
+    """[fit, draw, depth, width], kept units scaled by 1/(1 − rate)."""
+    shape = (draws, network.depth, network.width)
+    uniform = np.stack([generator("masks", int(key)).random(shape, np.float32) for key in keys])
+    return (uniform >= rate) * np.float32(1 / (1 - rate))
+
+
+def cost(network: Network, training: Training, config: Config, rows: int) -> Cost:
+    return Cost(
+        training_rows=training.steps * min(training.batch_size, rows),
+        stored_floats=network.parameters,
+        working_floats=6 * network.parameters,
+    )

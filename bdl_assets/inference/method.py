@@ -1,0 +1,76 @@
+"""The shape of every method. Inputs and targets are standardised before a method sees them."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol, Self
+
+import numpy as np
+
+from bdl_assets.arrays import Array
+from bdl_assets.inference.settings import Training
+from bdl_assets.nets.architecture import Network
+from bdl_assets.nets.engine import Engine, Examples
+
+
+@dataclass(frozen=True)
+class Problems:
+    """Several datasets of one size, to be fitted by one architecture in one way."""
+
+    network: Network
+    training: Training
+    config: Any  # the method's own Config
+    x: Array  # [fit, row, input]
+    y: Array  # [fit, row]
+
+    def examples(self, copies: int = 1) -> Examples:
+        """For `copies` consecutive networks per fit."""
+        return Examples(self.x, self.y[..., None], np.repeat(np.arange(len(self.x)), copies))
+
+
+@dataclass(frozen=True)
+class Fit:
+    """The posteriors of several problems. Every array's first axis is the fit."""
+
+    network: Network
+    config: Any
+    keys: Array
+    arrays: dict[str, Array]
+    diagnostics: dict[str, Array] = field(default_factory=dict)  # each [fit]
+
+    def take(self, rows: slice | Array) -> Self:
+        return replace(
+            self,
+            keys=self.keys[rows],
+            arrays={name: array[rows] for name, array in self.arrays.items()},
+            diagnostics={name: array[rows] for name, array in self.diagnostics.items()},
+        )
+
+
+@dataclass(frozen=True)
+class Predictive:
+    """One draw is one function at every input, and fewer draws are a prefix of more."""
+
+    draws: Array  # [fit, draw, point]
+    noise: Array  # the noise's variance as each draw has it; broadcasts to `draws`
+
+
+@dataclass(frozen=True)
+class Cost:
+    """What one fit needs, for planning."""
+
+    training_rows: float  # rows passed forward and back through one network
+    stored_floats: int
+    working_floats: int
+
+
+class Method(Protocol):
+    VERSION: int  # part of every fit_id: raise it when results change
+
+    @property
+    def Config(self) -> type: ...
+
+    def fit(self, problems: Problems, keys: Array, engine: Engine) -> Fit: ...
+
+    def predict(self, fit: Fit, x: Array, draws: int, engine: Engine) -> Predictive:
+        """x is [fit, point, input]."""
+
+    def cost(self, network: Network, training: Training, config: Any, rows: int) -> Cost: ...

@@ -1,0 +1,1 @@
+"""Plan, fit, score and publish: plain functions that know nothing of Dagster."""

@@ -1,0 +1,45 @@
+"""Drawing and storing a study's datasets."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from bdl_assets.data.dataset import Dataset, generate
+from bdl_assets.data.spec import Replicate
+from bdl_assets.identity import content_id
+from bdl_assets.pipeline.outcome import Partition
+from bdl_assets.store.datasets import read_dataset, write_dataset
+from bdl_assets.store.layout import Layout
+from bdl_assets.study.model import Study
+
+
+def dataset_of(layout: Layout, replicate: Replicate) -> Dataset:
+    """The stored points, which are drawn first if need be."""
+    if not layout.dataset(replicate.dataset_id).exists():
+        write_dataset(layout, replicate.dataset_id, generate(replicate))
+    return read_dataset(layout, replicate.dataset_id)
+
+
+def replicates_by_label(study: Study) -> dict[str, list[Replicate]]:
+    groups: dict[str, list[Replicate]] = {}
+    for replicate in study.datasets:
+        groups.setdefault(replicate.spec.label, []).append(replicate)
+    return groups
+
+
+def datasets_id(replicates: Iterable[Replicate]) -> str:
+    return content_id([replicate.dataset_id for replicate in replicates])
+
+
+def make_datasets(study: Study, labels: Iterable[str], layout: Layout) -> Iterator[Partition]:
+    groups = replicates_by_label(study)
+    for label in labels:
+        replicates = groups[label]
+        trains = (dataset_of(layout, replicate)["train"] for replicate in replicates)
+        signal, noise = np.mean([(t.signal.var(), (t.y - t.signal).var()) for t in trains], axis=0)
+        metadata = {
+            "replicates": len(replicates),
+            "dagster/row_count": len(replicates) * sum(replicates[0].spec.sizes.values()),
+            "realised_snr_db": round(float(10 * np.log10(signal / noise)), 2),
+        }
+        yield Partition((label,), datasets_id(replicates), metadata)

@@ -1,0 +1,61 @@
+"""Drawing a figure and writing the report, from a study's published results."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from bdl_assets.pipeline.results import Results
+from bdl_assets.reports.catalogue import FIGURES, FigureSpec, Shape
+from bdl_assets.store.files import write_atomically
+from bdl_assets.store.layout import Layout
+from bdl_assets.study.model import Study
+
+
+def figures_of(study: Study) -> list[FigureSpec]:
+    shape = Shape(
+        methods=study.methods,
+        variants=max(len(study.variants_of(method)) for method in study.methods),
+        signals=tuple(sorted({spec.signal for spec in study.data})),
+        replicates=study.replicates,
+    )
+    return [spec for spec in FIGURES.values() if spec.applies(shape)]
+
+
+def report_path(layout: Layout, study: Study) -> Path:
+    return layout.reports / study.name / "index.html"
+
+
+def _folder(results: Results) -> Path:
+    return results.layout.reports / results.study.name / "figures"
+
+
+def draw_figure(results: Results, spec: FigureSpec) -> tuple[Path, Path]:
+    """The figure's PNG and its small preview; drawn only if the results are new."""
+    folder, name = _folder(results), spec.name
+    png, pdf, preview = (folder / f"{name}.{suffix}" for suffix in ("png", "pdf", "preview.png"))
+    derived = results.derived(name, spec.version, "figures", "figure_fits")
+    if not (derived.is_stored() and all(path.exists() for path in (png, pdf, preview))):
+        from bdl_assets.reports.render import csv_files, render  # matplotlib is slow to import
+
+        rendered = render(results.connection, results.study.name, name)
+        files = {png: rendered.png, pdf: rendered.pdf, preview: rendered.preview} | {
+            folder / f"{name}.{query}.csv": text for query, text in csv_files(rendered.data).items()
+        }
+        for outdated in set(folder.glob(f"{name}.*")) - set(files):
+            outdated.unlink(missing_ok=True)
+        for path, content in files.items():
+            write_atomically(path, content)
+        row = {"figure": name, "path": results.layout.relative(png), "queries": rendered.queries}
+        derived.write(
+            pd.DataFrame([row]), pd.DataFrame({"figure": name, "fit_id": rendered.fit_ids})
+        )
+    return png, preview
+
+
+def write_report(results: Results) -> Path:
+    from bdl_assets.reports.page import study_page
+
+    path = report_path(results.layout, results.study)
+    page = study_page(results.connection, results.study.name, _folder(results))
+    write_atomically(path, page.encode())
+    return path

@@ -1,0 +1,87 @@
+"""What a study still needs, and whether this machine can give it."""
+
+import shutil
+from dataclasses import dataclass, field
+
+import psutil
+
+from bdl_assets.errors import InputError
+from bdl_assets.pipeline import effort
+from bdl_assets.pipeline.fit import untrained
+from bdl_assets.pipeline.score import unscored
+from bdl_assets.store.layout import Layout
+from bdl_assets.study.model import Cell, Study
+
+_USABLE_MEMORY = 0.8
+_BYTES_PER_ENSEMBLE = 3_000  # its scores in a shard, the database, the snapshot and a build
+_BYTES_PER_POINT = 100  # likewise
+
+
+@dataclass
+class Plan:
+    fits: int
+    to_train: int = 0
+    to_score: int = 0  # ensembles: fits × sizes
+    seconds: float = 0.0  # in the units of `effort`
+    disk_bytes: int = 0
+    # The (method, architecture) pairs with something to do.
+    training: set[tuple[str, str]] = field(default_factory=set)
+    scoring: set[tuple[str, str]] = field(default_factory=set)
+
+
+def make_plan(study: Study, layout: Layout, workers: int) -> Plan:
+    """Raises InputError if the work cannot fit in memory or on the disk."""
+    check_memory(study, workers)
+    plan = Plan(study.fits)
+    for replicate in study.datasets:
+        if not layout.dataset(replicate.dataset_id).exists():
+            plan.disk_bytes += _BYTES_PER_POINT * sum(replicate.spec.sizes.values())
+    for method in study.methods:
+        for shape in reversed(study.architectures):  # the largest first, to refuse early
+            for cell in untrained(study, method, shape, layout):
+                plan.to_train += 1
+                plan.seconds += effort.training_seconds(study, cell)
+                plan.disk_bytes += 4 * study.cost(cell).stored_floats
+                plan.training.add((method, shape.key))
+            for cell, sizes in unscored(study, method, shape, study.ensemble_sizes, layout):
+                plan.to_score += len(sizes)
+                plan.seconds += effort.scoring_seconds(study, cell, sizes)
+                plan.disk_bytes += _BYTES_PER_ENSEMBLE * len(sizes)
+                plan.scoring.add((method, shape.key))
+            _check_disk(study, layout, plan.disk_bytes)
+    return plan
+
+
+def check_memory(study: Study, workers: int) -> None:
+    largest = study.architectures[-1]
+    cells = [
+        Cell(variant, largest, replicate)
+        for variant in study.variants
+        for replicate in study.datasets[:: study.replicates]
+    ]
+    cell = max(cells, key=lambda cell: effort.peak_bytes(study, cell))
+    needed = min(workers, study.fits) * effort.peak_bytes(study, cell)
+    limit = _USABLE_MEMORY * psutil.virtual_memory().total
+    if needed > limit:
+        raise InputError(
+            f"{study.source}: {cell.variant.method} at grid.widths = {largest.width}, grid.depths ="
+            f" {largest.depth} and grid.ensemble_sizes = {study.ensemble_sizes[-1]} on"
+            f" {cell.replicate.spec.label} needs {gigabytes(needed)} of memory with {workers}"
+            f" threads, and the limit here is {gigabytes(limit)}. Make one of them smaller."
+        )
+
+
+def _check_disk(study: Study, layout: Layout, needed: int) -> None:
+    folder = next(path for path in (layout.root, *layout.root.parents) if path.exists())
+    free = shutil.disk_usage(folder).free
+    if needed > free:
+        raise InputError(
+            f"{study.source}: with grid.widths up to {study.widths[-1]}, grid.depths up to"
+            f" {study.depths[-1]} and replicates = {study.replicates}, the study needs at least"
+            f" {gigabytes(needed)} of disk, and {folder} has {gigabytes(free)} free."
+            " Thin the grid or choose another --warehouse."
+        )
+
+
+def gigabytes(size: float) -> str:
+    return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:,.0f} MB"

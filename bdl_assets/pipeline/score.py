@@ -1,0 +1,113 @@
+"""Scoring stored fits at the ensemble sizes that the store lacks."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from bdl_assets.data.signals import signal_of
+from bdl_assets.evaluation.order import NODES
+from bdl_assets.identity import content_id
+from bdl_assets.inference.method import Fit
+from bdl_assets.nets.architecture import Architecture
+from bdl_assets.pipeline.batches import cut, grouped, kind
+from bdl_assets.pipeline.datasets import dataset_of
+from bdl_assets.pipeline.effort import scoring_seconds
+from bdl_assets.pipeline.fit import keys_of, networks_id
+from bdl_assets.pipeline.outcome import Advance, Partition, ignore
+from bdl_assets.store.fits import StoredFit, read_arrays, stored_fits
+from bdl_assets.store.layout import Layout
+from bdl_assets.store.scores import stored_scores, write_scores
+from bdl_assets.study.model import Cell, Study
+from bdl_assets.work.runner import Runner
+from bdl_assets.work.scoring import VERSION, ScoreTask, score_batch
+
+Sizes = tuple[int, ...]
+
+
+def size_key(size: int) -> str:
+    return f"m{size:03d}"
+
+
+def ensemble_id(networks: str, size: int) -> str:
+    return content_id(networks, size, VERSION)
+
+
+def unscored(
+    study: Study, method: str, architecture: Architecture, sizes: Sequence[int], layout: Layout
+) -> list[tuple[Cell, Sizes]]:
+    stored = stored_scores(layout, method, architecture.key)
+    return [
+        (cell, lacking)
+        for cell in study.cells(method, architecture)
+        if (lacking := tuple(m for m in sorted(sizes) if (cell.fit_id, m) not in stored))
+    ]
+
+
+def load_fit(study: Study, cells: Sequence[Cell], stored: Mapping[str, StoredFit]) -> Fit:
+    arrays = read_arrays([stored[cell.fit_id] for cell in cells])
+    return Fit(study.network(cells[0]), cells[0].variant.config, keys_of(cells), arrays)
+
+
+def score_ensembles(
+    study: Study,
+    method: str,
+    wanted: Mapping[Architecture, Sequence[int]],
+    layout: Layout,
+    runner: Runner,
+    advance: Advance = ignore,
+) -> Iterator[Partition]:
+    """Yields each architecture's sizes as soon as they are stored. Its fits must be stored."""
+    lacking = [shape for shape in wanted if unscored(study, method, shape, wanted[shape], layout)]
+    scored: Counter[Architecture] = Counter()
+    left: dict[Architecture, int] = {}
+
+    def tasks() -> Iterator[tuple[tuple[list[Cell], Sizes, list[bool]], ScoreTask]]:
+        for shape in reversed(lacking):
+            stored = stored_fits(layout, method, shape.key)
+            todo = unscored(study, method, shape, wanted[shape], layout)
+            left[shape] = len(todo)
+            for group in grouped(todo, lambda pair: (kind(study, pair[0]), pair[1])):
+                cells, sizes = [cell for cell, _ in group], group[0][1]
+                cells.sort(key=lambda cell: stored[cell.fit_id].shard)  # few shards to a batch
+                seconds = scoring_seconds(study, cells[0], sizes)
+                for batch in cut(study, cells, seconds, runner.workers):
+                    diverged = [stored[cell.fit_id].status == "diverged" for cell in batch]
+                    yield (batch, sizes, diverged), _task(study, batch, sizes, stored, layout)
+
+    for (batch, sizes, diverged), scores in runner.map(score_batch, tasks()) if lacking else ():
+        shape = batch[0].architecture
+        for values in scores.values():
+            values[diverged] = np.nan
+        write_scores(layout, method, shape.key, [cell.fit_id for cell in batch], sizes, scores)
+        advance(len(batch) * scoring_seconds(study, batch[0], sizes))
+        scored[shape] += len(batch)
+        if scored[shape] == left[shape]:
+            yield from _partitions(study, method, shape, wanted[shape])
+    for shape in wanted:
+        if not scored[shape]:
+            yield from _partitions(study, method, shape, wanted[shape])
+
+
+def _task(
+    study: Study, cells: list[Cell], sizes: Sizes, stored: dict[str, StoredFit], layout: Layout
+) -> ScoreTask:
+    specs = [cell.replicate.spec for cell in cells]
+    polynomials = None
+    if specs[0].order is not None:
+        truth = {spec: signal_of(spec, study.seed).function(NODES[:, None]) for spec in set(specs)}
+        polynomials = np.stack([truth[spec] for spec in specs])
+    datasets = [dataset_of(layout, cell.replicate) for cell in cells]
+    fit = load_fit(study, cells, stored)
+    return ScoreTask(cells[0].variant.method, fit, datasets, sizes, polynomials)
+
+
+def _partitions(
+    study: Study, method: str, architecture: Architecture, sizes: Sequence[int]
+) -> Iterator[Partition]:
+    cells = study.cells(method, architecture)
+    networks = networks_id(cells)
+    for size in sizes:
+        metadata = {"model": f"G({architecture.width}, {architecture.depth}, {size})"}
+        key = (architecture.key, size_key(size))
+        yield Partition(key, ensemble_id(networks, size), metadata | {"fits": len(cells)})

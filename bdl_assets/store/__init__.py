@@ -1,0 +1,1 @@
+"""Shards on disk, and the DuckDB warehouse that is built from them."""

@@ -1,0 +1,82 @@
+"""Where things lie in a warehouse folder, and the version of their format."""
+
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from filelock import FileLock
+
+from bdl_assets.errors import InputError
+from bdl_assets.store.files import FORMAT, write_atomically
+
+
+@dataclass(frozen=True)
+class Layout:
+    root: Path
+
+    @classmethod
+    def at(cls, folder: str | os.PathLike[str] | None = None) -> Self:
+        """The given folder, else BDL_WAREHOUSE, else ./warehouse. Nothing is written."""
+        layout = cls(
+            Path(folder or os.getenv("BDL_WAREHOUSE") or "warehouse").expanduser().resolve()
+        )
+        if layout.root.exists() and not layout.root.is_dir():
+            raise InputError(f"{layout.root} is a file. A warehouse is a folder.")
+        if layout._marker.exists():
+            layout._check_format()
+        return layout
+
+    def create(self) -> Self:
+        if not self._marker.exists():
+            write_atomically(self._marker, json.dumps({"format": FORMAT}).encode())
+        return self
+
+    def lock(self) -> FileLock:
+        """Held to change a study's definition, and to publish."""
+        return FileLock(self.root / "publish.lock")
+
+    @property
+    def database(self) -> Path:
+        return self.root / "bdl.duckdb"
+
+    @property
+    def snapshot(self) -> Path:
+        """The pipeline's own copy of the database, which no user's client can lock or alter."""
+        return self.root / "cache" / "snapshot.duckdb"
+
+    @property
+    def studies(self) -> Path:
+        return self.root / "shards" / "studies"
+
+    @property
+    def reports(self) -> Path:
+        return self.root / "reports"
+
+    def dataset(self, dataset_id: str) -> Path:
+        return self.root / "shards" / "datasets" / f"{dataset_id}.safetensors"
+
+    def fits(self, method: str, architecture: str) -> Path:
+        return self.root / "shards" / "fits" / method / architecture
+
+    def scores(self, method: str, architecture: str) -> Path:
+        return self.root / "shards" / "scores" / method / architecture
+
+    def relative(self, path: Path) -> str:
+        return path.relative_to(self.root).as_posix()
+
+    @property
+    def _marker(self) -> Path:
+        return self.root / "format.json"
+
+    def _check_format(self) -> None:
+        try:
+            found = int(json.loads(self._marker.read_bytes())["format"])
+        except (ValueError, KeyError, TypeError) as error:
+            raise InputError(f"{self._marker} does not name a warehouse format.") from error
+        if found > FORMAT:
+            raise InputError(
+                f"{self.root} has format {found}, and this release reads up to format {FORMAT}."
+                " Nothing was changed. Upgrade bdl-assets to open it."
+            )

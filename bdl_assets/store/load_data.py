@@ -1,0 +1,83 @@
+"""Loading a study's definition and points into the database."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+
+from bdl_assets.data.dataset import SCORED_SPLITS, Dataset
+from bdl_assets.evaluation.accuracy import ACCURACY
+from bdl_assets.evaluation.ensemble import nested_ensembles
+from bdl_assets.store.datasets import read_dataset
+from bdl_assets.store.layout import Layout
+from bdl_assets.store.manifest import Manifest
+from bdl_assets.store.schema import insert
+
+_DATASETS_AT_ONCE = 64
+
+
+def data_inputs(layout: Layout, manifest: Manifest) -> object:
+    return manifest.definition_id, len(_stored(layout, manifest))
+
+
+def load_data(connection: duckdb.DuckDBPyConnection, layout: Layout, manifest: Manifest) -> None:
+    name = manifest.name
+    for table in ("studies", "datasets", "settings", "baselines"):
+        connection.execute(f"DELETE FROM {table} WHERE study = ?", [name])
+    insert(
+        connection, "studies", name, pa.Table.from_pylist([manifest.study]).drop_columns("study")
+    )
+    insert(connection, "datasets", name, pa.Table.from_pylist(manifest.datasets))
+    insert(connection, "settings", name, pa.Table.from_pylist(manifest.settings))
+    # Studies share points.
+    connection.execute(
+        "DELETE FROM points WHERE dataset_id NOT IN (SELECT dataset_id FROM datasets)"
+    )
+    loaded = {row[0] for row in connection.sql("SELECT DISTINCT dataset_id FROM points").fetchall()}
+    stored = _stored(layout, manifest)
+    for start in range(0, len(stored), _DATASETS_AT_ONCE):
+        baselines: list[dict[str, Any]] = []
+        points: list[pa.Table] = []
+        for row in stored[start : start + _DATASETS_AT_ONCE]:
+            dataset = read_dataset(layout, row["dataset_id"])
+            baselines += _baselines(row, dataset)
+            if row["dataset_id"] not in loaded and dataset["train"].x.shape[1] == 1:
+                points += _points(row["dataset_id"], dataset)
+        insert(connection, "baselines", name, pa.Table.from_pylist(baselines))
+        if points:
+            connection.from_arrow(pa.concat_tables(points)).insert_into("points")
+
+
+def _stored(layout: Layout, manifest: Manifest) -> list[dict[str, Any]]:
+    return [row for row in manifest.datasets if layout.dataset(row["dataset_id"]).exists()]
+
+
+def _points(dataset_id: str, dataset: Dataset) -> Iterator[pa.Table]:
+    for split, points in dataset.items():
+        labels = [pa.repeat(label, len(points.y)) for label in (dataset_id, split)]
+        columns = [*labels, points.x[:, 0], points.y, points.signal]
+        yield pa.table(columns, names=["dataset_id", "split", "x", "y", "signal"])
+
+
+def _baselines(row: dict[str, Any], dataset: Dataset) -> Iterator[dict[str, Any]]:
+    for split in SCORED_SPLITS:
+        points = dataset[split]
+        guesses = {
+            "constant": np.full_like(points.y, dataset["train"].y.mean()),
+            "signal": points.signal,
+        }
+        draws = np.stack(list(guesses.values()))[:, None]  # [predictor, 1, point]
+        y, signal = np.stack([points.y] * 2), np.stack([points.signal] * 2)
+        [ensemble] = nested_ensembles(draws, np.zeros(1), y, signal, [1])
+        for metric in ACCURACY:
+            for predictor, value in zip(guesses, metric(ensemble), strict=True):
+                yield {
+                    "dataset": row["dataset"],
+                    "replicate": row["replicate"],
+                    "predictor": predictor,
+                    "split": split,
+                    "metric": metric.__name__,
+                    "value": value,
+                }

@@ -1,0 +1,83 @@
+"""Loading a study's fits and scores into the database."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from bdl_assets.identity import content_id
+from bdl_assets.store.fits import FIT_SCHEMA
+from bdl_assets.store.layout import Layout
+from bdl_assets.store.manifest import Manifest
+from bdl_assets.store.schema import sql
+from bdl_assets.store.scores import SCORE_SCHEMA
+from bdl_assets.store.shards import list_tables, read_table
+
+_CELLS_AT_ONCE = 6_000  # fits × ensemble sizes; this bounds the memory, whatever the study's size
+
+
+def results_inputs(layout: Layout, manifest: Manifest) -> object:
+    return manifest.definition_id, [
+        sorted(path.name for path in folder(method, architecture).glob("[!.]*"))
+        for folder in (layout.fits, layout.scores)
+        for method in manifest.methods
+        for architecture in manifest.architectures
+    ]
+
+
+def load_results(connection: duckdb.DuckDBPyConnection, layout: Layout, manifest: Manifest) -> None:
+    study = {"study": manifest.name}
+    sized = study | {"sizes": manifest.study["ensemble_sizes"]}
+    for table in ("fits", "scores", "landscape", "missing"):
+        connection.execute(f"DELETE FROM {table} WHERE study = $study", study)
+    cells = read_table(layout.studies / manifest.name / manifest.cells)
+    contents = []
+    for method, architectures, planned in _parts(manifest, cells):
+        connection.register("cells", planned)
+        connection.register("fit_rows", _fit_rows(layout, method, architectures))
+        connection.register("score_rows", _score_rows(layout, method, architectures, planned))
+        connection.execute(sql("fits"), study)
+        connection.execute(sql("scored"), sized)
+        connection.execute(sql("scores"))
+        connection.execute(sql("missing"), sized)
+        contents.append(connection.sql(sql("contents")).fetchall())
+    results_id = content_id(manifest.definition_id, contents)
+    connection.execute(
+        "UPDATE studies SET results_id = $id WHERE study = $study", study | {"id": results_id}
+    )
+
+
+def _parts(manifest: Manifest, cells: pa.Table) -> Iterator[tuple[str, list[str], pa.Table]]:
+    for method in manifest.methods:
+        own = cells.filter(pc.field("method") == method)
+        each = own.num_rows * len(manifest.study["ensemble_sizes"]) // len(manifest.architectures)
+        step = max(1, _CELLS_AT_ONCE // each)
+        for start in range(0, len(manifest.architectures), step):
+            keys = manifest.architectures[start : start + step]
+            yield method, keys, own.filter(pc.field("architecture").isin(keys))
+
+
+def _fit_rows(layout: Layout, method: str, architectures: list[str]) -> pa.Table:
+    def with_shard(path: Path) -> pa.Table:
+        rows = read_table(path)
+        weights = path.with_name(rows["weights"][0].as_py())
+        rows = rows.append_column("shard", pa.repeat(layout.relative(weights), rows.num_rows))
+        return rows if weights.exists() else rows.slice(0, 0)
+
+    empty = FIT_SCHEMA.append(pa.field("shard", pa.string())).empty_table()
+    paths = [path for key in architectures for path in list_tables(layout.fits(method, key))]
+    return pa.concat_tables([empty, *map(with_shard, paths)]).combine_chunks()
+
+
+def _score_rows(layout: Layout, method: str, architectures: list[str], cells: pa.Table) -> pa.Table:
+    wanted = cells["fit_id"].combine_chunks()
+    tables = [SCORE_SCHEMA.empty_table()]
+    for key in architectures:
+        for path in list_tables(layout.scores(method, key)):
+            rows = read_table(path)
+            tables.append(rows.filter(pc.is_in(rows["fit_id"], wanted)))
+    rows = pa.concat_tables(tables).combine_chunks()
+    return rows.append_column("number", pa.array(np.arange(rows.num_rows)))

@@ -1,0 +1,118 @@
+"""The latest definition of each study that was run.
+
+A manifest spells out the study's ids, so a later release publishes it without parsing it again.
+"""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from bdl_assets.errors import InputError
+from bdl_assets.store.files import FORMAT, write_atomically
+from bdl_assets.store.layout import Layout
+from bdl_assets.store.shards import parquet_bytes, write_shard
+from bdl_assets.study.model import Study
+
+
+@dataclass(frozen=True)
+class Manifest:
+    format: int
+    text: str
+    study: dict[str, Any]  # its row of `studies`
+    methods: list[str]
+    architectures: list[str]
+    datasets: list[dict[str, Any]]
+    settings: list[dict[str, Any]]
+    cells: str  # the shard in the study's folder with a row per planned fit
+
+    @property
+    def name(self) -> str:
+        return self.study["study"]
+
+    @property
+    def definition_id(self) -> str:
+        return self.study["definition_id"]
+
+
+def register(layout: Layout, study: Study) -> None:
+    path = layout.create().studies / study.name / "study.json"
+    with layout.lock():
+        old = _read(path) if path.exists() else None
+        if (
+            old
+            and (old.definition_id, old.text) == (study.definition_id, study.text)
+            and path.with_name(old.cells).exists()
+        ):
+            return
+        cells = write_shard(path.parent, ".parquet", parquet_bytes(_cells(study)))
+        write_atomically(path, json.dumps(asdict(_describe(study, cells.name))).encode())
+        if old and old.cells != cells.name:
+            path.with_name(old.cells).unlink(missing_ok=True)
+
+
+def manifests(layout: Layout) -> list[Manifest]:
+    return [_read(path) for path in sorted(layout.studies.glob("*/study.json"))]
+
+
+def _read(path: Path) -> Manifest:
+    try:
+        return Manifest(**json.loads(path.read_bytes()))
+    except (ValueError, TypeError) as error:
+        raise InputError(f"{path} is damaged. Delete it, and run its study again.") from error
+
+
+def _describe(study: Study, cells: str) -> Manifest:
+    shared = ("title", "seed", "replicates", "widths", "depths", "ensemble_sizes", "definition_id")
+    return Manifest(
+        format=FORMAT,
+        text=study.text,
+        study={"study": study.name} | {name: getattr(study, name) for name in shared},
+        methods=list(study.methods),
+        architectures=[architecture.key for architecture in study.architectures],
+        datasets=[
+            {
+                "dataset": replicate.spec.label,
+                "dataset_id": replicate.dataset_id,
+                "signal": replicate.spec.signal,
+                "poly_order": replicate.spec.order,
+                "noise": replicate.spec.noise,
+                "snr_db": replicate.spec.snr_db,
+                "replicate": replicate.number,
+                "centred": replicate.spec.centre_noise,
+                "train_size": replicate.spec.train_size,
+                "seed": replicate.seed,
+            }
+            for replicate in study.datasets
+        ],
+        settings=[
+            {"method": variant.method, "variant": variant.name, "key": key, "value": str(value)}
+            for variant in study.variants
+            for key, value in (asdict(variant.training) | asdict(variant.config)).items()
+        ],
+        cells=cells,
+    )
+
+
+def _cells(study: Study) -> pa.Table:
+    return pa.concat_tables(
+        pa.Table.from_pylist(
+            [
+                {
+                    "fit_id": cell.fit_id,
+                    "dataset_id": cell.replicate.dataset_id,
+                    "method": method,
+                    "variant": cell.variant.name,
+                    "architecture": architecture.key,
+                    "width": architecture.width,
+                    "depth": architecture.depth,
+                    "parameters": study.network(cell).parameters,
+                }
+                for cell in study.cells(method, architecture)
+            ]
+        )
+        for method in study.methods
+        for architecture in study.architectures
+    )

@@ -1,0 +1,77 @@
+"""Building the DuckDB file from the shards.
+
+Any open connection blocks another process's writer, so the file is never written in place. A new
+one is built from the last, with only the changed studies loaded again, and renamed over it.
+"""
+
+import json
+import shutil
+from pathlib import Path
+
+import duckdb
+
+from bdl_assets.identity import content_id
+from bdl_assets.store.files import replacing, write_atomically
+from bdl_assets.store.layout import Layout
+from bdl_assets.store.load_data import data_inputs, load_data
+from bdl_assets.store.load_derived import derived_inputs, load_derived
+from bdl_assets.store.load_results import load_results, results_inputs
+from bdl_assets.store.manifest import Manifest, manifests
+from bdl_assets.store.schema import create_tables, schema_id
+
+# Loading a stage again also loads those after it.
+_STAGES = ((data_inputs, load_data), (results_inputs, load_results), (derived_inputs, load_derived))
+_Fingerprints = dict[str, list[str]]  # study -> a hash of each stage's inputs
+
+
+def publish(layout: Layout, *, derived: bool = True) -> None:
+    """Bring the database up to date. With `derived` off, new figures alone are no reason to."""
+    with layout.lock():
+        studies = manifests(layout)
+        wanted = {
+            study.name: [content_id(inputs(layout, study)) for inputs, _ in _STAGES]
+            for study in studies
+        }
+        loaded = _loaded(layout)
+        if not loaded.keys() <= wanted.keys():  # a study's folder was removed
+            loaded = {}
+        compared = slice(None if derived else -1)
+        if any(wanted[name][compared] != loaded.get(name, [])[compared] for name in wanted):
+            _build(layout, studies, wanted, loaded)
+        if _stamp(layout.database) != _stamp(layout.snapshot):
+            with replacing(layout.database) as temporary:
+                shutil.copy2(layout.snapshot, temporary)
+                # A client's log belongs to the file that it had open.
+                layout.database.with_suffix(".duckdb.wal").unlink(missing_ok=True)
+
+
+def _build(
+    layout: Layout, studies: list[Manifest], wanted: _Fingerprints, loaded: _Fingerprints
+) -> None:
+    with replacing(layout.snapshot) as temporary:
+        if loaded:
+            shutil.copyfile(layout.snapshot, temporary)
+        with duckdb.connect(temporary, config={"memory_limit": "800MB"}) as connection:
+            connection.execute("SET enable_progress_bar = false")
+            if not loaded:
+                create_tables(connection)
+            for study in studies:
+                for stage, (_, load) in enumerate(_STAGES, start=1):
+                    if wanted[study.name][:stage] != loaded.get(study.name, [])[:stage]:
+                        load(connection, layout, study)
+            connection.execute("CHECKPOINT")
+    record = {"built": [schema_id(), _stamp(layout.snapshot)], "studies": wanted}
+    write_atomically(layout.snapshot.with_suffix(".json"), json.dumps(record).encode())
+
+
+def _loaded(layout: Layout) -> _Fingerprints:
+    """What the snapshot holds; nothing, if it is absent, altered or of another release."""
+    try:
+        record = json.loads(layout.snapshot.with_suffix(".json").read_bytes())
+    except (FileNotFoundError, ValueError):
+        return {}
+    return record["studies"] if record["built"] == [schema_id(), _stamp(layout.snapshot)] else {}
+
+
+def _stamp(path: Path) -> list[int]:
+    return [path.stat().st_size, path.stat().st_mtime_ns] if path.exists() else []

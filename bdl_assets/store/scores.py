@@ -1,0 +1,52 @@
+"""Stored scores: a row per fit and ensemble size, holding a list of (split, metric, value)."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from bdl_assets.store.layout import Layout
+from bdl_assets.store.shards import parquet_bytes, read_rows, write_shard
+from bdl_assets.work.scoring import VERSION, Scores
+
+_SCORE = pa.struct({"split": pa.string(), "metric": pa.string(), "value": pa.float64()})
+SCORE_SCHEMA = pa.schema(
+    {
+        "fit_id": pa.string(),
+        "ensemble_size": pa.int32(),
+        "version": pa.int32(),
+        "scores": pa.list_(_SCORE),
+    }
+)
+
+
+def write_scores(
+    layout: Layout,
+    method: str,
+    architecture: str,
+    fit_ids: Sequence[str],
+    sizes: Sequence[int],
+    scores: Scores,
+) -> None:
+    """A value that is not finite is stored as NULL."""
+    rows = len(fit_ids) * len(sizes)
+    values = np.stack(list(scores.values()), axis=-1).ravel()  # [fit, size, score]
+    which = np.tile(np.arange(len(scores)), rows)
+    splits, metrics = (pa.array(names).take(which) for names in zip(*scores, strict=True))
+    entries = pa.StructArray.from_arrays(
+        [splits, metrics, pa.array(values, mask=~np.isfinite(values))], type=_SCORE
+    )
+    columns = [
+        [fit_id for fit_id in fit_ids for _ in sizes],
+        list(sizes) * len(fit_ids),
+        [VERSION] * rows,
+        pa.ListArray.from_arrays(np.arange(rows + 1) * len(scores), entries),
+    ]
+    content = parquet_bytes(pa.table(columns, schema=SCORE_SCHEMA))
+    write_shard(layout.scores(method, architecture), ".parquet", content)
+
+
+def stored_scores(layout: Layout, method: str, architecture: str) -> set[tuple[str, int]]:
+    """The (fit_id, ensemble size) pairs that the present metrics have scored."""
+    rows = read_rows(layout.scores(method, architecture), ["fit_id", "ensemble_size", "version"])
+    return {(fit_id, size) for fit_id, size, version in rows if version >= VERSION}

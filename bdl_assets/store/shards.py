@@ -1,0 +1,57 @@
+"""Parquet and safetensors files. A shard is named by the hash of its bytes, its checksum."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import safetensors.numpy
+
+from bdl_assets.arrays import Array
+from bdl_assets.errors import InputError
+from bdl_assets.identity import digest
+from bdl_assets.store.files import FORMAT, write_atomically
+
+STAMP = {"bdl_format": str(FORMAT)}
+
+
+def parquet_bytes(table: pa.Table, **metadata: str) -> bytes:
+    sink = pa.BufferOutputStream()
+    pq.write_table(table.replace_schema_metadata(STAMP | metadata), sink, compression="zstd")
+    return sink.getvalue().to_pybytes()
+
+
+def tensor_bytes(arrays: dict[str, Array]) -> bytes:
+    # safetensors writes an array's buffer as it lies, whatever its strides.
+    ordered = {name: array.astype(array.dtype, "C", copy=False) for name, array in arrays.items()}
+    return safetensors.numpy.save(ordered, STAMP)
+
+
+def write_shard(folder: Path, suffix: str, content: bytes) -> Path:
+    path = folder / f"{digest(content)}{suffix}"
+    write_atomically(path, content)
+    return path
+
+
+def read_shard(path: Path) -> bytes:
+    content = path.read_bytes()
+    if digest(content) != path.stem:
+        raise damaged(path)
+    return content
+
+
+def damaged(path: Path) -> InputError:
+    return InputError(f"{path} is damaged. Delete it, and the next run computes it again.")
+
+
+def list_tables(folder: Path) -> list[Path]:
+    return sorted(folder.glob("*.parquet"))
+
+
+def read_table(path: Path, columns: list[str] | None = None) -> pa.Table:
+    return pq.ParquetFile(pa.BufferReader(read_shard(path))).read(columns, use_threads=False)
+
+
+def read_rows(folder: Path, columns: list[str]) -> Iterator[tuple]:
+    for path in list_tables(folder):
+        yield from zip(*read_table(path, columns).to_pydict().values(), strict=True)

@@ -1,0 +1,12 @@
+-- For each stored fit and ensemble size of the study, the scores of the newest metrics.
+CREATE OR REPLACE TEMP TABLE scored AS
+SELECT fits.*, poly_order, noise, snr_db, ensemble_size, version, score_rows.scores
+FROM score_rows
+JOIN (
+    SELECT arg_max(number, (version, -number)) AS number FROM score_rows
+    GROUP BY fit_id, ensemble_size
+) USING (number)
+JOIN (FROM fits WHERE study = $study) AS fits USING (fit_id)
+JOIN datasets USING (study, dataset_id)
+WHERE list_contains($sizes, ensemble_size)
+ORDER BY fits.dataset, variant, width, depth, ensemble_size, fits.replicate;

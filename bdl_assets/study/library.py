@@ -1,0 +1,54 @@
+"""The presets, and users' study files."""
+
+import re
+from pathlib import Path
+
+from bdl_assets.errors import InputError
+from bdl_assets.study.loader import parse_study, read_study
+from bdl_assets.study.model import Study
+from bdl_assets.study.schema import NAME, NAME_RULE
+
+STUDIES_FOLDER = Path("studies")
+_PRESETS = Path(__file__).with_name("presets")
+# Held back, so that a later preset cannot take a name from under a user's study.
+_HELD_BACK = {
+    "beyond", "claims", "controls", "ensemble-size", "generalization", "image-attack", "methods",
+    "robustness", "width",
+}  # fmt: skip
+
+
+def preset_names() -> list[str]:
+    return sorted(path.stem for path in _PRESETS.glob("*.toml"))
+
+
+def preset(name: str) -> Study:
+    return parse_study((_PRESETS / f"{name}.toml").read_text(encoding="utf-8"), "preset")
+
+
+def is_reserved(name: str) -> bool:
+    return name in _HELD_BACK or name in preset_names()
+
+
+def user_study(path: Path) -> Study:
+    study = read_study(path)
+    if is_reserved(study.name) and path.resolve().parent != _PRESETS.resolve():
+        raise InputError(f'{path}: name = "{study.name}" is reserved for a preset. Choose another.')
+    return study
+
+
+def study_files() -> list[Path]:
+    return sorted(STUDIES_FOLDER.glob("*.toml"))
+
+
+def create_study_file(name: str) -> Path:
+    if not re.fullmatch(NAME, name):
+        raise InputError(f"{name!r} cannot name a study: {NAME_RULE}.")
+    if is_reserved(name):
+        raise InputError(f"{name!r} is reserved for a preset. Choose another name.")
+    path = STUDIES_FOLDER / f"{name}.toml"
+    if path.exists():
+        raise InputError(f"{path} exists already, and was left as it is.")
+    template = Path(__file__).with_name("template.toml").read_text(encoding="utf-8")
+    STUDIES_FOLDER.mkdir(exist_ok=True)
+    path.write_text(template.replace("NAME", name), encoding="utf-8")
+    return path

@@ -1,0 +1,60 @@
+"""Fitting one batch: one method, variant and architecture on several datasets."""
+
+import time
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bdl_assets.arrays import Array
+from bdl_assets.data.dataset import Dataset
+from bdl_assets.inference import METHODS
+from bdl_assets.inference.method import Fit, Problems
+from bdl_assets.inference.settings import Training
+from bdl_assets.nets.architecture import Network
+from bdl_assets.nets.engine import Engine
+from bdl_assets.work.scaling import Scaling, stack
+
+COLLAPSED_BELOW = 0.01  # of y's standard deviation
+DIVERGED_ABOVE = 1000.0  # likewise
+_STATUS_DRAWS = 4
+
+
+@dataclass(frozen=True)
+class FitTask:
+    method: str
+    network: Network
+    training: Training
+    config: Any
+    datasets: list[Dataset]
+    keys: Array
+
+
+@dataclass(frozen=True)
+class Fitted:
+    fit: Fit
+    statuses: list[str]
+    engine: str
+    seconds: float
+
+
+@np.errstate(all="ignore")  # a diverged fit is a result
+def fit_batch(task: FitTask, engine: Engine) -> Fitted:
+    method = METHODS[task.method]
+    train, validation = stack(task.datasets, "train"), stack(task.datasets, "validation")
+    scaling = Scaling.of(train)
+    problems = Problems(
+        task.network, task.training, task.config, scaling.inputs(train.x), scaling.targets(train.y)
+    )
+    start = time.perf_counter()
+    fit = method.fit(problems, task.keys, engine)
+    seconds = time.perf_counter() - start
+    predictive = method.predict(fit, scaling.inputs(validation.x), _STATUS_DRAWS, engine)
+    mean = scaling.restore(predictive).draws.mean(axis=1)
+    return Fitted(fit, list(map(status, mean, validation.y)), engine.name, seconds)
+
+
+def status(prediction: Array, y: Array) -> str:
+    if not np.sqrt(np.square(prediction - y).mean()) <= DIVERGED_ABOVE * y.std():  # NaN too
+        return "diverged"
+    return "collapsed" if prediction.std() < COLLAPSED_BELOW * y.std() else "ok"

@@ -1,0 +1,38 @@
+"""Calibrated ensembles of every size from one set of draws."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from bdl_assets.data.dataset import Dataset, Split
+from bdl_assets.evaluation.calibration import Calibrated, calibrate
+from bdl_assets.evaluation.ensemble import nested_ensembles
+from bdl_assets.inference import METHODS
+from bdl_assets.inference.method import Fit
+from bdl_assets.nets.engine import Engine
+from bdl_assets.work.scaling import Scaling, stack
+
+
+def calibrated_ensembles(
+    method: str,
+    fit: Fit,
+    datasets: Sequence[Dataset],
+    splits: dict[str, Split],
+    sizes: Sequence[int],
+    engine: Engine,
+) -> Iterator[dict[str, Calibrated]]:
+    """For each ascending size, the predictions on the validation rows and on the stacked splits."""
+    splits = {"validation": stack(datasets, "validation"), **splits}
+    scaling = Scaling.of(stack(datasets, "train"))
+    x = scaling.inputs(np.concatenate([split.x for split in splits.values()], axis=1))
+    predictive = scaling.restore(METHODS[method].predict(fit, x, sizes[-1], engine))
+    cuts = np.cumsum([split.y.shape[1] for split in splits.values()])[:-1]
+    draws = np.split(predictive.draws, cuts, axis=-1)
+    noises = np.split(np.broadcast_to(predictive.noise, predictive.draws.shape), cuts, axis=-1)
+    series = [
+        nested_ensembles(part, noise, split.y, split.signal, sizes)
+        for part, noise, split in zip(draws, noises, splits.values(), strict=True)
+    ]
+    for ensembles in zip(*series, strict=True):
+        calibration = calibrate(ensembles[0])
+        yield dict(zip(splits, map(calibration, ensembles), strict=True))

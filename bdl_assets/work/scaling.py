@@ -1,0 +1,48 @@
+"""Methods work on standardised rows; everything outside them is in the data's own units."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from bdl_assets.arrays import Array
+from bdl_assets.data.dataset import Dataset, Split
+from bdl_assets.inference.method import Predictive
+
+
+def stack(datasets: Sequence[Dataset], split: str) -> Split:
+    """One split of several datasets, with the fit as a new first axis."""
+    parts = [dataset[split] for dataset in datasets]
+    return Split(
+        np.stack([part.x for part in parts]),
+        np.stack([part.y for part in parts]),
+        np.stack([part.signal for part in parts]),
+    )
+
+
+@dataclass(frozen=True)
+class Scaling:
+    x_mean: Array  # [fit, 1, input]
+    x_std: Array
+    y_mean: Array  # [fit, 1]
+    y_std: Array
+
+    @classmethod
+    def of(cls, train: Split) -> Self:
+        return cls(*_moments(train.x), *_moments(train.y))
+
+    def inputs(self, x: Array) -> Array:
+        return ((x - self.x_mean) / self.x_std).astype(np.float32)
+
+    def targets(self, y: Array) -> Array:
+        return ((y - self.y_mean) / self.y_std).astype(np.float32)
+
+    def restore(self, predictive: Predictive) -> Predictive:
+        mean, std = self.y_mean[..., None], self.y_std[..., None]
+        return Predictive(predictive.draws * std + mean, predictive.noise * np.square(std))
+
+
+def _moments(values: Array) -> tuple[Array, Array]:
+    std = values.std(axis=1, keepdims=True)
+    return values.mean(axis=1, keepdims=True), np.where(std > 0, std, 1.0)

@@ -1,0 +1,70 @@
+"""Scoring one batch of fits at several ensemble sizes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bdl_assets.arrays import Array
+from bdl_assets.data.dataset import SCORED_SPLITS, Dataset, Split
+from bdl_assets.evaluation import order
+from bdl_assets.evaluation.accuracy import ACCURACY
+from bdl_assets.evaluation.calibration import Calibrated
+from bdl_assets.evaluation.uncertainty import UNCERTAINTY
+from bdl_assets.inference.method import Fit
+from bdl_assets.nets.engine import Engine
+from bdl_assets.work.predicting import calibrated_ensembles
+from bdl_assets.work.scaling import stack
+
+VERSION = 1  # raise it when a metric is added or changed: fits are scored again, not retrained
+_CHUNK_VALUES = 2_000_000  # draws held at once; more would only leave the cache
+
+Scores = dict[tuple[str, str], Array]  # (split, metric) -> [fit, size]
+
+
+@dataclass(frozen=True)
+class ScoreTask:
+    method: str
+    fit: Fit
+    datasets: list[Dataset]
+    sizes: tuple[int, ...]  # ascending
+    polynomials: Array | None = None  # the true signals at order.NODES, [fit, node]
+
+
+@np.errstate(all="ignore")  # a diverged fit is a result
+def score_batch(task: ScoreTask, engine: Engine) -> Scores:
+    points = sum(len(task.datasets[0][split].y) for split in SCORED_SPLITS)
+    step = max(1, _CHUNK_VALUES // (points * task.sizes[-1]))
+    chunks = [
+        _score_chunk(task, slice(start, start + step), engine)
+        for start in range(0, len(task.datasets), step)
+    ]
+    return {name: np.concatenate([chunk[name] for chunk in chunks]) for name in chunks[0]}
+
+
+def _score_chunk(task: ScoreTask, rows: slice, engine: Engine) -> Scores:
+    datasets = task.datasets[rows]
+    splits = {split: stack(datasets, split) for split in ("test", "ood")}
+    if task.polynomials is not None:
+        truth = task.polynomials[rows]
+        splits["nodes"] = Split(np.broadcast_to(order.NODES, truth.shape)[..., None], truth, truth)
+    fit = task.fit.take(rows)
+    by_size = [
+        _metrics(predictions)
+        for predictions in calibrated_ensembles(
+            task.method, fit, datasets, splits, task.sizes, engine
+        )
+    ]
+    return {name: np.stack([scores[name] for scores in by_size], axis=1) for name in by_size[0]}
+
+
+def _metrics(predictions: dict[str, Calibrated]) -> Scores:
+    scores = {}
+    for split in SCORED_SPLITS:
+        predictive = predictions[split]
+        scores |= {(split, metric.__name__): metric(predictive.ensemble) for metric in ACCURACY}
+        scores |= {(split, metric.__name__): metric(predictive) for metric in UNCERTAINTY}
+    if "nodes" in predictions:
+        nodes = predictions["nodes"].ensemble
+        scores["test", "recovered_order"] = order.recovered_order(nodes.mean)
+        scores["test", "coefficient_error"] = order.coefficient_error(nodes.mean, nodes.signal)
+    return scores

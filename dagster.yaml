@@ -1,0 +1,1 @@
+bdl_assets/defs/dagster.yaml

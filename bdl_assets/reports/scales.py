@@ -63,9 +63,9 @@ def log_y(axes: Axes, limits: tuple[float, float]) -> None:
 def colour_bar(
     figure: Figure, colours: ScalarMappable, title: str, ticks: Sequence[float] | None = None
 ) -> None:
-    bar = figure.colorbar(colours, ax=figure.axes, label=title, aspect=30, pad=0.02, shrink=0.9)
+    bar = figure.colorbar(colours, ax=figure.axes, label=title, aspect=30, pad=0.03, shrink=0.9)
     label(bar.long_axis, ticks or log_ticks(*colours.get_clim()))
-    bar.outline.set_visible(False)  # type: ignore[operator]
+    bar.outline.set_visible(False)
 
 
 def log_colours(limits: tuple[float, float]) -> ScalarMappable:
@@ -78,7 +78,7 @@ def line_colours(values: Sequence[int]) -> ScalarMappable:
     return ScalarMappable(LogNorm(*log_range(pd.Series(values))), shades)
 
 
-def banded_line(axes: Axes, cells: pd.DataFrame, x: str, colour: ColorType) -> None:
+def banded_line(axes: Axes, cells: pd.DataFrame, x: str, colour: ColorType | np.ndarray) -> None:
     """The mean against column `x`, within one standard error."""
     cells = cells.sort_values(x)
     mean, error = cells["mean"].to_numpy(), cells["stderr"].to_numpy()

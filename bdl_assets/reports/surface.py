@@ -40,8 +40,8 @@ def draw_surfaces(data: Tables, quantity: str) -> Figure:
             axes.scatter(x[known], y[known], z[known], c=fill, s=9, depthshade=False)
 
         axes.set_zlim(np.log([low, high]))
-        axes.set_xlim(x.min() - 0.05, x.max() + 0.05)
-        axes.set_ylim(depths[0] - 0.2, depths[-1] + 0.2)
+        axes.set_xlim(x.min() - 0.05, x.max() + 0.1 * np.ptp(x) + 0.05)
+        axes.set_ylim(depths[0] - 0.06 * np.ptp(y) - 0.2, depths[-1] + 0.2)
         scales.label(axes.xaxis, width_ticks, list(np.log(width_ticks)))
         scales.label(axes.yaxis, list(scales.spaced(depths, depths, 5).values()))
         scales.label(axes.zaxis, heights, list(np.log(heights)))

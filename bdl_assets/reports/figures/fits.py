@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -58,7 +59,7 @@ def draw(data: Tables) -> Figure:
     figure, panels = canvas.panel_grid(data, "x", "y", sized=False)
     # A polynomial soars beyond the training range; the scale follows the points within it.
     inside = data["points"].loc[data["points"]["split"] == "test", "y"]
-    legend = {}
+    legend: dict[str, Artist] = {}
 
     for axes, panel in panels:
         points, curves = rows_of(data["points"], panel), rows_of(data["curves"], panel)
@@ -75,7 +76,7 @@ def draw(data: Tables) -> Figure:
             if role == "best":
                 _bands(axes, curve)
             fit = curve.iloc[0]
-            shown.append(f"{role} ({fit['width']}, {fit['depth']}, {fit['ensemble_size']})")
+            shown.append(f"{role} {fit['width']}/{fit['depth']}/{fit['ensemble_size']}")
         canvas.corner_text(axes, "  ".join(shown))
         axes.set_xlim(-1.1, 1.1)
         axes.set_xticks([-1, -0.5, 0, 0.5, 1])
@@ -91,7 +92,7 @@ def draw(data: Tables) -> Figure:
         loc="outside upper center",
         ncols=4 if len(panels) > 1 else 3,
         markerscale=3,
-        title="Networks are named (width, depth, ensemble size)",
+        title="Networks are named width/depth/ensemble size",
     )
     return figure
 

@@ -1,5 +1,7 @@
 """Test L1 over width and depth (Harilal et al., Fig 2)."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -11,6 +13,8 @@ from bdl_assets.reports.source import Source, Tables, one_of
 
 PREFERRED = [f"poly{order:02}-gaussian-20db" for order in (3, 5, 7, 2, 4, 10)]
 BLANK = "0.9"
+DOT: dict[str, Any] = {"ls": "", "marker": "o", "ms": 4, "mfc": "white", "mec": "0.1", "mew": 0.6}
+CROSS: dict[str, Any] = {"ls": "", "marker": "x", "ms": 4, "color": "firebrick"}
 
 
 def read(source: Source) -> list[str]:
@@ -37,9 +41,7 @@ def draw(data: Tables) -> Figure:
     figure, panels = canvas.panel_grid(data, "Width (units per layer)", "Depth (hidden layers)")
     widths, depths = cells.grid_axes(data)
     colours = scales.log_colours(scales.log_range(data["cells"]["mean"]))
-    dot = Line2D([], [], ls="", marker="o", ms=4, mfc="white", mec="0.1", mew=0.6)
-    cross = Line2D([], [], ls="", marker="x", ms=4, color="firebrick")
-    legend: dict[str, Line2D | Patch] = {"Depth chosen on validation rows": dot}
+    legend: dict[str, Line2D | Patch] = {"Depth chosen on validation rows": Line2D([], [], **DOT)}
 
     for axes, panel in panels:
         rows = rows_of(data["cells"], panel)
@@ -47,14 +49,12 @@ def draw(data: Tables) -> Figure:
         axes.set_facecolor(BLANK)
         axes.pcolormesh(values, norm=colours.norm, cmap=colours.cmap)
         chosen = rows_of(data["chosen_depths"], panel)
-        for marked, style in ((chosen, dot), (rows[rows["n"] == 0], cross)):
+        for marked, style in ((chosen, DOT), (rows[rows["n"] == 0], CROSS)):
             x = np.searchsorted(widths, marked["width"]) + 0.5
             y = np.searchsorted(depths, marked["depth"]) + 0.5
-            marks = axes.add_line(Line2D(x, y))
-            marks.update_from(style)
-            marks.set_transform(axes.transData)
+            axes.plot(x, y, **style)
         if (rows["n"] == 0).any():
-            legend["Diverged"] = cross
+            legend["Diverged"] = Line2D([], [], **CROSS)
         if len(rows) < values.size:
             legend["Not scored at this ensemble size"] = Patch(color=BLANK)
         for axis, grid, most in ((axes.xaxis, widths, 9), (axes.yaxis, depths, 15)):

@@ -12,7 +12,9 @@ from bdl_assets.work.runner import Runner
 class Warehouse(dg.ConfigurableResource):
     """The folder of shards, database and reports."""
 
-    folder: str | None = Field(None, description="Default: BDL_WAREHOUSE, else ./warehouse.")
+    folder: str | None = Field(
+        default=None, description="Default: BDL_WAREHOUSE, else ./warehouse."
+    )
 
     def open(self, study: Study) -> Layout:
         """Makes this definition of the study the warehouse's latest."""
@@ -24,8 +26,8 @@ class Warehouse(dg.ConfigurableResource):
 class Compute(dg.ConfigurableResource):
     """The engine and device that train and predict."""
 
-    engine: str = Field("auto", description="auto, fused or torch.")
-    device: str = Field("auto", description="auto, cpu or cuda.")
+    engine: str = Field(default="auto", description="auto, fused or torch.")
+    device: str = Field(default="auto", description="auto, cpu or cuda.")
 
     def runner(self) -> Runner:
         return Runner(self.engine, self.device)

@@ -24,6 +24,8 @@ class Layout:
         )
         if layout.root.exists() and not layout.root.is_dir():
             raise InputError(f"{layout.root} is a file. A warehouse is a folder.")
+        if "\\" in layout.root.as_posix():
+            raise InputError(f"{layout.root}: DuckDB cannot open a path that holds a backslash.")
         if layout._marker.exists():
             layout._check_format()
         return layout

@@ -45,10 +45,13 @@ def _sweepable(settings: type) -> type[Table]:
 
 _Points = Annotated[int, Field(ge=2, le=MAX_POINTS)]
 
+_Signal: Any = Annotated[Literal["polynomial"], BeforeValidator(_lower)]
+_Name: Any = Annotated[str, Field(pattern=f"^{NAME}$")]
+
 DataBlock = create_model(
     "DataBlock",
     __base__=Table,
-    signal=(Annotated[Literal["polynomial"], BeforeValidator(_lower)], "polynomial"),
+    signal=(_Signal, "polynomial"),
     orders=(_values(int, ge=1, le=MAX_ORDER), ...),
     noises=(_values(Literal[tuple(NOISES)]), ...),
     snr_db=(_values(float, ge=-40, le=120), ...),
@@ -75,7 +78,7 @@ _methods: dict[str, Any] = {
 StudyFile = create_model(
     "StudyFile",
     __base__=Table,
-    name=(Annotated[str, Field(pattern=f"^{NAME}$")], ...),
+    name=(_Name, ...),
     title=(Annotated[str, Field(max_length=300)], ""),
     replicates=(Annotated[int, Field(ge=1)], 10),
     seed=(Annotated[int, Field(ge=0, lt=2**63)], 0),

@@ -58,7 +58,7 @@ def _score_chunk(task: ScoreTask, rows: slice, engine: Engine) -> Scores:
 
 
 def _metrics(predictions: dict[str, Calibrated]) -> Scores:
-    scores = {}
+    scores: Scores = {}
     for split in SCORED_SPLITS:
         predictive = predictions[split]
         scores |= {(split, metric.__name__): metric(predictive.ensemble) for metric in ACCURACY}

@@ -1,0 +1,71 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.stats import skew
+
+from bdl_assets.data.dataset import generate
+from bdl_assets.data.signals import MAX_ORDER, polynomial_coefficients, signal_of
+from bdl_assets.data.spec import DataSpec, Replicate
+
+SPEC = DataSpec("polynomial", 3, "gaussian", 20.0)
+
+
+def large(**changes):
+    return generate(Replicate(replace(SPEC, train_size=200_000, **changes), 0, 0))["train"]
+
+
+@pytest.mark.parametrize("snr_db", [10.0, 30.0])
+@pytest.mark.parametrize(
+    ("noise", "skewness"), [("gaussian", 0), ("exponential", 2), ("rayleigh", 0.631)]
+)
+def test_noise_has_its_laws_moments_and_the_asked_snr(noise, skewness, snr_db):
+    train = large(noise=noise, snr_db=snr_db)
+    errors = train.y - train.signal
+    assert 10 * np.log10(train.signal.var() / errors.var()) == pytest.approx(snr_db, abs=0.1)
+    assert errors.mean() / errors.std() == pytest.approx(0, abs=0.01)
+    assert skew(errors) == pytest.approx(skewness, abs=0.06)
+
+
+@pytest.mark.parametrize(("noise", "mean"), [("exponential", 0.1), ("rayleigh", 0.1913)])
+def test_uncentred_noise_is_the_centred_noise_plus_its_mean(noise, mean):
+    shift = large(noise=noise, centre_noise=False).y - large(noise=noise).y
+    assert shift == pytest.approx(np.full_like(shift, mean), abs=1e-4)
+
+
+@settings(max_examples=30, derandomize=True, deadline=None)
+@given(st.integers(1, MAX_ORDER), st.integers(0, 2**63 - 1))
+def test_a_polynomial_is_standardised_and_has_no_small_term(order, seed):
+    nodes, weights = np.polynomial.legendre.leggauss(32)
+    values = signal_of(replace(SPEC, order=order), seed).function(nodes[:, None])
+    assert weights @ values / 2 == pytest.approx(0, abs=1e-12)
+    assert weights @ values**2 / 2 == pytest.approx(1)
+    sizes = np.abs(polynomial_coefficients(order, seed)[1:])
+    assert len(sizes) == order
+    assert sizes.min() >= sizes.max() / 2
+
+
+def test_ood_points_lie_just_outside_the_training_range_on_both_sides():
+    dataset = generate(Replicate(SPEC, 0, 0))
+    assert {split: len(points.y) for split, points in dataset.items()} == SPEC.sizes
+    assert np.abs(dataset["train"].x).max() <= 1
+    ood = dataset["ood"].x
+    assert 1 < np.abs(ood).min() < np.abs(ood).max() <= 1.1
+    assert 0.4 < (ood > 0).mean() < 0.6
+
+
+def test_replicates_and_splits_have_fresh_points_of_one_polynomial():
+    first, second = (generate(Replicate(SPEC, number, 0)) for number in (0, 1))
+    assert not np.intersect1d(first["train"].x, second["train"].x).size
+    assert not np.intersect1d(first["train"].x, first["test"].x).size
+    fitted = [np.polyfit(d["train"].x[:, 0], d["train"].signal, 3) for d in (first, second)]
+    assert fitted[0] == pytest.approx(fitted[1])
+
+
+def test_specs_that_differ_have_different_labels():
+    changes = [{}, {"snr_db": -20.0}, {"snr_db": 20.5}, {"centre_noise": False}, {"ood_size": 9}]
+    labels = [replace(SPEC, **change).label for change in changes]
+    assert labels[0] == "poly03-gaussian-20db"
+    assert len(set(labels)) == len(changes)

@@ -1,0 +1,85 @@
+import subprocess
+import sys
+
+import dagster as dg
+import pytest
+
+import bdl_assets
+from bdl_assets.defs.build import study_assets
+from bdl_assets.defs.instance import open_instance, owner_tags
+from bdl_assets.defs.naming import DATA_VERSION, asset_key, partition_key
+from bdl_assets.defs.resources import Compute, Warehouse
+from bdl_assets.store.layout import Layout
+from bdl_assets_tests.studies import rows, small_study, study_text
+
+
+def materialisations(folder, *path):
+    with open_instance(Layout.at(folder)) as instance:
+        records = instance.fetch_materializations(dg.AssetKey(["small", *path]), limit=100).records
+    return [record.asset_materialization for record in records]
+
+
+def test_a_study_runs_through_dagster_resumes_and_grows(tmp_path):
+    file, folder = tmp_path / "small.toml", tmp_path / "warehouse"
+    file.write_text(study_text())
+    first = bdl_assets.run_study(file, folder)
+    assert (first.fits, first.trained) == (8, 8)
+    assert first.report == folder / "reports" / "small" / "index.html"
+    assert first.report.exists()
+
+    ensembles = materialisations(folder, "mc_dropout", "ensembles")
+    assert len({event.partition for event in ensembles}) == 8
+    assert len({event.tags[DATA_VERSION] for event in ensembles}) == 8
+    assert all(e.metadata["content_id"].value == e.tags[DATA_VERSION] for e in ensembles)
+    [figure] = materialisations(folder, "figures", "fits")
+    assert "data:image/png;base64," in figure.metadata["preview"].value
+
+    figures = rows(folder, "SELECT figure, path, queries FROM figures")
+    assert len(figures) >= 6
+    for name, path, queries in figures:
+        assert (folder / path).read_bytes().startswith(b"\x89PNG")
+        assert rows(folder, queries) is not None
+        traced = f"FROM figure_fits JOIN fits USING (study, fit_id) WHERE figure = '{name}'"
+        assert rows(folder, f"SELECT DISTINCT dataset {traced}")
+
+    drawn = (folder / figures[0][1]).stat().st_mtime_ns
+    again = bdl_assets.run_study("small", folder)
+    assert (again.trained, again.findings) == (0, first.findings)
+    assert (folder / figures[0][1]).stat().st_mtime_ns == drawn
+    assert len(materialisations(folder, "mc_dropout", "ensembles")) == 8
+
+    file.write_text(study_text(grid={"widths": [4, 6, 8]}))
+    assert bdl_assets.run_study(file, folder).trained == 4
+    assert len(materialisations(folder, "mc_dropout", "networks")) == 6
+    assert (folder / figures[0][1]).stat().st_mtime_ns > drawn
+
+
+def test_one_partition_gives_a_report_that_says_what_is_missing(tmp_path):
+    study = small_study()
+    assets = study_assets(study)
+    resources = {"warehouse": Warehouse(folder=str(tmp_path)), "compute": Compute()}
+    dg.materialize(
+        assets,
+        selection=[asset_key(study, "mc_dropout", "ensembles")],
+        partition_key=partition_key(("w0008-d02", "m004")),
+        resources=resources,
+    )
+    whole = [asset for asset in assets if asset.partitions_def is None]
+    dg.materialize(assets, selection=whole, resources=resources)
+    assert rows(tmp_path, "SELECT DISTINCT width, depth, ensemble_size FROM scores") == [(8, 2, 4)]
+    assert rows(tmp_path, "SELECT count(*), sum(untrained), sum(unscored) FROM missing") == [
+        (7, 12, 14)
+    ]
+    assert "missing" in (tmp_path / "reports" / "small" / "index.html").read_text().lower()
+
+
+@pytest.mark.parametrize(("alive", "status"), [(True, "STARTED"), (False, "FAILURE")])
+def test_a_run_whose_process_is_gone_is_marked_failed(tmp_path, alive, status):
+    tags = owner_tags()
+    if not alive:
+        with subprocess.Popen([sys.executable, "-c", ""]) as ended:
+            tags = {key: f"{value.split()[0]} {ended.pid}" for key, value in tags.items()}
+    with open_instance(Layout.at(tmp_path)) as instance:
+        run = instance.add_run(dg.DagsterRun("job", status=dg.DagsterRunStatus.STARTED, tags=tags))
+    with open_instance(Layout.at(tmp_path)) as instance:
+        assert instance.get_run_by_id(run.run_id).status.value == status

@@ -1,0 +1,87 @@
+import shutil
+from types import SimpleNamespace
+
+import pytest
+
+from bdl_assets.errors import InputError
+from bdl_assets.pipeline import batches
+from bdl_assets.pipeline.plan import make_plan
+from bdl_assets.store.layout import Layout
+from bdl_assets.work.runner import Runner
+from bdl_assets_tests.studies import compute, rows, small_study
+
+SCORES = "SELECT fit_id, ensemble_size, split, metric, value FROM scores ORDER BY ALL"
+
+
+def test_scores_are_the_same_at_any_thread_count_and_batch_size(tmp_path, monkeypatch):
+    study = small_study(top={"replicates": 5})
+    compute(study, tmp_path / "one")
+    monkeypatch.setattr(batches, "_LEAST_SECONDS", 1e-9)
+    compute(study, tmp_path / "three", Runner("fused", "cpu", threads=3))
+    assert rows(tmp_path / "three", "SELECT count(DISTINCT shard) FROM fits") == [(12,)]
+    assert rows(tmp_path / "one", SCORES) == rows(tmp_path / "three", SCORES) != []
+
+
+def test_growing_a_study_trains_only_the_new_cells_and_keeps_the_old_scores(tmp_path):
+    assert compute(small_study(), tmp_path) == 8
+    before = rows(tmp_path, SCORES)
+    assert compute(small_study(), tmp_path) == 0
+    grid = {"widths": [4, 6, 8], "ensemble_sizes": [1, 4, 9]}
+    assert compute(small_study(grid=grid), tmp_path) == 4
+    assert compute(small_study(grid=grid, top={"replicates": 3}), tmp_path) == 6
+    assert set(before) < set(rows(tmp_path, SCORES))
+    assert compute(small_study(name="other"), tmp_path) == 0
+
+
+def test_a_changed_setting_never_shows_an_old_result(tmp_path):
+    compute(small_study(), tmp_path)
+    before = rows(tmp_path, "SELECT fit_id FROM fits")
+    assert compute(small_study(methods={"mc_dropout": {"rate": 0.2}}), tmp_path) == 8
+    after = rows(tmp_path, "SELECT DISTINCT fit_id FROM scores")
+    assert len(after) == 8
+    assert not set(before) & set(after)
+
+
+def test_a_diverged_fit_has_null_scores_and_is_counted(tmp_path):
+    compute(small_study(training={"learning_rate": [3e-3, 1e30]}), tmp_path)
+    assert rows(
+        tmp_path,
+        """SELECT status, count(DISTINCT fit_id), count(value) / count(*)
+        FROM fits JOIN scores USING (fit_id) GROUP BY ALL ORDER BY ALL""",
+    ) == [("diverged", 8, 0), ("ok", 8, 1)]
+    assert rows(tmp_path, "SELECT DISTINCT n, n_diverged FROM landscape ORDER BY n") == [
+        (0, 2),
+        (2, 0),
+    ]
+
+
+def test_a_collapsed_fit_is_scored_and_counted(tmp_path):
+    training = {"initialisation": "torch", "steps": 1}
+    compute(small_study(grid={"widths": [2], "depths": [30]}, training=training), tmp_path)
+    assert rows(tmp_path, "SELECT DISTINCT n, n_collapsed FROM landscape") == [(2, 2)]
+
+
+def test_a_trained_network_comes_near_the_noise_floor(tmp_path):
+    grid = {"widths": [40], "depths": [3], "ensemble_sizes": [40]}
+    sizes = {"train_size": 1024, "test_size": 1024}
+    compute(small_study(grid=grid, data=sizes, training={"steps": 2000}), tmp_path)
+    scores = dict(rows(tmp_path, "SELECT metric, mean FROM landscape WHERE split = 'test'"))
+    assert 0.075 < scores["l1"] < 0.1
+    assert scores["recovered_order"] == 3
+
+
+def test_a_plan_counts_what_the_store_lacks(tmp_path):
+    compute(small_study(), tmp_path)
+    plan = make_plan(small_study(grid={"widths": [4, 6, 8]}), Layout.at(tmp_path), 2)
+    assert (plan.fits, plan.to_train, plan.to_score) == (12, 4, 8)
+
+
+def test_a_study_past_the_memory_or_the_disk_is_refused_untouched(tmp_path, monkeypatch):
+    layout = Layout.at(tmp_path / "new")
+    huge = small_study(grid={"widths": [4096], "depths": [64]}, top={"replicates": 500})
+    with pytest.raises(InputError, match=r"grid\.widths = 4096.* of memory"):
+        make_plan(huge, layout, 500)
+    monkeypatch.setattr(shutil, "disk_usage", lambda folder: SimpleNamespace(free=1000))
+    with pytest.raises(InputError, match="of disk"):
+        make_plan(small_study(), layout, 2)
+    assert not layout.root.exists()

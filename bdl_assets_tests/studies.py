@@ -1,0 +1,55 @@
+"""Small studies for tests, and running them without Dagster."""
+
+import json
+
+from bdl_assets.pipeline.datasets import make_datasets
+from bdl_assets.pipeline.fit import fit_architectures
+from bdl_assets.pipeline.score import score_ensembles
+from bdl_assets.store.layout import Layout
+from bdl_assets.store.manifest import register
+from bdl_assets.store.publish import publish
+from bdl_assets.store.reader import connect
+from bdl_assets.study.loader import parse_study
+from bdl_assets.work.runner import Runner
+
+
+def study_text(name="small", top=None, data=None, grid=None, training=None, methods=None):
+    def lines(defaults, changes):
+        values = defaults | (changes or {})
+        return "".join(f"{k} = {json.dumps(v)}\n" for k, v in values.items() if v is not None)
+
+    sizes = {"train_size": 128, "validation_size": 64, "test_size": 96, "ood_size": 32}
+    return (
+        lines({"name": name, "replicates": 2}, top)
+        + "[[data]]\n"
+        + lines({"orders": [3], "noises": ["gaussian"], "snr_db": [20]} | sizes, data)
+        + "[grid]\n"
+        + lines({"widths": [4, 8], "depths": [1, 2], "ensemble_sizes": [1, 4]}, grid)
+        + "[training]\n"
+        + lines({"steps": 60}, training)
+        + "".join(f"[methods.{m}]\n{lines({}, s)}" for m, s in (methods or {}).items())
+    )
+
+
+def small_study(**changes):
+    return parse_study(study_text(**changes), "small.toml")
+
+
+def compute(study, folder, runner=None):
+    """Returns the number of fits that were trained."""
+    layout, runner = Layout.at(folder), runner or Runner("fused", "cpu", threads=1)
+    register(layout, study)
+    list(make_datasets(study, [spec.label for spec in study.data], layout))
+    trained = 0
+    for method in study.methods:
+        for partition in fit_architectures(study, method, study.architectures, layout, runner):
+            trained += partition.metadata["trained_now"]
+        wanted = dict.fromkeys(study.architectures, study.ensemble_sizes)
+        list(score_ensembles(study, method, wanted, layout, runner))
+    publish(layout)
+    return trained
+
+
+def rows(folder, sql):
+    with connect(folder) as connection:
+        return connection.sql(sql).fetchall()

@@ -1,0 +1,100 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from bdl_assets.errors import InputError
+from bdl_assets.study.library import create_study_file, preset, preset_names, user_study
+from bdl_assets.study.loader import parse_study, read_study
+from bdl_assets_tests.studies import small_study, study_text
+
+
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        ({"grid": {"widht": [6]}}, "grid.widht is not a setting.*Did you mean grid.widths"),
+        ({"top": {"widths": [6]}}, "widths is not a setting.*Did you mean grid.widths"),
+        ({"methods": {"dropout": {}}}, "Did you mean methods.mc_dropout"),
+        ({"grid": {"widths": [6, 0]}}, "grid.widths = 0 is not allowed"),
+        ({"grid": {"widths": [True]}}, "grid.widths = true"),
+        ({"grid": {"widths": [6.5]}}, "grid.widths = 6.5"),
+        ({"grid": {"depths": []}}, r"grid.depths = \[\].*at least one"),
+        ({"grid": {"depths": None}}, "grid.depths is required"),
+        ({"data": {"noises": ["pink"]}}, 'data.noises = "pink".*gaussian'),
+        ({"data": {"orders": None}}, "data.orders is required"),
+        ({"methods": {"mc_dropout": {"rate": 1.5}}}, "methods.mc_dropout.rate = 1.5"),
+        ({"training": {"steps": "many"}}, 'training.steps = "many"'),
+        ({"name": "../x"}, 'name = "../x"'),
+        ({"name": "x\n"}, "name = "),
+        ({"top": {"replicates": 10**12}}, "replicates = .*the limit is 1,000,000"),
+        ({"grid": {"widths": [*range(1, 4000)], "depths": [*range(1, 9)]}}, "partitions"),
+    ],
+)
+def test_a_wrong_study_is_refused_with_its_file_key_and_value(changes, words):
+    with pytest.raises(InputError, match=f"^small.toml: .*{words}"):
+        small_study(**changes)
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [(b"name = \n", "not valid TOML.*line 1"), (b"\xff\xfen\x00", "not UTF-8"), (b"", "required")],
+)
+def test_a_file_that_is_no_study_is_refused(content, words, tmp_path):
+    (tmp_path / "a.toml").write_bytes(content)
+    with pytest.raises(InputError, match=f"a.toml: .*{words}"):
+        read_study(tmp_path / "a.toml")
+
+
+def test_spellings_of_one_study_have_one_id(tmp_path):
+    other = study_text(data={"noises": "Gaussian", "snr_db": 20.0}, grid={"widths": [8, 4, 8]})
+    (tmp_path / "a.toml").write_text(other, encoding="utf-8-sig", newline="\r\n")
+    assert read_study(tmp_path / "a.toml").definition_id == small_study().definition_id
+
+
+@settings(max_examples=200, derandomize=True, deadline=None)
+@given(
+    st.sampled_from(["top", "data", "grid", "training"]),
+    st.sampled_from(["seed", "title", "methods", "orders", "signal", "snr_db", "widths", "steps"]),
+    st.recursive(st.integers() | st.floats() | st.booleans() | st.text(max_size=5), st.lists),
+)
+def test_any_value_is_loaded_or_refused_with_a_message(table, key, value):
+    try:
+        assert small_study(**{table: {key: value}}).fits > 0
+    except InputError as error:
+        assert str(error).startswith("small.toml: ")
+
+
+def test_lists_of_settings_multiply_into_named_variants():
+    study = small_study(training={"steps": [10, 20]}, methods={"mc_dropout": {"rate": [0, 0.1]}})
+    assert [(v.name, v.training.steps, v.config.rate) for v in study.variants] == [
+        ("steps=10,rate=0.0", 10, 0),
+        ("steps=10,rate=0.1", 10, 0.1),
+        ("steps=20,rate=0.0", 20, 0),
+        ("steps=20,rate=0.1", 20, 0.1),
+    ]
+    assert [variant.name for variant in small_study().variants] == ["default"]
+
+
+def test_data_blocks_are_a_union():
+    block = '[[data]]\norders = [{}]\nnoises = ["gaussian"]\nsnr_db = [20]\n'
+    text = f'name = "a"\n{block.format("2, 3")}{block.format("3, 4")}[grid]\nwidths=[4]\ndepths=[1]'
+    assert [spec.order for spec in parse_study(text).data] == [2, 3, 4]
+
+
+def test_presets_have_their_names_and_sizes():
+    studies = {name: preset(name) for name in preset_names()}
+    assert all(study.name == name for name, study in studies.items())
+    assert [studies[name].fits for name in ("quick", "paper", "wide")] == [2400, 13770, 330]
+
+
+def test_a_presets_name_is_reserved(tmp_path):
+    (tmp_path / "a.toml").write_text(study_text("quick"))
+    with pytest.raises(InputError, match="reserved"):
+        user_study(tmp_path / "a.toml")
+
+
+def test_init_writes_a_valid_study_and_never_overwrites(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert user_study(create_study_file("mine")).name == "mine"
+    for name, words in [("mine", "exists"), ("../x", "cannot name"), ("paper", "reserved")]:
+        with pytest.raises(InputError, match=words):
+            create_study_file(name)

@@ -1,0 +1,62 @@
+"""Kernels trust their sizes, so whatever does not fit is refused here."""
+
+from typing import get_args
+
+import numpy as np
+
+from bdl_assets.arrays import Array
+from bdl_assets.errors import InputError
+from bdl_assets.nets.architecture import Activation, Network
+from bdl_assets.nets.engine import Examples, Loss, Recipe
+
+ACTIVATIONS, LOSSES = get_args(Activation), get_args(Loss)
+
+
+def shaped(name: str, array: Array, dtype: type, *shape: int | None) -> Array:
+    """The array, contiguous and of the given type. None stands for any length."""
+    array = np.ascontiguousarray(array, dtype)
+    if array.ndim == len(shape):
+        for length, wanted in zip(array.shape, shape, strict=True):
+            if wanted is not None and length != wanted:
+                break
+        else:
+            return array
+    expected = ", ".join("any" if length is None else str(length) for length in shape)
+    raise InputError(f"{name} has shape {array.shape}; expected ({expected}).")
+
+
+def checked_weights(network: Network, weights: Array) -> Array:
+    if network.activation not in ACTIVATIONS:
+        raise InputError(f"The activation {network.activation!r} is not one of {ACTIVATIONS}.")
+    narrowest = min(network.inputs, network.outputs, network.width if network.depth else 1)
+    if narrowest < 1 or min(network.depth, network.width) < 0:
+        raise InputError(f"{network} has a negative size, or a layer without units.")
+    return shaped("weights", weights, np.float32, None, network.parameters)
+
+
+def checked_examples(
+    network: Network, networks: int, examples: Examples, loss: Loss
+) -> tuple[Array, Array, Array]:
+    if loss not in LOSSES:
+        raise InputError(f"The loss {loss!r} is not one of {LOSSES}.")
+    targets, odd = divmod(network.outputs, 2 if loss == "gaussian" else 1)
+    if odd:
+        raise InputError(f"The gaussian loss needs two outputs per target, not {network.outputs}.")
+    x = shaped("x", examples.x, np.float32, None, None, network.inputs)
+    y = shaped("y", examples.y, np.float32, *x.shape[:2], targets)
+    source = shaped("source", examples.source, np.int64, networks)
+    sets = source.tolist()  # a short list is quicker to search than an array
+    if sets and not 0 <= min(sets) <= max(sets) < len(x):
+        raise InputError(f"source must name sets from 0 to {len(x) - 1}.")
+    return x, y, source
+
+
+def check_recipe(recipe: Recipe, rows: int) -> None:
+    if recipe.steps < 0:
+        raise InputError(f"steps is {recipe.steps}; it cannot be negative.")
+    if recipe.batch_size < 1:
+        raise InputError(f"batch_size is {recipe.batch_size}; it must be at least 1.")
+    if not 0 <= recipe.dropout < 1:
+        raise InputError(f"dropout is {recipe.dropout}; it must be at least 0 and below 1.")
+    if rows == 0:
+        raise InputError("There are no rows to train on.")

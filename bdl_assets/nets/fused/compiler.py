@@ -1,0 +1,85 @@
+"""Compiles a kernel through Numba, once per activation, and keeps the machine code on disk."""
+
+import hashlib
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, get_type_hints
+
+from numba import njit, types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from bdl_assets.nets import engine, randomness
+from bdl_assets.nets.architecture import Activation
+from bdl_assets.nets.fused.control import denormals_flushed
+from bdl_assets.nets.fused.target import CPU, FEATURES
+from bdl_assets.nets.fused.values import BUILDER, Pointer, Value
+
+# A kernel's annotations are its compiled signature. Arrays are typed read-only so that Numba takes
+# both kinds; the kernel sees only their addresses.
+Index = Annotated[Value, types.int64]
+Word = Annotated[Value, types.uint32]
+Real = Annotated[Value, types.float32]
+Indices = Annotated[Pointer, types.Array(types.int64, 1, "C", readonly=True)]
+Words = Annotated[Pointer, types.Array(types.uint32, 1, "C", readonly=True)]
+Reals = Annotated[Pointer, types.Array(types.float32, 1, "C", readonly=True)]
+Doubles = Annotated[Pointer, types.Array(types.float64, 1, "C", readonly=True)]
+
+Kernel = Callable[..., None]
+
+
+def _fingerprint() -> str:
+    """Numba's cache watches only this file, so all else that shapes the code goes in the name."""
+    sources = [*sorted(Path(__file__).parent.glob("*.py")), randomness.__file__, engine.__file__]
+    text = b"".join(Path(source).read_bytes() for source in sources)
+    return hashlib.sha256(text + f"{CPU}{FEATURES}".encode()).hexdigest()[:16]
+
+
+_FINGERPRINT = _fingerprint()
+_lock = threading.Lock()
+_sources: dict[str, tuple[Kernel, Activation]] = {}
+_compiled: dict[str, Kernel] = {}
+
+
+def compiled(kernel: Kernel, activation: Activation) -> Kernel:
+    """The kernel as a function of its remaining arguments, which releases the GIL."""
+    name = f"{kernel.__name__}_{activation}_{_FINGERPRINT}"
+    if name not in _compiled:
+        with _lock:
+            if name not in _compiled:
+                _sources[name] = kernel, activation
+                _compiled[name] = _compile(name, kernel)
+    return _compiled[name]
+
+
+def _compile(name: str, kernel: Kernel) -> Kernel:
+    def entry(*arguments: Any) -> None:
+        _inline(name, arguments)
+
+    entry.__qualname__ = name  # names the cache's files
+    hints = get_type_hints(kernel, include_extras=True).values()
+    arguments = [hint.__metadata__[0] for hint in hints if hasattr(hint, "__metadata__")]
+    return njit(types.void(types.StarArgTuple(arguments)), nogil=True, cache=True)(entry)
+
+
+@intrinsic(prefer_literal=True)
+def _inline(typing_context: Any, name: Any, arguments: Any) -> Any:
+    kernel, activation = _sources[name.literal_value]
+
+    def write(context: Any, builder: Any, signature: Any, codes: Any) -> Any:
+        values = [
+            Pointer(context.make_array(kind)(context, builder, code).data)
+            if isinstance(kind, types.Array)
+            else Value(code)
+            for kind, code in zip(arguments, cgutils.unpack_tuple(builder, codes[1]), strict=True)
+        ]
+        token = BUILDER.set(builder)
+        try:
+            with denormals_flushed():
+                kernel(activation, *values)
+        finally:
+            BUILDER.reset(token)
+        return context.get_dummy_value()
+
+    return types.void(name, arguments), write

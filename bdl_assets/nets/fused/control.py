@@ -1,0 +1,111 @@
+"""Run-time loops, conditions and variables of a kernel, and the processor's own controls."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any
+
+from llvmlite import ir
+from numba.core import cgutils
+
+from bdl_assets.nets.fused.target import ARM, X86
+from bdl_assets.nets.fused.values import (
+    BUILDER,
+    INDEX,
+    WORD,
+    Operand,
+    Pointer,
+    Value,
+    alike,
+    constant,
+    splat,
+)
+
+
+class Variable:
+    """A value that changes in a loop. LLVM keeps it in a register."""
+
+    def __init__(self, initial: Operand) -> None:
+        first = constant(initial)
+        self._slot = Pointer(cgutils.alloca_once(BUILDER.get(), first.code.type))
+        self._slot[0] = first
+
+    @property
+    def value(self) -> Value:
+        return self._slot[0]
+
+    @value.setter
+    def value(self, value: Value) -> None:
+        self._slot[0] = value
+
+
+def span(stop: Operand, step: Operand = 1) -> Iterator[Value]:
+    """A run-time `range(0, stop, step)`. Its body must not `break`, `continue` or `return`."""
+    builder = BUILDER.get()
+    counter = Variable(0)
+    test, body, end = (builder.append_basic_block(name) for name in ("test", "body", "end"))
+    builder.branch(test)
+    builder.position_at_end(test)
+    index = counter.value
+    builder.cbranch((index < stop).code, body, end)
+    builder.position_at_end(body)
+    yield index
+    counter.value = index + step
+    builder.branch(test).set_metadata("llvm.loop", _as_written(builder.module))
+    builder.position_at_end(end)
+
+
+def _as_written(module: Any) -> Any:
+    """Loops here are unrolled and vectorised by hand; more of either only slows compilation."""
+    hints = [
+        module.add_metadata(["llvm.loop.unroll.disable"]),
+        module.add_metadata(["llvm.loop.isvectorized", WORD(1)]),
+    ]
+    node = ir.MDValue(module, hints, name=str(len(module.metadata)))
+    node.operands = (node, *hints)  # LLVM wants a loop's node to begin with itself
+    return node
+
+
+def when(condition: Value) -> AbstractContextManager[Any]:
+    return BUILDER.get().if_then(condition.code)
+
+
+def where(condition: Value, yes: Operand, no: Operand) -> Value:
+    values = [Value(code) for code in alike(yes, no)]
+    if condition.is_vector:
+        values = [splat(value) for value in values]
+    return Value(BUILDER.get().select(condition.code, *(value.code for value in values)))
+
+
+def call(name: str, result: Any, *arguments: Any) -> Value:
+    """Call an LLVM intrinsic."""
+    builder = BUILDER.get()
+    kind = ir.FunctionType(result, [argument.type for argument in arguments])
+    return Value(
+        builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+    )
+
+
+def prefetch(pointer: Pointer) -> None:
+    read, keep, data = WORD(0), WORD(3), WORD(1)
+    call("llvm.prefetch.p0", ir.VoidType(), pointer.to(ir.IntType(8)).code, read, keep, data)
+
+
+@contextmanager
+def denormals_flushed() -> Iterator[None]:
+    """Adam's moments of idle units decay into denormals, which many CPUs compute slowly."""
+    if X86:
+        register = Pointer(cgutils.alloca_once(BUILDER.get(), WORD))
+        call("llvm.x86.sse.stmxcsr", ir.VoidType(), register.code)
+        saved = register[0]
+        register[0] = saved | 0x8040  # flush to zero, and read denormals as zero
+        call("llvm.x86.sse.ldmxcsr", ir.VoidType(), register.code)
+        yield
+        register[0] = saved
+        call("llvm.x86.sse.ldmxcsr", ir.VoidType(), register.code)
+    elif ARM:
+        saved = call("llvm.aarch64.get.fpcr", INDEX)
+        call("llvm.aarch64.set.fpcr", ir.VoidType(), (saved | 1 << 24).code)
+        yield
+        call("llvm.aarch64.set.fpcr", ir.VoidType(), saved.code)
+    else:
+        yield

@@ -1,0 +1,125 @@
+"""The `Engine` interface over the compiled kernels."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import numpy as np
+
+from bdl_assets.arrays import Array
+from bdl_assets.errors import InputError
+from bdl_assets.nets import randomness
+from bdl_assets.nets.architecture import Network
+from bdl_assets.nets.engine import Examples, Loss, Recipe
+from bdl_assets.nets.fused import adam, kernels
+from bdl_assets.nets.fused.checks import check_recipe, checked_examples, checked_weights, shaped
+from bdl_assets.nets.fused.compiler import compiled
+from bdl_assets.nets.fused.layout import layout_of
+from bdl_assets.nets.fused.losses import LOSSES
+
+WORTH_A_THREAD = 10_000_000  # parameters × rows of a gradient; less is done before a thread starts
+
+
+@dataclass(frozen=True)
+class FusedEngine:
+    """Holds no state, so any number of threads may call one engine.
+
+    `skip_idle` leaves units that are zero in a whole block of rows out of the products. It changes
+    no result; turn it off to measure dense arithmetic.
+    """
+
+    threads: int = 1
+    skip_idle: bool = True
+
+    def __post_init__(self) -> None:
+        if self.threads < 1:
+            raise InputError(f"threads is {self.threads}; it must be at least 1.")
+
+    @property
+    def name(self) -> str:
+        return "fused"
+
+    def train(
+        self, network: Network, weights: Array, examples: Examples, keys: Array, recipe: Recipe
+    ) -> Array:
+        weights = checked_weights(network, weights)
+        x, y, source = checked_examples(network, len(weights), examples, recipe.loss)
+        keys = shaped("keys", keys, np.uint64, len(weights))
+        _, rows, targets = y.shape
+        check_recipe(recipe, rows)
+        kernel = compiled(kernels.train, network.activation)
+        layout = layout_of(network, True, self.skip_idle)
+        bits, schedule = randomness.order_bits(rows), adam.schedule(recipe).ravel()
+        trained = np.empty_like(weights)
+
+        def train_one(i: int) -> None:
+            high, low = divmod(int(keys[i]), 2**32)
+            kernel(
+                *(layout.table, layout.buffer(), weights[i]),
+                *(x[source[i]].ravel(), y[source[i]].ravel(), rows, targets),
+                *(low, high, np.empty(2**bits, np.uint32), bits),
+                *(recipe.steps, min(recipe.batch_size, rows), schedule),
+                *(LOSSES.index(recipe.loss), recipe.beta, recipe.penalty),
+                *(randomness.threshold(recipe.dropout), 1 / (1 - recipe.dropout), trained[i]),
+            )
+
+        self._spread(train_one, len(weights))
+        return trained
+
+    def gradient(
+        self, network: Network, weights: Array, examples: Examples, loss: Loss = "squared"
+    ) -> tuple[Array, Array]:
+        weights = checked_weights(network, weights)
+        networks = len(weights)
+        x, y, source = checked_examples(network, networks, examples, loss)
+        _, rows, targets = y.shape
+        kernel = compiled(kernels.gradient, network.activation)
+        layout = layout_of(network, True, self.skip_idle)
+        totals, gradients = np.empty(networks), np.empty_like(weights)
+        shares = min(self.threads, networks, 1 + weights.size * rows // WORTH_A_THREAD)
+
+        def differentiate(share: int) -> None:
+            start, stop = networks * share // shares, networks * (share + 1) // shares
+            kernel(
+                *(layout.table, layout.buffer(), stop - start, weights[start:].ravel()),
+                *(source[start:], x.ravel(), y.ravel(), rows, targets, LOSSES.index(loss)),
+                *(totals[start:], gradients[start:].ravel()),
+            )
+
+        self._spread(differentiate, shares)
+        return totals, gradients
+
+    def predict(
+        self, network: Network, weights: Array, x: Array, masks: Array | None = None
+    ) -> Array:
+        weights = checked_weights(network, weights)
+        networks, hidden = len(weights), (network.depth, network.width)
+        x = shaped("x", x, np.float32, networks, None, network.inputs)
+        if masks is None:
+            masks = np.ones((networks, 1, *hidden), np.float32)
+        factors = shaped("masks", masks, np.float32, networks, None, *hidden)
+        draws, points = factors.shape[1], x.shape[1]
+        kernel = compiled(kernels.predict, network.activation)
+        layout = layout_of(network, False, self.skip_idle)
+        outputs = np.empty((networks, draws, points, network.outputs), np.float32)
+
+        def predict_one(i: int) -> None:
+            if not np.isfinite(weights[i]).all():
+                outputs[i] = np.nan  # an idle unit must not hide a diverged weight
+                return
+            order = np.argsort(x[i, :, 0])  # neighbouring points leave the same units idle
+            kernel(
+                *(layout.table, layout.buffer(), weights[i], x[i].ravel(), order, points),
+                *(factors[i].ravel(), draws, outputs[i].ravel()),
+            )
+
+        self._spread(predict_one, networks)
+        return outputs
+
+    def _spread(self, task: Callable[[int], None], count: int) -> None:
+        if min(self.threads, count) > 1:
+            with ThreadPoolExecutor(self.threads) as pool:
+                list(pool.map(task, range(count)))
+        else:
+            for i in range(count):
+                task(i)

@@ -1,0 +1,173 @@
+"""The three compiled entry points. Arrays are flat, and `engine` has checked their sizes."""
+
+# Closures here are called within the iteration that makes them.
+# ruff: noqa: B023
+
+from bdl_assets.nets import randomness
+from bdl_assets.nets.architecture import Activation
+from bdl_assets.nets.fused.adam import COEFFICIENTS, Adam, accumulate
+from bdl_assets.nets.fused.compiler import Doubles, Index, Indices, Real, Reals, Word, Words
+from bdl_assets.nets.fused.control import Variable, call, span, when, where
+from bdl_assets.nets.fused.losses import output_errors
+from bdl_assets.nets.fused.maths import zeros
+from bdl_assets.nets.fused.passes import backward, forward
+from bdl_assets.nets.fused.target import BLOCK, LANES
+from bdl_assets.nets.fused.values import (
+    DOUBLE,
+    INDEX,
+    REAL,
+    WORD,
+    Operand,
+    Pointer,
+    Value,
+    constant,
+    lane_numbers,
+)
+from bdl_assets.nets.fused.workspace import Workspace, blocks
+
+
+def train(
+    activation: Activation,
+    table: Indices,
+    buffer: Reals,
+    weights: Reals,
+    x: Reals,
+    y: Reals,
+    rows: Index,
+    targets: Index,
+    key_low: Word,
+    key_high: Word,
+    order: Words,
+    order_bits: Index,
+    steps: Index,
+    batch_size: Index,
+    schedule: Reals,
+    loss: Index,
+    beta: Real,
+    penalty: Real,
+    threshold: Word,
+    scale: Real,
+    trained: Reals,
+) -> None:
+    """Train one network. `order` is room for 2 ** order_bits words."""
+    work = Workspace(activation, table, buffer)
+    plan, key = work.plan, (key_low, key_high)
+    by_row = (work.memory + plan.row_factors).to(WORD)
+    by_unit = (work.memory + plan.unit_factors).to(WORD)
+
+    def dropout(unit: Value, row: Value, vector: Value) -> Value:
+        return where(by_row.load(row) * by_unit[unit] >= threshold, vector * scale, 0.0)
+
+    work.read_weights(weights)
+    for first_step, batches in blocks(steps, (rows + batch_size - 1) // batch_size):
+        epoch = first_step // ((rows + batch_size - 1) // batch_size)
+        _shuffle(order, randomness.seed(key, randomness.ORDER, epoch.to(WORD)), order_bits, rows)
+        for batch in span(batches):
+            step, begin = first_step + batch, batch * batch_size
+            size = where(rows - begin < batch_size, rows - begin, batch_size)
+            unit_seed = randomness.seed(key, randomness.UNITS, step.to(WORD))
+            row_seed = randomness.seed(key, randomness.ROWS, step.to(WORD))
+            _factors(by_unit, unit_seed, 0, plan.depth * plan.width)
+            for start, count in blocks(size):
+                _factors(by_row, row_seed, start, BLOCK)
+                chosen = order + (begin + start)
+                inputs = work.layer(0).below
+                work.gather(inputs, x, plan.inputs, count, lambda i: chosen[i].to(INDEX))
+                work.gather(plan.targets, y, targets, count, lambda i: chosen[i].to(INDEX))
+                forward(work, dropout, learning=True)
+                output_errors(work, loss, targets, count, 1.0 / size.to(REAL), beta)
+                first, last = start.equals(0), size.equals(start + count)
+                adam = Adam(work, schedule + step * COEFFICIENTS, penalty, first, last)
+                backward(work, scale, adam)
+    work.write_weights(trained)
+
+
+def gradient(
+    activation: Activation,
+    table: Indices,
+    buffer: Reals,
+    networks: Index,
+    weights: Reals,
+    source: Indices,
+    x: Reals,
+    y: Reals,
+    rows: Index,
+    targets: Index,
+    loss: Index,
+    totals: Doubles,
+    gradients: Reals,
+) -> None:
+    """The summed loss and its gradient, for several networks."""
+    work = Workspace(activation, table, buffer)
+    plan = work.plan
+    sums = work.memory + plan.to_gradient
+    for network in span(networks):
+        work.read_weights(weights + network * plan.parameters)
+        total = Variable(zeros().to(DOUBLE))
+        for start, count in blocks(rows):
+            row = source[network] * rows + start
+            work.gather(work.layer(0).below, x, plan.inputs, count, lambda i: row + i)
+            work.gather(plan.targets, y, targets, count, lambda i: row + i)
+            forward(work, lambda unit, row, vector: vector, learning=True)
+            output_errors(work, loss, targets, count, 1.0, 0.0, total)
+            first = start.equals(0)
+            backward(work, 1.0, lambda at, length, vectors: accumulate(sums + at, first, vectors))
+        add_lanes = f"llvm.vector.reduce.fadd.v{LANES}f64"
+        totals[network] = call(add_lanes, DOUBLE, DOUBLE(0.0), total.value.code)
+        work.write_weights(gradients + network * plan.parameters, plan.to_gradient)
+
+
+def predict(
+    activation: Activation,
+    table: Indices,
+    buffer: Reals,
+    weights: Reals,
+    x: Reals,
+    order: Indices,
+    points: Index,
+    masks: Reals,
+    draws: Index,
+    outputs: Reals,
+) -> None:
+    """One network's [draw, point, output], visiting the points in the given order."""
+    work = Workspace(activation, table, buffer)
+    plan = work.plan
+    mask, units = work.memory + plan.unit_factors, plan.depth * plan.width
+    work.read_weights(weights)
+    for start, count in blocks(points):
+        work.gather(work.layer(0).below, x, plan.inputs, count, lambda i: order[start + i])
+        for draw in span(draws):
+            _copy(mask, masks + draw * units, units)  # a padded panel reads past the last unit
+            forward(work, lambda unit, row, vector: vector * mask[unit], learning=False)
+            block = work.memory + work.layer(plan.depth).above
+            for j in span(plan.outputs):
+                for i in span(count):
+                    point = draw * points + order[start + i]
+                    outputs[point * plan.outputs + j] = block[j * BLOCK + i]
+
+
+def _copy(target: Pointer, source: Pointer, count: Value) -> None:
+    whole = count // LANES * LANES
+    for i in span(whole, LANES):
+        target.store(i, source.load(i))
+    for i in span(count - whole):
+        target[whole + i] = source[whole + i]
+
+
+def _factors(target: Pointer, seed: Value, start: Operand, count: Operand) -> None:
+    for i in span(count, LANES):
+        target.store(i, randomness.factor(seed, lane_numbers() + (i + start).to(WORD)))
+
+
+def _shuffle(order: Pointer, seed: Value, bits: Value, rows: Value) -> None:
+    """Write `randomness.epoch_order`."""
+    words = constant(1) << bits
+    mask, shift = (words - 1).to(WORD), (bits // 2).to(WORD)
+    for i in span(words, LANES):
+        order.store(i, randomness.permute(seed, lane_numbers() + i.to(WORD), mask, shift))
+    with when(rows < words):
+        kept = Variable(0)
+        for i in span(words):
+            word = order[i]
+            order[kept.value] = word
+            kept.value += (word.to(INDEX) < rows).to(INDEX)

@@ -1,0 +1,110 @@
+"""Functions of float32 vectors."""
+
+import math
+
+from llvmlite import ir
+
+from bdl_assets.nets.architecture import Activation
+from bdl_assets.nets.fused.control import call, where
+from bdl_assets.nets.fused.target import LANES
+from bdl_assets.nets.fused.values import (
+    BUILDER,
+    REAL,
+    WORD,
+    Operand,
+    Value,
+    alike,
+    constant,
+    shuffle,
+    splat,
+)
+
+
+def _lanewise(name: str, *operands: Operand) -> Value:
+    arguments = alike(*operands)
+    return call(f"llvm.{name}.v{LANES}f32", arguments[0].type, *arguments)
+
+
+def zeros() -> Value:
+    return splat(constant(0.0, REAL))
+
+
+def fma(a: Operand, b: Operand, c: Operand) -> Value:
+    return _lanewise("fmuladd", a, b, c)
+
+
+def log(x: Value) -> Value:
+    return _lanewise("log", x)
+
+
+def exp(x: Value) -> Value:
+    """2ⁿ exp(r) with |r| ≤ ½ ln 2. It reaches 0 and infinity, and keeps NaN."""
+    x = where(x < -88.0, -88.0, where(x > 89.0, 89.0, x))
+    rounder = 1.5 * 2**23 + 127  # adding it leaves n's biased exponent in the lowest bits
+    shifted = fma(x, 1 / math.log(2), rounder)
+    n = shifted - rounder
+    coarse = 0.693359375  # the first bits of ln 2, whose product with n is exact
+    r = fma(n, coarse - math.log(2), fma(n, -coarse, x))
+    series = fma(r, 1 / math.factorial(7), 1 / math.factorial(6))
+    for power in reversed(range(6)):
+        series = fma(series, r, 1 / math.factorial(power))
+    return series * (shifted.bits_as(WORD) << 23).bits_as(REAL)
+
+
+def over_root(top: Value, square: Value, offset: Value) -> Value:
+    """top / (√square + offset); with AVX-512, to the 14 bits of its much faster estimates."""
+    if LANES != 16:
+        return top / (_lanewise("sqrt", square) + offset)
+
+    def estimate(name: str, x: Value) -> Value:
+        every_lane = ir.IntType(16)(-1)
+        return call(f"llvm.x86.avx512.{name}.ps.512", x.code.type, x.code, x.code, every_lane)
+
+    return top * estimate("rcp14", fma(square, estimate("rsqrt14", square + 1e-36), offset))
+
+
+def activate(activation: Activation, z: Value) -> tuple[Value, Value | None]:
+    """The activation, which keeps NaN, and its slope. ReLU's slope shows in its value."""
+    if activation == "relu":
+        return where(z < 0.0, 0.0, z), None
+    if activation == "tanh":
+        value = 1.0 - 2.0 / (exp(z + z) + 1.0)
+        return value, 1.0 - value * value
+    sigmoid = 1.0 / (exp(0.0 - z) + 1.0)
+    value = z * sigmoid
+    return value, fma(value, 1.0 - sigmoid, sigmoid)
+
+
+def any_bit(vectors: list[Value]) -> Value:
+    union = vectors[0].bits_as(WORD)
+    for vector in vectors[1:]:
+        union = union | vector.bits_as(WORD)
+    return Value(BUILDER.get().bitcast(union.differs(0).code, ir.IntType(LANES))).differs(0)
+
+
+class LaneSums:
+    """Takes LANES vectors, and gives one whose lane i is the sum of the i-th.
+
+    Pairs are folded as soon as they are whole, which holds few registers. The folds are shuffles
+    that take one instruction: within groups of four lanes at first, then of whole groups.
+    """
+
+    def __init__(self) -> None:
+        self._waiting: dict[int, Value] = {}
+
+    def add(self, vector: Value) -> None:
+        level = 0
+        while level in self._waiting:
+            if level < 2:
+                group = [0, LANES, 1, LANES + 1] if level == 0 else [0, 1, LANES, LANES + 1]
+                lanes, gap = [start + i for start in range(0, LANES, 4) for i in group], 2
+            else:
+                lanes, gap = [start + i for start in range(0, 2 * LANES, 8) for i in range(4)], 4
+            pair = self._waiting.pop(level), vector
+            vector = shuffle(*pair, lanes) + shuffle(*pair, [lane + gap for lane in lanes])
+            level += 1
+        self._waiting[level] = vector
+
+    def result(self) -> Value:
+        (vector,) = self._waiting.values()
+        return vector

@@ -1,0 +1,15 @@
+"""The vector width and register tile that suit the CPU that Numba compiles for."""
+
+from numba.core.registry import cpu_target
+
+TRIPLE, CPU, FEATURES = cpu_target.target_context.codegen().magic_tuple()
+X86 = TRIPLE.startswith("x86_64")
+ARM = TRIPLE.startswith(("aarch64", "arm64"))
+
+_enabled = FEATURES.split(",")
+LANES = 16 if "+avx512f" in _enabled else 8 if "+avx2" in _enabled else 4
+
+BLOCK = 64  # rows that pass through the network together
+PANEL = 4  # units of a register tile
+VECTORS = 4 if LANES == 16 or ARM else 2  # vectors of a tile, which fills half the registers
+LINE = 16  # floats in a cache line

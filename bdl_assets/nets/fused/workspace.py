@@ -1,0 +1,69 @@
+"""A kernel's view of its buffer, and the copies into and out of it."""
+
+from collections.abc import Callable, Iterator
+
+from bdl_assets.nets.architecture import Activation
+from bdl_assets.nets.fused.control import span, where
+from bdl_assets.nets.fused.layout import Layer, Plan, padded
+from bdl_assets.nets.fused.target import BLOCK, LINE, PANEL
+from bdl_assets.nets.fused.values import BUILDER, INDEX, Operand, Pointer, Value
+
+
+class Workspace:
+    def __init__(self, activation: Activation, table: Pointer, buffer: Pointer) -> None:
+        self.activation = activation
+        self.plan = Plan(*(table[i] for i in range(len(Plan._fields))))
+        self._layers = table + len(Plan._fields)
+        floats = Value(BUILDER.get().ptrtoint(buffer.code, INDEX)) // 4
+        self.memory = buffer + (padded(floats, LINE) - floats)
+
+    def layer(self, number: Operand) -> Layer:
+        fields = len(Layer._fields)
+        return Layer(*(self._layers[number * fields + i] for i in range(fields)))
+
+    def read_weights(self, flat: Pointer) -> None:
+        for outside, inside in self._places():
+            self.memory[inside] = flat[outside]
+
+    def write_weights(self, flat: Pointer, offset: Operand = 0) -> None:
+        """Copy out the weights or, at an offset, an array of their shape."""
+        for outside, inside in self._places():
+            flat[outside] = self.memory[inside + offset]
+
+    def gather(
+        self,
+        offset: Value,
+        table: Pointer,
+        columns: Value,
+        count: Value,
+        row: Callable[[Value], Value],
+    ) -> None:
+        """Transpose `count` rows of a table into a block. The last is repeated to fill it."""
+        for column in span(columns):
+            block = self.memory + (offset + column * BLOCK)
+            for i in span(count):
+                block[i] = table[row(i) * columns + column]
+            for i in span(BLOCK - count):
+                block[count + i] = block[count - 1]
+
+    def _places(self) -> Iterator[tuple[Value, Value]]:
+        """Each parameter's offset in flat weights, and in the buffer."""
+        for number in span(self.plan.depth + 1):
+            layer = self.layer(number)
+            for i in span(layer.fan_in):
+                start = layer.matrix + input_offset(layer, i)
+                for j in span(layer.fan_out):
+                    yield layer.flat + i * layer.fan_out + j, start + j * PANEL
+            for j in span(layer.fan_out):
+                yield layer.flat + layer.fan_in * layer.fan_out + j, layer.bias + j
+
+
+def input_offset(layer: Layer, unit: Value) -> Value:
+    """Where, in its matrix, an input's weight to the first output lies."""
+    return unit // PANEL * (padded(layer.fan_out) * PANEL) + unit % PANEL
+
+
+def blocks(rows: Value, size: Operand = BLOCK) -> Iterator[tuple[Value, Value]]:
+    """The start and the length of each piece of the rows."""
+    for start in span(rows, size):
+        yield start, where(rows - start < size, rows - start, size)

@@ -1,0 +1,77 @@
+"""The engine interface as a plain torch autograd loop, one network at a time."""
+
+import math
+
+import numpy as np
+import torch
+
+from bdl_assets.nets.randomness import batch_rows, kept_units
+
+ACTIVATIONS = {"relu": torch.relu, "silu": torch.nn.functional.silu, "tanh": torch.tanh}
+
+
+def tensor(array):
+    return torch.tensor(np.asarray(array), dtype=torch.float64)
+
+
+def forward(network, weights, x, masks=None):
+    *hidden, (last_matrix, last_bias) = network.unflatten(weights)
+    for layer, (matrix, bias) in enumerate(hidden):
+        x = ACTIVATIONS[network.activation](x @ matrix + bias)
+        if masks is not None:
+            x = x * masks[layer]
+    return x @ last_matrix + last_bias
+
+
+def row_losses(outputs, y, loss, beta=0.0):
+    if loss == "squared":
+        return ((outputs - y) ** 2).sum(-1) / 2
+    if loss == "categorical":
+        return -(y * outputs.log_softmax(-1)).sum(-1)
+    mean, s = outputs.chunk(2, dim=-1)
+    return ((s + (mean - y) ** 2 * torch.exp(-s)) * torch.exp(beta * s).detach()).sum(-1) / 2
+
+
+class ReferenceEngine:
+    name = "reference"
+
+    def train(self, network, weights, examples, keys, recipe):
+        trained = []
+        for start, source, key in zip(weights, examples.source, keys, strict=True):
+            w = tensor(start).requires_grad_()
+            x, y = tensor(examples.x[source]), tensor(examples.y[source])
+            adam = torch.optim.AdamW([w], weight_decay=recipe.weight_decay)
+            for step in range(recipe.steps):
+                cosine = (1 + math.cos(math.pi * step / recipe.steps)) / 2
+                adam.param_groups[0]["lr"] = recipe.learning_rate * cosine
+                rows = batch_rows(key, step, len(x), recipe.batch_size)
+                shape = len(rows), network.depth, network.width
+                masks = tensor(kept_units(key, step, *shape, recipe.dropout)) / (1 - recipe.dropout)
+                outputs = forward(network, w, x[rows], masks)
+                loss = row_losses(outputs, y[rows], recipe.loss, recipe.beta).mean()
+                adam.zero_grad()
+                (loss + recipe.penalty * (w**2).sum() / 2).backward()
+                adam.step()
+            trained.append(w.detach().numpy())
+        return np.stack(trained)
+
+    def gradient(self, network, weights, examples, loss="squared"):
+        totals, gradients = [], []
+        for start, source in zip(weights, examples.source, strict=True):
+            w = tensor(start).requires_grad_()
+            outputs = forward(network, w, tensor(examples.x[source]))
+            total = row_losses(outputs, tensor(examples.y[source]), loss).sum()
+            total.backward()
+            totals.append(total.item())
+            gradients.append(w.grad.numpy())
+        return np.array(totals), np.stack(gradients)
+
+    def predict(self, network, weights, x, masks=None):
+        if masks is None:
+            masks = np.ones((len(weights), 1, network.depth, network.width))
+        return np.array(
+            [
+                [forward(network, tensor(w), tensor(points), tensor(m)).numpy() for m in draws]
+                for w, points, draws in zip(weights, x, masks, strict=True)
+            ]
+        )

@@ -31,8 +31,9 @@ Kernel = Callable[..., None]
 
 def _fingerprint() -> str:
     """Numba's cache watches only this file, so all else that shapes the code goes in the name."""
-    sources = [*sorted(Path(__file__).parent.glob("*.py")), randomness.__file__, engine.__file__]
-    text = b"".join(Path(source).read_bytes() for source in sources)
+    sources = sorted(Path(__file__).parent.glob("*.py"))
+    sources += [Path(randomness.__file__), Path(engine.__file__)]
+    text = b"".join(source.read_bytes() for source in sources)
     return hashlib.sha256(text + f"{CPU}{FEATURES}".encode()).hexdigest()[:16]
 
 

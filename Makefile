@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: run test ui install
+.PHONY: run test ui install bench gpu
 
 run: $(INSTALLED)
 	$(BIN)/bdl run quick
@@ -16,6 +16,14 @@ test: $(INSTALLED)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest -n 2 --dist loadfile
+
+bench: $(INSTALLED)
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[bench]"
+	$(BIN)/python -m benchmarks.engines
+
+gpu: $(INSTALLED)
+	$(BIN)/pytest -m gpu bdl_assets_tests/nets
+	$(BIN)/python -m benchmarks.engines --device cuda
 
 install: $(INSTALLED)
 

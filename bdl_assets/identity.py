@@ -34,5 +34,5 @@ def _changed_fields(instance: Any) -> dict[str, object]:
     return {
         field.name: getattr(instance, field.name)
         for field in dataclasses.fields(instance)
-        if getattr(instance, field.name) != field.default
+        if field.compare and getattr(instance, field.name) != field.default
     }

@@ -7,7 +7,6 @@ from numpy.random import Generator
 
 from bdl_assets.arrays import Array
 from bdl_assets.data.noise import NOISES, noise_std
-from bdl_assets.data.signals import signal_of
 from bdl_assets.data.spec import Replicate
 from bdl_assets.identity import generator
 
@@ -27,7 +26,7 @@ Dataset = dict[str, Split]
 
 def generate(replicate: Replicate) -> Dataset:
     spec = replicate.spec
-    signal, noise = signal_of(spec, replicate.seed), NOISES[spec.noise]
+    signal, noise = spec.truth(replicate.seed), NOISES[spec.noise]
     # Centring and sizes stay out of the seed, so that specs differing in them are paired.
     seed = (spec.signal, spec.order, spec.noise, spec.snr_db, replicate.number, replicate.seed)
     dataset = {}

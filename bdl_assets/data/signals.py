@@ -1,22 +1,35 @@
-"""The functions beneath the noise. Each has mean 0 and variance 1 on [−1, 1]."""
+"""The functions beneath the noise. Each is scaled to mean 0 and variance 1 on [−1, 1]."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
+from typing import Self
 
 import numpy as np
 from numpy.polynomial import legendre
 
 from bdl_assets.arrays import Array
-from bdl_assets.data.spec import DataSpec
+from bdl_assets.errors import InputError
 from bdl_assets.identity import generator
 
 MAX_ORDER = 20
+_GRID_POINTS = 2**14
 
 
 @dataclass(frozen=True)
 class Signal:
     function: Callable[[Array], Array]  # [point, input] -> [point]
     inputs: int = 1
+
+    @classmethod
+    def standardised(cls, function: Callable[[Array], Array], inputs: int = 1) -> Self:
+        side = round(_GRID_POINTS ** (1 / inputs))
+        axis = (np.arange(side) + 0.5) * 2 / side - 1
+        values = function(np.stack(np.meshgrid(*[axis] * inputs), axis=-1).reshape(-1, inputs))
+        mean, std = values.mean(), values.std()
+        if not np.ptp(values):
+            raise InputError("it is constant on [-1, 1], so it has no signal-to-noise ratio")
+        return cls(lambda x: (function(x) - mean) / std, inputs)
 
 
 def legendre_basis(x: Array, degree: int) -> Array:
@@ -31,7 +44,23 @@ def polynomial_coefficients(order: int, seed: int) -> Array:
     return np.concatenate([[0.0], terms / np.linalg.norm(terms)])
 
 
-def signal_of(spec: DataSpec, seed: int) -> Signal:
-    assert spec.order is not None
-    order, coefficients = spec.order, polynomial_coefficients(spec.order, seed)
+def polynomial(order: int, seed: int) -> Signal:
+    coefficients = polynomial_coefficients(order, seed)
     return Signal(lambda x: (legendre_basis(x[:, 0], order) * coefficients).sum(axis=1))
+
+
+def _field(x: Array) -> Array:
+    return np.sin(np.pi * x[:, 0]) * np.cos(np.pi * x[:, 1]) + x[:, 0] * x[:, 1]
+
+
+SHAPES = {
+    "sine": Signal(lambda x: np.sin(2 * np.pi * x[:, 0])),
+    "step": Signal(lambda x: np.sign(x[:, 0])),
+    "chirp": Signal(lambda x: np.sin(2 * np.pi * (x[:, 0] + 1) ** 2)),
+    "field": Signal(_field, inputs=2),
+}
+
+
+@cache
+def named_signal(name: str) -> Signal:
+    return Signal.standardised(SHAPES[name].function, SHAPES[name].inputs)

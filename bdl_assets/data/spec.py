@@ -1,8 +1,9 @@
 """What defines a synthetic dataset."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
+from bdl_assets.data.signals import Signal, named_signal, polynomial
 from bdl_assets.identity import content_id
 
 VERSION = 1  # of the generator
@@ -19,6 +20,14 @@ class DataSpec:
     validation_size: int = 256
     test_size: int = 1024
     ood_size: int = 256
+    # A user's own signal, and a hash of its values, which stands for it in ids.
+    custom: Signal | None = field(default=None, compare=False)
+    fingerprint: str | None = None
+
+    def truth(self, seed: int) -> Signal:
+        if self.order is not None:
+            return polynomial(self.order, seed)
+        return self.custom or named_signal(self.signal)
 
     @property
     def sizes(self) -> dict[str, int]:
@@ -32,7 +41,7 @@ class DataSpec:
     @cached_property
     def label(self) -> str:
         """Such as poly03-gaussian-20db; what differs from the defaults is appended."""
-        signal = self.signal if self.order is None else f"poly{self.order:02d}"
+        signal = self.signal.replace(":", ".") if self.order is None else f"poly{self.order:02d}"
         snr = repr(self.snr_db).removesuffix(".0").replace("-", "minus")
         parts = [signal, self.noise, f"{snr}db"]
         if not self.centre_noise:

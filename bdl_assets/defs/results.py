@@ -1,4 +1,4 @@
-"""The assets that see a whole study: metrics, figures and the report."""
+"""The assets that see a whole study: metrics, verdicts, figures and the report."""
 
 from base64 import b64encode
 from collections.abc import Callable
@@ -11,6 +11,7 @@ from bdl_assets.defs.naming import asset_key
 from bdl_assets.defs.resources import Compute, Warehouse
 from bdl_assets.pipeline.curves import trace_curves
 from bdl_assets.pipeline.figures import draw_figure, figures_of, write_report
+from bdl_assets.pipeline.optimality import judge
 from bdl_assets.pipeline.results import Results, open_results
 from bdl_assets.reports.catalogue import FigureSpec
 from bdl_assets.store.publish import publish
@@ -20,6 +21,10 @@ _COUNTS = """
 SELECT (SELECT count(*) FROM fits WHERE study = $study) AS fits,
        (SELECT count(*) FROM scores WHERE study = $study) AS scores,
        (SELECT count(*) FROM missing WHERE study = $study) AS missing_cells
+"""
+_VERDICTS = """
+SELECT claim || ': ' || verdict, count(*) FROM verdicts
+WHERE study = $study AND metric = 'l1' AND split = 'test' GROUP BY ALL ORDER BY ALL
 """
 
 
@@ -57,13 +62,31 @@ def metrics_asset(study: Study) -> dg.AssetsDefinition:
     return metrics
 
 
+def optimality_asset(study: Study) -> dg.AssetsDefinition:
+    @_whole(
+        study,
+        "optimality",
+        description="Verdicts on the paper's three claims, and recommended architectures.",
+        deps=[asset_key(study, "metrics")],
+        kinds={"duckdb"},
+    )
+    def optimality(warehouse: Warehouse) -> dg.MaterializeResult:
+        layout = warehouse.open(study)
+        with open_results(study, layout) as results:
+            judge(results)
+        with open_results(study, layout) as results:
+            return _materialised(results, **dict(results.query(_VERDICTS).to_numpy().tolist()))
+
+    return optimality
+
+
 def figure_asset(study: Study, spec: FigureSpec) -> dg.AssetsDefinition:
     @_whole(
         study,
         "figures",
         spec.name,
         description=spec.description,
-        deps=[asset_key(study, "metrics")],
+        deps=[asset_key(study, "metrics"), asset_key(study, "optimality")],
         kinds={"matplotlib"},
     )
     def figure(warehouse: Warehouse) -> dg.MaterializeResult:

@@ -79,7 +79,7 @@ def run_study(
             }
             materialise(stage.asset.to_user_string(), [stage.asset], span)
         whole = [asset.key for asset in assets if asset.partitions_def is None]
-        materialise("metrics, figures and report", whole, {})
+        materialise("metrics, verdicts, figures and report", whole, {})
         bar.update(task, description="done", total=1, completed=1)
 
     with open_results(definition, layout) as results:

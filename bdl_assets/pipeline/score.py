@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from bdl_assets.data.signals import signal_of
 from bdl_assets.evaluation.order import NODES
 from bdl_assets.identity import content_id
 from bdl_assets.inference.method import Fit
@@ -95,7 +94,7 @@ def _task(
     specs = [cell.replicate.spec for cell in cells]
     polynomials = None
     if specs[0].order is not None:
-        truth = {spec: signal_of(spec, study.seed).function(NODES[:, None]) for spec in set(specs)}
+        truth = {spec: spec.truth(study.seed).function(NODES[:, None]) for spec in set(specs)}
         polynomials = np.stack([truth[spec] for spec in specs])
     datasets = [dataset_of(layout, cell.replicate) for cell in cells]
     fit = load_fit(study, cells, stored)

@@ -20,7 +20,10 @@ def known_studies(layout: Layout) -> tuple[dict[str, Study], list[str]]:
     A file in ./studies is newer word on a study than the definition that was last run.
     """
     loaders: list[Callable[[], Study]] = [
-        *(partial(parse_study, stored.text, "warehouse") for stored in manifests(layout)),
+        *(
+            partial(parse_study, stored.text, "warehouse", Path(stored.folder))
+            for stored in manifests(layout)
+        ),
         *(partial(preset, name) for name in preset_names()),
         *(partial(user_study, path) for path in study_files()),
     ]

@@ -12,7 +12,16 @@ from bdl_assets.store.manifest import Manifest
 from bdl_assets.store.schema import insert
 from bdl_assets.store.shards import damaged
 
-_TABLES = ("curves", "figures", "figure_fits")
+_TABLES = (
+    "curves",
+    "figures",
+    "figure_fits",
+    "verdicts",
+    "architectures",
+    "recommendations",
+    "ensemble_laws",
+    "findings",
+)
 
 
 def derived_inputs(layout: Layout, manifest: Manifest) -> object:

@@ -27,6 +27,7 @@ class Manifest:
     datasets: list[dict[str, Any]]
     settings: list[dict[str, Any]]
     cells: str  # the shard in the study's folder with a row per planned fit
+    folder: str = "."  # of the study file
 
     @property
     def name(self) -> str:
@@ -93,6 +94,7 @@ def _describe(study: Study, cells: str) -> Manifest:
             for key, value in (asdict(variant.training) | asdict(variant.config)).items()
         ],
         cells=cells,
+        folder=str(study.folder),
     )
 
 

@@ -9,10 +9,10 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from bdl_assets.data.spec import DataSpec
 from bdl_assets.errors import InputError
 from bdl_assets.inference import METHODS
 from bdl_assets.inference.settings import Training
+from bdl_assets.study.blocks import data_specs
 from bdl_assets.study.messages import explain
 from bdl_assets.study.model import Study, Variant
 from bdl_assets.study.schema import StudyFile
@@ -26,14 +26,14 @@ def read_study(path: Path) -> Study:
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise InputError(f"{path}: a study file has at most {MAX_FILE_BYTES:,} bytes.")
-        return parse_study(path.read_text(encoding="utf-8-sig"), str(path))
+        return parse_study(path.read_text(encoding="utf-8-sig"), str(path), path.parent)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}.") from error
     except UnicodeDecodeError as error:
         raise InputError(f"{path}: this is not UTF-8 text. Save it as UTF-8.") from error
 
 
-def parse_study(text: str, source: str = "study") -> Study:
+def parse_study(text: str, source: str = "study", folder: Path = Path()) -> Study:
     try:
         document = tomllib.loads(text)
         file: Any = StudyFile.model_validate(document)
@@ -43,26 +43,21 @@ def parse_study(text: str, source: str = "study") -> Study:
         raise InputError(explain(source, error, document)) from error
     sweeps = _sweeps(file, document)
     _check_size(file, sweeps, source)
+    specs = data_specs(file.data, source, folder.resolve())
     return Study(
         name=file.name,
         title=file.title,
         seed=file.seed,
         replicates=file.replicates,
-        data=tuple(sorted({*_specs(file.data)}, key=lambda spec: spec.label)),
+        data=tuple(sorted({*specs}, key=lambda spec: spec.label)),
         widths=tuple(sorted({*file.grid.widths})),
         depths=tuple(sorted({*file.grid.depths})),
         ensemble_sizes=tuple(sorted({*file.grid.ensemble_sizes})),
         variants=tuple(v for method, axes in sweeps.items() for v in _variants(method, axes)),
         text=text,
         source=source,
+        folder=folder.resolve(),
     )
-
-
-def _specs(blocks: list[Any]) -> Iterator[DataSpec]:
-    for block in blocks:
-        fixed = block.model_dump(exclude={"orders", "noises", "snr_db"})
-        for order, noise, snr_db in product({*block.orders}, {*block.noises}, {*block.snr_db}):
-            yield DataSpec(order=order, noise=noise, snr_db=snr_db + 0.0, **fixed)  # no −0.0
 
 
 # (table, key) -> its values, and whether the file gave them as a list

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
-from bdl_assets.data.signals import signal_of
 from bdl_assets.data.spec import DataSpec, Replicate
 from bdl_assets.identity import content_id, digest, random_key
 from bdl_assets.inference import METHODS
@@ -59,6 +59,7 @@ class Study:
     variants: tuple[Variant, ...]
     text: str = field(repr=False)  # the file itself
     source: str  # where it came from, for messages
+    folder: Path  # where the modules of its own signals are looked for
 
     @cached_property
     def definition_id(self) -> str:
@@ -85,7 +86,7 @@ class Study:
 
     @cached_property
     def inputs(self) -> dict[DataSpec, int]:
-        return {spec: signal_of(spec, self.seed).inputs for spec in self.data}
+        return {spec: spec.truth(self.seed).inputs for spec in self.data}
 
     @property
     def fits(self) -> int:

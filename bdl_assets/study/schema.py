@@ -1,12 +1,14 @@
 """What a study file may say."""
 
 import dataclasses
+import re
 from typing import Annotated, Any, Literal, get_type_hints
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, create_model
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, create_model
 
+from bdl_assets.data import custom
 from bdl_assets.data.noise import NOISES
-from bdl_assets.data.signals import MAX_ORDER
+from bdl_assets.data.signals import MAX_ORDER, SHAPES
 from bdl_assets.data.spec import DataSpec
 from bdl_assets.inference import METHODS
 from bdl_assets.inference.settings import Training
@@ -22,6 +24,15 @@ class Table(BaseModel):
 
 def _lower(value: object) -> object:
     return value.strip().lower() if isinstance(value, str) else value
+
+
+def _signal(name: str) -> str:
+    known = ["polynomial", *SHAPES]
+    if _lower(name) in known:
+        return name.strip().lower()
+    if not re.fullmatch(custom.PATTERN, name):
+        raise ValueError(f"choose from {', '.join(known)}, or name your own as module:function")
+    return name
 
 
 def _listed(value: object) -> object:
@@ -45,16 +56,16 @@ def _sweepable(settings: type) -> type[Table]:
 
 _Points = Annotated[int, Field(ge=2, le=MAX_POINTS)]
 
-_Signal: Any = Annotated[Literal["polynomial"], BeforeValidator(_lower)]
+_Signal: Any = Annotated[str, AfterValidator(_signal)]
 _Name: Any = Annotated[str, Field(pattern=f"^{NAME}$")]
 
 DataBlock = create_model(
     "DataBlock",
     __base__=Table,
     signal=(_Signal, "polynomial"),
-    orders=(_values(int, ge=1, le=MAX_ORDER), ...),
-    noises=(_values(Literal[tuple(NOISES)]), ...),
-    snr_db=(_values(float, ge=-40, le=120), ...),
+    orders=(_values(int, ge=1, le=MAX_ORDER), [None]),
+    noises=(_values(Literal[tuple(NOISES)]), ["gaussian"]),
+    snr_db=(_values(float, ge=-40, le=120), [20.0]),
     centre_noise=(bool, True),
     train_size=(_Points, DataSpec.train_size),
     validation_size=(_Points, DataSpec.validation_size),

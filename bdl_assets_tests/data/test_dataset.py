@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy.stats import skew
 
 from bdl_assets.data.dataset import generate
-from bdl_assets.data.signals import MAX_ORDER, polynomial_coefficients, signal_of
+from bdl_assets.data.signals import MAX_ORDER, polynomial_coefficients
 from bdl_assets.data.spec import DataSpec, Replicate
 
 SPEC = DataSpec("polynomial", 3, "gaussian", 20.0)
@@ -39,7 +39,7 @@ def test_uncentred_noise_is_the_centred_noise_plus_its_mean(noise, mean):
 @given(st.integers(1, MAX_ORDER), st.integers(0, 2**63 - 1))
 def test_a_polynomial_is_standardised_and_has_no_small_term(order, seed):
     nodes, weights = np.polynomial.legendre.leggauss(32)
-    values = signal_of(replace(SPEC, order=order), seed).function(nodes[:, None])
+    values = replace(SPEC, order=order).truth(seed).function(nodes[:, None])
     assert weights @ values / 2 == pytest.approx(0, abs=1e-12)
     assert weights @ values**2 / 2 == pytest.approx(1)
     sizes = np.abs(polynomial_coefficients(order, seed)[1:])

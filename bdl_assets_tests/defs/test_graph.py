@@ -30,7 +30,8 @@ def test_the_asset_graph_is_as_published(tmp_path, monkeypatch):
         "mc_dropout/networks": {"datasets"},
         "mc_dropout/ensembles": {"mc_dropout/networks"},
         "metrics": {"mc_dropout/ensembles"},
-        **{figure: {"metrics"} for figure in FIGURES},
+        "optimality": {"metrics"},
+        **{figure: {"metrics", "optimality"} for figure in FIGURES},
         "report": set(FIGURES),
     }
     assert not list(tmp_path.iterdir())

@@ -52,6 +52,7 @@ CASES = {
     "linear": Case(Network(5, 0, 5, 3), Recipe(5, 1000, 0.01, dropout=0.5)),
     "one row": Case(Network(6, 1), Recipe(3, 1, 0.01), rows=1),
     "large batch": Case(Network(12, 2), Recipe(4, 2048, 0.01, dropout=0.1), rows=2500),
+    "many steps": Case(Network(5, 2), Recipe(140, 30, 0.003, dropout=0.1), networks=2),
     "silu": Case(Network(17, 3, 2, 2, "silu"), Recipe(7, 100, 0.01, "gaussian", 0.2)),
     "tanh": Case(Network(7, 3, 2, 3, "tanh"), Recipe(7, 64, 0.01, "categorical", 0.2), rows=256),
 }
@@ -76,3 +77,7 @@ def assert_same_gradients(engine, case):
 def assert_same_steps(engine, case):
     expected = case.train(ReferenceEngine()) - case.weights
     assert_close(case.train(engine) - case.weights, expected, tolerance=3e-3)
+
+
+CHECKS = [assert_same_outputs, assert_same_gradients, assert_same_steps]
+WIDE = Case(Network(40, 6), Recipe(30, 64, 0.01, dropout=0.05), rows=600, networks=5)

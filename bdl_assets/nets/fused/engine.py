@@ -10,9 +10,9 @@ from bdl_assets.arrays import Array
 from bdl_assets.errors import InputError
 from bdl_assets.nets import randomness
 from bdl_assets.nets.architecture import Network
+from bdl_assets.nets.checks import check_recipe, checked_examples, checked_weights, shaped
 from bdl_assets.nets.engine import Examples, Loss, Recipe
 from bdl_assets.nets.fused import adam, kernels
-from bdl_assets.nets.fused.checks import check_recipe, checked_examples, checked_weights, shaped
 from bdl_assets.nets.fused.compiler import compiled
 from bdl_assets.nets.fused.layout import layout_of
 from bdl_assets.nets.fused.losses import LOSSES

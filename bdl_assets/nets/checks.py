@@ -1,4 +1,4 @@
-"""Kernels trust their sizes, so whatever does not fit is refused here."""
+"""Engines trust their sizes, so whatever does not fit is refused here."""
 
 from typing import get_args
 

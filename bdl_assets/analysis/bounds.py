@@ -1,0 +1,54 @@
+"""Confidence bounds on paired differences, and the words for what they show."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.special import betaincinv, stdtrit
+
+from bdl_assets.arrays import Array
+
+ALPHA = 0.05
+MARGIN = 0.10  # a relative difference below this does not matter
+EXPLORATORY_UP_TO = 5  # replicates
+
+SUPPORTED, NOT_SUPPORTED = "supported", "not_supported"
+INCONCLUSIVE, EXPLORATORY = "inconclusive", "exploratory"
+
+
+@dataclass(frozen=True)
+class Differences:
+    """Means over n replicates, with one-sided t bounds. With one replicate the bounds are NaN."""
+
+    mean: Array
+    std: Array
+    n: int
+
+    @classmethod
+    def of(cls, samples: Array) -> Self:
+        """The first axis is the replicate."""
+        n, mean = len(samples), samples.mean(axis=0)
+        return cls(mean, samples.std(axis=0, ddof=1) if n > 1 else mean * np.nan, n)
+
+    def lower(self, alpha: float) -> Array:
+        return self.mean - self._reach(alpha)
+
+    def upper(self, alpha: float) -> Array:
+        return self.mean + self._reach(alpha)
+
+    def _reach(self, alpha: float) -> Array:
+        return stdtrit(self.n - 1, 1 - alpha) * self.std / math.sqrt(self.n)
+
+
+def share_interval(count: int, n: int) -> tuple[float, float]:
+    """The exact two-sided binomial interval (Clopper and Pearson)."""
+    low = betaincinv(count, n - count + 1, ALPHA / 2) if count else 0.0
+    high = betaincinv(count + 1, n - count, 1 - ALPHA / 2) if count < n else 1.0
+    return float(low), float(high)
+
+
+def verdict_of(supported: bool, refuted: bool, replicates: int) -> str:
+    if replicates <= EXPLORATORY_UP_TO:
+        return EXPLORATORY
+    return SUPPORTED if supported else NOT_SUPPORTED if refuted else INCONCLUSIVE

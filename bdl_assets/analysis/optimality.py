@@ -1,0 +1,36 @@
+"""Every table that the `optimality` asset adds."""
+
+from typing import Any
+
+import duckdb
+import pandas as pd
+
+from bdl_assets.analysis.cube import read_cubes
+from bdl_assets.analysis.depth_trends import best_depths, depth_trends
+from bdl_assets.analysis.ensemble_size import ensemble_laws, metric_artefacts
+from bdl_assets.analysis.polynomial_order import captures_the_order
+from bdl_assets.analysis.recommendations import compare_architectures, recommend
+from bdl_assets.analysis.verdicts import verdicts
+from bdl_assets.study.model import Study
+
+VERSION = 1  # raise it when any of these tables would change
+TABLES = ("verdicts", "architectures", "recommendations", "ensemble_laws", "findings")
+
+
+def analyse(connection: duckdb.DuckDBPyConnection, study: Study) -> list[pd.DataFrame]:
+    """A frame for each of TABLES."""
+    rows: dict[str, list[dict[str, Any]]] = {table: [] for table in TABLES}
+    specs = {spec.label: spec for spec in study.data}
+    choices: list[dict[str, Any]] = []
+    for cube in read_cubes(connection, study):
+        spec = specs[cube.labels["dataset"]]
+        architectures = compare_architectures(cube, spec.train_size)
+        rows["verdicts"] += verdicts(cube)
+        rows["architectures"] += architectures.to_dict("records")
+        rows["recommendations"] += recommend(cube, architectures)
+        rows["ensemble_laws"] += ensemble_laws(cube)
+        rows["findings"] += captures_the_order(cube, architectures, spec.order)
+        choices += best_depths(cube, spec)
+    rows["findings"] += depth_trends(pd.DataFrame(choices))
+    rows["findings"] += metric_artefacts(study, pd.DataFrame(rows["verdicts"]))
+    return [pd.DataFrame(rows[table]) for table in TABLES]

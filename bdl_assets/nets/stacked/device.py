@@ -1,0 +1,69 @@
+"""All that differs between the CPU and a GPU: precision, memory and CUDA graphs."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cache
+
+import torch
+
+CPU_BYTES = 2**27  # a larger stack only falls out of the caches
+GPU_SHARE = 0.8  # of the free memory
+
+_lock = threading.Lock()  # precision is global, and a process may capture one graph at a time
+
+
+@contextmanager
+def in_float32(device: torch.device) -> Iterator[None]:
+    """No TF32, bfloat16 or autocast, whatever the caller has chosen for its own work."""
+    matmul = torch.backends.cuda.matmul if device.type == "cuda" else torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
+    with _lock, torch.autocast(device.type, enabled=False), ExitStack() as undo:
+        if matmul.fp32_precision not in ("none", "ieee"):
+            chosen, matmul.fp32_precision = matmul.fp32_precision, "none"
+            # Reading gives the inherited value where none is set; then none must stay set.
+            restored = "none" if matmul.fp32_precision == chosen else chosen
+            undo.callback(setattr, matmul, "fp32_precision", restored)
+            matmul.fp32_precision = "ieee"
+        yield
+
+
+def usable_bytes(device: torch.device) -> int:
+    if device.type != "cuda":
+        return CPU_BYTES
+    cached = torch.cuda.memory_reserved() - torch.cuda.memory_allocated()
+    return int(GPU_SHARE * (torch.cuda.mem_get_info()[0] + cached))
+
+
+def in_stacks(work: Callable[[slice], None], count: int, each: int, device: torch.device) -> None:
+    """Work through `count` networks of about `each` bytes, halving the stack if memory runs out."""
+    start, size = 0, max(1, usable_bytes(device) // each)
+    while start < count:
+        size = min(size, count - start)
+        try:
+            work(slice(start, start + size))
+            start += size
+        except (torch.OutOfMemoryError, MemoryError):
+            if size == 1:
+                raise
+            size //= 2  # leaving this block frees the tensors that the traceback holds
+
+
+def run_and_record(step: Callable[[], None], device: torch.device) -> Callable[[], None]:
+    """Take one step, and return what takes each further one."""
+    if device.type != "cuda":
+        step()
+        return step
+    graph, stream = torch.cuda.CUDAGraph(), _capture_stream(torch.cuda.current_device())
+    stream.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(stream):
+        step()  # cuBLAS sets itself up for this stream, which it may not do during a capture
+        # Entering waits for the whole device. The captured step is recorded, not run.
+        with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
+            step()
+    return graph.replay
+
+
+@cache
+def _capture_stream(index: int) -> torch.cuda.Stream:
+    """One for all captures, since cuBLAS keeps a workspace for every stream that it has seen."""
+    return torch.cuda.Stream(index)

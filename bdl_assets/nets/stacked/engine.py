@@ -1,0 +1,127 @@
+"""The `Engine` interface over stacks of networks."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from bdl_assets.arrays import Array
+from bdl_assets.errors import InputError
+from bdl_assets.nets.architecture import Network
+from bdl_assets.nets.checks import check_recipe, checked_examples, checked_weights, shaped
+from bdl_assets.nets.engine import Examples, Loss, Recipe
+from bdl_assets.nets.randomness import order_bits
+from bdl_assets.nets.stacked import training
+from bdl_assets.nets.stacked.device import in_float32, in_stacks
+from bdl_assets.nets.stacked.losses import output_errors, summed_loss
+from bdl_assets.nets.stacked.schedule import AHEAD
+from bdl_assets.nets.stacked.stack import Stack
+
+ACTIVATIONS_AT_ONCE = 2**22  # of one network; more rows than this allows pass in parts
+
+
+@dataclass(frozen=True)
+class TorchEngine:
+    """The size of a stack may change the order of a sum, and so a result's last bits."""
+
+    device: str = "cpu"
+
+    def __post_init__(self) -> None:
+        if self.device not in ("cpu", "cuda"):
+            raise InputError(f"The torch engine runs on cpu or cuda, not {self.device!r}.")
+
+    @property
+    def name(self) -> str:
+        return "torch"
+
+    def train(
+        self, network: Network, weights: Array, examples: Examples, keys: Array, recipe: Recipe
+    ) -> Array:
+        weights = checked_weights(network, weights)
+        x, y, source = checked_examples(network, len(weights), examples, recipe.loss)
+        keys = shaped("keys", keys, np.uint64, len(weights))
+        rows = x.shape[1]
+        check_recipe(recipe, rows)
+        halves = np.stack([keys, keys >> 32], axis=1).astype(np.uint32).view(np.int32)
+        trained = np.empty_like(weights)
+
+        def work(part: slice) -> None:
+            stack = Stack.of(network, self._tensor(weights[part]))
+            data = x[source[part]], y[source[part]], halves[part]
+            inputs, targets, key = map(self._tensor, data)
+            training.train(stack, inputs, targets, key, recipe)
+            trained[part] = stack.by_network().cpu().numpy()
+
+        batch = min(recipe.batch_size, rows)
+        shuffled = (2 + AHEAD * batch // rows) * 2 ** order_bits(rows)
+        tables = 10 * shuffled + 4 * AHEAD * (2 * batch + _units(network))
+        data = rows * (network.inputs + network.outputs)
+        floats = 5 * network.parameters + 5 * batch * _units(network) + tables + data
+        self._in_stacks(work, len(weights), floats)
+        return trained
+
+    def gradient(
+        self, network: Network, weights: Array, examples: Examples, loss: Loss = "squared"
+    ) -> tuple[Array, Array]:
+        weights = checked_weights(network, weights)
+        x, y, source = checked_examples(network, len(weights), examples, loss)
+        totals, gradients = np.empty(len(weights)), np.empty_like(weights)
+        rows, at_once = x.shape[1], max(1, ACTIVATIONS_AT_ONCE // _units(network))
+
+        def work(part: slice) -> None:
+            stack = Stack.of(network, self._tensor(weights[part]))
+            share, whole = stack.zeros(), stack.zeros()
+            totals[part] = 0
+            for start in range(0, rows, at_once):
+                chosen = source[part], slice(start, start + at_once)
+                inputs, targets = self._tensor(x[chosen]), self._tensor(y[chosen])
+                outputs, tape = stack.forward(inputs)
+                stack.backward(inputs, None, tape, output_errors(loss, outputs, targets), share)
+                whole.flat.add_(share.flat)
+                totals[part] += summed_loss(loss, outputs, targets).cpu().numpy()
+            gradients[part] = whole.by_network().cpu().numpy()
+
+        floats = 4 * network.parameters + 4 * min(rows, at_once) * _units(network)
+        self._in_stacks(work, len(weights), floats)
+        return totals, gradients
+
+    def predict(
+        self, network: Network, weights: Array, x: Array, masks: Array | None = None
+    ) -> Array:
+        weights = checked_weights(network, weights)
+        networks, hidden = len(weights), (network.depth, network.width)
+        x = shaped("x", x, np.float32, networks, None, network.inputs)
+        if masks is None:
+            masks = np.ones((networks, 1, *hidden), np.float32)
+        factors = shaped("masks", masks, np.float32, networks, None, *hidden)
+        draws, points = factors.shape[1], x.shape[1]
+        outputs = np.empty((networks, draws, points, network.outputs), np.float32)
+        per_point = max(draws, 1) * max(map(max, network.layers))
+        at_once = max(1, ACTIVATIONS_AT_ONCE // per_point)
+
+        def work(part: slice) -> None:
+            stack = Stack.of(network, self._tensor(weights[part]))
+            kept = self._tensor(factors[part])
+            for start in range(0, points, at_once):
+                some = slice(start, start + at_once)
+                drawn = stack.draws(self._tensor(x[part, some]), kept)
+                outputs[part, :, some] = drawn.cpu().numpy()
+
+        floats = 2 * network.parameters + 3 * min(points, at_once) * per_point
+        self._in_stacks(work, networks, floats + draws * _units(network))
+        outputs[~np.isfinite(weights).all(axis=1)] = np.nan  # ReLU must not hide a diverged weight
+        return outputs
+
+    def _tensor(self, array: Array) -> Tensor:
+        return torch.tensor(array, device=self.device)
+
+    def _in_stacks(self, work: Callable[[slice], None], networks: int, floats_each: int) -> None:
+        device = torch.device(self.device)
+        with in_float32(device):
+            in_stacks(work, networks, 4 * floats_each, device)
+
+
+def _units(network: Network) -> int:
+    return network.inputs + network.depth * network.width + network.outputs

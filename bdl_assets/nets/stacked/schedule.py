@@ -1,0 +1,98 @@
+"""Each step's rate, rows and dropout masks, looked up on the device.
+
+A CUDA graph replays fixed addresses, so a step reads tables that never move, at a cursor that is
+itself a tensor. The tables are refilled in place every `AHEAD` steps.
+"""
+
+import math
+
+import torch
+from torch import Tensor
+
+from bdl_assets.nets import randomness
+from bdl_assets.nets.architecture import Network
+from bdl_assets.nets.engine import Recipe
+from bdl_assets.nets.stacked.words import Words, counting, product_reaches
+
+AHEAD = 64
+
+
+class Schedule:
+    def __init__(self, network: Network, keys: Tensor, rows: int, recipe: Recipe) -> None:
+        """Keys are int32 [network, low and high half]."""
+        self._network, self._rows, self._recipe = network, rows, recipe
+        self._key = Words(keys[:, :1]), Words(keys[:, 1:])
+        self._device = keys.device
+        self._batch = min(recipe.batch_size, rows)
+        self._per_epoch = -(-rows // self._batch)
+        self._cursor = keys.new_zeros(1, dtype=torch.int64)
+        self._tables: dict[str, Tensor] = {}
+
+    def refill(self, start: int) -> None:
+        """Point at step `start`."""
+        recipe, batch = self._recipe, self._batch
+        steps = counting(start, start + min(AHEAD, recipe.steps), self._device)
+        cosine = (1 + torch.cos(steps.double() * (math.pi / recipe.steps))) / 2
+        left = self._rows - steps[:, None] % self._per_epoch * batch
+        real = (counting(0, batch, self._device) < left).float()
+        tables = {
+            "rate": (recipe.learning_rate * cosine).float(),  # fused Adam reads a float32
+            "shares": real / real.sum(dim=1, keepdim=True),
+            "rows": self._batches(start, len(steps)),
+        }
+        if recipe.dropout and self._network.depth:
+            units = self._network.depth * self._network.width
+            tables["by_row"] = self._factors(randomness.ROWS, steps, batch)
+            tables["by_unit"] = self._factors(randomness.UNITS, steps, units)
+        for name, table in tables.items():
+            self._tables.setdefault(name, table.contiguous()).copy_(table)
+        self._cursor.zero_()
+
+    def advance(self) -> None:
+        self._cursor.add_(1)
+
+    def rate(self) -> Tensor:
+        return self._current("rate")
+
+    def rows(self) -> Tensor:
+        """[network, row of the batch]. A short batch is filled up with rows of no share."""
+        return self._current("rows")
+
+    def shares(self) -> Tensor:
+        """[row of the batch, 1]: each row's weight in the mean loss."""
+        return self._current("shares")[:, None]
+
+    def masks(self) -> Tensor | None:
+        """[layer, network, row of the batch, unit]."""
+        if "by_unit" not in self._tables:
+            return None
+        by_row, dropout = self._current("by_row"), self._recipe.dropout
+        by_unit = self._current("by_unit").unflatten(1, (self._network.depth, 1, -1))
+        by_unit = by_unit.transpose(0, 1).contiguous()
+        kept = product_reaches(by_unit, by_row[:, :, None], randomness.threshold(dropout))
+        return kept.float().mul_(1 / (1 - dropout))
+
+    def _current(self, name: str) -> Tensor:
+        # Indexing with a scalar tensor would copy it to the host.
+        return self._tables[name].index_select(0, self._cursor)[0]
+
+    def _seeds(self, stream: int, counters: Tensor) -> Words:
+        return randomness.seed(self._key, stream, Words(counters[:, None, None]))
+
+    def _factors(self, stream: int, steps: Tensor, count: int) -> Tensor:
+        indices = Words(counting(0, count, self._device))
+        return randomness.factor(self._seeds(stream, steps), indices).bits  # [step, network, count]
+
+    def _batches(self, start: int, steps: int) -> Tensor:
+        """[step, network, row of the batch]."""
+        first, skipped = divmod(start, self._per_epoch)
+        epochs = counting(first, (start + steps - 1) // self._per_epoch + 1, self._device)
+        bits = randomness.order_bits(self._rows)
+        seeds, words = self._seeds(randomness.ORDER, epochs), counting(0, 2**bits, self._device)
+        order = randomness.permute(seeds, Words(words), 2**bits - 1, bits // 2).bits.long()
+        # Words that are not rows go to a spare last place: a boolean index would wait for the host.
+        is_row, spare = order < self._rows, self._per_epoch * self._batch
+        places = torch.where(is_row, is_row.cumsum(dim=2) - 1, spare)
+        packed = order.new_zeros(*order.shape[:2], spare + 1).scatter_(2, places, order)
+        batches = packed[..., :spare].unflatten(2, (self._per_epoch, self._batch))
+        return batches.transpose(1, 2).flatten(0, 1)[skipped : skipped + steps]

@@ -1,0 +1,91 @@
+import numpy as np
+import pytest
+import torch
+from numpy.testing import assert_array_equal
+from torch.fx.experimental.proxy_tensor import make_fx
+
+from bdl_assets.nets.architecture import Network
+from bdl_assets.nets.engine import Recipe
+from bdl_assets.nets.randomness import batch_rows, kept_units
+from bdl_assets.nets.stacked import TorchEngine, training
+from bdl_assets.nets.stacked.schedule import AHEAD, Schedule
+from bdl_assets.nets.stacked.stack import Stack
+from bdl_assets_tests.nets.cases import CASES, CHECKS, WIDE
+
+
+@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def engine(request):
+    return TorchEngine(request.param)
+
+
+def memory_for(networks, monkeypatch):
+    """Larger stacks run out of memory. Returns the sizes that were tried."""
+    sizes, of = [], Stack.of
+
+    def limited(network, weights):
+        sizes.append(len(weights))
+        if len(weights) > networks:
+            raise torch.OutOfMemoryError("injected")
+        return of(network, weights)
+
+    monkeypatch.setattr(Stack, "of", limited)
+    return sizes
+
+
+@pytest.mark.parametrize(("rows", "batch"), [(1, 1), (150, 64), (256, 256), (700, 3)])
+def test_batches_and_masks_are_those_of_the_keys(engine, rows, batch):
+    keys, recipe = [5, 2**64 - 3], Recipe(200, batch, 0.1, dropout=0.6)
+    halves = torch.tensor([[5, 0], [-3, -1]], dtype=torch.int32, device=engine.device)
+    schedule = Schedule(Network(7, 3), halves, rows, recipe)
+    for step in range(AHEAD + 5):
+        if step % AHEAD == 0:
+            schedule.refill(step)
+        real = schedule.shares()[:, 0] > 0
+        for i, key in enumerate(keys):
+            assert_array_equal(schedule.rows()[i, real].cpu(), batch_rows(key, step, rows, batch))
+            kept = kept_units(key, step, batch, 3, 7, recipe.dropout)
+            assert_array_equal(schedule.masks()[:, i].cpu() > 0, kept)
+        schedule.advance()
+
+
+@pytest.mark.parametrize("name", ["many steps", "width 17", "classes"])
+def test_replaying_the_first_step_s_operations_trains_alike(name, monkeypatch):
+    """As a CUDA graph does. Tracing refuses to read a tensor's value, and freezes Python state."""
+    expected = CASES[name].train(TorchEngine())
+    monkeypatch.setattr(training, "run_and_record", lambda step, device: make_fx(step)())
+    assert_array_equal(CASES[name].train(TorchEngine()), expected)
+
+
+@pytest.mark.parametrize("check", CHECKS)
+def test_out_of_memory_the_stack_is_halved(engine, check, monkeypatch):
+    sizes = memory_for(1, monkeypatch)
+    check(engine, CASES["width 7"])
+    assert sizes == [3, 1, 1, 1]
+
+
+def test_one_network_that_does_not_fit_is_an_error(engine, monkeypatch):
+    sizes = memory_for(0, monkeypatch)
+    with pytest.raises(torch.OutOfMemoryError):
+        WIDE.train(engine)
+    assert sizes == [5, 2, 1]
+
+
+@pytest.mark.parametrize("check", CHECKS)
+def test_with_little_memory_networks_and_rows_pass_in_parts(engine, check, monkeypatch):
+    monkeypatch.setattr("bdl_assets.nets.stacked.device.usable_bytes", lambda device: 1)
+    monkeypatch.setattr("bdl_assets.nets.stacked.engine.ACTIVATIONS_AT_ONCE", 1000)
+    sizes = memory_for(3, monkeypatch)
+    check(engine, CASES["width 7"])
+    assert sizes == [1, 1, 1]
+
+
+def test_the_caller_s_torch_settings_neither_matter_nor_change(engine, monkeypatch):
+    expected, random = WIDE.train(engine), torch.get_rng_state()
+    monkeypatch.setattr(torch.backends.cuda.matmul, "fp32_precision", "tf32")
+    monkeypatch.setattr(torch.backends.mkldnn.matmul, "fp32_precision", "bf16")
+    with torch.autocast(engine.device), torch.inference_mode():
+        assert_array_equal(WIDE.train(engine), expected)
+        assert torch.is_autocast_enabled(engine.device)
+    assert torch.backends.cuda.matmul.fp32_precision == "tf32"
+    assert torch.backends.mkldnn.matmul.fp32_precision == "bf16"
+    assert np.array_equal(torch.get_rng_state(), random)

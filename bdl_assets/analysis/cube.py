@@ -53,7 +53,7 @@ class Cube:
         return np.log(np.maximum(self.scores(metric, split), _LEAST_ERROR))
 
     def chosen_depths(self, metric: str) -> list[int | None]:
-        """For each width, the position of the depth that validation rows choose, if all are there."""
+        """For each width, the position of the depth that validation rows choose, if any."""
         by_width = map(whole_rows, self.logs(metric, "validation")[..., -1].swapaxes(0, 1))
         return [int(rows.mean(axis=0).argmin()) if len(rows) else None for rows in by_width]
 

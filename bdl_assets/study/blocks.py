@@ -38,9 +38,7 @@ def _check_lists(block: Any, where: str) -> None:
             if key not in block.model_fields_set:
                 raise InputError(f"{where}.{key} is required for a polynomial.")
     elif "orders" in block.model_fields_set:
-        raise InputError(
-            f'{where}.orders = {block.orders} is not allowed: signal = "{block.signal}" has no order.'
-        )
+        raise InputError(f"{where}.orders = {block.orders} is allowed only for a polynomial.")
 
 
 def _own_signal(name: str, folder: Path) -> dict[str, Any]:

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from scipy.stats import skew
 
 from bdl_assets.data.dataset import generate
-from bdl_assets.data.signals import MAX_ORDER, polynomial_coefficients
+from bdl_assets.data.noise import NOISES
+from bdl_assets.data.signals import MAX_ORDER, SHAPES, polynomial_coefficients
 from bdl_assets.data.spec import DataSpec, Replicate
 
 SPEC = DataSpec("polynomial", 3, "gaussian", 20.0)
@@ -69,3 +70,40 @@ def test_specs_that_differ_have_different_labels():
     labels = [replace(SPEC, **change).label for change in changes]
     assert labels[0] == "poly03-gaussian-20db"
     assert len(set(labels)) == len(changes)
+
+
+@pytest.mark.parametrize("name", SHAPES)
+def test_every_signal_has_mean_0_and_variance_1(name):
+    signal = large(signal=name, order=None).signal
+    assert (signal.mean(), signal.var()) == pytest.approx((0, 1), abs=0.01)
+
+
+def test_ood_points_of_a_field_leave_the_box():
+    spec = replace(SPEC, signal="field", order=None)
+    reach = np.abs(generate(Replicate(spec, 0, 0))["ood"].x).max(axis=1)
+    assert 1 < reach.min() < reach.max() <= 1.1
+
+
+def noise_along_x(name, runs=200):
+    x = np.linspace(-1, 1, 201)[:, None]
+    return np.stack([NOISES[name].draw(np.random.default_rng(run), x) for run in range(runs)])
+
+
+@pytest.mark.parametrize("name", NOISES)
+def test_every_noise_has_variance_1_about_its_mean(name):
+    assert np.square(noise_along_x(name) - NOISES[name].mean).mean() == pytest.approx(1, abs=0.1)
+
+
+@pytest.mark.parametrize(
+    ("name", "correlation"),
+    [("gaussian", 0), ("time_correlated", 0.9**5), ("space_correlated", np.exp(-0.5))],
+)
+def test_noise_five_points_apart_has_its_correlation(name, correlation):
+    errors = noise_along_x(name)
+    found = np.corrcoef(errors[:, 5:].ravel(), errors[:, :-5].ravel())[0, 1]
+    assert found == pytest.approx(correlation, abs=0.03)
+
+
+def test_input_dependent_noise_grows_ninefold():
+    spread = noise_along_x("input_dependent", runs=2000).std(axis=0)
+    assert spread[-1] / spread[0] == pytest.approx(9, rel=0.08)

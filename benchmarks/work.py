@@ -1,21 +1,21 @@
-"""The work that every contender is given, and how it is timed."""
+"""The work that every contender is given."""
 
-import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from bdl_assets.arrays import Array
+from bdl_assets.nets import randomness
 from bdl_assets.nets.architecture import Network
-from bdl_assets.nets.engine import Engine, Examples, Recipe
+from bdl_assets.nets.engine import Examples, Recipe
 from bdl_assets.nets.initialisation import initial_weights
 
 ROWS, BATCH, RATE, DROPOUT = 1024, 64, 3e-3, 0.05
-SHORT_STEPS, REAL_STEPS = 64, 2000  # the short training is whole epochs
+SHORT_STEPS, STUDY_STEPS = 64, 2000
 
-Training = Callable[[], Array]  # from the initial weights to the trained ones
+Training = Callable[[], Array]  # from the initial weights to the trained ones, on the host
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,11 @@ class Work:
     network: Network
     networks: int = 1
     steps: int = SHORT_STEPS
+    dropout: float = DROPOUT
+
+    @property
+    def recipe(self) -> Recipe:
+        return Recipe(self.steps, BATCH, RATE, dropout=self.dropout)
 
     @cached_property
     def keys(self) -> Array:
@@ -45,42 +50,36 @@ class Work:
     def rates(self) -> list[float]:
         return (RATE * (1 + np.cos(np.pi * np.arange(self.steps) / self.steps)) / 2).tolist()
 
+    @cached_property
+    def batches(self) -> Array:
+        """The engines' rows, [network, step, row of the batch]."""
+        epochs = range(-(-self.steps * BATCH // ROWS))
+        orders = [[randomness.epoch_order(key, e, ROWS) for e in epochs] for key in self.keys]
+        return np.reshape(orders, (self.networks, -1, BATCH))[:, : self.steps]
+
+    @cached_property
+    def factors(self) -> tuple[Array, Array]:
+        """Of the engines' masks: [network, step, row] and [network, step, layer, unit]."""
+        low = self.keys.astype(np.uint32)[:, None, None]
+        steps = np.arange(self.steps, dtype=np.uint32)[:, None]
+
+        def drawn(stream: int, *shape: int) -> Array:
+            seeds = randomness.seed((low, np.zeros_like(low)), stream, steps)
+            words = randomness.factor(seeds, np.arange(np.prod(shape), dtype=np.uint32))
+            return words.reshape(self.networks, self.steps, *shape)
+
+        hidden = self.network.depth, self.network.width
+        return drawn(randomness.ROWS, BATCH), drawn(randomness.UNITS, *hidden)
+
     def loss(self, trained: Array) -> float:
-        """Mean squared error, over the first `len(trained)` networks and without dropout."""
-        x, y = self.examples.x[: len(trained)], self.examples.y[: len(trained)]
-        for layer, (matrix, bias) in enumerate(self.network.unflatten(trained)):
-            x = (np.maximum(x, 0) if layer else x) @ matrix + bias[:, None]
+        """Mean squared error without dropout of the first network, which every contender has."""
+        x, y = self.examples.x[0], self.examples.y[0]
+        for layer, (matrix, bias) in enumerate(self.network.unflatten(trained[0])):
+            x = (np.maximum(x, 0) if layer else x) @ matrix + bias
         return float(np.square(x - y).mean())
-
-
-@dataclass(frozen=True)
-class Timing:
-    micros: float  # per network and step
-    work: Work
-    trained: Array
 
 
 def flops(network: Network) -> int:
     """Of a step's matrix products: three a layer, less the first layer's input gradient."""
     sizes = [fan_in * fan_out for fan_in, fan_out in network.layers]
     return 2 * BATCH * (3 * sum(sizes) - sizes[0])
-
-
-def on_engine(engine: Engine) -> Callable[[Work], Training]:
-    def prepare(work: Work) -> Training:
-        given = work.network, work.weights, work.examples, work.keys
-        recipe = Recipe(work.steps, BATCH, RATE, dropout=DROPOUT)
-        engine.train(*given, replace(recipe, steps=2))
-        return lambda: engine.train(*given, recipe)
-
-    return prepare
-
-
-def timed(prepare: Callable[[Work], Training], work: Work, patience: float = 0.4) -> Timing:
-    """The best of as many trainings as start within `patience` seconds."""
-    train, seconds = prepare(work), list[float]()
-    while not seconds or sum(seconds) < patience:
-        start = time.perf_counter()
-        trained = train()
-        seconds.append(time.perf_counter() - start)
-    return Timing(1e6 * min(seconds) / (work.networks * work.steps), work, trained)

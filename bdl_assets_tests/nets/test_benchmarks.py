@@ -1,0 +1,64 @@
+"""The benchmarks compare equal work and count it rightly. Nothing here depends on a time."""
+
+import math
+from itertools import product
+
+import pytest
+
+from bdl_assets.nets.architecture import Network
+from bdl_assets_tests.nets.cases import assert_close
+from bdl_assets_tests.nets.reference import ReferenceEngine
+from benchmarks import contenders, grid, peak, results
+from benchmarks.engines import SHAPES
+from benchmarks.timing import Shape, Timing
+from benchmarks.work import Work, flops
+
+
+@pytest.mark.parametrize("name", contenders.PEERS)
+def test_a_peer_trains_as_the_reference_does(name):
+    if name.startswith("jax"):
+        pytest.importorskip("jax")
+    work = Work(Network(7, 2), 2, 20, dropout=0 if name == "loop" else 0.2)  # its masks are its own
+    expected = contenders.on_engine(ReferenceEngine(), work)() - work.weights
+    assert_close(contenders.prepare(name, work, "cpu")() - work.weights, expected, 3e-3)
+
+
+def test_the_peak_kernel_computes_every_lane():
+    lanes = peak.LANES * peak.CHAINS
+    assert peak.multiply_add(1.0) == pytest.approx(peak.FLOPS / 2 + lanes**2 / 2, rel=1e-4)
+
+
+def test_the_sample_of_shapes_gives_the_grid_s_total():
+    def micros(network):
+        return 20 * network.depth + flops(network) / 3e4
+
+    sample = {Network(*shape): micros(Network(*shape)) for shape in SHAPES}
+    for widths in (results.WIDTHS, [width for width in results.WIDTHS if width <= 30]):
+        total = sum(micros(Network(*shape)) for shape in product(widths, results.DEPTHS))
+        assert grid.summed(sample, widths, results.DEPTHS) == pytest.approx(total, rel=0.05)
+
+
+def targets_of(shapes, micros):
+    timed = {
+        Network(*shape): Shape(
+            {name: Timing(Work(Network(*shape)), time, 0.0) for name, time in micros.items()}, 100.0
+        )
+        for shape in shapes
+    }
+    measured = results.Results(timed, list(micros))
+    results.print_results(measured, "cpu")
+    return results.cpu_targets(measured)
+
+
+def test_verdicts_follow_the_fastest_peer(capsys):
+    micros = {"fused-long": 10, "loop": 200, "vmap": 90, "jax-vmap": 50, "jax-each": 30}
+    targets = targets_of(SHAPES, micros)[:4]
+    assert [target.measured for target in targets] == pytest.approx([3, 20, 3, 3])
+    assert [target.verdict for target in targets] == ["met", "met", "not met", "met"]
+    assert "| fastest peer at each shape | 30.0 |" in capsys.readouterr().out
+
+
+def test_without_a_peer_or_a_corner_of_the_grid_there_is_no_verdict():
+    micros = {"fused-long": 10, "loop": 200, "vmap": 90}
+    assert targets_of(SHAPES, micros)[0].verdict == "not measured"
+    assert math.isnan(targets_of([s for s in SHAPES if s != (140, 15)], micros)[1].measured)

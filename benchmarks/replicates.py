@@ -1,0 +1,71 @@
+"""How a whole `bdl run` grows with ten times the replicates, each run in a fresh warehouse."""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from benchmarks.tables import Target, print_table, print_targets
+from benchmarks.work import STUDY_STEPS
+
+STUDY = """
+name = "replicates"
+replicates = {replicates}
+
+[[data]]
+orders = [2, 3, 5]
+noises = ["gaussian", "exponential"]
+snr_db = [20]
+
+[grid]
+widths = [6, 20, 60]
+depths = [1, 3, 6]
+
+[training]
+steps = {steps}
+"""
+
+
+def run(replicates: int, steps: int) -> tuple[float, float]:
+    """Seconds of wall time, and the peak resident memory in MB. A run is one process."""
+    with tempfile.TemporaryDirectory() as folder:
+        study, log = Path(folder, "replicates.toml"), Path(folder, "log")
+        study.write_text(STUDY.format(replicates=replicates, steps=steps))
+        command = [Path(sys.executable).with_name("bdl"), "run", study, "--device", "cpu"]
+        command += ["--warehouse", Path(folder, "warehouse")]
+        start = time.perf_counter()
+        with log.open("w") as file, subprocess.Popen(command, stdout=file, stderr=file) as child:
+            _, status, usage = os.wait4(child.pid, 0)
+        seconds = time.perf_counter() - start
+        if status:
+            sys.exit(f"bdl run failed:\n{log.read_text()}")
+    return seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser("python -m benchmarks.replicates", description=__doc__)
+    parser.add_argument("--replicates", type=int, default=3, help="of the smaller run")
+    parser.add_argument("--steps", type=int, default=STUDY_STEPS)
+    options = parser.parse_args()
+    # The first run fills the caches of compiled code, and the second shows the fixed cost.
+    _, fixed = run(1, 1), run(1, 1)
+    few, many = (run(options.replicates * factor, options.steps) for factor in (1, 10))
+    rows = [
+        ("1 replicate of 1 step: the fixed cost", *fixed),
+        (f"{options.replicates} × {options.steps} steps", *few),
+        (f"{10 * options.replicates} × {options.steps} steps", *many),
+    ]
+    print_table("bdl run, by replicates", ["", "seconds", "peak MB"], rows)
+    return print_targets(
+        [
+            Target("growth of wall time", many[0] / few[0], 11, at_most=True),
+            Target("growth of peak memory", many[1] / few[1], 2, at_most=True),
+        ]
+    )
+
+
+if __name__ == "__main__":
+    sys.exit(main())

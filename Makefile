@@ -21,9 +21,11 @@ bench: $(INSTALLED)
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[bench]"
 	$(BIN)/python -m benchmarks.engines
 
-gpu: $(INSTALLED)
-	$(BIN)/pytest -m gpu bdl_assets_tests/nets
-	$(BIN)/python -m benchmarks.engines --device cuda
+# Installs nothing, so that it runs on a worker that has only the numerical libraries.
+gpu: GPU_PYTHON ?= $(if $(wildcard $(INSTALLED)),$(BIN)/python,$(PYTHON))
+gpu:
+	$(GPU_PYTHON) -m pytest -m gpu bdl_assets_tests/nets/test_engines.py bdl_assets_tests/nets/test_stacked.py
+	$(GPU_PYTHON) -m benchmarks.engines --device cuda
 
 install: $(INSTALLED)
 

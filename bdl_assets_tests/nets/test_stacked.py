@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
@@ -8,6 +10,7 @@ from bdl_assets.nets.architecture import Network
 from bdl_assets.nets.engine import Recipe
 from bdl_assets.nets.randomness import batch_rows, kept_units
 from bdl_assets.nets.stacked import TorchEngine, training
+from bdl_assets.nets.stacked.device import in_stacks
 from bdl_assets.nets.stacked.schedule import AHEAD, Schedule
 from bdl_assets.nets.stacked.stack import Stack
 from bdl_assets_tests.nets.cases import CASES, CHECKS, WIDE
@@ -63,6 +66,29 @@ def test_out_of_memory_the_stack_is_halved(engine, check, monkeypatch):
     assert sizes == [3, 1, 1, 1]
 
 
+def test_an_allocation_that_really_fails_shrinks_the_stack(engine):
+    done = []
+
+    def work(part):
+        torch.empty(2**58 if part.stop - part.start > 2 else 1, device=engine.device)
+        done.append((part.start, part.stop))
+
+    in_stacks(work, 5, 1, torch.device(engine.device))
+    assert done == [(0, 2), (2, 4), (4, 5)]
+
+
+def test_another_error_is_not_tried_again():
+    tried = []
+
+    def work(part):
+        tried.append(part)
+        torch.ones(2) @ torch.ones(3)
+
+    with pytest.raises(RuntimeError):
+        in_stacks(work, 4, 1, torch.device("cpu"))
+    assert tried == [slice(0, 4)]
+
+
 def test_one_network_that_does_not_fit_is_an_error(engine, monkeypatch):
     sizes = memory_for(0, monkeypatch)
     with pytest.raises(torch.OutOfMemoryError):
@@ -79,10 +105,12 @@ def test_with_little_memory_networks_and_rows_pass_in_parts(engine, check, monke
     assert sizes == [1, 1, 1]
 
 
-def test_the_caller_s_torch_settings_neither_matter_nor_change(engine, monkeypatch):
+def test_the_caller_s_torch_settings_neither_matter_nor_change(engine, request):
     expected, random = WIDE.train(engine), torch.get_rng_state()
-    monkeypatch.setattr(torch.backends.cuda.matmul, "fp32_precision", "tf32")
-    monkeypatch.setattr(torch.backends.mkldnn.matmul, "fp32_precision", "bf16")
+    for backend, precision in ((torch.backends.cuda, "tf32"), (torch.backends.mkldnn, "bf16")):
+        matmul = backend.matmul  # monkeypatch takes these settings for absent, and deletes them
+        request.addfinalizer(partial(setattr, matmul, "fp32_precision", matmul.fp32_precision))
+        matmul.fp32_precision = precision
     with torch.autocast(engine.device), torch.inference_mode():
         assert_array_equal(WIDE.train(engine), expected)
         assert torch.is_autocast_enabled(engine.device)

@@ -42,10 +42,19 @@ def in_stacks(work: Callable[[slice], None], count: int, each: int, device: torc
         try:
             work(slice(start, start + size))
             start += size
-        except (torch.OutOfMemoryError, MemoryError):
-            if size == 1:
+        except (RuntimeError, MemoryError) as error:
+            if size == 1 or not _out_of_memory(error):
                 raise
-            size //= 2  # leaving this block frees the tensors that the traceback holds
+            # Leaving this block frees the stack, which the capture's stream may still be writing.
+            torch.get_device_module(device).synchronize()
+            size //= 2
+
+
+def _out_of_memory(error: Exception) -> bool:
+    """Only torch's CUDA allocator has an exception of its own; CUDA, cuBLAS and the CPU do not."""
+    signs = "out of memory", "CUBLAS_STATUS_ALLOC_FAILED", "DefaultCPUAllocator"
+    typed = isinstance(error, torch.OutOfMemoryError | MemoryError)
+    return typed or any(sign in str(error) for sign in signs)
 
 
 def run_and_record(step: Callable[[], None], device: torch.device) -> Callable[[], None]:

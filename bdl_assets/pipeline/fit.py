@@ -51,7 +51,7 @@ def fit_architectures(
             cells = untrained(study, method, shape, layout)  # another run may have got there
             left[shape] = len(cells)
             for group in grouped(cells, lambda cell: kind(study, cell)):
-                for batch in cut(study, group, training_seconds(study, group[0]), runner.workers):
+                for batch in cut(study, group, training_seconds(study, group[0]), runner):
                     yield batch, _task(study, batch, layout)
 
     for batch, fitted in runner.map(fit_batch, tasks()) if any(lacking.values()) else ():

@@ -70,7 +70,7 @@ def score_ensembles(
                 cells, sizes = [cell for cell, _ in group], group[0][1]
                 cells.sort(key=lambda cell: stored[cell.fit_id].shard)  # few shards to a batch
                 seconds = scoring_seconds(study, cells[0], sizes)
-                for batch in cut(study, cells, seconds, runner.workers):
+                for batch in cut(study, cells, seconds, runner):
                     diverged = [stored[cell.fit_id].status == "diverged" for cell in batch]
                     yield (batch, sizes, diverged), _task(study, batch, sizes, stored, layout)
 

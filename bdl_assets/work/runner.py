@@ -29,6 +29,10 @@ class Runner:
         return choose_engine(self.engine_name, self.device)
 
     @property
+    def on_gpu(self) -> bool:
+        return getattr(self.engine, "device", "cpu") == "cuda"
+
+    @property
     def workers(self) -> int:
         """Batches that run at once. Torch spreads one batch over its device by itself."""
         return self.threads if self.engine.name == "fused" else 1

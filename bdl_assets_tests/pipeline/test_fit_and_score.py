@@ -22,6 +22,14 @@ def test_scores_are_the_same_at_any_thread_count_and_batch_size(tmp_path, monkey
     assert rows(tmp_path / "one", SCORES) == rows(tmp_path / "three", SCORES) != []
 
 
+@pytest.mark.parametrize(("on_gpu", "sizes"), [(True, [12]), (False, [2] * 6)])
+def test_a_gpu_gets_whole_stacks_and_a_cpu_short_batches(on_gpu, sizes):
+    study = small_study(top={"replicates": 12})
+    cells = study.cells("mc_dropout", study.architectures[0])
+    cuts = batches.cut(study, cells, 5.0, SimpleNamespace(on_gpu=on_gpu, workers=1))
+    assert list(map(len, cuts)) == sizes
+
+
 def test_growing_a_study_trains_only_the_new_cells_and_keeps_the_old_scores(tmp_path):
     assert compute(small_study(), tmp_path) == 8
     before = rows(tmp_path, SCORES)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from bdl_assets.analysis import optimality
 from bdl_assets.pipeline.results import Results
 from bdl_assets.reports.catalogue import FIGURES, FigureSpec, Shape
 from bdl_assets.store.files import write_atomically
@@ -16,6 +17,11 @@ def figures_of(study: Study) -> list[FigureSpec]:
         methods=study.methods,
         variants=max(len(study.variants_of(method)) for method in study.methods),
         signals=tuple(sorted({spec.signal for spec in study.data})),
+        datasets=len(study.data),
+        one_input=1 in study.inputs.values(),
+        widths=len(study.widths),
+        depths=len(study.depths),
+        ensemble_sizes=len(study.ensemble_sizes),
         replicates=study.replicates,
     )
     return [spec for spec in FIGURES.values() if spec.applies(shape)]
@@ -33,13 +39,14 @@ def draw_figure(results: Results, spec: FigureSpec) -> tuple[Path, Path]:
     """The figure's PNG and its small preview; drawn only if the results are new."""
     folder, name = _folder(results), spec.name
     png, pdf, preview = (folder / f"{name}.{suffix}" for suffix in ("png", "pdf", "preview.png"))
-    derived = results.derived(name, spec.version, "figures", "figure_fits")
+    version = spec.version + optimality.VERSION  # figures show verdicts; both numbers only rise
+    derived = results.derived(name, version, "figures", "figure_fits")
     if not (derived.is_stored() and all(path.exists() for path in (png, pdf, preview))):
-        from bdl_assets.reports.render import csv_files, render  # matplotlib is slow to import
+        from bdl_assets.reports.render import render  # matplotlib is slow to import
 
         rendered = render(results.connection, results.study.name, name)
         files = {png: rendered.png, pdf: rendered.pdf, preview: rendered.preview} | {
-            folder / f"{name}.{query}.csv": text for query, text in csv_files(rendered.data).items()
+            folder / f"{name}.{query}.csv": text for query, text in rendered.csv.items()
         }
         for outdated in set(folder.glob(f"{name}.*")) - set(files):
             outdated.unlink(missing_ok=True)
@@ -53,9 +60,13 @@ def draw_figure(results: Results, spec: FigureSpec) -> tuple[Path, Path]:
 
 
 def write_report(results: Results) -> Path:
-    from bdl_assets.reports.page import study_page
+    """Writes the index of all studies too."""
+    from bdl_assets.reports.page import index_page, study_page
 
     path = report_path(results.layout, results.study)
-    page = study_page(results.connection, results.study.name, _folder(results))
+    expected = [spec.name for spec in figures_of(results.study)]
+    page = study_page(results.connection, results.study.name, _folder(results), expected)
     write_atomically(path, page.encode())
+    reports = results.layout.reports
+    write_atomically(reports / "index.html", index_page(results.connection, reports).encode())
     return path

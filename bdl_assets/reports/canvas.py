@@ -30,7 +30,13 @@ STYLE: dict[str, Any] = {
     "figure.constrained_layout.h_pad": 0.07,
 }
 MUTED = "0.35"
+BLUE, ORANGE = "#0072b2", "#d55e00"
+_MARK = {"ls": "", "mfc": "white", "mec": "0.1", "mew": 0.6, "zorder": 5}
+DOT: dict[str, Any] = _MARK | {"marker": "o", "ms": 4}
+STAR: dict[str, Any] = _MARK | {"marker": "*", "ms": 11}
+CHOSEN, BEST = "Depth chosen on validation rows", "Best on validation rows"
 NOTHING_SCORED = "Nothing to draw yet: no architecture has been scored on this metric and split."
+NOTHING_LEARNT = "Nothing to draw: no architecture is scored in full, or every fit failed."
 
 
 def message(text: str) -> Figure:
@@ -51,13 +57,28 @@ def why_empty(cells: pd.DataFrame) -> str | None:
 
 
 def dataset_title(dataset: str) -> str:
-    match = re.fullmatch(r"poly0*(\d+)-([a-z]+)-([\d.]+)db(?:-(.*))?", dataset)
+    match = re.fullmatch(r"(.+?)-([a-z_]+)-([\d.]+)db(?:-(.*))?", dataset)
     if not match:
         return dataset
-    order, noise, snr, rest = match.groups()
-    return f"Order {order}, {noise.replace('gau', 'Gau').replace('ray', 'Ray')}, {snr} dB" + (
-        f", {rest}" if rest else ""
-    )
+    signal, noise, snr, rest = match.groups()
+    signal = re.sub(r"^poly0*(\d+)$", r"Order \1", signal)
+    noise = noise.title() if noise in ("gaussian", "rayleigh") else noise.replace("_", "-")
+    return f"{signal}, {noise}, {snr} dB" + (f", {rest}" if rest else "")
+
+
+def footnote(figure: Figure, text: str) -> None:
+    wrapped = textwrap.fill(text, int(figure.get_figwidth() * 15))
+    figure.supxlabel(wrapped, x=0.008, ha="left", size=8, color=MUTED)
+
+
+def legend(figure: Figure, columns: int = 4) -> None:
+    """One legend above the panels, of everything in them that has a label."""
+    entries = {}
+    for axes in figure.axes:
+        handles, names = axes.get_legend_handles_labels()
+        entries |= dict(zip(names, handles, strict=True))
+    if entries:
+        figure.legend(entries.values(), entries.keys(), loc="outside upper right", ncols=columns)
 
 
 def panel_grid(
@@ -91,7 +112,7 @@ def panel_grid(
         if projection or index % columns == 0:
             axes.set_ylabel(y_label)
         placed.append((axes, panel))
-    _note(figure, data, _model(panels.iloc[0], [key for key in keys if key not in varying]))
+    note_panels(figure, data, _model(panels.iloc[0], [key for key in keys if key not in varying]))
     return figure, placed
 
 
@@ -108,7 +129,7 @@ def _model(panel: pd.Series, keys: Sequence[str]) -> str:
     return ", ".join(part for part in parts if part != "default")
 
 
-def _note(figure: Figure, data: Tables, shared: str) -> None:
+def note_panels(figure: Figure, data: Tables, shared: str) -> None:
     """Say beneath the figure what its panels have in common and what is left out."""
     shown, available = len(data["panels"]), data["panels"]["available"].iloc[0]
     parts = [f"Model: {shared}."] if shared else []
@@ -125,5 +146,4 @@ def _note(figure: Figure, data: Tables, shared: str) -> None:
             parts.append(f"{count(collapsed, 'fit')} collapsed (included).")
         if diverged := most["n_diverged"].sum():
             parts.append(f"{count(diverged, 'fit')} diverged (left out).")
-    text = textwrap.fill(" ".join(parts), int(figure.get_figwidth() * 15))
-    figure.supxlabel(text, x=0.008, ha="left", size=8, color=MUTED)
+    footnote(figure, " ".join(parts))

@@ -11,6 +11,11 @@ class Shape:
     methods: tuple[str, ...]
     variants: int  # the most of any method
     signals: tuple[str, ...]
+    datasets: int
+    one_input: bool  # whether any signal is a curve
+    widths: int  # how many
+    depths: int
+    ensemble_sizes: int
     replicates: int
 
 
@@ -27,24 +32,38 @@ class FigureSpec:
 
 _SPECS = (
     FigureSpec(
+        "verdicts",
+        "The three claims, case by case",
+        "Each case's effect on test rows, within the bounds that its verdict uses. In a row, "
+        "widths run from the narrowest at the top to the widest. An inner optimum needs a lower "
+        "bound above zero. It is ruled out if the upper bound is below the dashed margin for "
+        "every inner value, not only for the best one, which is drawn. For width, the lower bound "
+        "must clear the margin. Long intervals run off the scale.",
+    ),
+    FigureSpec(
         "l1_heatmaps",
         "Test error by width and depth",
         "Mean absolute error (L1) on test rows, averaged over replicates. A dot marks the depth "
-        "that validation rows choose for each width. The noise floor is the error of the true "
-        "signal. After Harilal et al. (2021), Fig. 2.",
+        "that validation rows choose for each width, and a star the best of all. The noise floor "
+        "is the error of the true signal. After Harilal et al. (2021), Fig. 2.",
+        version=2,
     ),
     FigureSpec(
         "ood_l1_landscape",
         "Error beyond the training range",
         "Mean absolute error (L1) on out-of-distribution points, averaged over replicates. "
+        "Each panel has its own vertical scale; colours are shared. "
         "After Harilal et al. (2021), Fig. 3A.",
+        version=2,
     ),
     FigureSpec(
         "ood_bd_landscape",
         "Distance between residual and noise beyond the training range",
         "Bhattacharyya distance between the residuals and the true noise on out-of-distribution "
         "points, averaged over replicates. It is 0 for a perfect model, so lower is better. "
+        "Each panel has its own vertical scale; colours are shared. "
         "After Harilal et al. (2021), Fig. 3B.",
+        version=2,
     ),
     FigureSpec(
         "width_breakdown",
@@ -52,6 +71,7 @@ _SPECS = (
         "Mean absolute error (L1) on test rows, a line for each width. Where there are replicates, "
         "a band spans one standard error either side of their mean. "
         "After Harilal et al. (2021), Fig. 3C.",
+        version=2,
     ),
     FigureSpec(
         "ensemble_size",
@@ -60,6 +80,49 @@ _SPECS = (
         "each ensemble size; 0 is a perfect model. Each width is shown at the depth that "
         "validation rows choose for it. Where there are replicates, a band spans one standard "
         "error either side of their mean. After Harilal et al. (2021), Fig. 4.",
+        version=2,
+    ),
+    FigureSpec(
+        "ensemble_law",
+        "One run against many, by ensemble size",
+        "Test scores of each dataset's best architecture. Thin lines are single runs, each with a "
+        "dot at its minimum. Above, their mean squared error and the fitted A + V/m, which has no "
+        "inner minimum. Below, Bhattacharyya distance, which can reward too small an ensemble when "
+        "the noise is not centred.",
+        applies=lambda shape: shape.ensemble_sizes > 2,
+    ),
+    FigureSpec(
+        "frontier",
+        "Error against cost",
+        "Test L1 of every architecture against its number of parameters. Validation rows decide "
+        "which are on the frontier (better than all cheaper ones) and which are tied with the "
+        "best, so the frontier need not fall at every step here. Bars span one standard error.",
+        applies=lambda shape: shape.widths * shape.depths > 1,
+    ),
+    FigureSpec(
+        "best_depth",
+        "How the best depth moves",
+        "The depth that each replicate's validation L1 chooses, as a geometric mean. Grey lines "
+        "join cases that differ in nothing else. The blue line is their mean, over the cases that "
+        "have every level, within one standard error over replicates.",
+        applies=lambda shape: shape.depths > 1 and shape.widths * shape.datasets > 1,
+    ),
+    FigureSpec(
+        "controls",
+        "The valley in depth under other settings",
+        "Test L1 against depth for each value of each swept setting, as a geometric mean over the "
+        "other settings and the datasets; thin lines are single combinations. A diverged fit "
+        "counts as the constant predictor. A dot marks the depth that validation rows choose.",
+        applies=lambda shape: shape.variants > 1 and shape.depths > 1,
+    ),
+    FigureSpec(
+        "recovered_order",
+        "Does a network capture the polynomial's order?",
+        "A network's mean prediction is projected on the Legendre basis. Left: the highest degree "
+        "with a sizeable coefficient, for each dataset's best architecture; a disc's area is its "
+        "share of the fits. Right: the distance from the true coefficients, whose own length is 1, "
+        "with each width at the depth that validation rows choose.",
+        applies=lambda shape: "polynomial" in shape.signals,
     ),
     FigureSpec(
         "fits",
@@ -68,6 +131,8 @@ _SPECS = (
         "network, chosen on validation rows, has bands of two standard deviations: the inner one "
         "is the model's own uncertainty, and the outer one adds the noise. Grey margins lie "
         "beyond the training range, where points may run off the scale.",
+        version=2,
+        applies=lambda shape: shape.one_input,
     ),
 )
 

@@ -69,6 +69,21 @@ ORDER BY dataset""",
     )
 
 
+def read_chosen(source: Source) -> None:
+    """Query `chosen`: the depth that validation rows choose for each width, and the best of all."""
+    source.query(
+        "chosen",
+        f"""
+SELECT dataset, method, variant, width, first(depth ORDER BY excess, depth) AS depth,
+  min(excess) = 0 AS best
+FROM architectures
+WHERE {source.in_study}
+  AND {one_of(PANEL, source.data["panels"])}
+GROUP BY dataset, method, variant, width
+ORDER BY ALL""",
+    )
+
+
 def read_grid(source: Source) -> None:
     """Query `grid`: the widths and depths that were asked for, scored or not."""
     source.query(

@@ -1,127 +1,117 @@
-"""A study's results in a few plain sentences. They describe means; they are not tests."""
+"""A study's results in plain sentences, worded from the tables that `analysis` fills."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import duckdb
 import pandas as pd
 
-from bdl_assets.reports import summary
-from bdl_assets.reports.wording import change, count
+from bdl_assets.reports import claims, hypotheses
+from bdl_assets.reports.summary import FIT_COUNTS, GAPS, Reader
+from bdl_assets.reports.wording import change, count, percent, span
 
-MODEL = ["dataset", "method", "variant"]
+_UNDER_SETTINGS = """
+SELECT method, key || ' = ' || value AS setting, verdict
+FROM verdicts JOIN settings USING (study, method, variant)
+WHERE study = $study AND claim = 'optimal_depth' AND metric = 'l1' AND split = 'test'
+    AND verdict != 'exploratory'
+QUALIFY count(DISTINCT value) OVER (PARTITION BY method, key) > 1
+ORDER BY method, key, try_cast(value AS DOUBLE), value
+"""
+
+
+@dataclass(frozen=True)
+class Finding:
+    topic: str
+    text: str
 
 
 def findings(connection: duckdb.DuckDBPyConnection, study: str) -> list[str]:
-    errors = _errors(connection, study)
-    sentences = [_best(summary.best_architectures(connection, study))]
-    if not errors.empty:
-        # Architectures compare only at one ensemble size: the largest of those scored most.
-        size = errors.groupby("ensemble_size").size()[::-1].idxmax()
-        cells = errors[errors["ensemble_size"] == size]
-        chosen = cells.sort_values(["n_diverged", "validation", "depth"]).drop_duplicates(
-            [*MODEL, "width"]
-        )
-        at_chosen = errors.merge(chosen[[*MODEL, "width", "depth"]])
-        sentences += [
-            _depth(cells, chosen),
-            _growth(chosen, "width", MODEL),
-            _growth(at_chosen, "ensemble_size", [*MODEL, "width"]),
+    return [f"{found.topic}. {found.text}" for found in all_findings(Reader(connection, study))]
+
+
+def all_findings(reader: Reader) -> list[Finding]:
+    verdicts = reader.frame(claims.VERDICT_ROWS)
+    settings, laws, advice, others = map(
+        reader.frame,
+        [_UNDER_SETTINGS]
+        + [
+            f"FROM {table} WHERE study = $study ORDER BY ALL"
+            for table in ("ensemble_laws", "recommendations", "findings")
+        ],
+    )
+    found = [Finding("No verdicts", "The study has not been judged yet.")] if verdicts.empty else []
+    methods = sorted(set(verdicts["method"]))
+    for method in methods:
+        own = (table[table["method"] == method] for table in (verdicts, settings, laws, advice))
+        suffix = f" ({method})" if len(methods) > 1 else ""
+        found += [Finding(topic + suffix, text) for topic, text in _of_method(*own)]
+    found += [Finding(*pair) for pair in hypotheses.worded(others)]
+    return found + list(_caveats(reader.frame(FIT_COUNTS), reader.frame(GAPS)))
+
+
+def _of_method(
+    verdicts: pd.DataFrame, settings: pd.DataFrame, laws: pd.DataFrame, advice: pd.DataFrame
+) -> Iterator[tuple[str, str]]:
+    for claim in claims.CLAIMS:
+        answer = claims.our_answer(claim, verdicts[verdicts["claim"] == claim.name])
+        yield claim.axis.capitalize(), f"The paper finds that {claim.paper}. {answer}"
+    if len(settings):
+        yield "Other ways of training", claims.by_setting(settings)
+    if laws["r_squared"].notna().any():
+        yield "One run against many", _single_runs(laws)
+    if len(advice):
+        yield "What to build", _advice(advice)
+
+
+def _single_runs(laws: pd.DataFrame) -> str:
+    runs = laws["replicates"].sum()
+    l2, bd = (percent(laws[f"inner_minima_{metric}"].sum() / runs) for metric in ("l2", "bd"))
+    return (
+        f"Against ensemble size m, mean squared error fits A + V/m, which has no inner minimum,"
+        f" with a median R² of {laws['r_squared'].median():.3f}. Of {count(runs, 'single run')},"
+        f" {l2} have an inner minimum of that error, and {bd} of Bhattacharyya distance."
+    )
+
+
+def _advice(advice: pd.DataFrame) -> str:
+    rule = {name: rows.set_index(["dataset", "variant"]) for name, rows in advice.groupby("rule")}
+    best, cheap = rule["best"], rule["cheapest_tied"]
+    share, error = ((cheap[key] / best[key]).median() for key in ("parameters", "test_l1"))
+    opening = (
+        f"The cheapest architecture within 10% of the best on validation rows has width"
+        f" {span(cheap['width'])} and depth {span(cheap['depth'])}"
+    )
+    if (cheap[["width", "depth"]] == best[["width", "depth"]]).all(axis=None):
+        parts = [f"{opening}: it is the best itself."]
+    else:
+        where = f"in the median of {count(len(best), 'case')}, " if len(best) > 1 else ""
+        parts = [
+            f"{opening}: {where}it has {percent(share)} of the best's parameters, and its test L1"
+            f" is {change(error)}."
         ]
-    sentences += [
-        _failures(summary.fit_counts(connection, study)),
-        _gaps(summary.gaps(connection, study)),
-    ]
-    return [sentence for sentence in sentences if sentence]
-
-
-def _errors(connection: duckdb.DuckDBPyConnection, study: str) -> pd.DataFrame:
-    return connection.execute(
-        """
-        SELECT dataset, method, variant, width, depth, ensemble_size,
-            max(n_diverged) AS n_diverged,
-            max(mean) FILTER (split = 'validation') AS validation,
-            max(mean) FILTER (split = 'test') AS test
-        FROM landscape
-        WHERE study = ? AND metric = 'l1' AND isfinite(mean) AND mean > 0
-        GROUP BY dataset, method, variant, width, depth, ensemble_size
-        HAVING validation IS NOT NULL AND test IS NOT NULL
-        """,
-        [study],
-    ).df()
-
-
-def _best(best: pd.DataFrame) -> str | None:
-    if best.empty:
-        return "No architecture has a score yet."
-    ratios = best["ratio"].dropna()
-    if len(best) == 1:
-        row = best.iloc[0]
-        floor = f", {row['ratio']:.2f} times the noise floor" if len(ratios) else ""
-        return (
-            f"Validation rows choose width {row['width']} and depth {row['depth']}: "
-            f"its test error (L1) is {row['mean']:#.3g}{floor}."
-        )
-    if ratios.empty:
-        return None
-    return (
-        f"On {count(len(ratios), 'dataset')}, the architecture chosen on validation rows has a "
-        f"test error (L1) of {ratios.min():.2f} to {ratios.max():.2f} times the noise floor."
+    parts.append(
+        f"Gains saturate at width {span(rule['saturating_width']['width'])}; the information"
+        f" criterion chooses width {span(rule['information_criterion']['width'])}."
     )
+    if "smallest_ensemble" in rule:
+        parts.append(f"An ensemble of {span(rule['smallest_ensemble']['ensemble_size'])} suffices.")
+    if best["replicates"].min() == 1:
+        parts.append("A choice made on one replicate may be luck.")
+    return " ".join(parts)
 
 
-def _depth(cells: pd.DataFrame, chosen: pd.DataFrame) -> str | None:
-    case = [*MODEL, "width"]
-    table = cells.pivot(index=case, columns="depth", values="test")
-    first, last = table.columns.min(), table.columns.max()
-    both = chosen.set_index(case).join(
-        table[sorted({first, last})].dropna().add_prefix("at"), how="inner"
-    )
-    if first == last or both.empty:
-        return None
-    inner = both["depth"].between(first, last, inclusive="neither").sum()
-    shallow, deep = ((both["test"] / both[f"at{end}"]).median() for end in (first, last))
-    where = (
-        f"a depth strictly between {first} and {last} in {inner:,} of {count(len(both), 'case')}"
-        if len(table.columns) > 2
-        else f"depth {last} over {first} in {(both['depth'] == last).sum():,} of "
-        f"{count(len(both), 'case')}"
-    )
-    return (
-        f"Depth: validation rows choose {where} (a case is one dataset, model and width). "
-        f"In the median, the chosen depth's test error is {change(shallow)} than at depth "
-        f"{first} and {change(deep)} than at depth {last}."
-    )
-
-
-def _growth(cells: pd.DataFrame, axis: str, case: list[str]) -> str | None:
-    """What the whole of an axis gains, and what its last step does."""
-    table = cells.pivot(index=case, columns=axis, values="test").sort_index(axis=1)
-    values, name = list(table.columns), axis.replace("_", " ")
-    if len(values) < 2:
-        return None
-    starts = sorted({values[0], values[-2]})
-    table = table[[*starts, values[-1]]].dropna()
-    if table.empty:
-        return None
-    gains = [f"{change((table[values[-1]] / table[s]).median())} than at {s}" for s in starts]
-    return (
-        f"{name.capitalize()}: at the chosen depths, test error at {name} {values[-1]} is "
-        f"{' and '.join(gains)} (median of {count(len(table), 'case')})."
-    )
-
-
-def _failures(fits: pd.DataFrame) -> str | None:
+def _caveats(fits: pd.DataFrame, gaps: pd.DataFrame) -> Iterator[Finding]:
     total, collapsed, diverged = (fits[key].sum() for key in ("fits", "collapsed", "diverged"))
-    if not collapsed and not diverged:
-        return None
-    return (
-        f"Of {count(total, 'fit')}, {collapsed:,} collapsed to a constant (included in the means) "
-        f"and {diverged:,} diverged (left out)."
-    )
-
-
-def _gaps(gaps: pd.DataFrame) -> str | None:
-    if gaps.empty:
-        return None
-    return (
-        f"The study is incomplete, with {count(gaps['cells'].sum(), 'cell')} of the grid still "
-        f"to score and {count(gaps['untrained'].sum(), 'fit')} still to train."
-    )
+    if collapsed or diverged:
+        yield Finding(
+            "Failed fits",
+            f"Of {count(total, 'fit')}, {collapsed:,} collapsed to a constant and {diverged:,}"
+            " diverged. The verdicts count both kinds as constant predictions.",
+        )
+    if len(gaps):
+        yield Finding(
+            "Incomplete",
+            f"The study has {count(gaps['cells'].sum(), 'cell')} of the grid still to score and"
+            f" {count(gaps['untrained'].sum(), 'fit')} still to train.",
+        )

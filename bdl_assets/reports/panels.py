@@ -10,7 +10,9 @@ PANEL = ["dataset", "method", "variant"]
 MOST_PANELS = 6
 
 
-def choose_panels(source: Source, candidates: str, preferred: Sequence[str]) -> pd.DataFrame:
+def choose_panels(
+    source: Source, candidates: str, preferred: Sequence[str], most: int = MOST_PANELS
+) -> pd.DataFrame:
     """Query `panels`: the first few candidates, and how many there were.
 
     `candidates` selects a row per panel, with `ensemble_size` and `cells` (those with a value).
@@ -27,7 +29,7 @@ FROM candidates
 ORDER BY cells = 0,
   list_position([{labels}], regexp_extract(dataset, '^.*?db')) NULLS LAST, dataset,
   row_number() OVER (PARTITION BY dataset, method ORDER BY variant), method
-LIMIT {MOST_PANELS}""",
+LIMIT {most}""",
     )
 
 

@@ -12,7 +12,7 @@ from PIL import Image
 from bdl_assets.errors import InputError
 from bdl_assets.reports.canvas import STYLE
 from bdl_assets.reports.catalogue import FIGURES
-from bdl_assets.reports.source import Source, Tables
+from bdl_assets.reports.source import Source, Tables, csv_files
 
 DPI = 160
 PREVIEW_PIXELS = 800
@@ -27,6 +27,10 @@ class Rendered:
     queries: str  # the SQL that gave `data`, in the same order
     fit_ids: list[str]
 
+    @property
+    def csv(self) -> dict[str, bytes]:
+        return csv_files(self.data)
+
 
 def render(connection: duckdb.DuckDBPyConnection, study: str, name: str) -> Rendered:
     if name not in FIGURES:
@@ -40,17 +44,6 @@ def render(connection: duckdb.DuckDBPyConnection, study: str, name: str) -> Rend
         figure.set_layout_engine("none")  # the layout is the slow part, and is done
         pdf = _save(figure, "pdf", CreationDate=None)
     return Rendered(png, pdf, _preview(png), source.data, source.script, fit_ids)
-
-
-def csv_files(data: Tables) -> dict[str, bytes]:
-    """Each table as CSV, under its own key. Text that a spreadsheet would run gets a leading '."""
-    formula = r"^(\s*[=+\-@]|[\t\r\n])"
-    return {
-        name: table.replace(formula, r"'\1", regex=True)
-        .to_csv(index=False, lineterminator="\r\n")
-        .encode()
-        for name, table in data.items()
-    }
 
 
 def _save(figure: Figure, kind: str, **metadata: None) -> bytes:

@@ -49,7 +49,10 @@ def spaced_log(values: Sequence[int], most: int) -> list[int]:
 
 
 def label(axis: Axis, values: Sequence[float], at: Sequence[float] | None = None) -> None:
-    axis.set_ticks(values if at is None else at, [f"{value:g}" for value in values])
+    axis.set_ticks(
+        values if at is None else at,
+        [f"{value:,g}" if value > 9999 else f"{value:g}" for value in values],
+    )
     axis.set_minor_locator(NullLocator())
 
 

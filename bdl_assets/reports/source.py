@@ -23,6 +23,17 @@ def one_of(columns: Iterable[str], rows: pd.DataFrame) -> str:
     return f"({', '.join(names)}) IN (\n    (" + "),\n    (".join(values) + "))"
 
 
+def csv_files(data: Tables) -> dict[str, bytes]:
+    """Each table as CSV, under its own key. Text that a spreadsheet would run gets a leading '."""
+    formula = r"^(\s*[=+\-@]|[\t\r\n])"
+    return {
+        name: table.replace(formula, r"'\1", regex=True)
+        .to_csv(index=False, lineterminator="\r\n")
+        .encode()
+        for name, table in data.items()
+    }
+
+
 @dataclass
 class Source:
     """One study's results, and a record of what was asked of them."""
@@ -44,3 +55,11 @@ class Source:
         self.statements[name] = sql.strip()
         self.data[name] = self.connection.execute(self.statements[name]).df()
         return self.data[name]
+
+    def fits_behind(self, name: str, keys: str) -> list[str]:
+        """The fits that agree in the columns `keys` with a row of the named query."""
+        rows = self.connection.execute(
+            f"""SELECT fit_id FROM (FROM fits WHERE {self.in_study})
+            SEMI JOIN ({self.statements[name]}) USING ({keys}) ORDER BY fit_id"""
+        ).fetchall()
+        return [fit_id for (fit_id,) in rows]

@@ -13,20 +13,21 @@ PREFERRED = ["poly07-exponential-10db", "poly05-exponential-10db"] + [
 
 
 def draw_surfaces(data: Tables, quantity: str) -> Figure:
-    """Height and colour both show `quantity`, on one logarithmic scale for all panels."""
+    """Height spans each panel's own range, to show its shape. Colour compares the panels."""
     if reason := canvas.why_empty(data["cells"]):
         return canvas.message(reason)
     figure, panels = canvas.panel_grid(data, "Width", "Depth", height=3.2, projection="3d")
     widths, depths = cells.grid_axes(data)
-    low, high = scales.log_range(data["cells"]["mean"])
-    colours = scales.log_colours((low, high))
-    heights = scales.log_ticks(low, high)
+    colours = scales.log_colours(scales.log_range(data["cells"]["mean"]))
     width_ticks = scales.spaced_log(widths, 5)
     # Matplotlib spaces the ticks of 3-D axes linearly, so the logarithms are taken here.
     x, y = np.meshgrid(np.log(widths), depths)
 
     for axes, panel in panels:
-        values = cells.on_grid(rows_of(data["cells"], panel), data).clip(low)
+        rows = rows_of(data["cells"], panel)
+        low, high = scales.log_range(rows["mean"])
+        heights = scales.log_ticks(low, high)
+        values = cells.on_grid(rows, data).clip(low)
         z = np.log(values)
         corners = np.stack([z[:-1, :-1], z[1:, :-1], z[:-1, 1:], z[1:, 1:]])
         facets = corners.mean(axis=0)  # NaN unless all four corners are known
@@ -38,6 +39,10 @@ def draw_surfaces(data: Tables, quantity: str) -> Figure:
             known = np.isfinite(z)
             fill = colours.to_rgba(values[known])
             axes.scatter(x[known], y[known], z[known], c=fill, s=9, depthshade=False)
+        best = rows.merge(data["chosen"][data["chosen"]["best"]])
+        place = np.log(best["width"]), best["depth"], np.log(best["mean"].clip(low))
+        axes.computed_zorder = False  # the mark shows through the surface
+        axes.plot(*place, label="Best L1 on validation rows", **canvas.STAR)
 
         axes.set_zlim(np.log([low, high]))
         axes.set_xlim(x.min() - 0.05, x.max() + 0.1 * np.ptp(x) + 0.05)
@@ -57,4 +62,5 @@ def draw_surfaces(data: Tables, quantity: str) -> Figure:
             canvas.corner_text(axes, f"noise floor {floor:#.3g}")
 
     scales.colour_bar(figure, colours, f"{quantity} out of distribution (log scale)")
+    canvas.legend(figure)
     return figure

@@ -1,5 +1,11 @@
 """Numbers in sentences."""
 
+from collections.abc import Iterable
+
+import pandas as pd
+
+VERDICTS = ("supported", "not_supported", "inconclusive", "exploratory")
+
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
@@ -7,5 +13,42 @@ def count(number: int, noun: str) -> str:
 
 def change(ratio: float) -> str:
     """A ratio as `12% lower` or `3.4% higher`."""
-    percent = abs(ratio - 1) * 100
-    return f"{percent:,.{0 if percent >= 10 else 1}f}% {'lower' if ratio < 1 else 'higher'}"
+    return f"{percent(abs(ratio - 1))} {'lower' if ratio < 1 else 'higher'}"
+
+
+def percent(share: float) -> str:
+    digits = 0 if abs(share) >= 0.2 else 1  # near the margin of 10%, the decimal decides
+    return f"{round(share * 100, digits) + 0.0:,.{digits}f}%"
+
+
+def listed(parts: Iterable[str]) -> str:
+    *rest, last = parts
+    return f"{', '.join(rest)} and {last}" if rest else last
+
+
+def span(values: pd.Series) -> str:
+    low, high = int(values.min()), int(values.max())
+    return f"{low:,}" if low == high else f"{low:,} to {high:,}"
+
+
+def spoken(name: str) -> str:
+    return name.replace("_", " ")
+
+
+def model_name(method: str, variant: str) -> str:
+    return method if variant == "default" else f"{method}, {variant}"
+
+
+def tally(verdicts: pd.Series) -> str:
+    """Such as `supported in 4 and inconclusive in 2 of 6 cases`."""
+    counts, cases = verdicts.value_counts(), count(len(verdicts), "case")
+    if len(verdicts) == 1:
+        return spoken(verdicts.iloc[0])
+    parts = [f"{spoken(name)} in {counts[name]:,}" for name in VERDICTS if name in counts]
+    return f"{listed(parts)} of {cases}"
+
+
+def median_row(rows: pd.DataFrame) -> pd.Series | None:
+    """A real case, so that its interval is its own; of two in the middle, the weaker."""
+    known = rows.dropna(subset="effect").sort_values("effect", kind="stable")
+    return known.iloc[(len(known) - 1) // 2] if len(known) else None

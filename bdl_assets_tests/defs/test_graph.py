@@ -7,8 +7,8 @@ from bdl_assets_tests.studies import small_study
 FIGURES = [
     f"figures/{name}"
     for name in (
-        "l1_heatmaps", "ood_l1_landscape", "ood_bd_landscape", "width_breakdown", "ensemble_size",
-        "fits",
+        "verdicts", "l1_heatmaps", "ood_l1_landscape", "ood_bd_landscape", "width_breakdown",
+        "ensemble_size", "ensemble_law", "frontier", "best_depth", "recovered_order", "fits",
     )
 ]  # fmt: skip
 

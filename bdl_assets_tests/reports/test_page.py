@@ -1,45 +1,52 @@
 from base64 import b64encode
 
-from bdl_assets.reports.findings import findings
-from bdl_assets.reports.page import study_page
-from bdl_assets.reports.summary import best_architectures
-from bdl_assets_tests.reports.synthetic import BEST_DEPTH, publish, warehouse
+import pytest
+
+from bdl_assets.errors import InputError
+from bdl_assets.reports.page import index_page, study_page
+from bdl_assets.reports.sections import explorer
+from bdl_assets_tests.reports.synthetic import publish, warehouse
 
 
-def test_findings_state_the_gains_that_the_scores_were_built_with():
-    best, depth, width, size = findings(warehouse(), "mine")
-    assert "width 24 and depth 3" in best
-    assert "between 1 and 9 in 3 of 3 cases" in depth
-    assert "17% lower than at 12" in width  # (1 + 6/24) / (1 + 6/12)
-    assert "45% lower than at 1 " in size  # (1 + 1/10) / (1 + 1/1)
+@pytest.fixture(scope="module")
+def connection():
+    return warehouse()
 
 
-def test_test_rows_do_not_choose_the_best_architecture():
+def test_the_page_embeds_each_figure_with_its_pdf_csv_and_sql(tmp_path):
     connection = warehouse()
-    connection.execute("UPDATE landscape SET mean = 9 WHERE split = 'test' AND depth = 3")
-    best = best_architectures(connection, "mine").iloc[0]
-    assert (best["depth"], best["mean"]) == (BEST_DEPTH, 9)
-
-
-def test_the_page_embeds_its_files_and_escapes_the_title(tmp_path):
-    connection = warehouse()
-    connection.execute("UPDATE studies SET title = '<script>x</script>'")
-    rendered = publish(connection, "mine", "width_breakdown", tmp_path)
-    page = study_page(connection, "mine", tmp_path)
-    assert "<script>" not in page
-    assert "&lt;script&gt;x" in page
-    assert b64encode(rendered.pdf).decode() in page
-    assert 'download="width_breakdown.cells.csv"' in page
+    rendered = publish(connection, "best_depth", tmp_path)
+    page = study_page(connection, "mine", tmp_path, ["best_depth"])
+    for content in (rendered.png, rendered.pdf, rendered.csv["choices"]):
+        assert b64encode(content).decode() in page
+    assert "AS best_depth" in page
+    assert "What is missing" not in page
+    assert "1 of 9" in page  # tied
 
 
 def test_an_unscored_study_says_what_is_missing(tmp_path):
-    page = study_page(warehouse(scored="false"), "mine", tmp_path)
-    assert "No architecture has a score yet" in page
-    assert "18 cells to score" in page
+    page = study_page(warehouse(scored="false"), "mine", tmp_path, ["l1_heatmaps"])
+    assert "Nothing can be concluded here" in page
+    assert "27 cells to score" in page
     assert "<code>l1_heatmaps</code>" in page
+    assert "<script" not in page
 
 
-def test_diverged_fits_are_counted():
-    sentences = findings(warehouse(diverged="depth = 9"), "mine")
-    assert "Of 27 fits" in sentences[-1]
-    assert "9 diverged" in sentences[-1]
+def test_metrics_beyond_the_explorers_budget_are_named(connection, tmp_path, monkeypatch):
+    monkeypatch.setattr(explorer, "BUDGET", 1)
+    page = study_page(connection, "mine", tmp_path)
+    assert "only in the warehouse: bd, l2, coefficient_error, recovered_order." in page
+
+
+def test_the_index_links_a_study_once_it_has_a_report(connection, tmp_path):
+    assert "No report yet" in index_page(connection, tmp_path)
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine" / "index.html").touch()
+    page = index_page(connection, tmp_path)
+    assert '<a href="mine/index.html">A title</a>' in page
+    assert "not supported in 3 of 3 cases" in page
+
+
+def test_an_unknown_study_is_refused(connection, tmp_path):
+    with pytest.raises(InputError, match="no study 'other'"):
+        study_page(connection, "other", tmp_path)

@@ -2,6 +2,8 @@ import csv
 import io
 import subprocess
 import sys
+from importlib import import_module
+from math import log
 
 import duckdb
 import pandas as pd
@@ -10,48 +12,97 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bdl_assets.errors import InputError
+from bdl_assets.pipeline.figures import figures_of
+from bdl_assets.reports import canvas
 from bdl_assets.reports.catalogue import FIGURES
-from bdl_assets.reports.render import csv_files, render
-from bdl_assets.reports.source import literal
+from bdl_assets.reports.figures import ensemble_size
+from bdl_assets.reports.render import render
+from bdl_assets.reports.source import Source, csv_files, literal
 from bdl_assets_tests.reports.synthetic import BEST_DEPTH, warehouse
+from bdl_assets_tests.studies import small_study
 
 # A layout that fails is only a warning to matplotlib.
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
 
-@pytest.mark.parametrize("name", FIGURES)
-def test_a_partial_grid_with_awkward_labels_is_drawn_and_its_sql_gives_its_data(name):
-    connection = warehouse(
-        datasets=["it's $a_{$; <b>"],
+@pytest.fixture(scope="module")
+def awkward():
+    return warehouse(
+        signals=[3, "it's $a_{$; <b>"],
         scored="width < 24 OR ensemble_size = 1",
-        diverged="width = 6 AND depth = 9",
+        status="if(width = 6 AND depth = 9, 'diverged', 'ok')",
     )
+
+
+@pytest.mark.parametrize("name", FIGURES)
+def test_a_partial_grid_with_awkward_labels_is_drawn_and_its_sql_gives_its_data(name, awkward):
+    connection = warehouse(rates=["0", "$x^{$"]) if name == "controls" else awkward
     rendered = render(connection, "mine", name)
     assert rendered.png[1:4] == rendered.preview[1:4] == b"PNG"
     assert rendered.pdf.startswith(b"%PDF")
     assert rendered.fit_ids
     statements = connection.extract_statements(rendered.queries)
     for statement, table in zip(statements, rendered.data.values(), strict=True):
+        assert len(table)
         pd.testing.assert_frame_equal(connection.execute(statement).df(), table)
 
 
-@pytest.mark.parametrize("state", [{"scored": "false"}, {"diverged": "true"}])
-def test_a_study_without_values_still_has_every_figure(state):
+def drawn(connection, name):
+    module, source = import_module(f"bdl_assets.reports.figures.{name}"), Source(connection, "mine")
+    module.read(source)
+    return module.draw(source.data)
+
+
+def marks(axes, label):
+    return [line.get_xydata().tolist() for line in axes.lines if line.get_label() == label]
+
+
+@pytest.mark.parametrize("state", [{"scored": "false"}, {"status": "'diverged'"}])
+def test_without_values_every_figure_says_why_it_is_empty(state):
     connection = warehouse(**state)
     for name in FIGURES:
-        assert render(connection, "mine", name).png[1:4] == b"PNG"
+        assert drawn(connection, name).texts[0].get_text().startswith("Nothing to draw"), name
+
+
+def test_one_run_of_one_network_on_a_field_has_the_figures_that_apply():
+    connection = warehouse(["field"], widths=[6], depths=[1], sizes=[1], replicates=1)
+    study = small_study(
+        data={"signal": "field", "orders": None},
+        grid={"widths": [6], "depths": [1], "ensemble_sizes": [1]},
+    )
+    names = {spec.name for spec in figures_of(study)}
+    assert not names & {"fits", "recovered_order", "frontier", "controls", "ensemble_law"}
+    assert {name for name in names if not drawn(connection, name).axes} == {"verdicts"}
+
+
+def test_the_marks_are_where_the_scores_were_built_to_put_them():
+    connection = warehouse()
+    [[[depth, _]]] = marks(drawn(connection, "width_breakdown").axes[0], canvas.BEST)
+    assert depth == BEST_DEPTH
+    [[[parameters, _]]] = marks(drawn(connection, "frontier").axes[0], canvas.BEST)
+    assert parameters == 1273  # width 24, depth 3
+    [means] = marks(drawn(connection, "best_depth").axes[0], "Mean")
+    assert [depth for _, depth in means] == pytest.approx([BEST_DEPTH] * 3)
+    [effects] = marks(drawn(connection, "verdicts").axes[0], "Supported")
+    assert [gain for gain, _ in effects] == pytest.approx([1 - 1 / (1 + log(3) ** 2)] * 3)
+
+
+def test_each_surface_has_its_own_vertical_scale():
+    connection = warehouse(signals=[2, 3], scale="if(poly_order = 3, 100, 1)")
+    low, high = drawn(connection, "ood_l1_landscape").axes[:2]
+    assert low.get_zlim()[1] < high.get_zlim()[0]
 
 
 def test_lineage_is_the_fits_of_the_shown_panels_at_the_chosen_depth():
-    papers = "poly07-gaussian-20db"
-    connection = warehouse(datasets=[*"abcdefg", papers], replicates=1)
+    connection = warehouse(signals=[*"abcdefg", 7], widths=[6], replicates=1)
     expected = connection.execute(
-        "SELECT fit_id FROM fits WHERE depth = ? AND dataset NOT IN ('f', 'g') ORDER BY ALL",
+        "SELECT fit_id FROM fits WHERE depth = ? AND dataset[1] NOT IN ('f', 'g') ORDER BY ALL",
         [BEST_DEPTH],
     ).df()
-    rendered = render(connection, "mine", "ensemble_size")
-    assert rendered.fit_ids == list(expected["fit_id"])
-    assert rendered.data["panels"].loc[0, ["dataset", "available"]].tolist() == [papers, 8]
+    source = Source(connection, "mine")
+    assert ensemble_size.read(source) == list(expected["fit_id"])
+    first = source.data["panels"].loc[0, ["dataset", "available"]].tolist()
+    assert first == ["poly07-gaussian-20db", 8]
 
 
 def test_an_unknown_figure_is_refused():

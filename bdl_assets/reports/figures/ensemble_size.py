@@ -15,6 +15,16 @@ def read(source: Source) -> list[str]:
     where = cells.scored(source, "bd", "test")
     panels = cells.scored_panels(source, where, PREFERRED)
     source.query(
+        "verdicts",
+        f"""
+SELECT dataset, method, variant, width, depth, best AS ensemble_size, verdict
+FROM verdicts
+WHERE {where} AND claim = 'optimal_ensemble_size' AND best IS NOT NULL
+  AND {one_of(PANEL, panels)}
+ORDER BY ALL""",
+    )
+    # A width that has no verdict yet is shown at the best of the depths that are scored.
+    source.query(
         "cells",
         f"""
 WITH depths AS (
@@ -27,8 +37,12 @@ WITH depths AS (
   GROUP BY ALL
 ), chosen AS (
   SELECT dataset, method, variant, width,
-    first(depth ORDER BY sizes DESC, largest DESC, diverged, distance, depth) AS depth
-  FROM depths
+    coalesce(min(judged),
+      first(depth ORDER BY sizes DESC, largest DESC, diverged, distance, depth)) AS depth
+  FROM depths LEFT JOIN (
+    SELECT dataset, method, variant, width, depth AS judged FROM verdicts
+    WHERE {where} AND claim = 'optimal_ensemble_size'
+  ) USING (dataset, method, variant, width)
   GROUP BY ALL
 )
 SELECT {cells.CELL}, split, metric,
@@ -58,6 +72,11 @@ def draw(data: Tables) -> Figure:
         scales.label(axes.xaxis, scales.spaced_log(widths, 8))
         for size, line in rows_of(table, panel).groupby("ensemble_size"):
             scales.banded_line(axes, line, "width", colours.cmap(colours.norm(size)))
+        best = rows_of(data["verdicts"], panel).merge(table)
+        axes.plot(best["width"], best["mean"], label="Winning size", **canvas.DOT)
+        if len(shown := best[best["verdict"] == "supported"]):
+            axes.plot(shown["width"], shown["mean"], label="Supported inner optimum", **canvas.STAR)
 
     scales.colour_bar(figure, colours, "Ensemble size", scales.spaced_log(sizes, 16))
+    canvas.legend(figure)
     return figure

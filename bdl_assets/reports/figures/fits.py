@@ -13,9 +13,8 @@ from bdl_assets.reports.source import Source, Tables, one_of
 PREFERRED = [f"poly{order:02}-gaussian-20db" for order in (3, 5, 7)] + [
     f"poly{order:02}-exponential-10db" for order in (5, 7)
 ]
-BLUE = "#0072b2"
 LINES = {
-    "best": ("Best", BLUE, 1.5),
+    "best": ("Best", canvas.BLUE, 1.5),
     "smallest": ("Smallest", "#e69f00", 1.0),
     "deepest": ("Deepest of the narrowest", "#cc79a7", 1.0),
 }
@@ -104,4 +103,4 @@ def _bands(axes: Axes, curve: pd.DataFrame) -> None:
         ("± 2 sd, model and noise", np.hypot(model, curve["aleatoric_std"]), 0.16),
     ):
         low, high = curve["mean"] - 2 * std, curve["mean"] + 2 * std
-        axes.fill_between(curve["x"], low, high, color=BLUE, alpha=alpha, lw=0, label=name)
+        axes.fill_between(curve["x"], low, high, color=canvas.BLUE, alpha=alpha, lw=0, label=name)

@@ -8,28 +8,17 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from bdl_assets.reports import canvas, cells, scales
-from bdl_assets.reports.panels import PANEL, noise_floor, rows_of
-from bdl_assets.reports.source import Source, Tables, one_of
+from bdl_assets.reports.panels import noise_floor, rows_of
+from bdl_assets.reports.source import Source, Tables
 
 PREFERRED = [f"poly{order:02}-gaussian-20db" for order in (3, 5, 7, 2, 4, 10)]
 BLANK = "0.9"
-DOT: dict[str, Any] = {"ls": "", "marker": "o", "ms": 4, "mfc": "white", "mec": "0.1", "mew": 0.6}
 CROSS: dict[str, Any] = {"ls": "", "marker": "x", "ms": 4, "color": "firebrick"}
 
 
 def read(source: Source) -> list[str]:
     fit_ids = cells.read_cells(source, "l1", "test", PREFERRED)
-    source.query(
-        "chosen_depths",
-        f"""
-SELECT dataset, method, variant, width,
-  first(depth ORDER BY n_diverged, mean, depth) AS depth
-FROM landscape
-WHERE {cells.scored(source, "l1", "validation")} AND mean IS NOT NULL
-  AND {one_of([*PANEL, "ensemble_size"], source.data["panels"])}
-GROUP BY ALL
-ORDER BY ALL""",
-    )
+    cells.read_chosen(source)
     cells.read_noise_floor(source, "l1", "test")
     cells.read_grid(source)
     return fit_ids
@@ -41,15 +30,22 @@ def draw(data: Tables) -> Figure:
     figure, panels = canvas.panel_grid(data, "Width (units per layer)", "Depth (hidden layers)")
     widths, depths = cells.grid_axes(data)
     colours = scales.log_colours(scales.log_range(data["cells"]["mean"]))
-    legend: dict[str, Line2D | Patch] = {"Depth chosen on validation rows": Line2D([], [], **DOT)}
+    legend: dict[str, Line2D | Patch] = {
+        canvas.CHOSEN: Line2D([], [], **canvas.DOT),
+        canvas.BEST: Line2D([], [], **canvas.STAR),
+    }
 
     for axes, panel in panels:
         rows = rows_of(data["cells"], panel)
         values = cells.on_grid(rows, data)
         axes.set_facecolor(BLANK)
         axes.pcolormesh(values, norm=colours.norm, cmap=colours.cmap)
-        chosen = rows_of(data["chosen_depths"], panel)
-        for marked, style in ((chosen, DOT), (rows[rows["n"] == 0], CROSS)):
+        chosen = rows_of(data["chosen"], panel)
+        for marked, style in (
+            (chosen, canvas.DOT),
+            (chosen[chosen["best"]], canvas.STAR),
+            (rows[rows["n"] == 0], CROSS),
+        ):
             x = np.searchsorted(widths, marked["width"]) + 0.5
             y = np.searchsorted(depths, marked["depth"]) + 0.5
             axes.plot(x, y, **style)

@@ -9,6 +9,7 @@ from bdl_assets.reports.source import Source, Tables
 def read(source: Source) -> list[str]:
     fit_ids = cells.read_cells(source, "bd", "ood", surface.PREFERRED)
     cells.read_grid(source)
+    cells.read_chosen(source)
     return fit_ids
 
 

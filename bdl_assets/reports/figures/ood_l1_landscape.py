@@ -10,6 +10,7 @@ def read(source: Source) -> list[str]:
     fit_ids = cells.read_cells(source, "l1", "ood", surface.PREFERRED)
     cells.read_noise_floor(source, "l1", "ood")
     cells.read_grid(source)
+    cells.read_chosen(source)
     return fit_ids
 
 

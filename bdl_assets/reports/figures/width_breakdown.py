@@ -14,6 +14,7 @@ PREFERRED = ["poly05-exponential-10db", "poly07-exponential-10db"] + [
 def read(source: Source) -> list[str]:
     fit_ids = cells.read_cells(source, "l1", "test", PREFERRED)
     cells.read_noise_floor(source, "l1", "test")
+    cells.read_chosen(source)
     return fit_ids
 
 
@@ -25,18 +26,20 @@ def draw(data: Tables) -> Figure:
     widths, depths = sorted(set(table["width"])), sorted(set(table["depth"]))
     colours = scales.line_colours(widths)
     limits = scales.log_range(table["mean"], data["noise_floor"]["noise_floor"], margin=0.06)
-    legend = {}
 
     for axes, panel in panels:
         scales.log_y(axes, limits)
         for width, line in rows_of(table, panel).groupby("width"):
             scales.banded_line(axes, line, "depth", colours.cmap(colours.norm(width)))
         if (floor := noise_floor(data, panel)) is not None:
-            legend["Noise floor"] = axes.axhline(floor, color="0.2", ls="--", lw=0.9)
+            axes.axhline(floor, color="0.2", ls="--", lw=0.9, label="Noise floor")
+        chosen = rows_of(data["chosen"], panel).merge(table)
+        best = chosen[chosen["best"]]
+        axes.plot(chosen["depth"], chosen["mean"], label=canvas.CHOSEN, **canvas.DOT)
+        axes.plot(best["depth"], best["mean"], label=canvas.BEST, **canvas.STAR)
         axes.set_xlim(depths[0] - 0.5, depths[-1] + 0.5)
         scales.label(axes.xaxis, list(scales.spaced(depths, depths, 15).values()))
 
     scales.colour_bar(figure, colours, "Width (units per layer)", scales.spaced_log(widths, 16))
-    if legend:
-        figure.legend(legend.values(), legend.keys(), loc="outside upper right")
+    canvas.legend(figure)
     return figure

@@ -1,0 +1,50 @@
+"""Rows of the `findings` table in words. A row of any name is shown, by its own statement."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from bdl_assets.reports.wording import median_row, percent, spoken, tally
+
+_ONE_BY_ONE = 2  # more rows than this are counted, and one is quoted
+# The start of a finding's name -> what its effect is, where that is a proportion.
+_PROPORTIONS = {
+    "captures_the_order": "share",
+    "depth_moves_with": "change",
+    "metric_fakes": "gain",
+}
+
+
+def worded(findings: pd.DataFrame) -> Iterator[tuple[str, str]]:
+    """A topic and its text for each hypothesis and method."""
+    several = findings["method"].nunique() > 1
+    for (name, method), rows in findings.groupby(["finding", "method"], dropna=False):
+        topic = spoken(name).capitalize().replace(" snr", " SNR")
+        topic += f" ({method})" if several and pd.notna(method) else ""
+        if len(rows) <= _ONE_BY_ONE:
+            yield topic, " ".join(_quoted(row) for _, row in rows.iterrows())
+        else:
+            example = median_row(rows)
+            lead, row = ("One", rows.iloc[0]) if example is None else ("The median", example)
+            yield topic, f"This is {tally(rows['verdict'])}. {lead} case: {_quoted(row)}"
+
+
+def outcome(row: pd.Series) -> str:
+    """Such as `supported; change 31% (12.0% to 53%)`."""
+    parts = [spoken(row["verdict"])] if pd.notna(row["verdict"]) else []
+    if pd.notna(row["effect"]):
+        kind = next((v for k, v in _PROPORTIONS.items() if row["finding"].startswith(k)), None)
+        number = percent if kind else "{:.3g}".format
+        parts.append(f"{kind or 'effect'} {number(row['effect'])}")
+        if pd.notna(row["effect_low"]) and pd.notna(row["effect_high"]):
+            parts[-1] += f" ({number(row['effect_low'])} to {number(row['effect_high'])})"
+    return "; ".join(parts)
+
+
+def _quoted(row: pd.Series) -> str:
+    swept = pd.notna(row["variant"]) and row["variant"] != "default"
+    model = f" for {row['variant']}" if swept else ""
+    parts = [row["statement"]] if pd.notna(row["statement"]) else []
+    if said := outcome(row):
+        parts.append(f"Verdict{model}: {said}.")
+    return " ".join(parts)

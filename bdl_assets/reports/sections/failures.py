@@ -1,0 +1,19 @@
+"""How many fits collapsed or diverged, and where."""
+
+from bdl_assets.reports.sections import Report, Values
+from bdl_assets.reports.summary import FIT_COUNTS
+
+_WORST = """
+SELECT method, variant, width, depth, count(*) AS fits,
+    count(*) FILTER (status = 'collapsed') AS collapsed,
+    count(*) FILTER (status = 'diverged') AS diverged,
+    count(*) OVER () AS places
+FROM fits WHERE study = $study
+GROUP BY method, variant, width, depth HAVING collapsed + diverged > 0
+ORDER BY collapsed + diverged DESC, method, variant, width, depth LIMIT 15
+"""
+
+
+def read(report: Report) -> Values:
+    totals = report.rows(FIT_COUNTS)
+    return {"totals": totals, "worst": report.rows(_WORST)} if totals else None

@@ -1,0 +1,21 @@
+"""The figures that have been drawn, each with its PDF, its data and its SQL."""
+
+from bdl_assets.reports.catalogue import FIGURES
+from bdl_assets.reports.sections import Report, Values
+
+
+def read(report: Report) -> Values:
+    drawn = {
+        row["figure"]: row["queries"] for row in report.rows("FROM figures WHERE study = $study")
+    }
+    figures = [
+        {
+            "spec": spec,
+            "queries": drawn[name],
+            "png": report.folder / f"{name}.png",
+            "files": [report.folder / f"{name}.pdf", *sorted(report.folder.glob(f"{name}.*.csv"))],
+        }
+        for name, spec in FIGURES.items()
+        if name in drawn
+    ]
+    return {"figures": figures} if figures else None

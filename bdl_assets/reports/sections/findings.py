@@ -1,0 +1,16 @@
+"""The findings, and every row behind those that are only counted."""
+
+from bdl_assets.reports.findings import all_findings
+from bdl_assets.reports.hypotheses import outcome
+from bdl_assets.reports.sections import Report, Values
+
+
+def read(report: Report) -> Values:
+    rows = report.frame(
+        "FROM findings WHERE study = $study ORDER BY finding, dataset, method, variant, width"
+    )
+    named = rows.fillna({"method": "", "variant": "default", "statement": ""})
+    return {
+        "findings": all_findings(report),
+        "hypotheses": [row.to_dict() | {"outcome": outcome(row)} for _, row in named.iterrows()],
+    }

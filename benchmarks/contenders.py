@@ -27,10 +27,10 @@ LONG_FLOPS = 2.2e11  # a long training on the CPU; enough for every shape of the
 
 
 def available(device: str) -> list[str]:
-    left_out = ("fused",) if device == "cuda" else ("stacked-long",)
+    left_out = ["fused" if device == "cuda" else "stacked-long"]
     if not _jax_runs_on(device):
-        left_out += ("jax",)
-    return [name for name in CONTENDERS if not name.startswith(left_out)]
+        left_out.append("jax")
+    return [name for name in CONTENDERS if not name.startswith(tuple(left_out))]
 
 
 def work_for(name: str, network: Network, device: str) -> Work:

@@ -16,8 +16,8 @@ name = "replicates"
 replicates = {replicates}
 
 [[data]]
-orders = [2, 3, 5]
-noises = ["gaussian", "exponential"]
+orders = [3, 5]
+noises = ["gaussian"]
 snr_db = [20]
 
 [grid]
@@ -34,8 +34,8 @@ def run(replicates: int, steps: int) -> tuple[float, float]:
     with tempfile.TemporaryDirectory() as folder:
         study, log = Path(folder, "replicates.toml"), Path(folder, "log")
         study.write_text(STUDY.format(replicates=replicates, steps=steps))
-        command = [Path(sys.executable).with_name("bdl"), "run", study, "--device", "cpu"]
-        command += ["--warehouse", Path(folder, "warehouse")]
+        bdl = str(Path(sys.executable).with_name("bdl"))
+        command = [bdl, "run", str(study), "--device", "cpu", "--warehouse", f"{folder}/warehouse"]
         start = time.perf_counter()
         with log.open("w") as file, subprocess.Popen(command, stdout=file, stderr=file) as child:
             _, status, usage = os.wait4(child.pid, 0)
@@ -47,14 +47,13 @@ def run(replicates: int, steps: int) -> tuple[float, float]:
 
 def main() -> int:
     parser = argparse.ArgumentParser("python -m benchmarks.replicates", description=__doc__)
-    parser.add_argument("--replicates", type=int, default=3, help="of the smaller run")
+    parser.add_argument("--replicates", type=int, default=8, help="of the smaller run")
     parser.add_argument("--steps", type=int, default=STUDY_STEPS)
     options = parser.parse_args()
-    # The first run fills the caches of compiled code, and the second shows the fixed cost.
-    _, fixed = run(1, 1), run(1, 1)
+    fixed = run(1, 1)  # also fills the caches of compiled code
     few, many = (run(options.replicates * factor, options.steps) for factor in (1, 10))
     rows = [
-        ("1 replicate of 1 step: the fixed cost", *fixed),
+        ("1 replicate of 1 step: the fixed cost, with any compilation", *fixed),
         (f"{options.replicates} × {options.steps} steps", *few),
         (f"{10 * options.replicates} × {options.steps} steps", *many),
     ]

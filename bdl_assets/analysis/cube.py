@@ -20,7 +20,8 @@ SELECT method, variant, list_position($metrics, metric) - 1 AS metric,
        list_position($splits, split) - 1 AS split, replicate,
        list_position($widths, width) - 1 AS width, list_position($depths, depth) - 1 AS depth,
        list_position($sizes, ensemble_size) - 1 AS size,
-       coalesce(scores.value, constant.value, 0) AS value
+       coalesce(scores.value, constant.value,
+                if(scores.metric = 'recovered_order', 0, 'nan'::DOUBLE)) AS value
 FROM scores
 LEFT JOIN (FROM baselines WHERE predictor = 'constant') AS constant
     USING (study, dataset, replicate, split, metric)

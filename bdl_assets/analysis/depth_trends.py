@@ -8,9 +8,10 @@ import pandas as pd
 
 from bdl_assets.analysis.bounds import ALPHA, MARGIN, Differences, verdict_of
 from bdl_assets.analysis.cube import Cube
+from bdl_assets.arrays import Array
 from bdl_assets.data.spec import DataSpec
 
-_FACTORS = {"width": "width {:g}", "order": "order {:g}", "snr_db": "{:g} dB", "noise": "{} noise"}
+_FACTORS = {"width": "width", "order": "order", "snr_db": "SNR", "noise": "noise"}
 
 
 def best_depths(cube: Cube, spec: DataSpec) -> Iterator[dict[str, Any]]:
@@ -44,28 +45,46 @@ def depth_trends(choices: pd.DataFrame) -> Iterator[dict[str, Any]]:
         for factor in _FACTORS:
             rest = ["replicate", "others", *(name for name in _FACTORS if name != factor)]
             table = rows.pivot(index=rest, columns=factor, values="log_depth")
-            levels = sorted(level for level in table if factor != "order" or level)
-            if factor == "noise":
-                levels.sort(key=lambda noise: noise != "gaussian")
-            for level in levels[1:] if factor == "noise" else levels[1:][-1:]:
-                pairs = table[[levels[0], level]].dropna().groupby("replicate").mean()
+            if factor == "order":
+                table = table.drop(columns=0, errors="ignore")  # not a polynomial
+            for subject, names, pairs in _contrasts(factor, table):
                 if len(pairs):
-                    yield {"method": method, "variant": variant} | _finding(factor, pairs)
+                    finding = _finding(names, pairs.groupby("replicate").mean().to_numpy())
+                    yield finding | {
+                        "finding": f"depth_moves_with_{subject}",
+                        "method": method,
+                        "variant": variant,
+                    }
 
 
-def _finding(factor: str, pairs: pd.DataFrame) -> dict[str, Any]:
-    shift = Differences.of(np.diff(pairs.to_numpy())[:, 0])
+def _contrasts(factor: str, table: pd.DataFrame) -> Iterator[tuple[str, list[str], pd.DataFrame]]:
+    """The table has a row for each case and a column for each level of the factor."""
+    if factor == "noise":
+        base = "gaussian" if "gaussian" in table else table.columns[0]
+        for noise in table.columns.drop(base):
+            names = [f"under {base} noise", f"under {noise} noise"]
+            yield f"{noise}_noise", names, table[[base, noise]].dropna()
+    elif len(table.columns) > 1:
+        table = table[table.count(axis=1) > 1]
+        ends = pd.concat([table.bfill(axis=1).iloc[:, 0], table.ffill(axis=1).iloc[:, -1]], axis=1)
+        name = _FACTORS[factor]
+        yield name.lower(), [f"at the lowest {name}", "at the highest"], ends
+
+
+def _finding(names: list[str], pairs: Array) -> dict[str, Any]:
+    """From log depths, [replicate, side]."""
+    shift = Differences.of(pairs[:, 1] - pairs[:, 0])
     low, high = float(shift.lower(ALPHA / 2)), float(shift.upper(ALPHA / 2))
+    if low == high == 0:  # no choice moved, so the shift is anything below a step of the grid
+        low = high = np.nan
     small = max(-low, high) < np.log1p(MARGIN)
-    depths, names = np.exp(pairs.mean().to_numpy()), [_FACTORS[factor].format(c) for c in pairs]
-    subject = f"{pairs.columns[1]}_noise" if factor == "noise" else factor.removesuffix("_db")
+    depths = np.exp(pairs.mean(axis=0))
     return {
-        "finding": f"depth_moves_with_{subject}",
         "verdict": verdict_of((low > 0 or high < 0) and not small, small, shift.n),
         "effect": np.expm1(shift.mean),
         "effect_low": np.expm1(low),
         "effect_high": np.expm1(high),
         "replicates": shift.n,
-        "statement": f"The best depth is {depths[0]:.1f} at {names[0]} and {depths[1]:.1f} at"
-        f" {names[1]} (geometric means).",
+        "statement": f"The best depth is {depths[0]:.1f} {names[0]} and {depths[1]:.1f} {names[1]}"
+        " (geometric means).",
     }

@@ -13,7 +13,7 @@ from bdl_assets.analysis.recommendations import compare_architectures, recommend
 from bdl_assets.analysis.verdicts import verdicts
 from bdl_assets.study.model import Study
 
-VERSION = 1  # raise it when any of these tables would change
+VERSION = 2  # raise it when any of these tables would change
 TABLES = ("verdicts", "architectures", "recommendations", "ensemble_laws", "findings")
 
 

@@ -37,7 +37,7 @@ def compare_architectures(cube: Cube, train_size: int) -> pd.DataFrame:
             **_reported(at_largest(cube.scores("l1", "test"))),
             "excess": np.expm1(excess.mean),
             "tied": _within(excess, MARGIN),
-            "information": train_size * log_mse + 2 * cube.parameters[w, d],
+            "information": train_size * log_mse + 2 * np.outer(cube.widths, cube.depths)[w, d],
         }
     ).sort_values(["parameters", "excess", "depth"], ignore_index=True)
     table["frontier"] = table["excess"] < table["excess"].cummin().shift(fill_value=np.inf)
@@ -67,7 +67,8 @@ def recommend(cube: Cube, table: pd.DataFrame) -> Iterator[dict[str, Any]]:
     yield least("best", table, "excess")
     yield cheapest
     yield least("saturating_width", tied, "width", "excess")
-    yield least("information_criterion", table, "information")
+    at_best_depth = table.sort_values("excess", kind="stable").drop_duplicates("width")
+    yield least("information_criterion", at_best_depth, "information")
     yield from _smallest_ensemble(cube, cheapest)
     first, last = (math.ceil(math.log10(count)) for count in table["parameters"].iloc[[0, -1]])
     for budget in (10**power for power in range(first, last + 1)):

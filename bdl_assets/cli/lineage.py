@@ -4,7 +4,7 @@ from difflib import get_close_matches
 
 import click
 
-from bdl_assets.cli.options import warehouse_option
+from bdl_assets.cli.options import reading, warehouse_option
 from bdl_assets.cli.output import echo_table
 from bdl_assets.errors import InputError
 
@@ -27,9 +27,7 @@ _SECTIONS = {
 @warehouse_option
 def lineage(study: str, figure: str, warehouse: str | None) -> None:
     """Trace a figure to its queries, fits, datasets and seeds."""
-    from bdl_assets.store.reader import connect
-
-    with connect(warehouse) as connection:
+    with reading(warehouse) as connection:
         _require("study", study, connection.sql("SELECT study FROM studies").fetchall())
         drawn = connection.execute(
             "SELECT figure, path, queries FROM figures WHERE study = ?", [study]

@@ -1,6 +1,12 @@
-"""Options that several commands share."""
+"""The study and the warehouse, which several commands take."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
 import click
+
+from bdl_assets.errors import InputError
 
 
 def _or_the_groups(context: click.Context, _: click.Parameter, folder: str | None) -> str | None:
@@ -14,3 +20,17 @@ warehouse_option = click.option(
     help="The folder of results. Default: BDL_WAREHOUSE, else ./warehouse.",
 )
 study_argument = click.argument("study", default="quick")
+
+
+@contextmanager
+def reading(warehouse: str | None) -> Iterator[Any]:
+    """A connection whose errors reach the user as DuckDB's message."""
+    import duckdb
+
+    from bdl_assets.store.reader import connect
+
+    try:
+        with connect(warehouse) as connection:
+            yield connection
+    except duckdb.Error as error:
+        raise InputError(str(error)) from error

@@ -2,7 +2,8 @@
 
 import importlib
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -16,17 +17,11 @@ PATTERN = r"[A-Za-z_]\w*(\.[A-Za-z_]\w*)*:[A-Za-z_]\w*"
 def import_signal(name: str, folder: Path) -> Callable[[Array], Array]:
     """The function, checked at every call. Its module lies in `folder`, here, or is installed."""
     module_name, function_name = name.split(":")
-    places = [str(folder), str(Path.cwd())]
-    sys.path[:0] = places
     try:
-        importlib.invalidate_caches()
-        _forget(module_name)
-        function = getattr(importlib.import_module(module_name), function_name)
+        with _read_afresh([folder, Path.cwd()]):
+            function = getattr(importlib.import_module(module_name), function_name)
     except (Exception, SystemExit) as error:  # the user's code can raise anything
         raise InputError(f"it cannot be imported ({type(error).__name__}: {error})") from error
-    finally:
-        for place in places:
-            sys.path.remove(place)
 
     def checked(x: Array) -> Array:
         try:
@@ -45,11 +40,23 @@ def import_signal(name: str, folder: Path) -> Callable[[Array], Array]:
     return checked
 
 
-_imported: set[str] = set()
+@contextmanager
+def _read_afresh(folders: list[Path]) -> Iterator[None]:
+    """Modules in the folders may have been edited since their import, as in a notebook."""
+    own = {path.stem for folder in folders for path in folder.glob("*.py")}
+    own |= {path.parent.name for folder in folders for path in folder.glob("*/__init__.py")}
+    own -= {"bdl_assets", "__main__"}
 
+    def take() -> dict:
+        return {n: sys.modules.pop(n) for n in list(sys.modules) if n.split(".")[0] in own}
 
-def _forget(module_name: str) -> None:
-    """A module that was imported here may have been edited since, as in a notebook."""
-    if module_name in _imported or module_name not in sys.modules:
-        _imported.add(module_name)
-        sys.modules.pop(module_name, None)
+    saved = take(), sys.path, sys.dont_write_bytecode
+    # Bytecode is checked by size and second, which a quick edit can keep.
+    sys.path, sys.dont_write_bytecode = [*map(str, folders), *sys.path], True
+    importlib.invalidate_caches()
+    try:
+        yield
+    finally:
+        take()
+        modules, sys.path, sys.dont_write_bytecode = saved
+        sys.modules.update(modules)

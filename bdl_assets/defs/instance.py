@@ -6,8 +6,10 @@ from pathlib import Path
 
 import dagster as dg
 import psutil
+import yaml
 from filelock import FileLock
 
+from bdl_assets.errors import InputError
 from bdl_assets.store.files import write_atomically
 from bdl_assets.store.layout import Layout
 
@@ -26,7 +28,10 @@ def dagster_home(layout: Layout) -> Path:
 def open_instance(layout: Layout) -> dg.DagsterInstance:
     home = dagster_home(layout)
     with FileLock(home / "open.lock"):  # two first runs would both create the tables
-        instance = dg.DagsterInstance.from_config(str(home))
+        try:
+            instance = dg.DagsterInstance.from_config(str(home))
+        except (yaml.YAMLError, dg.DagsterInvalidConfigError) as error:
+            raise InputError(f"{home / 'dagster.yaml'}: {error}") from error
         _fail_abandoned_runs(instance)
     return instance
 

@@ -7,40 +7,43 @@ from pathlib import Path
 
 from bdl_assets.errors import InputError
 from bdl_assets.store.layout import Layout
-from bdl_assets.store.manifest import manifests
+from bdl_assets.store.manifest import Manifest, manifests
 from bdl_assets.study.library import preset, preset_names, study_files, user_study
-from bdl_assets.study.loader import parse_study
+from bdl_assets.study.loader import parse_study, read_study
 from bdl_assets.study.messages import nearest
 from bdl_assets.study.model import Study
 
 
 def known_studies(layout: Layout) -> tuple[dict[str, Study], list[str]]:
-    """The studies by name, and what is wrong with those that cannot be read.
-
-    A file in ./studies is newer word on a study than the definition that was last run.
-    """
-    loaders: list[Callable[[], Study]] = [
-        *(
-            partial(parse_study, stored.text, "warehouse", Path(stored.folder))
-            for stored in manifests(layout)
-        ),
-        *(partial(preset, name) for name in preset_names()),
-        *(partial(user_study, path) for path in study_files()),
-    ]
+    """The studies by name, and what is wrong with those that cannot be read."""
     studies: dict[str, Study] = {}
     problems = []
-    for load in loaders:
+
+    def add(load: Callable[[], Study]) -> None:
         try:
             study = load()
         except InputError as error:
             problems.append(str(error))
-            continue
-        other = studies.get(study.name)
-        if other and other.source != "warehouse":
+            return
+        if (other := studies.setdefault(study.name, study)) is not study:
             problems.append(f'{study.source}: name = "{study.name}" is taken by {other.source}.')
-        else:
-            studies[study.name] = study
+
+    for name in preset_names():
+        add(partial(preset, name))
+    for path in study_files():
+        add(partial(user_study, path))
+    for stored in manifests(layout):
+        if stored.name not in studies:
+            add(partial(_run_before, stored))
     return dict(sorted(studies.items())), problems
+
+
+def _run_before(stored: Manifest) -> Study:
+    """From its file as it is now, or from the warehouse's copy if that file is gone."""
+    path = Path(stored.file) if stored.file else None
+    if path and path.is_file() and (study := read_study(path)).name == stored.name:
+        return study
+    return parse_study(stored.text, f"the warehouse's copy of {stored.name}", path)
 
 
 def find_study(wanted: str | os.PathLike[str], layout: Layout) -> Study:
@@ -55,6 +58,9 @@ def find_study(wanted: str | os.PathLike[str], layout: Layout) -> Study:
             return user_study(file)
     studies, problems = known_studies(layout)
     if name not in studies:
+        for stored in manifests(layout):
+            if stored.name == name:
+                return _run_before(stored)  # which says what is wrong with it
         close = nearest(name, studies)
         hint = f"Did you mean {close}?" if close else f"The studies are {', '.join(studies)}."
         raise InputError("\n".join([f"There is no study or file {name!r}. {hint}", *problems]))

@@ -39,6 +39,9 @@ class Derived:
 
     def write(self, *frames: pd.DataFrame) -> None:
         """A frame for each table, without the `study` column."""
+        if "figures" not in self.tables:  # they may have been drawn without these rows
+            for drawn in self._path("figures").parent.glob("figure*.parquet"):
+                drawn.unlink(missing_ok=True)
         for table, frame in zip(self.tables, frames, strict=True):
             rows = pa.Table.from_pandas(frame, preserve_index=False)
             write_atomically(self._path(table), parquet_bytes(rows, version=str(self.version)))

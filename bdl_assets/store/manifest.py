@@ -4,7 +4,7 @@ A manifest spells out the study's ids, so a later release publishes it without p
 """
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +27,7 @@ class Manifest:
     datasets: list[dict[str, Any]]
     settings: list[dict[str, Any]]
     cells: str  # the shard in the study's folder with a row per planned fit
-    folder: str = "."  # of the study file
+    file: str | None = None  # the study file, as last run
 
     @property
     def name(self) -> str:
@@ -42,11 +42,8 @@ def register(layout: Layout, study: Study) -> None:
     path = layout.create().studies / study.name / "study.json"
     with layout.lock():
         old = _read(path) if path.exists() else None
-        if (
-            old
-            and (old.definition_id, old.text) == (study.definition_id, study.text)
-            and path.with_name(old.cells).exists()
-        ):
+        same = old and (old.definition_id, old.text) == (study.definition_id, study.text)
+        if old and same and old.file == _file(study) and path.with_name(old.cells).exists():
             return
         cells = write_shard(path.parent, ".parquet", parquet_bytes(_cells(study)))
         write_atomically(path, json.dumps(asdict(_describe(study, cells.name))).encode())
@@ -60,9 +57,14 @@ def manifests(layout: Layout) -> list[Manifest]:
 
 def _read(path: Path) -> Manifest:
     try:
-        return Manifest(**json.loads(path.read_bytes()))
+        stored = json.loads(path.read_bytes())
+        return Manifest(**{f.name: stored[f.name] for f in fields(Manifest) if f.name in stored})
     except (ValueError, TypeError) as error:
         raise InputError(f"{path} is damaged. Delete it, and run its study again.") from error
+
+
+def _file(study: Study) -> str | None:
+    return str(study.file) if study.file else None
 
 
 def _describe(study: Study, cells: str) -> Manifest:
@@ -94,7 +96,7 @@ def _describe(study: Study, cells: str) -> Manifest:
             for key, value in (asdict(variant.training) | asdict(variant.config)).items()
         ],
         cells=cells,
-        folder=str(study.folder),
+        file=_file(study),
     )
 
 

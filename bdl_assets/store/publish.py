@@ -17,6 +17,7 @@ from bdl_assets.store.load_data import data_inputs, load_data
 from bdl_assets.store.load_derived import derived_inputs, load_derived
 from bdl_assets.store.load_results import load_results, results_inputs
 from bdl_assets.store.manifest import Manifest, manifests
+from bdl_assets.store.own_tables import keep_own_tables
 from bdl_assets.store.schema import create_tables, schema_id
 
 # Loading a stage again also loads those after it.
@@ -35,14 +36,17 @@ def publish(layout: Layout, *, derived: bool = True) -> None:
         loaded = _loaded(layout)
         if not loaded.keys() <= wanted.keys():  # a study's folder was removed
             loaded = {}
+        as_published = _stamp(layout.database) in ([], _stamp(layout.snapshot))
+        log = layout.database.with_suffix(".duckdb.wal")
         compared = slice(None if derived else -1)
         if any(wanted[name][compared] != loaded.get(name, [])[compared] for name in wanted):
             _build(layout, studies, wanted, loaded)
         if _stamp(layout.database) != _stamp(layout.snapshot):
             with replacing(layout.database) as temporary:
                 shutil.copy2(layout.snapshot, temporary)
-                # A client's log belongs to the file that it had open.
-                layout.database.with_suffix(".duckdb.wal").unlink(missing_ok=True)
+                if not as_published or log.exists():
+                    keep_own_tables(layout)
+                log.unlink(missing_ok=True)  # a client's log belongs to the file that it had open
 
 
 def _build(

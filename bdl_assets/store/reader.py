@@ -30,6 +30,7 @@ def attach(path: Path) -> duckdb.DuckDBPyConnection:
     # Opened by name, DuckDB would hand back this process's cached copy of a file since replaced.
     connection = duckdb.connect(config={"autoinstall_known_extensions": False})
     literal = duckdb.ConstantExpression(str(path))
-    connection.execute(f"ATTACH {literal} AS bdl (READ_ONLY); USE bdl")
+    # With nothing else attached, cursors find the tables too.
+    connection.execute(f"ATTACH {literal} AS bdl (READ_ONLY); USE bdl; DETACH memory")
     connection.execute("SET enable_progress_bar = false")
     return connection

@@ -25,6 +25,10 @@ def schema_id() -> str:
     return content_id(FORMAT, [sql(path.stem) for path in sorted(_FOLDER.glob("*.sql"))])
 
 
+def table_names() -> set[str]:
+    return {table for _, table, _ in _TABLE.findall(sql("schema"))}
+
+
 def create_tables(connection: duckdb.DuckDBPyConnection) -> None:
     connection.execute(sql("schema"))
     literal = duckdb.ConstantExpression

@@ -26,14 +26,14 @@ def read_study(path: Path) -> Study:
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise InputError(f"{path}: a study file has at most {MAX_FILE_BYTES:,} bytes.")
-        return parse_study(path.read_text(encoding="utf-8-sig"), str(path), path.parent)
+        return parse_study(path.read_text(encoding="utf-8-sig"), str(path), path.resolve())
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}.") from error
     except UnicodeDecodeError as error:
         raise InputError(f"{path}: this is not UTF-8 text. Save it as UTF-8.") from error
 
 
-def parse_study(text: str, source: str = "study", folder: Path = Path()) -> Study:
+def parse_study(text: str, source: str = "study", path: Path | None = None) -> Study:
     try:
         document = tomllib.loads(text)
         file: Any = StudyFile.model_validate(document)
@@ -43,7 +43,7 @@ def parse_study(text: str, source: str = "study", folder: Path = Path()) -> Stud
         raise InputError(explain(source, error, document)) from error
     sweeps = _sweeps(file, document)
     _check_size(file, sweeps, source)
-    specs = data_specs(file.data, source, folder.resolve())
+    specs = data_specs(file.data, source, path.parent if path else Path.cwd())
     return Study(
         name=file.name,
         title=file.title,
@@ -56,7 +56,7 @@ def parse_study(text: str, source: str = "study", folder: Path = Path()) -> Stud
         variants=tuple(v for method, axes in sweeps.items() for v in _variants(method, axes)),
         text=text,
         source=source,
-        folder=folder.resolve(),
+        file=path,
     )
 
 

@@ -59,7 +59,7 @@ class Study:
     variants: tuple[Variant, ...]
     text: str = field(repr=False)  # the file itself
     source: str  # where it came from, for messages
-    folder: Path  # where the modules of its own signals are looked for
+    file: Path | None  # absolute; None for a preset
 
     @cached_property
     def definition_id(self) -> str:

@@ -55,7 +55,7 @@ def test_a_known_landscape_gets_its_recommendations():
     chosen = rules(known_cube())
     assert {rule: (row["width"], row["depth"]) for rule, row in chosen.items()} == {
         "best": (64, 4), "cheapest_tied": (16, 4), "saturating_width": (16, 4),
-        "information_criterion": (16, 2), "smallest_ensemble": (16, 4),
+        "information_criterion": (16, 4), "smallest_ensemble": (16, 4),
         100: (4, 2), 1000: (16, 2), 10_000: (16, 4), 100_000: (64, 4),
     }  # fmt: skip
     assert chosen["smallest_ensemble"]["ensemble_size"] == 20
@@ -80,6 +80,14 @@ def test_a_best_depth_that_doubles_with_width_is_a_finding():
     [finding] = depth_trends(pd.DataFrame(best_depths(known_cube(), spec)))
     assert (finding["finding"], finding["verdict"]) == ("depth_moves_with_width", "supported")
     assert finding["effect"] == pytest.approx(1)
+
+
+def test_orders_are_compared_where_all_else_is_equal_and_a_coarse_grid_refutes_nothing():
+    cases = [(2, "rayleigh"), (3, "gaussian"), (7, "gaussian")]
+    specs = [DataSpec("polynomial", order, noise, 20.0) for order, noise in cases]
+    choices = pd.DataFrame(row for spec in specs for row in best_depths(known_cube(), spec))
+    verdict = {row["finding"]: row["verdict"] for row in depth_trends(choices)}
+    assert verdict["depth_moves_with_order"] == "inconclusive"
 
 
 @pytest.mark.parametrize(

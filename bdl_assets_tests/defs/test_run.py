@@ -83,3 +83,11 @@ def test_a_run_whose_process_is_gone_is_marked_failed(tmp_path, alive, status):
         run = instance.add_run(dg.DagsterRun("job", status=dg.DagsterRunStatus.STARTED, tags=tags))
     with open_instance(Layout.at(tmp_path)) as instance:
         assert instance.get_run_by_id(run.run_id).status.value == status
+
+
+@pytest.mark.parametrize("text", ["telemetry: [", "telemetry: {enabled: 3}"])
+def test_wrong_dagster_settings_are_named(tmp_path, text):
+    (tmp_path / "dagster").mkdir()
+    (tmp_path / "dagster" / "dagster.yaml").write_text(text)
+    with pytest.raises(ValueError, match=r"dagster\.yaml: "):
+        open_instance(Layout.at(tmp_path))

@@ -134,3 +134,20 @@ def test_a_newer_format_is_refused(folder):
     (folder / "format.json").write_text('{"format": 2}')
     with pytest.raises(InputError, match="has format 2"):
         compute(small_study(), folder)
+
+
+def test_a_cursor_finds_the_tables(folder):
+    with connect(folder) as connection:
+        assert connection.cursor().execute("SELECT count(*) FROM fits").fetchall() == [(8,)]
+
+
+def test_a_users_own_table_is_kept_aside(folder):
+    compute(small_study(name="second"), folder)
+    assert not list(folder.glob("yours-*"))
+    with duckdb.connect(folder / "bdl.duckdb") as connection:
+        connection.execute("CREATE TABLE notes AS SELECT 'mine' AS note")
+    publish(Layout.at(folder))
+    [kept] = folder.glob("yours-*")
+    with duckdb.connect(kept) as connection:
+        assert connection.sql("FROM notes").fetchall() == [("mine",)]
+    assert rows(folder, "SELECT count(*) FROM fits") == [(16,)]

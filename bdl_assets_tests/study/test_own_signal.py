@@ -1,3 +1,5 @@
+import sys
+
 import numpy as np
 import pytest
 
@@ -44,3 +46,18 @@ def test_editing_the_function_makes_new_datasets_only_if_its_values_change(tmp_p
 def test_a_wrong_signal_is_refused_with_its_cause(body, signal, words, tmp_path):
     with pytest.raises(InputError, match=f"own.toml: data.signal = .*{words}"):
         study_with(tmp_path, body, signal)
+
+
+def test_an_edit_to_a_module_that_the_signal_imports_is_seen(tmp_path):
+    ids = set()
+    for power in (2, 3):
+        (tmp_path / "helper.py").write_text(f"POWER = {power}")
+        ids.add(study_with(tmp_path, "x ** helper.POWER\nimport helper").datasets[0].dataset_id)
+    assert len(ids) == 2
+
+
+def test_a_module_beside_the_study_beats_the_standard_librarys_and_leaves_it_alone(tmp_path):
+    before = sys.modules["signal"]
+    (tmp_path / "signal.py").write_text("def f(x): return x")
+    assert study_with(tmp_path, "x", "signal:f").data[0].signal == "signal:f"
+    assert sys.modules["signal"] is before

@@ -197,9 +197,9 @@ CREATE TABLE architectures (
     test_l1 DOUBLE,        -- Mean over replicates; a diverged fit counts as the constant predictor.
     test_stderr DOUBLE,    -- Its standard error; NULL with one replicate.
     excess DOUBLE,         -- Relative excess of validation l1 over the best architecture's.
-    tied BOOLEAN,          -- Whether that excess is shown to be below 10%.
+    tied BOOLEAN,          -- Whether that excess is shown to be below 10%; with one replicate, merely seen to be.
     frontier BOOLEAN,      -- Whether every cheaper architecture is worse.
-    information DOUBLE     -- n log(validation MSE) + 2 parameters, n being the training points.
+    information DOUBLE     -- n log(validation MSE) + 2 hidden units, n being the training points.
 );
 
 -- What to build, chosen on validation rows and reported on test rows.

@@ -7,23 +7,25 @@ import numpy as np
 
 from bdl_assets.arrays import Array
 from bdl_assets.nets.engine import Recipe
-from bdl_assets.nets.fused.control import prefetch, span, when, where
+from bdl_assets.nets.fused.control import Variable, prefetch, span, when, where
 from bdl_assets.nets.fused.maths import fma, over_root
-from bdl_assets.nets.fused.target import LANES
+from bdl_assets.nets.fused.target import LANES, LINE
 from bdl_assets.nets.fused.values import Pointer, Value
 from bdl_assets.nets.fused.workspace import Workspace
 
 BETA_1, BETA_2, EPSILON = 0.9, 0.999, 1e-8
+TINY = 1e-36  # keeps the second moment above zero, and its root far below ε
 COEFFICIENTS = 3
+AHEAD = 16 * LINE
 
 
 def schedule(recipe: Recipe) -> Array:
-    """[step, coefficient]: the rate and ε with the bias corrections folded in, and the decay."""
+    """[step, coefficient]: the rate and ε with all constant factors folded in, and the decay."""
     step = np.arange(recipe.steps)
     rate = recipe.learning_rate * (1 + np.cos(np.pi * step / max(recipe.steps, 1))) / 2
-    root = np.sqrt(1 - BETA_2 ** (step + 1))
+    root = np.sqrt((1 - BETA_2 ** (step + 1)) / (1 - BETA_2))
     columns = [
-        -rate * root / (1 - BETA_1 ** (step + 1)),
+        -rate * root * (1 - BETA_1) / (1 - BETA_1 ** (step + 1)),
         EPSILON * root,
         1 - rate * recipe.weight_decay,
     ]
@@ -42,7 +44,7 @@ class Adam:
     """The sink of one block of a batch."""
 
     work: Workspace
-    coefficients: Pointer
+    coefficients: list[Value]
     penalty: Value
     first: Value
     last: Value
@@ -62,12 +64,35 @@ class Adam:
 
         accumulate(gradient, self.first, fetching())
         with when(self.last):
-            rate, epsilon, decay = (self.coefficients[i] for i in range(COEFFICIENTS))
             for i in span(length, LANES):
-                weight = weights.load(i)
-                slope = fma(weight, self.penalty, gradient.load(i))
-                mean = fma(slope, 1 - BETA_1, means.load(i) * BETA_1)
-                square = fma(slope * (1 - BETA_2), slope, squares.load(i) * BETA_2)
-                means.store(i, mean)
-                squares.store(i, square)
-                weights.store(i, fma(weight, decay, over_root(mean * rate, square, epsilon)))
+                self._update(weights + i, gradient.load(i))
+
+    def take(self, start: Value, vectors: list[Value]) -> None:
+        """Take a short run of the gradient straight from the registers."""
+        weights, plan = self.work.memory + start, self.work.plan
+        offsets, gradient = range(0, len(vectors) * LANES, LANES), weights + plan.to_gradient
+        sums = [Variable(vector) for vector in vectors]
+        with when(self.first.equals(0)):
+            for i, total in zip(offsets, sums, strict=True):
+                total.value += gradient.load(i)
+        with when(self.last.equals(0)):
+            for i, total in zip(offsets, sums, strict=True):
+                gradient.store(i, total.value)
+        with when(self.last):
+            for i, total in zip(offsets, sums, strict=True):
+                if i % LINE == 0:
+                    for moment in (plan.to_mean, plan.to_square):
+                        prefetch(weights + moment + (i + AHEAD))
+                self._update(weights + i, total.value)
+
+    def _update(self, weights: Pointer, gradient: Value) -> None:
+        """The moments are kept without their factors 1 − β, which the schedule holds."""
+        rate, epsilon, decay = self.coefficients
+        means, squares = weights + self.work.plan.to_mean, weights + self.work.plan.to_square
+        weight = weights.load(0)
+        slope = fma(weight, self.penalty, gradient)
+        mean = fma(means.load(0), BETA_1, slope)
+        square = fma(squares.load(0), BETA_2, fma(slope, slope, TINY))
+        means.store(0, mean)
+        squares.store(0, square)
+        weights.store(0, fma(weight, decay, over_root(mean * rate, square, epsilon)))

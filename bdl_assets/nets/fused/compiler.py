@@ -1,4 +1,4 @@
-"""Compiles a kernel through Numba, once per activation, and keeps the machine code on disk."""
+"""Compiles a kernel through Numba, once per choice of code, and keeps the machine code on disk."""
 
 import hashlib
 import threading
@@ -11,7 +11,6 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from bdl_assets.nets import engine, randomness
-from bdl_assets.nets.architecture import Activation
 from bdl_assets.nets.fused.control import denormals_flushed
 from bdl_assets.nets.fused.target import CPU, FEATURES
 from bdl_assets.nets.fused.values import BUILDER, Pointer, Value
@@ -31,7 +30,7 @@ Kernel = Callable[..., None]
 
 def _fingerprint() -> str:
     """Numba's cache watches only this file, so all else that shapes the code goes in the name."""
-    sources = sorted(Path(__file__).parent.glob("*.py"))
+    sources = sorted(Path(__file__).parent.rglob("*.py"))
     sources += [Path(randomness.__file__), Path(engine.__file__)]
     text = b"".join(source.read_bytes() for source in sources)
     return hashlib.sha256(text + f"{CPU}{FEATURES}".encode()).hexdigest()[:16]
@@ -39,17 +38,17 @@ def _fingerprint() -> str:
 
 _FINGERPRINT = _fingerprint()
 _lock = threading.Lock()
-_sources: dict[str, tuple[Kernel, Activation]] = {}
+_sources: dict[str, tuple[Kernel, tuple[object, ...]]] = {}
 _compiled: dict[str, Kernel] = {}
 
 
-def compiled(kernel: Kernel, activation: Activation) -> Kernel:
-    """The kernel as a function of its remaining arguments, which releases the GIL."""
-    name = f"{kernel.__name__}_{activation}_{_FINGERPRINT}"
+def compiled(kernel: Kernel, *choices: object) -> Kernel:
+    """The kernel as a function of the arguments after `choices`, which releases the GIL."""
+    name = f"{kernel.__name__}_{'_'.join(map(str, choices))}_{_FINGERPRINT}"
     if name not in _compiled:
         with _lock:
             if name not in _compiled:
-                _sources[name] = kernel, activation
+                _sources[name] = kernel, choices
                 _compiled[name] = _compile(name, kernel)
     return _compiled[name]
 
@@ -66,7 +65,7 @@ def _compile(name: str, kernel: Kernel) -> Kernel:
 
 @intrinsic(prefer_literal=True)
 def _inline(typing_context: Any, name: Any, arguments: Any) -> Any:
-    kernel, activation = _sources[name.literal_value]
+    kernel, choices = _sources[name.literal_value]
 
     def write(context: Any, builder: Any, signature: Any, codes: Any) -> Any:
         values = [
@@ -78,7 +77,7 @@ def _inline(typing_context: Any, name: Any, arguments: Any) -> Any:
         token = BUILDER.set(builder)
         try:
             with denormals_flushed():
-                kernel(activation, *values)
+                kernel(*choices, *values)
         finally:
             BUILDER.reset(token)
         return context.get_dummy_value()

@@ -1,6 +1,6 @@
 """Run-time loops, conditions and variables of a kernel, and the processor's own controls."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
@@ -40,16 +40,28 @@ class Variable:
 
 def span(stop: Operand, step: Operand = 1) -> Iterator[Value]:
     """A run-time `range(0, stop, step)`. Its body must not `break`, `continue` or `return`."""
-    builder = BUILDER.get()
     counter = Variable(0)
+    for _ in _loop(lambda: counter.value < stop):
+        yield counter.value
+        counter.value += step
+
+
+def set_bits(word: Value) -> Iterator[Value]:
+    """A run-time loop over the positions of a word's ones."""
+    left = Variable(word)
+    for _ in _loop(lambda: left.value.differs(0)):
+        yield call("llvm.cttz.i32", WORD, left.value.code, ir.IntType(1)(1)).to(INDEX)
+        left.value &= left.value - 1
+
+
+def _loop(condition: Callable[[], Value]) -> Iterator[None]:
+    builder = BUILDER.get()
     test, body, end = (builder.append_basic_block(name) for name in ("test", "body", "end"))
     builder.branch(test)
     builder.position_at_end(test)
-    index = counter.value
-    builder.cbranch((index < stop).code, body, end)
+    builder.cbranch(condition().code, body, end)
     builder.position_at_end(body)
-    yield index
-    counter.value = index + step
+    yield
     builder.branch(test).set_metadata("llvm.loop", _as_written(builder.module))
     builder.position_at_end(end)
 
@@ -85,8 +97,14 @@ def call(name: str, result: Any, *arguments: Any) -> Value:
     )
 
 
-def prefetch(pointer: Pointer) -> None:
-    read, keep, data = WORD(0), WORD(3), WORD(1)
+def pinned(pointer: Pointer) -> Pointer:
+    """The address in one register. Intel splits a multiply-add whose address has two."""
+    kind = ir.FunctionType(pointer.code.type, [pointer.code.type])
+    return Pointer(BUILDER.get().asm(kind, "", "=r,0", [pointer.code], side_effect=False))
+
+
+def prefetch(pointer: Pointer, cache: int = 1) -> None:
+    read, keep, data = WORD(0), WORD(4 - cache), WORD(1)
     call("llvm.prefetch.p0", ir.VoidType(), pointer.to(ir.IntType(8)).code, read, keep, data)
 
 

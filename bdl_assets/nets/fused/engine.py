@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -14,18 +15,30 @@ from bdl_assets.nets.checks import check_recipe, checked_examples, checked_weigh
 from bdl_assets.nets.engine import Examples, Loss, Recipe
 from bdl_assets.nets.fused import adam, kernels
 from bdl_assets.nets.fused.compiler import compiled
-from bdl_assets.nets.fused.layout import layout_of
+from bdl_assets.nets.fused.layout import Layout
 from bdl_assets.nets.fused.losses import LOSSES
+from bdl_assets.nets.fused.sparse.layout import SparseLayout
+from bdl_assets.nets.fused.target import LANES
 
 WORTH_A_THREAD = 10_000_000  # parameters × rows of a gradient; less is done before a thread starts
+NARROWEST_SPARSE = 48 if LANES == 16 else 80
+
+layout_of = lru_cache(maxsize=256)(Layout)
+
+
+def worth_sparsity(network: Network) -> bool:
+    """Whether the wide layers save more than listing their busy units costs."""
+    width, depth = network.width, network.depth
+    wide = width >= NARROWEST_SPARSE and width * depth >= 3 * NARROWEST_SPARSE
+    return network.activation == "relu" and depth >= 2 and wide
 
 
 @dataclass(frozen=True)
 class FusedEngine:
     """Holds no state, so any number of threads may call one engine.
 
-    `skip_idle` leaves units that are zero in a whole block of rows out of the products. It changes
-    no result; turn it off to measure dense arithmetic.
+    `skip_idle` leaves units that are zero in a block or group of rows out of the products. It
+    changes no result; turn it off to measure dense arithmetic.
     """
 
     threads: int = 1
@@ -47,8 +60,13 @@ class FusedEngine:
         keys = shaped("keys", keys, np.uint64, len(weights))
         _, rows, targets = y.shape
         check_recipe(recipe, rows)
-        kernel = compiled(kernels.train, network.activation)
-        layout = layout_of(network, True, self.skip_idle)
+        sparse = worth_sparsity(network)
+        kernel = compiled(kernels.train, network.activation, sparse)
+        layout = (
+            SparseLayout(network, self.skip_idle)
+            if sparse
+            else layout_of(network, True, self.skip_idle)
+        )
         bits, schedule = randomness.order_bits(rows), adam.schedule(recipe).ravel()
         trained = np.empty_like(weights)
 

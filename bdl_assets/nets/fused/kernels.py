@@ -6,28 +6,29 @@
 from bdl_assets.nets import randomness
 from bdl_assets.nets.architecture import Activation
 from bdl_assets.nets.fused.adam import COEFFICIENTS, Adam, accumulate
+from bdl_assets.nets.fused.batches import shuffle_rows, sort_rows, write_factors
 from bdl_assets.nets.fused.compiler import Doubles, Index, Indices, Real, Reals, Word, Words
-from bdl_assets.nets.fused.control import Variable, call, span, when, where
+from bdl_assets.nets.fused.control import Variable, call, span, where
 from bdl_assets.nets.fused.losses import output_errors
 from bdl_assets.nets.fused.maths import zeros
 from bdl_assets.nets.fused.passes import backward, forward
+from bdl_assets.nets.fused.sparse import passes as sparse_passes
+from bdl_assets.nets.fused.sparse.layout import SparseWorkspace
 from bdl_assets.nets.fused.target import BLOCK, LANES
 from bdl_assets.nets.fused.values import (
     DOUBLE,
     INDEX,
     REAL,
     WORD,
-    Operand,
     Pointer,
     Value,
-    constant,
-    lane_numbers,
 )
 from bdl_assets.nets.fused.workspace import Workspace, blocks
 
 
 def train(
     activation: Activation,
+    sparse: bool,
     table: Indices,
     buffer: Reals,
     weights: Reals,
@@ -50,35 +51,43 @@ def train(
     trained: Reals,
 ) -> None:
     """Train one network. `order` is room for 2 ** order_bits words."""
-    work = Workspace(activation, table, buffer)
+    work = (SparseWorkspace if sparse else Workspace)(activation, table, buffer)
     plan, key = work.plan, (key_low, key_high)
     by_row = (work.memory + plan.row_factors).to(WORD)
     by_unit = (work.memory + plan.unit_factors).to(WORD)
 
     def dropout(unit: Value, row: Value, vector: Value) -> Value:
-        return where(by_row.load(row) * by_unit[unit] >= threshold, vector * scale, 0.0)
+        word = by_unit.load(unit) * by_row[row] if sparse else by_row.load(row) * by_unit[unit]
+        return where(word >= threshold, vector * scale, 0.0)
 
     work.read_weights(weights)
     for first_step, batches in blocks(steps, (rows + batch_size - 1) // batch_size):
         epoch = first_step // ((rows + batch_size - 1) // batch_size)
-        _shuffle(order, randomness.seed(key, randomness.ORDER, epoch.to(WORD)), order_bits, rows)
+        shuffle_rows(
+            order, randomness.seed(key, randomness.ORDER, epoch.to(WORD)), order_bits, rows
+        )
         for batch in span(batches):
             step, begin = first_step + batch, batch * batch_size
             size = where(rows - begin < batch_size, rows - begin, batch_size)
             unit_seed = randomness.seed(key, randomness.UNITS, step.to(WORD))
             row_seed = randomness.seed(key, randomness.ROWS, step.to(WORD))
-            _factors(by_unit, unit_seed, 0, plan.depth * plan.width)
+            write_factors(by_unit, unit_seed, 0, plan.depth * plan.width)
             for start, count in blocks(size):
-                _factors(by_row, row_seed, start, BLOCK)
+                write_factors(by_row, row_seed, start, BLOCK)
                 chosen = order + (begin + start)
-                inputs = work.layer(0).below
-                work.gather(inputs, x, plan.inputs, count, lambda i: chosen[i].to(INDEX))
+                if sparse:
+                    sort_rows(work, x, chosen, by_row, count)
+                work.gather(plan.features, x, plan.inputs, count, lambda i: chosen[i].to(INDEX))
                 work.gather(plan.targets, y, targets, count, lambda i: chosen[i].to(INDEX))
-                forward(work, dropout, learning=True)
+                if sparse:
+                    sparse_passes.forward(work, dropout)
+                else:
+                    forward(work, dropout, learning=True)
                 output_errors(work, loss, targets, count, 1.0 / size.to(REAL), beta)
                 first, last = start.equals(0), size.equals(start + count)
-                adam = Adam(work, schedule + step * COEFFICIENTS, penalty, first, last)
-                backward(work, scale, adam)
+                coefficients = [schedule[step * COEFFICIENTS + i] for i in range(COEFFICIENTS)]
+                adam = Adam(work, coefficients, penalty, first, last)
+                (sparse_passes.backward if sparse else backward)(work, scale, adam)
     work.write_weights(trained)
 
 
@@ -106,7 +115,7 @@ def gradient(
         total = Variable(zeros().to(DOUBLE))
         for start, count in blocks(rows):
             row = source[network] * rows + start
-            work.gather(work.layer(0).below, x, plan.inputs, count, lambda i: row + i)
+            work.gather(plan.features, x, plan.inputs, count, lambda i: row + i)
             work.gather(plan.targets, y, targets, count, lambda i: row + i)
             forward(work, lambda unit, row, vector: vector, learning=True)
             output_errors(work, loss, targets, count, 1.0, 0.0, total)
@@ -135,11 +144,11 @@ def predict(
     mask, units = work.memory + plan.unit_factors, plan.depth * plan.width
     work.read_weights(weights)
     for start, count in blocks(points):
-        work.gather(work.layer(0).below, x, plan.inputs, count, lambda i: order[start + i])
+        work.gather(plan.features, x, plan.inputs, count, lambda i: order[start + i])
         for draw in span(draws):
             _copy(mask, masks + draw * units, units)  # a padded panel reads past the last unit
             forward(work, lambda unit, row, vector: vector * mask[unit], learning=False)
-            block = work.memory + work.layer(plan.depth).above
+            block = work.memory + plan.results
             for j in span(plan.outputs):
                 for i in span(count):
                     point = draw * points + order[start + i]
@@ -152,22 +161,3 @@ def _copy(target: Pointer, source: Pointer, count: Value) -> None:
         target.store(i, source.load(i))
     for i in span(count - whole):
         target[whole + i] = source[whole + i]
-
-
-def _factors(target: Pointer, seed: Value, start: Operand, count: Operand) -> None:
-    for i in span(count, LANES):
-        target.store(i, randomness.factor(seed, lane_numbers() + (i + start).to(WORD)))
-
-
-def _shuffle(order: Pointer, seed: Value, bits: Value, rows: Value) -> None:
-    """Write `randomness.epoch_order`."""
-    words = constant(1) << bits
-    mask, shift = (words - 1).to(WORD), (bits // 2).to(WORD)
-    for i in span(words, LANES):
-        order.store(i, randomness.permute(seed, lane_numbers() + i.to(WORD), mask, shift))
-    with when(rows < words):
-        kept = Variable(0)
-        for i in span(words):
-            word = order[i]
-            order[kept.value] = word
-            kept.value += (word.to(INDEX) < rows).to(INDEX)

@@ -25,14 +25,14 @@ def output_errors(
     total: Variable | None = None,
 ) -> None:
     """Write the weighted errors of a block's first `count` rows, and add their loss to `total`."""
-    last = work.layer(work.plan.depth)
+    plan = work.plan
     for number, name in enumerate(LOSSES):
         with when(loss.equals(number)):
             for row in span(BLOCK, LANES):
                 at = work.memory + row
                 real = lane_numbers() + row.to(WORD) < count.to(WORD)
-                send = _sender(at + last.errors_above, real, weight)
-                outputs, y = at + last.above, at + work.plan.targets
+                send = _sender(at + plan.errors, real, weight)
+                outputs, y = at + plan.results, at + plan.targets
                 value = _LOSSES[name](outputs, y, targets * BLOCK, beta, send)
                 if total is not None:
                     total.value += where(real, value, 0.0).to(DOUBLE)

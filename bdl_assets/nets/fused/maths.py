@@ -8,14 +8,12 @@ from bdl_assets.nets.architecture import Activation
 from bdl_assets.nets.fused.control import call, where
 from bdl_assets.nets.fused.target import LANES
 from bdl_assets.nets.fused.values import (
-    BUILDER,
     REAL,
     WORD,
     Operand,
     Value,
     alike,
     constant,
-    shuffle,
     splat,
 )
 
@@ -52,7 +50,7 @@ def exp(x: Value) -> Value:
 
 
 def over_root(top: Value, square: Value, offset: Value) -> Value:
-    """top / (√square + offset); with AVX-512, to the 14 bits of its much faster estimates."""
+    """top / (√square + offset), square > 0; with AVX-512, to the 14 bits of its fast estimates."""
     if LANES != 16:
         return top / (_lanewise("sqrt", square) + offset)
 
@@ -60,7 +58,7 @@ def over_root(top: Value, square: Value, offset: Value) -> Value:
         every_lane = ir.IntType(16)(-1)
         return call(f"llvm.x86.avx512.{name}.ps.512", x.code.type, x.code, x.code, every_lane)
 
-    return top * estimate("rcp14", fma(square, estimate("rsqrt14", square + 1e-36), offset))
+    return top * estimate("rcp14", fma(square, estimate("rsqrt14", square), offset))
 
 
 def activate(activation: Activation, z: Value) -> tuple[Value, Value | None]:
@@ -73,38 +71,3 @@ def activate(activation: Activation, z: Value) -> tuple[Value, Value | None]:
     sigmoid = 1.0 / (exp(0.0 - z) + 1.0)
     value = z * sigmoid
     return value, fma(value, 1.0 - sigmoid, sigmoid)
-
-
-def any_bit(vectors: list[Value]) -> Value:
-    union = vectors[0].bits_as(WORD)
-    for vector in vectors[1:]:
-        union = union | vector.bits_as(WORD)
-    return Value(BUILDER.get().bitcast(union.differs(0).code, ir.IntType(LANES))).differs(0)
-
-
-class LaneSums:
-    """Takes LANES vectors, and gives one whose lane i is the sum of the i-th.
-
-    Pairs are folded as soon as they are whole, which holds few registers. The folds are shuffles
-    that take one instruction: within groups of four lanes at first, then of whole groups.
-    """
-
-    def __init__(self) -> None:
-        self._waiting: dict[int, Value] = {}
-
-    def add(self, vector: Value) -> None:
-        level = 0
-        while level in self._waiting:
-            if level < 2:
-                group = [0, LANES, 1, LANES + 1] if level == 0 else [0, 1, LANES, LANES + 1]
-                lanes, gap = [start + i for start in range(0, LANES, 4) for i in group], 2
-            else:
-                lanes, gap = [start + i for start in range(0, 2 * LANES, 8) for i in range(4)], 4
-            pair = self._waiting.pop(level), vector
-            vector = shuffle(*pair, lanes) + shuffle(*pair, [lane + gap for lane in lanes])
-            level += 1
-        self._waiting[level] = vector
-
-    def result(self) -> Value:
-        (vector,) = self._waiting.values()
-        return vector

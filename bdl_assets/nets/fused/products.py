@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterator
 
 from bdl_assets.nets.fused.control import Variable, prefetch, span, when
-from bdl_assets.nets.fused.maths import LaneSums, any_bit, fma, zeros
+from bdl_assets.nets.fused.lanes import LaneSums, as_bits, nonzero
+from bdl_assets.nets.fused.maths import fma, zeros
 from bdl_assets.nets.fused.target import BLOCK, LANES, PANEL, VECTORS
 from bdl_assets.nets.fused.values import INDEX, WORD, Pointer, Value, splat
 from bdl_assets.nets.fused.workspace import Workspace
@@ -28,7 +29,8 @@ class Product:
             entry[0], entry[1] = (unit * BLOCK).to(WORD), place(unit).to(WORD)
             busy = Variable(1)
             with when(skipping):
-                busy.value = any_bit([block.load(unit * BLOCK + c) for c in COLUMNS]).to(INDEX)
+                lanes = nonzero([block.load(unit * BLOCK + c) for c in COLUMNS])
+                busy.value = as_bits(lanes).differs(0).to(INDEX)
             count.value += busy.value
         self._count = count.value
 

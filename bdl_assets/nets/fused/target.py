@@ -12,4 +12,6 @@ LANES = 16 if "+avx512f" in _enabled else 8 if "+avx2" in _enabled else 4
 BLOCK = 64  # rows that pass through the network together
 PANEL = 4  # units of a register tile
 VECTORS = 4 if LANES == 16 or ARM else 2  # vectors of a tile, which fills half the registers
+GROUP = 4  # rows of a sparse tile
+WIDEST = 6 if LANES == 16 or ARM else 3  # and its most vectors, which fill the registers
 LINE = 16  # floats in a cache line

@@ -1,0 +1,72 @@
+"""Operations across the lanes of vectors."""
+
+from llvmlite import ir
+
+from bdl_assets.nets.fused.control import call
+from bdl_assets.nets.fused.target import LANES
+from bdl_assets.nets.fused.values import BUILDER, INDEX, WORD, Value, shuffle
+
+
+def nonzero(vectors: list[Value]) -> Value:
+    """The lanes in which any vector has a bit set."""
+    union = vectors[0].bits_as(WORD)
+    for vector in vectors[1:]:
+        union = union | vector.bits_as(WORD)
+    return union.differs(0)
+
+
+def as_bits(lanes: Value) -> Value:
+    return Value(BUILDER.get().bitcast(lanes.code, ir.IntType(LANES))).to(INDEX)
+
+
+def how_many(lanes: Value) -> Value:
+    return call("llvm.ctpop.i64", INDEX, as_bits(lanes).code)
+
+
+def chosen_first(words: Value, lanes: Value) -> Value:
+    """The words of the chosen lanes, moved to the front. The other lanes hold anything."""
+    kind, name = words.code.type, f"llvm.experimental.vector.compress.v{LANES}i32"
+    return call(name, kind, words.code, lanes.code, ir.Constant(kind, ir.Undefined))
+
+
+def _halves(a: Value, b: Value, level: int) -> tuple[Value, Value]:
+    """Shuffles that take one instruction: within groups of four lanes at first, then of groups."""
+    if level < 2:
+        group = [0, LANES, 1, LANES + 1] if level == 0 else [0, 1, LANES, LANES + 1]
+        lanes, gap = [start + i for start in range(0, LANES, 4) for i in group], 2
+    else:
+        lanes, gap = [start + i for start in range(0, 2 * LANES, 8) for i in range(4)], 4
+    return shuffle(a, b, lanes), shuffle(a, b, [lane + gap for lane in lanes])
+
+
+def transposed(square: list[Value]) -> list[Value]:
+    """The columns of LANES vectors."""
+    square = list(square)
+    for level in range(LANES.bit_length() - 1):
+        for i in range(LANES):
+            if not i >> level & 1:
+                j = i + 2**level
+                square[i], square[j] = _halves(square[i], square[j], level)
+    return [square[start + i] for start in range(0, LANES, 4) for i in (0, 2, 1, 3)]
+
+
+class LaneSums:
+    """Takes LANES vectors, and gives one whose lane i is the sum of the i-th.
+
+    Pairs are folded as soon as they are whole, which holds few registers.
+    """
+
+    def __init__(self) -> None:
+        self._waiting: dict[int, Value] = {}
+
+    def add(self, vector: Value) -> None:
+        level = 0
+        while level in self._waiting:
+            low, high = _halves(self._waiting.pop(level), vector, level)
+            vector = low + high
+            level += 1
+        self._waiting[level] = vector
+
+    def result(self) -> Value:
+        (vector,) = self._waiting.values()
+        return vector

@@ -1,0 +1,79 @@
+"""The matrix products over busy units, on tiles that stay in registers."""
+
+from collections.abc import Iterator
+
+from bdl_assets.nets.fused.control import Variable, pinned, prefetch, set_bits, span, when
+from bdl_assets.nets.fused.lanes import transposed
+from bdl_assets.nets.fused.layout import Layer
+from bdl_assets.nets.fused.maths import fma, zeros
+from bdl_assets.nets.fused.sparse.blocks import GROUPS, PITCH, Block
+from bdl_assets.nets.fused.sparse.layout import panel_offset, panels
+from bdl_assets.nets.fused.target import GROUP, LANES, LINE, WIDEST
+from bdl_assets.nets.fused.values import Pointer, Value, splat
+
+
+def known(size: Value) -> Iterator[int]:
+    """A panel's size as a Python number: the loop's body is compiled once for each."""
+    for candidate in range(LANES, WIDEST * LANES + 1, LANES):
+        with when(size.equals(candidate)):
+            yield candidate
+
+
+def product(
+    values: Pointer, busy: Block, weights: Pointer, size: int, bias: Pointer | None = None
+) -> Iterator[tuple[Value, Value]]:
+    """(place, vector) of a block's values times a panel of weights, [unit][size]."""
+    outputs, fetched = range(0, size, LANES), Variable(0)
+    for group in span(GROUPS):
+        start = group * (GROUP * LANES)
+        initial = [zeros() if bias is None else bias.load(j) for j in outputs]
+        tile = [[Variable(vector) for vector in initial] for _ in range(GROUP)]
+        for unit, place in busy.busy_units(group):
+            vectors = [(weights + unit * size).load(j) for j in outputs]
+            if bias is not None:  # the next panel follows it
+                prefetch(bias + fetched.value, cache=2)
+                fetched.value += LINE
+            for row, sums in enumerate(tile):
+                value = splat((values + start + place)[row * LANES])
+                for vector, total in zip(vectors, sums, strict=True):
+                    total.value = fma(value, vector, total.value)
+        for row, sums in enumerate(tile):
+            for j, total in zip(outputs, sums, strict=True):
+                yield start + (j * PITCH + row * LANES), total.value
+
+
+def unit_gradient(column: Pointer, groups: Value, errors: Pointer, size: int) -> list[Value]:
+    """The gradient of one input's weights in a panel, from the groups in which it is busy."""
+    outputs = range(0, size, LANES)
+    # Even and odd rows are summed apart, so that a multiply-add need not wait for the last.
+    halves = [[Variable(zeros()) for _ in outputs] for _ in range(2)]
+    for group in set_bits(groups):
+        start = group * (GROUP * LANES)
+        values, above = column + start, pinned(errors + start)
+        for row in range(GROUP):
+            value = splat(values[row * LANES])
+            for j, total in zip(outputs, halves[row % 2], strict=True):
+                total.value = fma(value, above.load(j * PITCH + row * LANES), total.value)
+    return [even.value + odd.value for even, odd in zip(*halves, strict=True)]
+
+
+def transpose(memory: Pointer, layer: Layer, first: Value, size: Value, target: Pointer) -> None:
+    """Copy the weights of `size` inputs to a panel, [output][input]."""
+    for start, length in panels(layer.fan_out):
+        source = memory + (panel_offset(layer, start) + first * length)
+        for i in span(size, LANES):
+            for j in span(length, LANES):
+                next_rows = source + ((i + LANES) * length + j * LANES)
+                for k in range(0, LANES * LANES, LINE):
+                    prefetch(next_rows + k)
+                square = [row.load(0) for row in _rows(source + (i * length + j), length)]
+                rows = _rows(target + ((start + j) * size + i), size)
+                for row, vector in zip(rows, transposed(square), strict=True):
+                    row.store(0, vector)
+
+
+def _rows(row: Pointer, stride: Value) -> Iterator[Pointer]:
+    """Pinned, or LLVM keeps an address for each and runs out of registers."""
+    for _ in range(LANES):
+        yield row
+        row = pinned(row + stride)

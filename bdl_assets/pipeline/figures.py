@@ -4,7 +4,6 @@ from pathlib import Path
 
 import pandas as pd
 
-from bdl_assets.analysis import optimality
 from bdl_assets.pipeline.results import Results
 from bdl_assets.reports.catalogue import FIGURES, FigureSpec, Shape
 from bdl_assets.store.files import write_atomically
@@ -39,8 +38,7 @@ def draw_figure(results: Results, spec: FigureSpec) -> tuple[Path, Path]:
     """The figure's PNG and its small preview; drawn only if the results are new."""
     folder, name = _folder(results), spec.name
     png, pdf, preview = (folder / f"{name}.{suffix}" for suffix in ("png", "pdf", "preview.png"))
-    version = spec.version + optimality.VERSION  # figures show verdicts; both numbers only rise
-    derived = results.derived(name, version, "figures", "figure_fits")
+    derived = results.derived(name, spec.version, "figures", "figure_fits")
     if not (derived.is_stored() and all(path.exists() for path in (png, pdf, preview))):
         from bdl_assets.reports.render import render  # matplotlib is slow to import
 

@@ -73,12 +73,13 @@ def footnote(figure: Figure, text: str) -> None:
 
 def legend(figure: Figure, columns: int = 4) -> None:
     """One legend above the panels, of everything in them that has a label."""
-    entries = {}
+    entries: dict[str, Any] = {}
     for axes in figure.axes:
         handles, names = axes.get_legend_handles_labels()
         entries |= dict(zip(names, handles, strict=True))
     if entries:
-        figure.legend(entries.values(), entries.keys(), loc="outside upper right", ncols=columns)
+        place: dict[str, Any] = {"loc": "outside upper right", "ncols": columns}
+        figure.legend(entries.values(), entries.keys(), **place)
 
 
 def panel_grid(

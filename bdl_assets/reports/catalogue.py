@@ -79,16 +79,17 @@ _SPECS = (
         "Bhattacharyya distance between the residuals and the true noise on test rows, a line for "
         "each ensemble size; 0 is a perfect model. Each width is shown at the depth that "
         "validation rows choose for it. Where there are replicates, a band spans one standard "
-        "error either side of their mean. After Harilal et al. (2021), Fig. 4.",
+        "error either side of their mean. The winning size is the verdict's, by geometric mean. "
+        "After Harilal et al. (2021), Fig. 4.",
         version=2,
     ),
     FigureSpec(
         "ensemble_law",
         "One run against many, by ensemble size",
         "Test scores of each dataset's best architecture. Thin lines are single runs, each with a "
-        "dot at its minimum. Above, their mean squared error and the fitted A + V/m, which has no "
-        "inner minimum. Below, Bhattacharyya distance, which can reward too small an ensemble when "
-        "the noise is not centred.",
+        "dot at its minimum. Panels have their own scales. Above, their mean squared error and "
+        "the fitted A + V/m, which has no inner minimum. Below, Bhattacharyya distance, which can "
+        "reward too small an ensemble when the noise is not centred.",
         applies=lambda shape: shape.ensemble_sizes > 2,
     ),
     FigureSpec(

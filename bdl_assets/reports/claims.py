@@ -49,13 +49,14 @@ def measured(verdicts: pd.DataFrame, metric: str = "l1", split: str = "test") ->
     return verdicts[(verdicts["metric"] == metric) & (verdicts["split"] == split)]
 
 
-def our_answer(claim: Claim, verdicts: pd.DataFrame) -> str:
-    """From one method's rows for the claim."""
+def our_answer(claim: Claim, verdicts: pd.DataFrame, axis: list[int]) -> str:
+    """From one method's rows for the claim, and the grid's values on its axis."""
     rows = measured(verdicts)
     if rows["reason"].notna().all():
         reasons = "; ".join(rows["reason"].value_counts().index)
         return " ".join([f"Nothing can be concluded here: {reasons}.", *_face_value(claim, rows)])
-    opening = f"By test L1 here, that is {tally(rows['verdict'])}{_by_dataset(rows)}."
+    measure = f"Over {claim.axis}s {axis[0]} to {axis[-1]}, by test L1"
+    opening = f"{measure}, that is {tally(rows['verdict'])}{_by_dataset(rows)}."
     return " ".join([opening, *_effect(claim, rows), *_unsettled(rows), _beside(verdicts)])
 
 
@@ -74,7 +75,7 @@ def to_settle(rows: pd.DataFrame) -> float | None:
 
 def _by_dataset(rows: pd.DataFrame) -> str:
     shares = (rows["verdict"] == "supported").groupby(rows["dataset"]).mean()
-    if len(shares) in (1, len(rows)) or not shares.any():
+    if len(shares) in (1, len(rows)) or not (shares > 0.5).any():
         return ""
     most, every = (shares > 0.5).sum(), (shares == 1).sum()
     return f"; of {len(shares):,} datasets, {most:,} support it in most cases and {every:,} in all"

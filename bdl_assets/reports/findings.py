@@ -41,20 +41,26 @@ def all_findings(reader: Reader) -> list[Finding]:
         ],
     )
     found = [Finding("No verdicts", "The study has not been judged yet.")] if verdicts.empty else []
+    grid = next(iter(reader.rows("FROM studies WHERE study = $study")), {})
     methods = sorted(set(verdicts["method"]))
     for method in methods:
         own = (table[table["method"] == method] for table in (verdicts, settings, laws, advice))
         suffix = f" ({method})" if len(methods) > 1 else ""
-        found += [Finding(topic + suffix, text) for topic, text in _of_method(*own)]
+        found += [Finding(topic + suffix, text) for topic, text in _of_method(grid, *own)]
     found += [Finding(*pair) for pair in hypotheses.worded(others)]
     return found + list(_caveats(reader.frame(FIT_COUNTS), reader.frame(GAPS)))
 
 
 def _of_method(
-    verdicts: pd.DataFrame, settings: pd.DataFrame, laws: pd.DataFrame, advice: pd.DataFrame
+    grid: dict[str, list[int]],
+    verdicts: pd.DataFrame,
+    settings: pd.DataFrame,
+    laws: pd.DataFrame,
+    advice: pd.DataFrame,
 ) -> Iterator[tuple[str, str]]:
     for claim in claims.CLAIMS:
-        answer = claims.our_answer(claim, verdicts[verdicts["claim"] == claim.name])
+        axis = grid[f"{claim.axis.replace(' ', '_')}s"]
+        answer = claims.our_answer(claim, verdicts[verdicts["claim"] == claim.name], axis)
         yield claim.axis.capitalize(), f"The paper finds that {claim.paper}. {answer}"
     if len(settings):
         yield "Other ways of training", claims.by_setting(settings)

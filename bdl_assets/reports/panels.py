@@ -16,7 +16,7 @@ def choose_panels(
     """Query `panels`: the first few candidates, and how many there were.
 
     `candidates` selects a row per panel, with `ensemble_size` and `cells` (those with a value).
-    Models are compared on one dataset before another is added, and methods take turns.
+    Models are compared on one dataset before another is added, and methods and signals take turns.
     """
     labels = ", ".join(map(literal, preferred))
     return source.query(
@@ -27,7 +27,9 @@ WITH candidates AS ({candidates}
 SELECT dataset, method, variant, ensemble_size, count(*) OVER () AS available
 FROM candidates
 ORDER BY cells = 0,
-  list_position([{labels}], regexp_extract(dataset, '^.*?db')) NULLS LAST, dataset,
+  list_position([{labels}], regexp_extract(dataset, '^.*?db')) NULLS LAST,
+  dense_rank() OVER (
+    PARTITION BY split_part(dataset, '-', 1) ORDER BY regexp_extract(dataset, '^.*?db')), dataset,
   row_number() OVER (PARTITION BY dataset, method ORDER BY variant), method
 LIMIT {most}""",
     )

@@ -28,7 +28,7 @@ def csv_files(data: Tables) -> dict[str, bytes]:
     formula = r"^(\s*[=+\-@]|[\t\r\n])"
     return {
         name: table.replace(formula, r"'\1", regex=True)
-        .to_csv(index=False, lineterminator="\r\n")
+        .to_csv(index=False, float_format="%.7g", lineterminator="\r\n")
         .encode()
         for name, table in data.items()
     }

@@ -22,7 +22,7 @@ def test_findings_state_what_the_scores_were_built_with():
 def test_the_headline_is_test_l1_and_the_other_measures_stand_beside_it():
     flat = "if(metric = 'l1' AND split = 'test', 1 / (1 + ln(depth / 3) ** 2), 1)"
     depth = said(warehouse(scale=flat))["Depth"]
-    assert "By test L1 here, that is not supported in 3 of 3" in depth
+    assert "Over depths 1 to 9, by test L1, that is not supported in 3 of 3" in depth
     assert "By Bhattacharyya distance it is supported in 3 of 3" in depth
     assert "supported in 3 cases by L1 and 3 by" in depth
 

@@ -23,6 +23,9 @@ def test_the_page_embeds_each_figure_with_its_pdf_csv_and_sql(tmp_path):
     assert "What is missing" not in page
     assert "1 of 9" in page  # tied
 
+    (tmp_path / "best_depth.png").unlink()
+    assert "<code>best_depth</code>." in study_page(connection, "mine", tmp_path, ["best_depth"])
+
 
 def test_an_unscored_study_says_what_is_missing(tmp_path):
     page = study_page(warehouse(scored="false"), "mine", tmp_path, ["l1_heatmaps"])

@@ -76,10 +76,11 @@ def _errors(axes: Axes, table: pd.DataFrame) -> None:
     axes.set(xscale="log", xlim=scales.log_range(table["width"], margin=0.04))
     scales.label(axes.xaxis, scales.spaced_log(sorted(set(table["width"])), 10))
     for order, rows in table.groupby("poly_order"):
-        colour = colours.cmap(colours.norm(max(order, 1)))
+        colour = colours.cmap(colours.norm(order or 1))
         lines = rows.pivot(index="width", columns=["dataset", "method", "variant"], values="mean")
         axes.plot(lines.index, lines.to_numpy(), c=colour, lw=0.5, alpha=0.35)
         axes.plot(lines.median(axis=1), "o-", c=colour, ms=3, lw=1.8, label=str(order))
     axes.set(xlabel="Width (log scale)", ylabel="Coefficient error (log scale)")
     axes.set_title("B   Error of the coefficients", loc="left")
-    axes.legend(title="Order", loc="upper left", bbox_to_anchor=(1, 1))
+    columns = 1 + table["poly_order"].nunique() // 12
+    axes.legend(title="Order", loc="upper left", bbox_to_anchor=(1, 1), ncols=columns)

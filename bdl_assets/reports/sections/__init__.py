@@ -29,3 +29,11 @@ class Report(Reader):
     definition: dict[str, Any]  # the row of `studies`, with counts of datasets and models
     folder: Path  # holds <figure>.png, <figure>.pdf and <figure>.<query>.csv
     expected: Sequence[str]  # the figures that apply to the study
+
+    def drawn(self) -> dict[str, str]:
+        """The SQL of each figure that is up to date and still has its files."""
+        return {
+            row["figure"]: row["queries"]
+            for row in self.rows("FROM figures WHERE study = $study")
+            if all((self.folder / f"{row['figure']}.{kind}").exists() for kind in ("png", "pdf"))
+        }

@@ -14,7 +14,8 @@ def read(report: Report) -> Values:
     verdicts = report.frame(VERDICT_ROWS)
     if verdicts.empty:
         return None
-    kinds = [v for v in VERDICTS if v != "exploratory" or (verdicts["verdict"] == v).any()]
+    explored = verdicts["verdict"] == "exploratory"
+    kinds = VERDICTS[3:] if explored.all() else VERDICTS if explored.any() else VERDICTS[:3]
     groups = [
         {
             "claim": claim,

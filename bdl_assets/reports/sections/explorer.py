@@ -11,7 +11,7 @@ from bdl_assets.arrays import Array
 from bdl_assets.reports.sections import Report, Values
 from bdl_assets.reports.wording import model_name
 
-BUDGET = 4_000_000  # characters of packed values; no metric is added once they are spent
+BUDGET = 3_000_000  # characters of packed values; no metric is added once they are spent
 _FIRST = ["l1", "bd", "l2", "signal_l1", "nll", "crps", "coverage_90", "coefficient_error"]
 _SPLITS = ["test", "validation", "ood"]
 _LEAST_EXPONENT, _EXPONENTS = -18, 36

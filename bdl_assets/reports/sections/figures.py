@@ -5,9 +5,7 @@ from bdl_assets.reports.sections import Report, Values
 
 
 def read(report: Report) -> Values:
-    drawn = {
-        row["figure"]: row["queries"] for row in report.rows("FROM figures WHERE study = $study")
-    }
+    drawn = report.drawn()
     figures = [
         {
             "spec": spec,

@@ -5,8 +5,6 @@ from bdl_assets.reports.summary import GAPS
 
 
 def read(report: Report) -> Values:
-    drawn = {
-        row["figure"] for row in report.rows("SELECT figure FROM figures WHERE study = $study")
-    }
+    drawn = report.drawn()
     gaps, undrawn = report.rows(GAPS), [name for name in report.expected if name not in drawn]
     return {"gaps": gaps, "undrawn": undrawn} if gaps or undrawn else None

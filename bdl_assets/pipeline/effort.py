@@ -9,9 +9,9 @@ from bdl_assets.study.model import Cell, Study
 
 _PER_WEIGHT = 5.0e-11  # a row forward and back
 _PER_UNIT = 5.0e-10
-_FORWARD_SHARE = 0.13  # prediction skips most units
-_PER_DRAWN_POINT = 2.0e-8  # the metrics
-_PER_SCORED_POINT = 4.0e-7
+_FORWARD_SHARE = 0.2  # prediction skips most units
+_PER_DRAWN_POINT = 4.0e-8  # the metrics
+_PER_SCORED_POINT = 7.0e-7
 
 
 def row_seconds(network: Network) -> float:

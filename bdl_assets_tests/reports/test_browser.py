@@ -94,7 +94,7 @@ def test_every_choice_changes_the_value_that_hovering_shows(page):
 
 def test_taps_and_arrow_keys_reach_the_best_the_unscored_and_the_diverged(page):
     readout = page.locator("#readout")
-    choose(page, metric="l1", size="4")
+    choose(page, dataset=LABEL, metric="l1", size="4")
     cell(page, 24, 3).tap()
     expect(readout).to_have_text("Width 24, depth 3: not scored; the best")
     for key in ("Up", "Up", "Left", "Left", "Left"):

@@ -1,5 +1,6 @@
 """The order that a network recovers, and the error of its coefficients."""
 
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -76,7 +77,7 @@ def _errors(axes: Axes, table: pd.DataFrame) -> None:
     axes.set(xscale="log", xlim=scales.log_range(table["width"], margin=0.04))
     scales.label(axes.xaxis, scales.spaced_log(sorted(set(table["width"])), 10))
     for order, rows in table.groupby("poly_order"):
-        colour = colours.cmap(colours.norm(order or 1))
+        colour = colours.to_rgba(np.array([order or 1]))[0]
         lines = rows.pivot(index="width", columns=["dataset", "method", "variant"], values="mean")
         axes.plot(lines.index, lines.to_numpy(), c=colour, lw=0.5, alpha=0.35)
         axes.plot(lines.median(axis=1), "o-", c=colour, ms=3, lw=1.8, label=str(order))

@@ -1,6 +1,5 @@
 """What every figure shares: its style, its grid of titled panels, and its note on what is shown."""
 
-import re
 import textwrap
 from collections.abc import Sequence
 from typing import Any
@@ -11,7 +10,7 @@ from matplotlib.figure import Figure
 
 from bdl_assets.reports.panels import each_panel
 from bdl_assets.reports.source import Tables
-from bdl_assets.reports.wording import count
+from bdl_assets.reports.wording import count, dataset_title, spaced_out
 
 STYLE: dict[str, Any] = {
     "text.parse_math": False,  # a `$` in a user's label is a dollar
@@ -54,16 +53,6 @@ def why_empty(cells: pd.DataFrame) -> str | None:
     if cells["n_diverged"].sum():
         return "Nothing to draw: the fits diverged. Try a lower training.learning_rate."
     return "Nothing to draw: this metric has no value for these datasets."
-
-
-def dataset_title(dataset: str) -> str:
-    match = re.fullmatch(r"(.+?)-([a-z_]+)-([\d.]+)db(?:-(.*))?", dataset)
-    if not match:
-        return dataset
-    signal, noise, snr, rest = match.groups()
-    signal = re.sub(r"^poly0*(\d+)$", r"Order \1", signal)
-    noise = noise.title() if noise in ("gaussian", "rayleigh") else noise.replace("_", "-")
-    return f"{signal}, {noise}, {snr} dB" + (f", {rest}" if rest else "")
 
 
 def footnote(figure: Figure, text: str) -> None:
@@ -127,7 +116,7 @@ def corner_text(axes: Any, text: str) -> None:
 
 def _model(panel: pd.Series, keys: Sequence[str]) -> str:
     parts = [f"ensemble size {panel[k]}" if k == "ensemble_size" else panel[k] for k in keys]
-    return ", ".join(part for part in parts if part != "default")
+    return spaced_out(", ".join(part for part in parts if part != "default"))
 
 
 def note_panels(figure: Figure, data: Tables, shared: str) -> None:

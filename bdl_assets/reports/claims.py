@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from bdl_assets.reports.wording import count, listed, median_row, percent, span, tally
+from bdl_assets.reports.wording import count, median_row, percent, span, tally
 
 
 @dataclass(frozen=True)
@@ -114,15 +114,3 @@ def _beside(verdicts: pd.DataFrame) -> str:
         f"By Bhattacharyya distance it is {tally(measured(verdicts, 'bd')['verdict'])}; out of"
         f" distribution it is supported in {count(l1, 'case')} by L1 and {bd:,} by that distance."
     )
-
-
-def by_setting(rows: pd.DataFrame) -> str:
-    """From depth verdicts, repeated for each swept `setting` that they were judged under."""
-    groups: dict[str, list[str]] = {"It survives": [], "It fails": [], "It is unsettled": []}
-    for setting, verdicts in rows.groupby("setting", sort=False)["verdict"]:
-        yes, no = ((verdicts == name).sum() for name in ("supported", "not_supported"))
-        group = "It survives" if 2 * yes > len(verdicts) else "It is unsettled"
-        group = "It fails" if 2 * no > len(verdicts) else group
-        groups[group].append(f"{setting} ({yes} for, {no} against, of {len(verdicts)})")
-    said = [f"{group} with {listed(settings)}." for group, settings in groups.items() if settings]
-    return " ".join(["The valley in depth is judged by most cases under each setting.", *said])

@@ -6,18 +6,9 @@ from dataclasses import dataclass
 import duckdb
 import pandas as pd
 
-from bdl_assets.reports import claims, hypotheses
+from bdl_assets.reports import claims, hypotheses, swept
 from bdl_assets.reports.summary import FIT_COUNTS, GAPS, Reader
 from bdl_assets.reports.wording import change, count, percent, span
-
-_UNDER_SETTINGS = """
-SELECT method, key || ' = ' || value AS setting, verdict
-FROM verdicts JOIN settings USING (study, method, variant)
-WHERE study = $study AND claim = 'optimal_depth' AND metric = 'l1' AND split = 'test'
-    AND verdict != 'exploratory'
-QUALIFY count(DISTINCT value) OVER (PARTITION BY method, key) > 1
-ORDER BY method, key, try_cast(value AS DOUBLE), value
-"""
 
 
 @dataclass(frozen=True)
@@ -34,7 +25,7 @@ def all_findings(reader: Reader) -> list[Finding]:
     verdicts = reader.frame(claims.VERDICT_ROWS)
     settings, laws, advice, others = map(
         reader.frame,
-        [_UNDER_SETTINGS]
+        [swept.UNDER_SETTINGS]
         + [
             f"FROM {table} WHERE study = $study ORDER BY ALL"
             for table in ("ensemble_laws", "recommendations", "findings")
@@ -63,11 +54,11 @@ def _of_method(
         answer = claims.our_answer(claim, verdicts[verdicts["claim"] == claim.name], axis)
         yield claim.axis.capitalize(), f"The paper finds that {claim.paper}. {answer}"
     if len(settings):
-        yield "Other ways of training", claims.by_setting(settings)
+        yield "Other ways of training", swept.by_setting(settings)
     if laws["r_squared"].notna().any():
         yield "One run against many", _single_runs(laws)
     if len(advice):
-        yield "What to build", _advice(advice)
+        yield "What to build", _advice(advice, grid["ensemble_sizes"])
 
 
 def _single_runs(laws: pd.DataFrame) -> str:
@@ -80,28 +71,27 @@ def _single_runs(laws: pd.DataFrame) -> str:
     )
 
 
-def _advice(advice: pd.DataFrame) -> str:
+def _advice(advice: pd.DataFrame, sizes: list[int]) -> str:
     rule = {name: rows.set_index(["dataset", "variant"]) for name, rows in advice.groupby("rule")}
     best, cheap = rule["best"], rule["cheapest_tied"]
-    share, error = ((cheap[key] / best[key]).median() for key in ("parameters", "test_l1"))
-    opening = (
+    parts = [
         f"The cheapest architecture within 10% of the best on validation rows has width"
-        f" {span(cheap['width'])} and depth {span(cheap['depth'])}"
-    )
-    if (cheap[["width", "depth"]] == best[["width", "depth"]]).all(axis=None):
-        parts = [f"{opening}: it is the best itself."]
-    else:
-        where = f"in the median of {count(len(best), 'case')}, " if len(best) > 1 else ""
-        parts = [
-            f"{opening}: {where}it has {percent(share)} of the best's parameters, and its test L1"
-            f" is {change(error)}."
-        ]
+        f" {span(cheap['width'])} and depth {span(cheap['depth'])}."
+    ]
+    if (saves := cheap["parameters"] < best["parameters"]).any():
+        share, error = ((cheap[k] / best[k])[saves].median() for k in ("parameters", "test_l1"))
+        cases = f"In {saves.sum():,} of {count(len(best), 'case')} it is smaller than the best"
+        parts.append(
+            f"{f'{cases}; in their median it' if len(best) > 1 else 'It'} has {percent(share)} of"
+            f" the best's parameters, and its test L1 is {change(error)}."
+        )
     parts.append(
         f"Gains saturate at width {span(rule['saturating_width']['width'])}; the information"
         f" criterion chooses width {span(rule['information_criterion']['width'])}."
     )
-    if "smallest_ensemble" in rule:
-        parts.append(f"An ensemble of {span(rule['smallest_ensemble']['ensemble_size'])} suffices.")
+    if "smallest_ensemble" in rule and len(sizes) > 1:
+        smallest = span(rule["smallest_ensemble"]["ensemble_size"])
+        parts.append(f"Coming within 2% of an ensemble of {sizes[-1]} takes one of {smallest}.")
     if best["replicates"].min() == 1:
         parts.append("A choice made on one replicate may be luck.")
     return " ".join(parts)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from bdl_assets.reports.wording import median_row, percent, spoken, tally
+from bdl_assets.reports.wording import median_row, percent, spaced_out, spoken, tally
 
 _ONE_BY_ONE = 2  # more rows than this are counted, and one is quoted
 # The start of a finding's name -> what its effect is, where that is a proportion.
@@ -43,7 +43,7 @@ def outcome(row: pd.Series) -> str:
 
 def _quoted(row: pd.Series) -> str:
     swept = pd.notna(row["variant"]) and row["variant"] != "default"
-    model = f" for {row['variant']}" if swept else ""
+    model = f" for {spaced_out(row['variant'])}" if swept else ""
     parts = [row["statement"]] if pd.notna(row["statement"]) else []
     if said := outcome(row):
         parts.append(f"Verdict{model}: {said}.")

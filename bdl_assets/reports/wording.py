@@ -1,5 +1,6 @@
 """Numbers in sentences."""
 
+import re
 from collections.abc import Iterable
 
 import pandas as pd
@@ -35,8 +36,23 @@ def spoken(name: str) -> str:
     return name.replace("_", " ")
 
 
+def spaced_out(variant: str) -> str:
+    """So that a line can break between its settings."""
+    return re.sub(r",(?=\w+=)", ", ", variant)
+
+
+def dataset_title(dataset: str) -> str:
+    match = re.fullmatch(r"(.+?)-([a-z_]+)-([\d.]+)db(?:-(.*))?", dataset)
+    if not match:
+        return dataset
+    signal, noise, snr, rest = match.groups()
+    signal = re.sub(r"^poly0*(\d+)$", r"Order \1", signal)
+    noise = noise.title() if noise in ("gaussian", "rayleigh") else noise.replace("_", "-")
+    return f"{signal}, {noise}, {snr} dB" + (f", {rest}" if rest else "")
+
+
 def model_name(method: str, variant: str) -> str:
-    return method if variant == "default" else f"{method}, {variant}"
+    return method if variant == "default" else f"{method}, {spaced_out(variant)}"
 
 
 def tally(verdicts: pd.Series) -> str:

@@ -56,7 +56,20 @@ def test_swept_settings_say_where_the_valley_survives():
     flat = "if(variant = 'rate=0', 1 / (1 + ln(depth / 3) ** 2), 1)"
     text = said(warehouse(rates=["0", "0.2"], scale=flat))["Other ways of training"]
     assert "It survives with rate = 0.2 (3 for, 0 against, of 3)." in text
-    assert "It fails with rate = 0 (0 for, 3 against, of 3)." in text
+    assert "The valley in depth fails with rate = 0 (0 for, 3 against, of 3)." in text
+
+
+def test_two_settings_that_remove_the_valley_only_together_are_named():
+    flat = "if(variant = 'rate=0', 1 / (1 + ln(depth / 3) ** 2), 1)"
+    connection = warehouse(rates=["0", "1", "2", "3"], scale=flat)
+    connection.execute(
+        """INSERT INTO settings
+        SELECT * REPLACE ('a' AS key, value::INT % 2 AS value) FROM settings;
+        UPDATE settings SET key = 'b', value = value::INT // 2 WHERE key = 'rate'"""
+    )
+    text = said(connection)["Other ways of training"]
+    assert "fails" not in text
+    assert text.endswith("least support where a = 0 and b = 0 (0 for, 3 against, of 3).")
 
 
 def test_methods_are_judged_apart_and_failures_counted():

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from bdl_assets.reports import canvas, scales
 from bdl_assets.reports.panels import PANEL, choose_panels, each_panel, rows_of
 from bdl_assets.reports.source import Source, Tables, one_of
-from bdl_assets.reports.wording import count, model_name
+from bdl_assets.reports.wording import count, dataset_title, model_name
 
 PREFERRED = ["poly03-exponential-20db", "poly07-gaussian-20db", "poly05-exponential-10db"]
 ROWS = {"mse": "Mean squared error", "bd": "Bhattacharyya distance"}
@@ -66,7 +66,7 @@ def draw(data: Tables) -> Figure:
             canvas.corner_text(axes, f"inner minimum in {inner}")
         m = np.geomspace(runs["ensemble_size"].min(), runs["ensemble_size"].max(), 60)
         top.plot(m, law["a"] + law["v"] / m, "--", c=canvas.ORANGE, zorder=4, label="A + V/m")
-        lines = [f"{letter}   {canvas.dataset_title(panel['dataset'])}"]
+        lines = [f"{letter}   {dataset_title(panel['dataset'])}"]
         lines += [model] * (len(set(models)) > 1) + [f"width {law['width']}, depth {law['depth']}"]
         title = "\n".join(textwrap.fill(line, 33, max_lines=3) for line in lines)
         top.set_title(title, loc="left", pad=17, size=9)

@@ -12,7 +12,7 @@ from bdl_assets.analysis.bounds import MARGIN
 from bdl_assets.reports import canvas
 from bdl_assets.reports.panels import PANEL
 from bdl_assets.reports.source import Source, Tables
-from bdl_assets.reports.wording import spoken
+from bdl_assets.reports.wording import dataset_title, spaced_out, spoken
 
 MOST_ROWS = 60
 # (claim, metric) -> title, axis label, and the margin as an effect
@@ -110,6 +110,6 @@ def _forest(axes: Axes, rows: pd.DataFrame, margin: float, size: float) -> None:
 
 def _names(cases: pd.DataFrame) -> list[str]:
     varying = [key for key in PANEL if cases[key].nunique() > 1] or ["dataset"]
-    titled = cases.assign(dataset=cases["dataset"].map(canvas.dataset_title))
+    titled = cases.assign(dataset=cases["dataset"].map(dataset_title))
     names = (", ".join(row) for row in titled[varying].to_numpy())
-    return [textwrap.fill(name, 64, max_lines=2) for name in names]
+    return [textwrap.fill(spaced_out(name), 68, max_lines=2) for name in names]

@@ -20,6 +20,7 @@ def read(report: Report) -> Values:
         {
             "claim": claim,
             "method": method if verdicts["method"].nunique() > 1 else None,
+            "reasons": sorted(set(rows["reason"].dropna())),
             "lines": {name: _line(measured(rows, *key)) for key, name in MEASURES.items()},
         }
         for claim in CLAIMS

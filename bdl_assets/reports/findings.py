@@ -58,7 +58,7 @@ def _of_method(
     if laws["r_squared"].notna().any():
         yield "One run against many", _single_runs(laws)
     if len(advice):
-        yield "What to build", _advice(advice, grid["ensemble_sizes"])
+        yield "What to build", _advice(advice, grid["widths"], grid["ensemble_sizes"])
 
 
 def _single_runs(laws: pd.DataFrame) -> str:
@@ -71,7 +71,7 @@ def _single_runs(laws: pd.DataFrame) -> str:
     )
 
 
-def _advice(advice: pd.DataFrame, sizes: list[int]) -> str:
+def _advice(advice: pd.DataFrame, widths: list[int], sizes: list[int]) -> str:
     rule = {name: rows.set_index(["dataset", "variant"]) for name, rows in advice.groupby("rule")}
     best, cheap = rule["best"], rule["cheapest_tied"]
     parts = [
@@ -85,10 +85,14 @@ def _advice(advice: pd.DataFrame, sizes: list[int]) -> str:
             f"{f'{cases}; in their median it' if len(best) > 1 else 'It'} has {percent(share)} of"
             f" the best's parameters, and its test L1 is {change(error)}."
         )
-    parts.append(
-        f"Gains saturate at width {span(rule['saturating_width']['width'])}; the information"
-        f" criterion chooses width {span(rule['information_criterion']['width'])}."
-    )
+    enough = rule["saturating_width"]["width"]
+    if len(within := enough[enough < widths[-1]]):
+        cases = f" in {len(within):,} of {len(enough):,} cases" if len(within) < len(enough) else ""
+        parts.append(f"Gains saturate below the widest network{cases}, at width {span(within)}.")
+    elif len(widths) > 1:
+        parts.append(f"Gains are not shown to saturate below width {widths[-1]}, the widest tried.")
+    informed = span(rule["information_criterion"]["width"])
+    parts.append(f"The information criterion chooses width {informed}.")
     if "smallest_ensemble" in rule and len(sizes) > 1:
         smallest = span(rule["smallest_ensemble"]["ensemble_size"])
         parts.append(f"Coming within 2% of an ensemble of {sizes[-1]} takes one of {smallest}.")

@@ -16,7 +16,13 @@ def test_findings_state_what_the_scores_were_built_with():
     assert "gains 16.7%" in found["Width"]  # 1 - (1 + 6/24) / (1 + 6/12)
     assert "that is not supported in 3 of 3 cases" in found["Ensemble size"]
     assert "width 24 and depth 3" in found["What to build"]
+    assert "not shown to saturate below width 24" in found["What to build"]
     assert "Failed fits" not in found
+
+
+def test_gains_saturate_at_the_narrowest_width_within_a_tenth_of_the_best():
+    advice = said(warehouse(widths=[6, 60, 120]))["What to build"]  # 1 + 6/60 against 1 + 6/120
+    assert "Gains saturate below the widest network, at width 60." in advice
 
 
 def test_the_headline_is_test_l1_and_the_other_measures_stand_beside_it():

@@ -15,10 +15,13 @@ ENSEMBLE_MARGIN = 0.02  # tighter than a tie, since it comes on top of one
 
 
 def compare_architectures(cube: Cube, train_size: int) -> pd.DataFrame:
-    """Rows of `architectures`, the cheapest first. Empty if no fit has learnt anything."""
-    if not len(cube.replicates) or not cube.ok.any():
+    """Rows of `architectures`, the cheapest first. Those that never learnt are left out."""
+    if not len(cube.replicates):
         return pd.DataFrame()
-    w, d = np.nonzero(~np.isnan(cube.scores("l1", "test")[cube.replicates[0], ..., -1]))
+    scored = ~np.isnan(cube.scores("l1", "test")[cube.replicates[0], ..., -1])
+    w, d = np.nonzero(scored & cube.ok.any(axis=0))
+    if not len(w):
+        return pd.DataFrame()
 
     def at_largest(values: Array) -> Array:
         return values[cube.replicates][:, w, d, -1]  # [replicate, architecture]

@@ -70,6 +70,12 @@ def test_test_rows_report_a_choice_but_never_make_it():
     assert (best["width"], best["depth"], best["test_l1"]) == (64, 4, 100)
 
 
+def test_an_architecture_that_never_learnt_is_not_recommended():
+    cube = known_cube()
+    cube.ok[:, 2, 2] = False
+    assert (rules(cube)["best"]["width"], rules(cube)["best"]["depth"]) == (16, 4)
+
+
 def test_the_ensemble_law_is_recovered():
     law = list(ensemble_laws(known_cube()))[-1]
     assert (law["a"], law["v"], law["r_squared"]) == pytest.approx((4, 2, 1), rel=0.01)

@@ -183,7 +183,7 @@ CREATE TABLE verdicts (
     reason VARCHAR             -- Why nothing can be concluded, where the cause is not noise.
 );
 
--- Every architecture that is scored in full, at the largest ensemble size, against the best.
+-- Every architecture that learnt and is scored in full, at the largest ensemble size, against the best.
 CREATE TABLE architectures (
     study VARCHAR,         -- The study's name.
     dataset VARCHAR,       -- Label of the data spec.

@@ -21,7 +21,7 @@ from bdl_assets.nets.fused.sparse.layout import SparseLayout
 from bdl_assets.nets.fused.target import LANES
 
 WORTH_A_THREAD = 10_000_000  # parameters × rows of a gradient; less is done before a thread starts
-NARROWEST_SPARSE = 48 if LANES == 16 else 80
+NARROWEST_SPARSE = 24 if LANES == 8 else 48
 
 layout_of = lru_cache(maxsize=256)(Layout)
 
@@ -65,7 +65,7 @@ class FusedEngine:
         layout = (
             SparseLayout(network, self.skip_idle)
             if sparse
-            else layout_of(network, True, self.skip_idle)
+            else layout_of(network, True, self.skip_idle and network.depth > 1)
         )
         bits, schedule = randomness.order_bits(rows), adam.schedule(recipe).ravel()
         trained = np.empty_like(weights)

@@ -1,10 +1,11 @@
 """Operations across the lanes of vectors."""
 
 from llvmlite import ir
+from numba.core.cgutils import global_constant
 
 from bdl_assets.nets.fused.control import call
 from bdl_assets.nets.fused.target import LANES
-from bdl_assets.nets.fused.values import BUILDER, INDEX, WORD, Value, shuffle
+from bdl_assets.nets.fused.values import BUILDER, INDEX, WORD, Value, lane_numbers, shuffle
 
 
 def nonzero(vectors: list[Value]) -> Value:
@@ -23,10 +24,19 @@ def how_many(lanes: Value) -> Value:
     return call("llvm.ctpop.i64", INDEX, as_bits(lanes).code)
 
 
-def chosen_first(words: Value, lanes: Value) -> Value:
-    """The words of the chosen lanes, moved to the front. The other lanes hold anything."""
-    kind, name = words.code.type, f"llvm.experimental.vector.compress.v{LANES}i32"
-    return call(name, kind, words.code, lanes.code, ir.Constant(kind, ir.Undefined))
+def chosen_numbers(lanes: Value) -> Value:
+    """The numbers of the chosen lanes, moved to the front. The other lanes hold anything."""
+    kind, builder = ir.VectorType(WORD, LANES), BUILDER.get()
+    if LANES == 16:
+        name, rest = "llvm.experimental.vector.compress.v16i32", ir.Constant(kind, ir.Undefined)
+        return call(name, kind, lane_numbers().code, lanes.code, rest)
+    # Without that instruction LLVM moves one lane at a time, so every answer is tabulated.
+    row = ir.VectorType(ir.IntType(8), LANES)
+    orders = [sorted(range(LANES), key=lambda i: ~bits >> i & 1) for bits in range(2**LANES)]
+    rows = ir.Constant.literal_array([ir.Constant(row, order) for order in orders])
+    table = global_constant(builder, builder.module.get_unique_name("lane_orders"), rows)
+    chosen = builder.load(builder.gep(table, [INDEX(0), as_bits(lanes).code]))
+    return Value(builder.zext(chosen, kind))
 
 
 def _halves(a: Value, b: Value, level: int) -> tuple[Value, Value]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from bdl_assets.nets.fused.control import Variable, span, where
-from bdl_assets.nets.fused.lanes import chosen_first, how_many, nonzero
+from bdl_assets.nets.fused.lanes import chosen_numbers, how_many, nonzero
 from bdl_assets.nets.fused.layout import padded
 from bdl_assets.nets.fused.target import BLOCK, GROUP, LANES
 from bdl_assets.nets.fused.values import (
@@ -13,7 +13,6 @@ from bdl_assets.nets.fused.values import (
     Pointer,
     Value,
     constant,
-    lane_numbers,
     splat,
 )
 
@@ -50,8 +49,9 @@ class Block:
                 rows = self.values + (unit * PITCH + group * (GROUP * LANES))
                 vectors = [rows.load(row * LANES) for row in range(GROUP)]
                 busy = nonzero([*vectors, splat((1 - skip_idle).to(WORD))])
+                chosen = chosen_numbers(busy)
                 for target, first in ((units, unit), (places, unit * PITCH)):
-                    target.store(count.value, chosen_first(lane_numbers() + first.to(WORD), busy))
+                    target.store(count.value, chosen + first.to(WORD))
                 count.value += how_many(busy)
                 groups = self.busy_groups.load(unit)
                 self.busy_groups.store(unit, where(busy, groups | bit, groups))

@@ -12,6 +12,20 @@ from bdl_assets.store.reader import connect
 from bdl_assets.study.loader import parse_study
 from bdl_assets.work.runner import Runner
 
+OF_METHODS = (
+    "method_bands", "calibration_curves", "uncertainty_shift", "quality_cost", "noise_recovery",
+    "depth_by_method",
+)  # fmt: skip
+BRIEF = {
+    "mc_dropout": {},
+    "deep_ensemble": {"members": 4},
+    "vi": {"iterations": 40},
+    "laplace": {},
+    "sgld": {"draws": 4, "samples": 10, "warmup": 8, "thinning": 2},
+    "hmc": {"draws": 4, "samples": 10, "warmup": 8, "leapfrog_steps": 3},
+}
+"""Settings under which every method is quick, and none is good."""
+
 
 def study_text(name="small", top=None, data=None, grid=None, training=None, methods=None):
     def lines(defaults, changes):

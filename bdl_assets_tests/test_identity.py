@@ -28,9 +28,17 @@ def test_the_defaults_that_ids_leave_out_are_unchanged():
     }.items()  # fmt: skip
     assert asdict(Training()).items() >= {
         "steps": 2000, "batch_size": 64, "learning_rate": 3e-3, "weight_decay": 0.0,
-        "activation": "relu", "initialisation": "he",
+        "activation": "relu", "initialisation": "he", "noise_model": "constant",
     }.items()  # fmt: skip
-    assert asdict(METHODS["mc_dropout"].Config()) == {"rate": 0.05}
+    chains = {"prior_scale": 1.0, "chains": 4, "draws": 40, "samples": 200, "warmup": 60}
+    assert {name: asdict(method.Config()) for name, method in METHODS.items()} == {
+        "mc_dropout": {"rate": 0.05},
+        "deep_ensemble": {"members": 40},
+        "vi": {"prior_scale": 1.0, "iterations": 8000, "step_size": 0.03},
+        "laplace": {"prior_scale": 1.0, "subset": "auto"},
+        "sgld": chains | {"thinning": 64, "step_size": 0.5},
+        "hmc": chains | {"leapfrog_steps": 128, "target_acceptance": 0.8},
+    }
 
 
 def test_stored_fits_keep_their_ids():

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import betaincinv, stdtrit
@@ -52,3 +52,20 @@ def verdict_of(supported: bool, refuted: bool, replicates: int) -> str:
     if replicates <= EXPLORATORY_UP_TO:
         return EXPLORATORY
     return SUPPORTED if supported else NOT_SUPPORTED if refuted else INCONCLUSIVE
+
+
+def judged_excess(log_ratios: Array, *, either_way: bool = False) -> dict[str, Any]:
+    """A finding's columns, supported if the ratio is shown to exceed 1 by less than the margin.
+
+    With `either_way`, it must not fall short by the margin either.
+    """
+    logs = Differences.of(log_ratios)
+    low, effect, high = np.expm1([logs.lower(ALPHA), logs.mean, logs.upper(ALPHA)])
+    least = -MARGIN if either_way else -math.inf
+    return {
+        "verdict": verdict_of(least < low and high < MARGIN, low > MARGIN or high < least, logs.n),
+        "effect": effect,
+        "effect_low": low,
+        "effect_high": high,
+        "replicates": logs.n,
+    }

@@ -12,7 +12,7 @@ from bdl_assets.arrays import Array
 from bdl_assets.data.dataset import SCORED_SPLITS
 from bdl_assets.study.model import Study
 
-_METRICS = ("l1", "l2", "bd", "recovered_order")
+_METRICS = ("l1", "l2", "bd", "recovered_order", "crps", "raw_epistemic_std", "raw_aleatoric_std")
 _LEAST_ERROR = 1e-12  # keeps a logarithm finite
 
 _SCORES = """
@@ -29,8 +29,16 @@ WHERE study = $study AND dataset = $dataset AND list_contains($metrics, scores.m
 """
 _FITS = """
 SELECT method, variant, replicate, list_position($widths, width) - 1 AS width,
-       list_position($depths, depth) - 1 AS depth, status = 'ok' AS ok, parameters
-FROM fits WHERE study = $study AND dataset = $dataset
+       list_position($depths, depth) - 1 AS depth, status = 'ok' AS ok, parameters,
+       coalesce(evidence, 'nan'::DOUBLE) AS evidence, coalesce(last_layer, 0) AS last_layer
+FROM fits
+LEFT JOIN (
+    SELECT fit_id, max(value) FILTER (diagnostic = 'last_layer') AS last_layer,
+           max(CASE diagnostic WHEN 'free_energy' THEN -value
+               WHEN 'log_marginal_likelihood' THEN value END) AS evidence
+    FROM diagnostics WHERE study = $study AND dataset = $dataset GROUP BY ALL
+) USING (fit_id)
+WHERE study = $study AND dataset = $dataset
 """
 
 
@@ -45,6 +53,7 @@ class Cube:
     values: Array  # [metric, split, replicate, width, depth, size]
     ok: Array  # [replicate, width, depth]: neither collapsed nor diverged
     parameters: Array  # [width, depth]
+    evidence: Array  # [replicate, width, depth]: the log marginal likelihood, or a bound on it
 
     def scores(self, metric: str, split: str) -> Array:
         """[replicate, width, depth, size]"""
@@ -57,6 +66,11 @@ class Cube:
         """For each width, the position of the depth that validation rows choose, if any."""
         by_width = map(whole_rows, self.logs(metric, "validation")[..., -1].swapaxes(0, 1))
         return [int(rows.mean(axis=0).argmin()) if len(rows) else None for rows in by_width]
+
+    def at(self, architecture: pd.Series) -> tuple[slice, int, int, int]:
+        """An index of scores: every replicate of one architecture, at the largest size."""
+        width, depth = architecture["width"], architecture["depth"]
+        return slice(None), self.widths.index(width), self.depths.index(depth), -1
 
     @cached_property
     def replicates(self) -> Array:
@@ -91,7 +105,15 @@ def read_cubes(connection: duckdb.DuckDBPyConnection, study: Study) -> Iterator[
                 _fill(values, own_scores, "metric split replicate width depth size", "value"),
                 _fill(np.zeros(grid[:3], bool), own_fits, "replicate width depth", "ok"),
                 _fill(np.zeros(grid[1:3], np.int64), own_fits, "width depth", "parameters"),
+                _fill(
+                    np.full(grid[:3], np.nan), _alike(own_fits), "replicate width depth", "evidence"
+                ),
             )
+
+
+def _alike(fits: pd.DataFrame) -> pd.DataFrame:
+    """A last layer's evidence leaves out the cost of its features, so it would always win."""
+    return fits[fits["last_layer"] == fits["last_layer"].min()]
 
 
 def _fill(array: Array, rows: pd.DataFrame, positions: str, column: str) -> Array:

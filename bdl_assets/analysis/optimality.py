@@ -8,12 +8,16 @@ import pandas as pd
 from bdl_assets.analysis.cube import read_cubes
 from bdl_assets.analysis.depth_trends import best_depths, depth_trends
 from bdl_assets.analysis.ensemble_size import ensemble_laws, metric_artefacts
+from bdl_assets.analysis.evidence import choice_by_evidence
+from bdl_assets.analysis.noise_recovery import recovers_the_noise
 from bdl_assets.analysis.polynomial_order import captures_the_order
 from bdl_assets.analysis.recommendations import compare_architectures, recommend
 from bdl_assets.analysis.verdicts import verdicts
+from bdl_assets.analysis.yardstick import against_hmc
+from bdl_assets.data.noise import noise_std
 from bdl_assets.study.model import Study
 
-VERSION = 2  # raise it when any of these tables would change
+VERSION = 3  # raise it when any of these tables would change
 TABLES = ("verdicts", "architectures", "recommendations", "ensemble_laws", "findings")
 
 
@@ -22,6 +26,7 @@ def analyse(connection: duckdb.DuckDBPyConnection, study: Study) -> list[pd.Data
     rows: dict[str, list[dict[str, Any]]] = {table: [] for table in TABLES}
     specs = {spec.label: spec for spec in study.data}
     choices: list[dict[str, Any]] = []
+    log_crps = []
     for cube in read_cubes(connection, study):
         spec = specs[cube.labels["dataset"]]
         architectures = compare_architectures(cube, spec.train_size)
@@ -29,8 +34,17 @@ def analyse(connection: duckdb.DuckDBPyConnection, study: Study) -> list[pd.Data
         rows["architectures"] += architectures.to_dict("records")
         rows["recommendations"] += recommend(cube, architectures)
         rows["ensemble_laws"] += ensemble_laws(cube)
-        rows["findings"] += captures_the_order(cube, architectures, spec.order)
         choices += best_depths(cube, spec)
+        if architectures.empty:
+            continue
+        best = architectures.loc[architectures["excess"].idxmin()]
+        rows["findings"] += captures_the_order(cube, best, spec.order)
+        rows["findings"] += recovers_the_noise(cube, best, noise_std(spec.snr_db))
+        for recommendation, finding in choice_by_evidence(cube, architectures):
+            rows["recommendations"].append(recommendation)
+            rows["findings"].append(finding)
+        log_crps.append((cube.labels, cube.logs("crps", "test")[cube.at(best)]))
+    rows["findings"] += against_hmc(log_crps)
     rows["findings"] += depth_trends(pd.DataFrame(choices))
     rows["findings"] += metric_artefacts(study, pd.DataFrame(rows["verdicts"]))
     return [pd.DataFrame(rows[table]) for table in TABLES]

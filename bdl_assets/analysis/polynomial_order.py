@@ -9,15 +9,11 @@ from bdl_assets.analysis.bounds import share_interval, verdict_of
 from bdl_assets.analysis.cube import Cube
 
 
-def captures_the_order(
-    cube: Cube, architectures: pd.DataFrame, order: int | None
-) -> Iterator[dict[str, Any]]:
+def captures_the_order(cube: Cube, best: pd.Series, order: int | None) -> Iterator[dict[str, Any]]:
     """Supported if the best architecture is shown to recover it exactly in most replicates."""
-    if order is None or architectures.empty:
+    if order is None:
         return
-    best = architectures.loc[architectures["excess"].idxmin()]
-    w, d = cube.widths.index(best["width"]), cube.depths.index(best["depth"])
-    found = cube.scores("recovered_order", "test")[cube.replicates, w, d, -1]
+    found = cube.scores("recovered_order", "test")[cube.at(best)][cube.replicates]
     hits, n = int((found == order).sum()), len(found)
     low, high = share_interval(hits, n)
     yield cube.labels | {

@@ -9,6 +9,7 @@ import dagster as dg
 from bdl_assets.defs import naming
 from bdl_assets.defs.naming import asset_key
 from bdl_assets.defs.resources import Compute, Warehouse
+from bdl_assets.pipeline.comparisons import compare_methods
 from bdl_assets.pipeline.curves import trace_curves
 from bdl_assets.pipeline.figures import draw_figure, figures_of, write_report
 from bdl_assets.pipeline.optimality import judge
@@ -54,6 +55,7 @@ def metrics_asset(study: Study) -> dg.AssetsDefinition:
         layout = warehouse.open(study)
         with open_results(study, layout) as results:
             trace_curves(results, compute.runner())
+            compare_methods(results, compute.runner())
             [counts] = results.query(_COUNTS).to_dict("records")
             outcome = _materialised(results, path=dg.MetadataValue.path(layout.database), **counts)
         publish(layout)

@@ -25,6 +25,10 @@ class Ensemble:
         return self.y - self.mean
 
     @cached_property
+    def z(self) -> Array:
+        return self.residual / np.sqrt(self.spread + self.noise)
+
+    @cached_property
     def true_noise(self) -> Array:
         return self.y - self.signal
 

@@ -54,8 +54,11 @@ def aleatoric_std(predictive: Calibrated) -> Array:
 
 def raw_coverage_90(predictive: Calibrated) -> Array:
     """With the spread and the noise as the method gave them."""
-    raw = predictive.ensemble
-    return (np.abs(raw.residual) <= _Z90 * np.sqrt(raw.spread + raw.noise)).mean(axis=-1)
+    return (np.abs(predictive.ensemble.z) <= _Z90).mean(axis=-1)
+
+
+def raw_epistemic_std(predictive: Calibrated) -> Array:
+    return np.sqrt(predictive.ensemble.spread.mean(axis=-1))
 
 
 def raw_aleatoric_std(predictive: Calibrated) -> Array:
@@ -64,5 +67,5 @@ def raw_aleatoric_std(predictive: Calibrated) -> Array:
 
 UNCERTAINTY: list[Callable[[Calibrated], Array]] = [
     nll, crps, coverage_90, interval_width_90, calibration_error, epistemic_std, aleatoric_std,
-    raw_coverage_90, raw_aleatoric_std,
+    raw_coverage_90, raw_epistemic_std, raw_aleatoric_std,
 ]  # fmt: skip

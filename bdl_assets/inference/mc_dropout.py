@@ -35,7 +35,7 @@ def fit(problems: Problems, keys: Array, engine: Engine) -> Fit:
 def predict(fit: Fit, x: Array, draws: int, engine: Engine) -> Predictive:
     kept = masks(fit.network, fit.keys, fit.config.rate, draws)
     outputs = engine.predict(fit.network, fit.arrays["weights"], x, kept)
-    return Predictive(outputs[..., 0], fit.arrays["noise"][:, None, None])
+    return Predictive.of(outputs, fit.arrays["noise"][:, None, None])
 
 
 def masks(network: Network, keys: Array, rate: float, draws: int) -> Array:
@@ -47,7 +47,7 @@ def masks(network: Network, keys: Array, rate: float, draws: int) -> Array:
 
 def cost(network: Network, training: Training, config: Config, rows: int) -> Cost:
     return Cost(
-        training_rows=training.steps * min(training.batch_size, rows),
+        training_rows=training.rows_passed(rows),
         stored_floats=network.parameters,
         working_floats=6 * network.parameters,
     )

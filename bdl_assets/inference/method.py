@@ -35,6 +35,7 @@ class Fit:
     keys: Array
     arrays: dict[str, Array]
     diagnostics: dict[str, Array] = field(default_factory=dict)  # each [fit]
+    trace: Array | None = None  # of chains' predictions, [fit, chain, sample, point]; not stored
 
     def take(self, rows: slice | Array) -> Self:
         return replace(
@@ -42,6 +43,7 @@ class Fit:
             keys=self.keys[rows],
             arrays={name: array[rows] for name, array in self.arrays.items()},
             diagnostics={name: array[rows] for name, array in self.diagnostics.items()},
+            trace=None if self.trace is None else self.trace[rows],
         )
 
 
@@ -52,6 +54,13 @@ class Predictive:
     draws: Array  # [fit, draw, point]
     noise: Array  # the noise's variance as each draw has it; broadcasts to `draws`
 
+    @classmethod
+    def of(cls, outputs: Array, constant_noise: Array) -> Self:
+        """From [fit, draw, point, output]. A second output is the noise's log variance."""
+        if outputs.shape[-1] == 1:
+            return cls(outputs[..., 0], constant_noise)
+        return cls(outputs[..., 0], np.exp(np.clip(outputs[..., 1], -30, 30)))
+
 
 @dataclass(frozen=True)
 class Cost:
@@ -60,6 +69,9 @@ class Cost:
     training_rows: float  # rows passed forward and back through one network
     stored_floats: int
     working_floats: int
+    updates: int = 0  # of all weights, outside the engine
+    draws_setting: str | None = None  # the setting that limits the draws, if any does
+    refusal: str | None = None  # why it cannot be fitted, and what to do instead
 
 
 class Method(Protocol):

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from bdl_assets.analysis.convergence import judge_chains
 from bdl_assets.arrays import Array
 from bdl_assets.identity import content_id
 from bdl_assets.nets.architecture import Architecture
@@ -55,7 +56,9 @@ def fit_architectures(
                     yield batch, _task(study, batch, layout)
 
     for batch, fitted in runner.map(fit_batch, tasks()) if any(lacking.values()) else ():
-        shape = batch[0].architecture
+        shape, fit = batch[0].architecture, fitted.fit
+        if fit.trace is not None:  # here, since workers may lack arviz-stats
+            fit.diagnostics.update(judge_chains(fit.trace, fit.diagnostics.get("divergences", 0)))
         write_fits(layout, method, shape.key, [cell.fit_id for cell in batch], fitted)
         advance(len(batch) * training_seconds(study, batch[0]))
         trained[shape] += len(batch)

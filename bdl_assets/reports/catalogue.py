@@ -18,6 +18,10 @@ class Shape:
     ensemble_sizes: int
     replicates: int
 
+    @property
+    def compares(self) -> bool:
+        return len(self.methods) > 1
+
 
 @dataclass(frozen=True)
 class FigureSpec:
@@ -134,6 +138,52 @@ _SPECS = (
         "beyond the training range, where points may run off the scale.",
         version=2,
         applies=lambda shape: shape.one_input,
+    ),
+    FigureSpec(
+        "method_bands",
+        "Bands side by side",
+        "Each method's best fit of the first replicate, with the true signal subtracted, so that a "
+        "perfect mean is the dashed line. The draws should cover that line, and the scaled band "
+        "with the noise should cover the points. Grey margins lie beyond the training range.",
+        applies=lambda shape: shape.compares and shape.one_input,
+    ),
+    FigureSpec(
+        "calibration_curves",
+        "Do intervals hold what they promise?",
+        "The share of points inside central intervals, averaged over replicates, at the "
+        "architecture that validation rows choose. Above the diagonal a model is too cautious, and "
+        "below it too sure. Scaling uses validation rows, which all lie in the training range.",
+        applies=lambda shape: shape.compares,
+    ),
+    FigureSpec(
+        "uncertainty_shift",
+        "Uncertainty in and out of distribution",
+        "Each model at the architecture that validation rows choose. Its spread (A) should grow "
+        "beyond the training range as much as its error does (B), or its coverage falls (C).",
+        applies=lambda shape: shape.compares,
+    ),
+    FigureSpec(
+        "quality_cost",
+        "Quality against cost",
+        "Scores at the largest ensemble size against the time of one fit on one thread or device. "
+        "Lower is better on every axis. The distance from HMC compares the means and the unscaled "
+        "spreads of the same architecture on the same data.",
+        applies=lambda shape: shape.compares,
+    ),
+    FigureSpec(
+        "noise_recovery",
+        "Does the uncertainty recover the true noise?",
+        "Harilal et al. (2021) suppose that a network's uncertainty captures the noise. That may "
+        "mean the spread of its draws (A), or the noise that the method estimates beside it (B). "
+        "Both are unscaled, on test rows, at the architecture that validation rows choose.",
+        applies=lambda shape: shape.compares,
+    ),
+    FigureSpec(
+        "depth_by_method",
+        "The valley in depth, method by method",
+        "Test L1 against depth, within one standard error. A star marks the best depth where the "
+        "verdict supports an inner optimum. Panels have their own vertical scales.",
+        applies=lambda shape: shape.compares and shape.depths > 1,
     ),
 )
 

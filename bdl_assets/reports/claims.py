@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from bdl_assets.reports.wording import count, median_row, percent, span, tally
+from bdl_assets.reports.wording import count, listed, median_row, percent, span, tally
 
 
 @dataclass(frozen=True)
@@ -58,6 +58,18 @@ def our_answer(claim: Claim, verdicts: pd.DataFrame, axis: list[int]) -> str:
     measure = f"Over {claim.axis}s {axis[0]} to {axis[-1]}, by test L1"
     opening = f"{measure}, that is {tally(rows['verdict'])}{_by_dataset(rows)}."
     return " ".join([opening, *_effect(claim, rows), *_unsettled(rows), _beside(verdicts)])
+
+
+def by_method(verdicts: pd.DataFrame) -> str:
+    """The same in brief, from the rows of several methods."""
+    answers: dict[str, list[str]] = {}
+    for method, rows in measured(verdicts).groupby("method"):
+        reasons = "; ".join(rows["reason"].value_counts().index)
+        untested = f"nothing can be concluded: {reasons}"
+        answer = untested if rows["reason"].notna().all() else f"that is {tally(rows['verdict'])}"
+        answers.setdefault(answer, []).append(method)
+    said = [f"For {listed(methods)}, {answer}." for answer, methods in answers.items()]
+    return " ".join(["We judge by test L1.", *said])
 
 
 def gain_of(row: pd.Series) -> str:

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 import duckdb
 import pandas as pd
 
-from bdl_assets.reports import claims, hypotheses, swept
+from bdl_assets.reports import claims, hypotheses, swept, trust
 from bdl_assets.reports.summary import FIT_COUNTS, GAPS, Reader
 from bdl_assets.reports.wording import change, count, percent, span
+
+_CHEAPEST = "The cheapest architecture within 10% of the best on validation rows has"
 
 
 @dataclass(frozen=True)
@@ -33,13 +35,30 @@ def all_findings(reader: Reader) -> list[Finding]:
     )
     found = [Finding("No verdicts", "The study has not been judged yet.")] if verdicts.empty else []
     grid = next(iter(reader.rows("FROM studies WHERE study = $study")), {})
-    methods = sorted(set(verdicts["method"]))
-    for method in methods:
-        own = (table[table["method"] == method] for table in (verdicts, settings, laws, advice))
-        suffix = f" ({method})" if len(methods) > 1 else ""
-        found += [Finding(topic + suffix, text) for topic, text in _of_method(grid, *own)]
+    if verdicts["method"].nunique() > 1:
+        found += [Finding(*pair) for pair in _side_by_side(verdicts, settings, advice)]
+    elif len(verdicts):
+        found += [Finding(*pair) for pair in _of_method(grid, verdicts, settings, laws, advice)]
+    fits = reader.frame(FIT_COUNTS)
+    found += [Finding(*pair) for pair in trust.worded(reader.frame(trust.AT_BEST), fits)]
     found += [Finding(*pair) for pair in hypotheses.worded(others)]
-    return found + list(_caveats(reader.frame(FIT_COUNTS), reader.frame(GAPS)))
+    return found + list(_caveats(fits, reader.frame(GAPS)))
+
+
+def _side_by_side(
+    verdicts: pd.DataFrame, settings: pd.DataFrame, advice: pd.DataFrame
+) -> Iterator[tuple[str, str]]:
+    for claim in claims.CLAIMS:
+        answer = claims.by_method(verdicts[verdicts["claim"] == claim.name])
+        yield claim.axis.capitalize(), f"The paper finds that {claim.paper}. {answer}"
+    for method, own in settings.groupby("method"):
+        yield f"Other ways of training ({method})", swept.by_setting(own)
+    cheapest = [
+        f"width {span(own['width'])} and depth {span(own['depth'])} for {method}"
+        for method, own in advice[advice["rule"] == "cheapest_tied"].groupby("method")
+    ]
+    if cheapest:
+        yield "What to build", f"{_CHEAPEST} {'; '.join(cheapest)}."
 
 
 def _of_method(
@@ -74,10 +93,7 @@ def _single_runs(laws: pd.DataFrame) -> str:
 def _advice(advice: pd.DataFrame, widths: list[int], sizes: list[int]) -> str:
     rule = {name: rows.set_index(["dataset", "variant"]) for name, rows in advice.groupby("rule")}
     best, cheap = rule["best"], rule["cheapest_tied"]
-    parts = [
-        f"The cheapest architecture within 10% of the best on validation rows has width"
-        f" {span(cheap['width'])} and depth {span(cheap['depth'])}."
-    ]
+    parts = [f"{_CHEAPEST} width {span(cheap['width'])} and depth {span(cheap['depth'])}."]
     if (saves := cheap["parameters"] < best["parameters"]).any():
         share, error = ((cheap[k] / best[k])[saves].median() for k in ("parameters", "test_l1"))
         cases = f"In {saves.sum():,} of {count(len(best), 'case')} it is smaller than the best"

@@ -12,16 +12,21 @@ _PROPORTIONS = {
     "captures_the_order": "share",
     "depth_moves_with": "change",
     "metric_fakes": "gain",
+    "free_energy": "excess",
+    "marginal_likelihood": "excess",
+    "noise_is_recovered": "excess",
+    "predicts_as_well": "excess",
+    "spread_is_the_noise": "excess",
 }
 
 
 def worded(findings: pd.DataFrame) -> Iterator[tuple[str, str]]:
-    """A topic and its text for each hypothesis and method."""
-    several = findings["method"].nunique() > 1
-    for (name, method), rows in findings.groupby(["finding", "method"], dropna=False):
-        topic = spoken(name).capitalize().replace(" snr", " SNR")
-        topic += f" ({method})" if several and pd.notna(method) else ""
-        if len(rows) <= _ONE_BY_ONE:
+    """A topic and its text for each hypothesis."""
+    for name, rows in findings.groupby("finding"):
+        topic = spoken(name).capitalize().replace(" snr", " SNR").replace(" hmc", " HMC")
+        if rows["method"].nunique() > 1:
+            yield topic, " ".join(_brief(*pair) for pair in rows.groupby("method"))
+        elif len(rows) <= _ONE_BY_ONE:
             yield topic, " ".join(_quoted(row) for _, row in rows.iterrows())
         else:
             example = median_row(rows)
@@ -29,16 +34,27 @@ def worded(findings: pd.DataFrame) -> Iterator[tuple[str, str]]:
             yield topic, f"This is {tally(rows['verdict'])}. {lead} case: {_quoted(row)}"
 
 
+def _brief(method: str, rows: pd.DataFrame) -> str:
+    row = median_row(rows)
+    effect = "" if row is None else f", with {'median ' * (len(rows) > 1)}{_effect(row)}"
+    return f"For {method}, {tally(rows['verdict'])}{effect}."
+
+
 def outcome(row: pd.Series) -> str:
     """Such as `supported; change 31% (12.0% to 53%)`."""
     parts = [spoken(row["verdict"])] if pd.notna(row["verdict"]) else []
     if pd.notna(row["effect"]):
-        kind = next((v for k, v in _PROPORTIONS.items() if row["finding"].startswith(k)), None)
-        number = percent if kind else "{:.3g}".format
-        parts.append(f"{kind or 'effect'} {number(row['effect'])}")
-        if pd.notna(row["effect_low"]) and pd.notna(row["effect_high"]):
-            parts[-1] += f" ({number(row['effect_low'])} to {number(row['effect_high'])})"
+        parts.append(_effect(row))
     return "; ".join(parts)
+
+
+def _effect(row: pd.Series) -> str:
+    kind = next((v for k, v in _PROPORTIONS.items() if row["finding"].startswith(k)), None)
+    number = percent if kind else "{:.3g}".format
+    text = f"{kind or 'effect'} {number(row['effect'])}"
+    if pd.notna(row["effect_low"]) and pd.notna(row["effect_high"]):
+        text += f" ({number(row['effect_low'])} to {number(row['effect_high'])})"
+    return text
 
 
 def _quoted(row: pd.Series) -> str:

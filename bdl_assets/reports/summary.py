@@ -9,7 +9,8 @@ import pandas as pd
 FIT_COUNTS = """
 SELECT method, count(*) AS fits,
     count(*) FILTER (status = 'collapsed') AS collapsed,
-    count(*) FILTER (status = 'diverged') AS diverged
+    count(*) FILTER (status = 'diverged') AS diverged,
+    count(*) FILTER (NOT converged) AS unconverged
 FROM fits WHERE study = $study GROUP BY method ORDER BY method
 """
 GAPS = """

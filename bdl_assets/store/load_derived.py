@@ -1,6 +1,8 @@
 """Loading the rows that were computed from a study's present results."""
 
 import shutil
+from collections.abc import Iterator
+from pathlib import Path
 
 import duckdb
 import pyarrow as pa
@@ -9,11 +11,12 @@ import pyarrow.parquet as pq
 from bdl_assets.store.derived import derived_folder
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.manifest import Manifest
-from bdl_assets.store.schema import insert
+from bdl_assets.store.schema import insert, sql
 from bdl_assets.store.shards import damaged
 
 _TABLES = (
     "curves",
+    "calibration",
     "figures",
     "figure_fits",
     "verdicts",
@@ -40,8 +43,21 @@ def load_derived(connection: duckdb.DuckDBPyConnection, layout: Layout, manifest
             shutil.rmtree(other, ignore_errors=True)
     for table in _TABLES:
         connection.execute(f"DELETE FROM {table} WHERE study = ?", [name])
-        for path in sorted((folder / current).glob(f"{table}.*.parquet")):
-            try:
-                insert(connection, table, name, pq.ParquetFile(path).read())
-            except pa.ArrowInvalid as error:
-                raise damaged(path) from error
+        for rows in _stored(folder / current, table):
+            insert(connection, table, name, rows)
+    for table in ("scores", "landscape"):
+        connection.execute(f"DELETE FROM {table} WHERE study = ? AND metric ^@ 'hmc_'", [name])
+    for rows in _stored(folder / current, "scores"):
+        connection.register("compared_rows", rows)
+        connection.execute(sql("compared"), {"study": name})
+        connection.execute(sql("scores"))
+
+
+def _stored(folder: Path, table: str) -> Iterator[pa.Table]:
+    for path in sorted(folder.glob(f"{table}.*.parquet")):
+        try:
+            rows = pq.ParquetFile(path).read()
+        except pa.ArrowInvalid as error:
+            raise damaged(path) from error
+        if rows.num_rows:
+            yield rows

@@ -31,7 +31,7 @@ def results_inputs(layout: Layout, manifest: Manifest) -> object:
 def load_results(connection: duckdb.DuckDBPyConnection, layout: Layout, manifest: Manifest) -> None:
     study = {"study": manifest.name}
     sized = study | {"sizes": manifest.study["ensemble_sizes"]}
-    for table in ("fits", "scores", "landscape", "missing"):
+    for table in ("fits", "diagnostics", "scores", "landscape", "missing"):
         connection.execute(f"DELETE FROM {table} WHERE study = $study", study)
     cells = read_table(layout.studies / manifest.name / manifest.cells)
     contents = []
@@ -39,7 +39,8 @@ def load_results(connection: duckdb.DuckDBPyConnection, layout: Layout, manifest
         connection.register("cells", planned)
         connection.register("fit_rows", _fit_rows(layout, method, architectures))
         connection.register("score_rows", _score_rows(layout, method, architectures, planned))
-        connection.execute(sql("fits"), study)
+        connection.execute(sql("stored"), study)
+        connection.execute(sql("fits"))
         connection.execute(sql("scored"), sized)
         connection.execute(sql("scores"))
         connection.execute(sql("missing"), sized)

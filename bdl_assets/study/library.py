@@ -11,7 +11,7 @@ from bdl_assets.study.schema import NAME, NAME_RULE
 STUDIES_FOLDER = Path("studies")
 _PRESETS = Path(__file__).with_name("presets")
 # Held back, so that a later preset cannot take a name from under a user's study.
-_HELD_BACK = {"generalization", "image-attack", "methods", "robustness"}
+_HELD_BACK = {"generalization", "image-attack", "robustness"}
 
 
 def preset_names() -> list[str]:

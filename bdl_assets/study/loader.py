@@ -13,6 +13,7 @@ from bdl_assets.errors import InputError
 from bdl_assets.inference import METHODS
 from bdl_assets.inference.settings import Training
 from bdl_assets.study.blocks import data_specs
+from bdl_assets.study.limits import check_methods
 from bdl_assets.study.messages import explain
 from bdl_assets.study.model import Study, Variant
 from bdl_assets.study.schema import StudyFile
@@ -44,7 +45,7 @@ def parse_study(text: str, source: str = "study", path: Path | None = None) -> S
     sweeps = _sweeps(file, document)
     _check_size(file, sweeps, source)
     specs = data_specs(file.data, source, path.parent if path else Path.cwd())
-    return Study(
+    study = Study(
         name=file.name,
         title=file.title,
         seed=file.seed,
@@ -58,6 +59,8 @@ def parse_study(text: str, source: str = "study", path: Path | None = None) -> S
         source=source,
         file=path,
     )
+    check_methods(study)
+    return study
 
 
 # (table, key) -> its values, and whether the file gave them as a list

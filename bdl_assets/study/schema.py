@@ -11,11 +11,11 @@ from bdl_assets.data.noise import NOISES
 from bdl_assets.data.signals import MAX_ORDER, SHAPES
 from bdl_assets.data.spec import DataSpec
 from bdl_assets.inference import METHODS
-from bdl_assets.inference.settings import Training
+from bdl_assets.inference.settings import MOST_DRAWS, Training
 
 NAME = r"[a-z][a-z0-9_-]{0,39}"
 NAME_RULE = "a name is a lower-case letter, then up to 39 of a-z, 0-9, _ and -"
-MAX_WIDTH, MAX_DEPTH, MAX_ENSEMBLE_SIZE, MAX_POINTS = 4096, 64, 500, 1_000_000
+MAX_WIDTH, MAX_DEPTH, MAX_POINTS = 4096, 64, 1_000_000
 
 
 class Table(BaseModel):
@@ -78,7 +78,7 @@ Grid = create_model(
     __base__=Table,
     widths=(_values(int, ge=1, le=MAX_WIDTH), ...),
     depths=(_values(int, ge=1, le=MAX_DEPTH), ...),
-    ensemble_sizes=(_values(int, ge=1, le=MAX_ENSEMBLE_SIZE), [1, 5, 10, 20, 30, 40]),
+    ensemble_sizes=(_values(int, ge=1, le=MOST_DRAWS), [1, 5, 10, 20, 30, 40]),
 )
 
 _Training = _sweepable(Training)

@@ -1,7 +1,7 @@
 """Fitting one batch: one method, variant and architecture on several datasets."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -49,6 +49,7 @@ def fit_batch(task: FitTask, engine: Engine) -> Fitted:
     start = time.perf_counter()
     fit = method.fit(problems, task.keys, engine)
     seconds = time.perf_counter() - start
+    fit = replace(fit, diagnostics=scaling.restore_evidence(fit.diagnostics, train.y.shape[1]))
     predictive = method.predict(fit, scaling.inputs(validation.x), _STATUS_DRAWS, engine)
     mean = scaling.restore(predictive).draws.mean(axis=1)
     return Fitted(fit, list(map(status, mean, validation.y)), engine.name, seconds)

@@ -7,6 +7,8 @@ from multiprocessing.pool import ThreadPool
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
+from threadpoolctl import threadpool_limits
+
 from bdl_assets.nets.choice import choose_engine
 from bdl_assets.nets.cores import usable_cores
 from bdl_assets.nets.engine import Engine
@@ -53,7 +55,9 @@ class Runner:
             return outcome
 
         # This pool's threads are daemons: Ctrl-C need not wait for a long batch.
-        with ThreadPool(self.workers) as pool:
+        # Each has a core, so NumPy must not start threads of its own.
+        blas = threadpool_limits(1 if self.engine.name == "fused" else None, "blas")
+        with blas, ThreadPool(self.workers) as pool:
             running = 0
             for task in tasks:
                 pool.apply_async(run, task, callback=finished.put, error_callback=finished.put)

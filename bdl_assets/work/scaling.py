@@ -42,6 +42,12 @@ class Scaling:
         mean, std = self.y_mean[..., None], self.y_std[..., None]
         return Predictive(predictive.draws * std + mean, predictive.noise * np.square(std))
 
+    def restore_evidence(self, diagnostics: dict[str, Array], rows: int) -> dict[str, Array]:
+        """A density of all the targets changes with their unit."""
+        shift = rows * np.log(self.y_std[:, 0])
+        shifts = {"free_energy": shift, "log_marginal_likelihood": -shift}
+        return {name: values + shifts.get(name, 0) for name, values in diagnostics.items()}
+
 
 def _moments(values: Array) -> tuple[Array, Array]:
     std = values.std(axis=1, keepdims=True)

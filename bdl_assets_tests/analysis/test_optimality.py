@@ -5,9 +5,12 @@ import pytest
 from bdl_assets.analysis.cube import Cube
 from bdl_assets.analysis.depth_trends import best_depths, depth_trends
 from bdl_assets.analysis.ensemble_size import ensemble_laws
+from bdl_assets.analysis.evidence import choice_by_evidence
+from bdl_assets.analysis.noise_recovery import recovers_the_noise
 from bdl_assets.analysis.polynomial_order import captures_the_order
 from bdl_assets.analysis.recommendations import compare_architectures, recommend
 from bdl_assets.analysis.verdicts import verdicts
+from bdl_assets.analysis.yardstick import against_hmc
 from bdl_assets.data.spec import DataSpec
 from bdl_assets.pipeline.optimality import judge
 from bdl_assets.pipeline.results import open_results
@@ -22,13 +25,14 @@ ERRORS = np.array([[9, 5, 6, 8], [4, 3, 2.1, 3], [3, 2.5, 2, 2.6]])  # [width, d
 def known_cube(replicates=10):
     """Squared error is ERRORS² (1 + 0.5/m), under a little noise, on every metric and split."""
     curve = ERRORS[..., None] * np.sqrt(1 + 0.5 / np.array(SIZES))
-    noise = np.random.default_rng(0).normal(0, 0.002, (4, 3, replicates, *curve.shape))
+    noise = np.random.default_rng(0).normal(0, 0.002, (7, 3, replicates, *curve.shape))
     return Cube(
         {"dataset": "d", "method": "mc_dropout", "variant": "default"},
         *(WIDTHS, DEPTHS, SIZES),
         values=curve * np.exp(noise),
         ok=np.ones((replicates, *ERRORS.shape), bool),
         parameters=np.outer(np.square(WIDTHS), DEPTHS),
+        evidence=np.full((replicates, *ERRORS.shape), np.nan),
     )
 
 
@@ -102,7 +106,7 @@ def test_orders_are_compared_where_all_else_is_equal_and_a_coarse_grid_refutes_n
 def test_the_order_is_captured_if_most_replicates_recover_it(hits, verdict):
     cube = known_cube()
     cube.scores("recovered_order", "test")[:hits] = 3
-    [finding] = captures_the_order(cube, compare_architectures(cube, 1000), 3)
+    [finding] = captures_the_order(cube, pd.Series({"width": 64, "depth": 4}), 3)
     assert (finding["verdict"], finding["effect"]) == (verdict, hits / 10)
 
 
@@ -131,3 +135,34 @@ def test_a_study_that_cannot_conclude_says_why(changes, reason, tmp_path):
     found = rows(tmp_path, "SELECT verdict, reason FROM verdicts WHERE claim = 'optimal_depth'")
     assert len(found) == 2 * 2 * 2  # widths, metrics, splits
     assert all(verdict == "exploratory" and reason in why for verdict, why in found)
+
+
+@pytest.mark.parametrize(
+    ("favourite", "verdict", "excess"),
+    [((1, 2), "supported", 0.05), ((0, 1), "not_supported", 1.5)],
+)
+def test_the_choice_by_evidence_is_set_against_that_by_validation(favourite, verdict, excess):
+    cube = known_cube()
+    cube.labels["method"] = "vi"
+    cube.evidence[:] = 0
+    cube.evidence[:, *favourite] = 1
+    [(chosen, finding)] = choice_by_evidence(cube, compare_architectures(cube, 1000))
+    assert (chosen["width"], chosen["depth"]) == (WIDTHS[favourite[0]], DEPTHS[favourite[1]])
+    assert (finding["verdict"], finding["effect"]) == (verdict, pytest.approx(excess, abs=0.01))
+
+
+@pytest.mark.parametrize(
+    ("true_std", "verdict"), [(2, "supported"), (1.5, "not_supported"), (3, "not_supported")]
+)
+def test_the_noise_is_recovered_only_within_the_margin_either_way(true_std, verdict):
+    findings = recovers_the_noise(known_cube(), pd.Series({"width": 64, "depth": 4}), true_std)
+    assert [finding["verdict"] for finding in findings] == [verdict] * 2
+
+
+def test_a_method_is_as_good_as_hmc_unless_it_is_worse_by_the_margin():
+    shared = np.random.default_rng(0).normal(size=8)  # pairing removes it
+    shifts = {"better": -0.5, "hmc": 0, "worse": 0.2, "erratic": np.resize([-1, 1], 8)}
+    scores = [({"dataset": "d", "method": m}, shared + shift) for m, shift in shifts.items()]
+    assert {row["method"]: row["verdict"] for row in against_hmc(scores)} == {
+        "better": "supported", "worse": "not_supported", "erratic": "inconclusive",
+    }  # fmt: skip

@@ -80,8 +80,8 @@ def test_two_settings_that_remove_the_valley_only_together_are_named():
 
 def test_methods_are_judged_apart_and_failures_counted():
     found = said(warehouse(methods=["a", "b"], status="if(method = 'b', 'diverged', 'ok')"))
-    assert "supported in 3 of 3" in found["Depth (a)"]
-    assert "Nothing can be concluded" in found["Depth (b)"]
+    assert "For a, that is supported in 3 of 3" in found["Depth"]
+    assert "For b, nothing can be concluded" in found["Depth"]
     assert "Of 108 fits, 0 collapsed to a constant and 54 diverged" in found["Failed fits"]
 
 

@@ -17,6 +17,7 @@ SECTIONS = {
     "claims": "The three claims",
     "missing": "What is missing",
     "recommendations": "What to build",
+    "trust": "Can the uncertainty be trusted?",
     "explorer": "Explore the landscape",
     "figures": "Figures",
     "failures": "Failed fits",

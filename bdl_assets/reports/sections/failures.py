@@ -1,4 +1,4 @@
-"""How many fits collapsed or diverged, and where."""
+"""How many fits collapsed, diverged or did not converge, and where."""
 
 from bdl_assets.reports.sections import Report, Values
 from bdl_assets.reports.summary import FIT_COUNTS
@@ -7,10 +7,11 @@ _WORST = """
 SELECT method, variant, width, depth, count(*) AS fits,
     count(*) FILTER (status = 'collapsed') AS collapsed,
     count(*) FILTER (status = 'diverged') AS diverged,
+    count(*) FILTER (NOT converged) AS unconverged,
     count(*) OVER () AS places
 FROM fits WHERE study = $study
-GROUP BY method, variant, width, depth HAVING collapsed + diverged > 0
-ORDER BY collapsed + diverged DESC, method, variant, width, depth LIMIT 15
+GROUP BY method, variant, width, depth HAVING collapsed + diverged + unconverged > 0
+ORDER BY collapsed + diverged DESC, unconverged DESC, method, variant, width, depth LIMIT 15
 """
 
 

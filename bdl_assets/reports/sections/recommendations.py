@@ -1,5 +1,6 @@
 """A row for each dataset and model, with every rule's choice."""
 
+from bdl_assets.analysis.evidence import RULES
 from bdl_assets.reports.sections import Report, Values
 from bdl_assets.reports.source import csv_files
 
@@ -26,6 +27,7 @@ def read(report: Report) -> Values:
         return None
     for case in cases:
         case["rule"] = {row["rule"]: row for row in case["rules"]}
+        case["by_evidence"] = case["rule"].get(RULES.get(case["method"]))
         case["budgets"] = {row["budget"]: row for row in case["rules"] if row["budget"]}
     table = report.frame("FROM recommendations WHERE study = $study ORDER BY ALL")
     return {

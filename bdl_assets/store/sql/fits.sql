@@ -1,9 +1,7 @@
--- The planned cells that are stored. Two runs at once may both have stored one.
 INSERT INTO fits BY NAME
-SELECT $study AS study, dataset, dataset_id, fit_id, replicate, method, variant, width, depth,
-       parameters, status, engine, seconds, key, shard
-FROM cells
-JOIN (FROM datasets WHERE study = $study) USING (dataset_id)
-JOIN fit_rows USING (fit_id)
-QUALIFY row_number() OVER (PARTITION BY fit_id ORDER BY shard) = 1
-ORDER BY dataset, variant, width, depth, replicate;
+SELECT * EXCLUDE (diagnostics), diagnostics['converged'] = 1 AS converged FROM stored_fits;
+
+INSERT INTO diagnostics BY NAME
+SELECT study, dataset, replicate, method, variant, width, depth, fit_id, entry.key AS diagnostic,
+       if(isfinite(entry.value), entry.value, NULL) AS value
+FROM (SELECT *, unnest(map_entries(diagnostics)) AS entry FROM stored_fits);

@@ -78,7 +78,22 @@ CREATE TABLE fits (
     engine VARCHAR,     -- The engine that trained it.
     seconds DOUBLE,     -- Its share of its batch's training time, on one thread or device.
     key UBIGINT,        -- The random key of its initial weights, batches and masks.
-    shard VARCHAR       -- The file with its weights, relative to the warehouse.
+    shard VARCHAR,      -- The file with its weights, relative to the warehouse.
+    converged BOOLEAN   -- Whether its Markov chains converged; NULL for a method without any.
+);
+
+-- What a method reports of a fit, beside its predictions.
+CREATE TABLE diagnostics (
+    study VARCHAR,      -- The study's name.
+    dataset VARCHAR,    -- Label of the data spec.
+    replicate INTEGER,  -- Replicate number, from 0.
+    method VARCHAR,     -- The Bayesian method.
+    variant VARCHAR,    -- The combination of swept settings; see settings.
+    width INTEGER,      -- Units per hidden layer.
+    depth INTEGER,      -- Number of hidden layers.
+    fit_id VARCHAR,     -- The fit; see fits.
+    diagnostic VARCHAR, -- free_energy (vi); log_marginal_likelihood, last_layer (laplace); r_hat, ess, converged (sgld, hmc); divergences, acceptance, step_size (hmc).
+    value DOUBLE        -- Its value, 1 for true; NULL if it is not finite.
 );
 
 -- The cells of a study's grid that are not yet scored in full.
@@ -146,6 +161,16 @@ CREATE TABLE curves (
     aleatoric_std DOUBLE   -- The noise, fitted on validation rows. The two variances add.
 );
 
+-- Promised against reached coverage at the largest scored ensemble size, where a study compares methods.
+CREATE TABLE calibration (
+    study VARCHAR,      -- The study's name.
+    fit_id VARCHAR,     -- The fit; see fits.
+    split VARCHAR,      -- test or ood.
+    level DOUBLE,       -- The share of points that a central interval promises to hold.
+    coverage DOUBLE,    -- The share that it holds after scaling on validation rows.
+    raw_coverage DOUBLE -- The share before that scaling.
+);
+
 -- One row per figure drawn from a study's present results.
 CREATE TABLE figures (
     study VARCHAR,  -- The study's name.
@@ -202,13 +227,13 @@ CREATE TABLE architectures (
     information DOUBLE     -- n log(validation MSE) + 2 hidden units, n being the training points.
 );
 
--- What to build, chosen on validation rows and reported on test rows.
+-- What to build, chosen on validation rows (or by evidence, on training rows) and reported on test rows.
 CREATE TABLE recommendations (
     study VARCHAR,         -- The study's name.
     dataset VARCHAR,       -- Label of the data spec.
     method VARCHAR,        -- The Bayesian method.
     variant VARCHAR,       -- The combination of swept settings; see settings.
-    rule VARCHAR,          -- best, cheapest_tied, budget, saturating_width, information_criterion or smallest_ensemble.
+    rule VARCHAR,          -- best, cheapest_tied, budget, saturating_width, information_criterion, smallest_ensemble, free_energy or marginal_likelihood.
     budget BIGINT,         -- For the rule budget, the most parameters allowed.
     width INTEGER,         -- Units per hidden layer.
     depth INTEGER,         -- Number of hidden layers.

@@ -1,0 +1,64 @@
+"""What is kept of Markov chains: a few draws to predict with, and a trace to judge them by."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bdl_assets.arrays import Array
+from bdl_assets.inference import members
+from bdl_assets.inference.method import Fit
+from bdl_assets.inference.posterior import Posterior, Prior
+from bdl_assets.inference.settings import MOST_DRAWS, setting
+
+TRACED_POINTS = 16
+
+
+@dataclass(frozen=True)
+class Sampling(Prior):
+    chains: int = setting(4, ge=2, le=64)
+    draws: int = setting(40, ge=1, le=MOST_DRAWS)  # from all chains together
+    samples: int = setting(200, ge=10, le=100_000)  # of each chain; the draws are among them
+    warmup: int = setting(60, ge=8, le=100_000)  # samples before those, for adaptation
+
+    @property
+    def refusal(self) -> str | None:
+        if self.draws <= self.chains * self.samples:
+            return None
+        return (
+            f"draws = {self.draws} is more than chains × samples = {self.chains * self.samples}."
+            " Raise samples."
+        )
+
+    def retunes(self, sample: int) -> bool:
+        """Whether the curvature is measured afresh before this sample of the warmup."""
+        return sample in (0, self.warmup // 4, self.warmup // 2)
+
+
+class Record:
+    def __init__(self, posterior: Posterior) -> None:
+        self._posterior, self._config = posterior, posterior.problems.config
+        each = -(-self._config.draws // self._config.chains)
+        self._kept = {(i + 1) * self._config.samples // each - 1 for i in range(each)}
+        # Training rows, spread evenly along the first input.
+        x = posterior.problems.x
+        ranks = np.linspace(0, posterior.rows - 1, TRACED_POINTS).astype(int)
+        self._x = np.take_along_axis(x, np.argsort(x[..., 0])[:, ranks, None], axis=1)
+        self._trace: list[Array] = []
+        self._weights: list[Array] = []
+        self._noise: list[Array] = []
+
+    def add(self, weights: Array, precision: Array) -> None:
+        if len(self._trace) in self._kept:
+            self._weights.append(weights.copy())
+            self._noise.append(1 / precision)
+        network, engine = self._posterior.network, self._posterior.engine
+        self._trace.append(members.outputs(network, weights, self._x, engine)[..., 0])
+
+    def fit(self, keys: Array, **diagnostics: Array) -> Fit:
+        """The chains take turns among the draws, so that a small ensemble has one of each."""
+        arrays = {
+            name: np.concatenate(parts[::-1], axis=1)[:, : self._config.draws]
+            for name, parts in (("weights", self._weights), ("noise", self._noise))
+        }
+        trace = np.stack(self._trace, axis=2)
+        return Fit(self._posterior.network, self._config, keys, arrays, diagnostics, trace)

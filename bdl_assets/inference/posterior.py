@@ -1,0 +1,107 @@
+"""The model that VI, Laplace, SGLD and HMC share, so that they differ only in how they infer.
+
+Its energy, the negative log posterior, is  precision × misfit + ½ Σ weight² / prior variance.
+The misfit is the engine's loss over all rows. Constant noise has a Gamma prior on its precision.
+Noise that depends on the input is the network's second output, and the precision is then 1.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from bdl_assets.arrays import Array
+from bdl_assets.inference import members
+from bdl_assets.inference.method import Predictive, Problems
+from bdl_assets.inference.settings import setting
+from bdl_assets.inference.streams import Streams
+from bdl_assets.nets.architecture import Network
+from bdl_assets.nets.engine import Engine, Examples
+
+NOISE_SHAPE, NOISE_RATE = 1.0, 1e-4  # as weak as two rows
+PROBES = 16
+
+
+@dataclass(frozen=True)
+class Prior:
+    prior_scale: float = setting(1.0, ge=1e-3, le=1e3)
+
+
+def prior_variance(network: Network, scale: float) -> Array:
+    """He's variances, which keep a function's size the same at any width and depth."""
+    variance = np.empty(network.parameters, np.float32)
+    for matrix, bias in network.unflatten(variance):
+        matrix[:], bias[:] = 2 * scale**2 / len(matrix), scale**2
+    return variance
+
+
+class Posterior:
+    """Of several fits at once. Weights are [fit, copy, parameter] and precisions [fit, copy]."""
+
+    def __init__(self, problems: Problems, engine: Engine, copies: int) -> None:
+        self.problems, self.engine, self.network = problems, engine, problems.network
+        self.variance = prior_variance(problems.network, problems.config.prior_scale)
+        self.fits, self.rows = problems.y.shape
+        self.batches = math.ceil(self.rows / problems.training.batch_size)  # to an epoch
+        self.constant_noise = problems.training.noise_model == "constant"
+        self._all = problems.examples(copies)
+
+    def misfit(self, weights: Array, examples: Examples | None = None) -> tuple[Array, Array]:
+        """The loss and its gradient, over all rows or over one batch."""
+        flat, loss = weights.reshape(-1, weights.shape[-1]), self.problems.training.loss
+        total, gradient = self.engine.gradient(self.network, flat, examples or self._all, loss)
+        return total.reshape(weights.shape[:2]), gradient.reshape(weights.shape)
+
+    def epochs(self, random: Streams) -> Iterator[Examples]:
+        """Even batches without end. Sampling without replacement cancels much of their noise."""
+        fits, cuts = np.arange(self.fits)[:, None], self.rows * np.arange(self.batches + 1)
+        cuts //= self.batches
+        while True:
+            order = random.permutation(self.rows)
+            x, y = self._all.x[fits, order], self._all.y[fits, order]
+            for rows in map(slice, cuts, cuts[1:]):
+                yield Examples(x[:, rows], y[:, rows], self._all.source)
+
+    def precision(self, misfit: Array, random: Streams | None = None) -> Array:
+        """The noise's precision given the weights: its mean or, with `random`, a draw."""
+        if not self.constant_noise:
+            return np.ones_like(misfit)
+        shape = NOISE_SHAPE + self.rows / 2
+        return (random.gamma(shape, misfit.shape[1]) if random else shape) / (NOISE_RATE + misfit)
+
+    def curvature(self, weights: Array, precision: Array, random: Streams) -> Array:
+        """The energy's expected curvature along each weight."""
+        return self._diagonal(self._probes(weights, precision, random))
+
+    def metric(self, weights: Array, precision: Array, random: Streams) -> tuple[Array, Array]:
+        """A mass for each weight, and the energy's largest curvature under that mass.
+
+        A weight is held tightly by its neighbours, yet roams as far as its prior together with
+        them. So the mass is the geometric mean of the curvature and the prior's precision.
+        """
+        probes = self._probes(weights, precision, random)
+        mass = np.sqrt(self._diagonal(probes) / self.variance)
+        probes = np.nan_to_num(probes / np.sqrt(mass)[:, :, None], posinf=0, neginf=0)
+        largest = np.linalg.eigvalsh(probes @ probes.swapaxes(-2, -1))[..., -1]
+        return mass, largest + (1 / (self.variance * mass)).max(axis=-1)
+
+    def _probes(self, weights: Array, precision: Array, random: Streams) -> Array:
+        """Gradients on targets drawn from the model, whose covariance is the Fisher matrix."""
+        x, copies = self.problems.x, weights.shape[1]
+        outputs = members.outputs(self.network, weights, x, self.engine)
+        model = Predictive.of(outputs, 1 / precision[..., None])
+        x, slopes = np.repeat(x, copies, axis=0), []
+        for _ in range(PROBES):
+            y = model.draws + np.sqrt(model.noise) * random.normal(copies, self.rows)
+            drawn = Examples(x, y.reshape(len(x), -1, 1), np.arange(len(x)))
+            slopes.append(precision[..., None].astype(np.float32) * self.misfit(weights, drawn)[1])
+        return np.stack(slopes, axis=2) / np.float32(math.sqrt(PROBES))
+
+    def _diagonal(self, probes: Array) -> Array:
+        diagonal = np.square(probes).sum(axis=2)
+        # A layer's units can be exchanged, and an idle one may wake, so they share one value.
+        for matrix, bias in self.network.unflatten(diagonal):
+            matrix[:] = matrix.mean(axis=(-2, -1), keepdims=True)
+            bias[:] = bias.mean(axis=-1, keepdims=True)
+        return diagonal + 1 / self.variance

@@ -1,0 +1,64 @@
+"""Stochastic gradient Langevin dynamics (Welling and Teh 2011), with a fixed preconditioner."""
+
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+
+from bdl_assets.arrays import Array
+from bdl_assets.inference import members
+from bdl_assets.inference.chains import Record, Sampling
+from bdl_assets.inference.method import Cost, Fit, Problems
+from bdl_assets.inference.posterior import PROBES, Posterior
+from bdl_assets.inference.settings import Training, setting
+from bdl_assets.inference.streams import Streams
+from bdl_assets.nets.architecture import Network
+from bdl_assets.nets.engine import Engine
+
+VERSION = 1
+
+
+@dataclass(frozen=True)
+class Config(Sampling):
+    thinning: int = setting(64, ge=1, le=100_000)  # steps from one sample to the next
+    # In units that make it about twice the excess variance in the stiffest direction, at worst.
+    step_size: float = setting(0.5, gt=0, le=1)
+
+
+def fit(problems: Problems, keys: Array, engine: Engine) -> Fit:
+    config, random = problems.config, Streams("sgld", keys)
+    posterior = Posterior(problems, engine, config.chains)
+    record, batches = Record(posterior), posterior.epochs(random)
+    weights = members.train(problems, keys, engine, config.chains)
+    for sample in range(config.warmup + config.samples):
+        precision = posterior.precision(posterior.misfit(weights)[0], random)
+        if config.retunes(sample):
+            mass, largest = posterior.metric(weights, precision, random)
+            step = config.step_size / (posterior.batches * largest[..., None] * mass)
+            keep, kick = 1 - step / posterior.variance, np.sqrt(2 * step)
+        pull = step * (posterior.batches * precision[..., None]).astype(np.float32)
+        for batch in islice(batches, config.thinning):
+            gradient = posterior.misfit(weights, batch)[1]
+            noise = random.normal(*weights.shape[1:])
+            weights *= keep
+            weights -= np.multiply(gradient, pull, out=gradient)
+            weights += np.multiply(noise, kick, out=noise)
+        if sample >= config.warmup:
+            record.add(weights, precision)
+    return record.fit(keys)
+
+
+predict = members.predict
+
+
+def cost(network: Network, training: Training, config: Config, rows: int) -> Cost:
+    samples, batch = config.warmup + config.samples, min(training.batch_size, rows)
+    each = training.rows_passed(rows) + samples * (rows + config.thinning * batch)
+    return Cost(
+        training_rows=config.chains * each,
+        stored_floats=config.draws * network.parameters,
+        working_floats=(config.draws + (3 * PROBES + 8) * config.chains) * network.parameters,
+        updates=config.chains * samples * config.thinning,
+        draws_setting="draws",
+        refusal=config.refusal,
+    )

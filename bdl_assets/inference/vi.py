@@ -1,0 +1,105 @@
+"""Mean-field variational inference (Blundell et al. 2015): an independent Gaussian per weight."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from bdl_assets.arrays import Array
+from bdl_assets.inference import members
+from bdl_assets.inference.method import Cost, Fit, Predictive, Problems
+from bdl_assets.inference.posterior import PROBES, Posterior, Prior
+from bdl_assets.inference.settings import Training, setting
+from bdl_assets.inference.streams import Streams
+from bdl_assets.nets.architecture import Network
+from bdl_assets.nets.engine import Engine
+
+VERSION = 1
+_ENERGY_PAIRS = 64
+
+
+@dataclass(frozen=True)
+class Config(Prior):
+    iterations: int = setting(8000, ge=1, le=10_000_000)
+    # Adam's first rate. It is high because spare units must travel all the way back to the prior.
+    step_size: float = setting(0.03, gt=0)
+
+
+def fit(problems: Problems, keys: Array, engine: Engine) -> Fit:
+    iterations, random = problems.config.iterations, Streams("vi", keys)
+    start, single = members.train(problems, keys, engine, 1), Posterior(problems, engine, 1)
+    misfit = single.misfit(start)[0]
+    diagonal = single.curvature(start, single.precision(misfit), random)
+    both = np.concatenate([start, -np.log(diagonal) / 2], axis=1)
+    mean, log_std = both[:, :1], both[:, 1:]  # views, so that one optimiser moves both
+    posterior, adam = Posterior(problems, engine, 2), _Adam(both, problems.config)
+    variance, slope = posterior.variance, np.empty_like(both)
+    for step, batch in zip(range(iterations), posterior.epochs(random), strict=False):
+        std = np.exp(log_std)
+        offset = std * random.normal(*mean.shape[1:])
+        losses, gradient = posterior.misfit(_mirrored(mean, offset), batch)
+        # A batch stands for all rows, so its size does not change the weight of the prior.
+        scale = (posterior.batches / 2 * posterior.precision(misfit))[..., None].astype(np.float32)
+        ahead, behind = gradient[:, :1], gradient[:, 1:]
+        slope[:, :1] = scale * (ahead + behind) + mean / variance
+        slope[:, 1:] = scale * (ahead - behind) * offset + np.square(std) / variance - 1
+        adam.step(slope)
+        # Left free from the start, the noise grows to explain the signal before spare units retire.
+        if step >= iterations // 2:
+            misfit += 0.02 * (posterior.batches * losses.mean(axis=1, keepdims=True) - misfit)
+    energy, noise = _free_energy(posterior, mean, np.exp(log_std), random)
+    arrays = {"mean": mean[:, 0].copy(), "std": np.exp(log_std[:, 0]), "noise": noise}
+    return Fit(problems.network, problems.config, keys, arrays, {"free_energy": energy})
+
+
+def _mirrored(mean: Array, offset: Array) -> Array:
+    """A draw and its mirror image, whose gradients' noise largely cancels."""
+    return np.concatenate([mean + offset, mean - offset], axis=1)
+
+
+def _free_energy(
+    posterior: Posterior, mean: Array, std: Array, random: Streams
+) -> tuple[Array, Array]:
+    """Expected negative log likelihood plus the divergence from the prior; and the noise."""
+    draws = (_mirrored(mean, std * random.normal(*std.shape[1:])) for _ in range(_ENERGY_PAIRS))
+    misfit = np.mean([posterior.misfit(pair)[0] for pair in draws], axis=(0, 2))
+    precision = posterior.precision(misfit)
+    ratio = np.square(std) / posterior.variance
+    terms = ratio - np.log(ratio) - 1 + np.square(mean) / posterior.variance
+    divergence = terms.sum(axis=(1, 2), dtype=np.float64) / 2
+    surprise = precision * misfit + posterior.rows / 2 * np.log(2 * math.pi / precision)
+    return surprise + divergence, 1 / precision
+
+
+class _Adam:
+    def __init__(self, values: Array, config: Config) -> None:
+        self._values, self._config, self._count = values, config, 0
+        self._mean, self._square = np.zeros_like(values), np.zeros_like(values)
+
+    def step(self, slope: Array) -> None:
+        cosine = (1 + math.cos(math.pi * self._count / self._config.iterations)) / 2
+        self._count += 1
+        unbiased = math.sqrt(1 - 0.999**self._count) / (1 - 0.9**self._count)
+        self._mean += 0.1 * (slope - self._mean)
+        self._square += 0.001 * (np.square(slope) - self._square)
+        rate = cosine * unbiased * self._config.step_size
+        self._values -= rate * self._mean / (np.sqrt(self._square) + 1e-8)
+
+
+def predict(fit: Fit, x: Array, draws: int, engine: Engine) -> Predictive:
+    mean, std, random = fit.arrays["mean"], fit.arrays["std"], Streams("draws", fit.keys)
+    outputs = [
+        engine.predict(fit.network, mean + std * random.normal(mean.shape[1]), x)
+        for _ in range(draws)
+    ]
+    return Predictive.of(np.concatenate(outputs, axis=1), fit.arrays["noise"][:, None, None])
+
+
+def cost(network: Network, training: Training, config: Config, rows: int) -> Cost:
+    drawn = config.iterations * min(training.batch_size, rows) + _ENERGY_PAIRS * rows
+    return Cost(
+        training_rows=training.rows_passed(rows) + 2 * drawn,
+        stored_floats=2 * network.parameters,
+        working_floats=(3 * PROBES + 12) * network.parameters,
+        updates=2 * config.iterations,
+    )

@@ -1,0 +1,68 @@
+"""Calibration curves and distances from HMC, for a study that has several methods."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from bdl_assets.pipeline.batches import grouped
+from bdl_assets.pipeline.datasets import dataset_of
+from bdl_assets.pipeline.results import Results
+from bdl_assets.pipeline.score import load_fit
+from bdl_assets.store.fits import stored_fits
+from bdl_assets.study.model import Cell
+from bdl_assets.work.comparing import CompareTask, Entrant, compare
+from bdl_assets.work.runner import Runner
+
+_VERSION = 1
+_SCORED = """
+SELECT fit_id, list(ensemble_size ORDER BY ensemble_size) AS sizes FROM scores
+WHERE study = $study AND split = 'test' AND metric = 'l1' AND value IS NOT NULL GROUP BY ALL
+"""
+
+
+def compare_methods(results: Results, runner: Runner) -> None:
+    derived = results.derived("comparisons", _VERSION, "scores", "calibration")
+    if len(results.study.methods) < 2 or derived.is_stored():
+        return
+    scores, curves = [], []
+    for _, compared in runner.map(compare, ((None, task) for task in _tasks(results))):
+        scores += compared.scores
+        curves += compared.curves
+    derived.write(
+        pd.DataFrame(
+            sorted(scores), columns=["fit_id", "ensemble_size", "split", "metric", "value"]
+        ),
+        pd.DataFrame(
+            sorted(curves), columns=["fit_id", "split", "level", "coverage", "raw_coverage"]
+        ),
+    )
+
+
+def _tasks(results: Results) -> Iterator[CompareTask]:
+    study, layout = results.study, results.layout
+    sizes = {fit_id: own.tolist() for fit_id, own in results.query(_SCORED).to_numpy()}
+    for shape in study.architectures:
+        stored = {method: stored_fits(layout, method, shape.key) for method in study.methods}
+        cells = [
+            cell for m in study.methods for cell in study.cells(m, shape) if cell.fit_id in sizes
+        ]
+        for group in grouped(cells, lambda cell: cell.replicate.dataset_id):
+            entrants = {
+                cell.fit_id: Entrant(
+                    cell.variant.method,
+                    load_fit(study, [cell], stored[cell.variant.method]),
+                    sizes[cell.fit_id],
+                    _yardstick(cell, group),
+                )
+                for cell in group
+            }
+            yield CompareTask(dataset_of(layout, group[0].replicate), entrants)
+
+
+def _yardstick(cell: Cell, group: list[Cell]) -> str | None:
+    """HMC with the same `[training]`: the first variant that has the same prior, or else any."""
+    own = cell.variant
+    alike = [c for c in group if c.variant.method == "hmc" and c.variant.training == own.training]
+    prior = getattr(own.config, "prior_scale", None)
+    alike.sort(key=lambda other: other.variant.config.prior_scale != prior)
+    return alike[0].fit_id if alike else None

@@ -1,0 +1,9 @@
+-- Scores that compare one fit with another depend on the study, so they are derived rows.
+CREATE OR REPLACE TEMP TABLE scored AS
+SELECT fits.*, poly_order, noise, snr_db, ensemble_size, scores
+FROM (
+    SELECT fit_id, ensemble_size, list({'split': split, 'metric': metric, 'value': value}) AS scores
+    FROM compared_rows GROUP BY ALL
+)
+JOIN (FROM fits WHERE study = $study) AS fits USING (fit_id)
+JOIN datasets USING (study, dataset_id);

@@ -34,15 +34,18 @@ class Sampling(Prior):
         return sample in (0, self.warmup // 4, self.warmup // 2)
 
 
+def traced_rows(x: Array) -> Array:
+    """A few of each fit's rows, spread evenly along the first input."""
+    ranks = np.linspace(0, x.shape[1] - 1, TRACED_POINTS).astype(int)
+    return np.take_along_axis(x, np.argsort(x[..., 0])[:, ranks, None], axis=1)
+
+
 class Record:
     def __init__(self, posterior: Posterior) -> None:
         self._posterior, self._config = posterior, posterior.problems.config
         each = -(-self._config.draws // self._config.chains)
         self._kept = {(i + 1) * self._config.samples // each - 1 for i in range(each)}
-        # Training rows, spread evenly along the first input.
-        x = posterior.problems.x
-        ranks = np.linspace(0, posterior.rows - 1, TRACED_POINTS).astype(int)
-        self._x = np.take_along_axis(x, np.argsort(x[..., 0])[:, ranks, None], axis=1)
+        self._x = traced_rows(posterior.problems.x)
         self._trace: list[Array] = []
         self._weights: list[Array] = []
         self._noise: list[Array] = []

@@ -1,0 +1,1 @@
+"""Public implementations of our methods, each given one `Problem` and our trained start."""

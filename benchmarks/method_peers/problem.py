@@ -1,0 +1,67 @@
+"""The problem that every implementation solves, and the shape of an answer."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bdl_assets.arrays import Array
+from bdl_assets.data.dataset import generate
+from bdl_assets.data.spec import DataSpec, Replicate
+from bdl_assets.inference import METHODS, members
+from bdl_assets.inference.method import Fit, Problems
+from bdl_assets.inference.posterior import prior_variance
+from bdl_assets.inference.settings import Training
+from bdl_assets.nets.fused import FusedEngine
+from bdl_assets.work.scaling import Scaling, stack
+
+SPEC = DataSpec("polynomial", 3, "gaussian", 20.0, train_size=256)
+TRAINING, ENGINE, KEYS = Training(), FusedEngine(), np.zeros(1, np.uint64)
+NETWORK = TRAINING.network(width=20, depth=2, inputs=1)
+PRIOR_VARIANCE = prior_variance(NETWORK, 1.0)
+
+
+@dataclass(frozen=True)
+class Answer:
+    """At the test points, before noise and scaling."""
+
+    mean: Array
+    std: Array
+    chains: Array | None = None  # [chain, sample, point]
+
+
+class Problem:
+    def __init__(self, method: str, **settings: int) -> None:
+        datasets = [generate(Replicate(SPEC, 0, 0))]
+        train = stack(datasets, "train")
+        scaling = Scaling.of(train)
+        self.x, self.y = scaling.inputs(train.x)[0], scaling.targets(train.y)[0]
+        self.test = scaling.inputs(stack(datasets, "test").x)[0]
+        self._method, self.config = METHODS[method], METHODS[method].Config(**settings)
+        self.problems = Problems(NETWORK, TRAINING, self.config, self.x[None], self.y[None])
+
+    def fit(self) -> Fit:
+        return self._method.fit(self.problems, KEYS, ENGINE)
+
+    def ours(self, draws: int) -> Answer:
+        fit = self.fit()
+        [values] = self._method.predict(fit, self.test[None], draws, ENGINE).draws
+        chains = None if fit.trace is None else fit.trace[0]
+        return Answer(values.mean(axis=0), values.std(axis=0), chains)
+
+    def start(self, count: int) -> Array:
+        return members.train(self.problems, KEYS, ENGINE, count)[0]
+
+    def answer(self, weights: Array, chains: Array | None = None) -> Answer:
+        """From draws, [draw, parameter]. Our engine predicts, which only helps a peer."""
+        values = members.outputs(NETWORK, weights[None], self.test[None], ENGINE)[0, ..., 0]
+        return Answer(values.mean(axis=0), values.std(axis=0), chains)
+
+
+def forward(weights: Any, x: Any, relu: Callable[[Any], Any]) -> Any:
+    """[..., parameter], [row, input] -> [..., row], in torch or JAX."""
+    *hidden, (last, last_bias) = NETWORK.unflatten(weights)
+    for matrix, bias in hidden:
+        x = relu(x @ matrix + bias[..., None, :])
+    return (x @ last)[..., 0] + last_bias

@@ -13,21 +13,17 @@ from bdl_assets.arrays import Array
 RULES = {"vi": "free_energy", "laplace": "marginal_likelihood"}
 
 
-def _candidates(cube: Cube, table: pd.DataFrame) -> tuple[pd.DataFrame, Array]:
-    """Those with evidence, and [replicate, (evidence, validation, test), architecture]."""
-    w, d = (
-        np.searchsorted(cube.widths, table["width"]),
-        np.searchsorted(cube.depths, table["depth"]),
-    )
+def _measures(cube: Cube, table: pd.DataFrame) -> Array:
+    """[(evidence, validation error, test error), replicate, architecture]"""
+    w = np.searchsorted(cube.widths, table["width"])
+    d = np.searchsorted(cube.depths, table["depth"])
+    evidence = np.where(np.isnan(cube.evidence), -np.inf, cube.evidence)  # then it never wins
     errors = (cube.logs("l1", split)[..., -1] for split in ("validation", "test"))
-    values = np.stack([cube.evidence, *errors], axis=1)[..., w, d]
-    known = ~np.isnan(values[:, 0]).all(axis=0)
-    values[:, 0] = np.nan_to_num(values[:, 0], nan=-np.inf)  # a diverged fit has none
-    return table[known], whole_rows(values[..., known])
+    return whole_rows(np.stack([evidence, *errors], axis=1)[..., w, d]).swapaxes(0, 1)
 
 
 def choice_by_evidence(
-    cube: Cube, architectures: pd.DataFrame
+    cube: Cube, table: pd.DataFrame
 ) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
     """A recommendation over all replicates, and a finding on each replicate's own choice.
 
@@ -36,10 +32,9 @@ def choice_by_evidence(
     rule = RULES.get(cube.labels["method"])
     if rule is None:
         return
-    table, values = _candidates(cube, architectures)
-    if len(table) < 2 or not len(values):
+    evidence, validation, test = _measures(cube, table)
+    if np.isfinite(evidence).all(axis=0).sum() < 2 or not len(test):
         return
-    evidence, validation, test = values.swapaxes(0, 1)
     runs, ours, theirs = np.arange(len(test)), evidence.argmax(axis=1), validation.argmin(axis=1)
     chosen, best = (table.iloc[int(v.mean(axis=0).argmin())] for v in (-evidence, validation))
     shown = ["width", "depth", "ensemble_size", "parameters", "test_l1", "test_stderr"]

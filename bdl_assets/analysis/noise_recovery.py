@@ -17,6 +17,8 @@ _READINGS = {
 
 def recovers_the_noise(cube: Cube, best: pd.Series, true_std: float) -> Iterator[dict[str, Any]]:
     for finding, (metric, what) in _READINGS.items():
+        if metric == "raw_epistemic_std" and cube.sizes[-1] == 1:
+            continue
         if len(logs := whole_rows(cube.logs(metric, "test")[cube.at(best)])):
             row: dict[str, Any] = (
                 judged_excess(logs - np.log(true_std), either_way=True) | cube.labels

@@ -26,7 +26,7 @@ def analyse(connection: duckdb.DuckDBPyConnection, study: Study) -> list[pd.Data
     rows: dict[str, list[dict[str, Any]]] = {table: [] for table in TABLES}
     specs = {spec.label: spec for spec in study.data}
     choices: list[dict[str, Any]] = []
-    log_crps = []
+    log_crps = {}
     for cube in read_cubes(connection, study):
         spec = specs[cube.labels["dataset"]]
         architectures = compare_architectures(cube, spec.train_size)
@@ -43,8 +43,9 @@ def analyse(connection: duckdb.DuckDBPyConnection, study: Study) -> list[pd.Data
         for recommendation, finding in choice_by_evidence(cube, architectures):
             rows["recommendations"].append(recommendation)
             rows["findings"].append(finding)
-        log_crps.append((cube.labels, cube.logs("crps", "test")[cube.at(best)]))
-    rows["findings"] += against_hmc(log_crps)
+        case = spec.label, cube.labels["method"], cube.labels["variant"]
+        log_crps[case] = cube.logs("crps", "test")[cube.at(best)]
+    rows["findings"] += against_hmc(study, log_crps)
     rows["findings"] += depth_trends(pd.DataFrame(choices))
     rows["findings"] += metric_artefacts(study, pd.DataFrame(rows["verdicts"]))
     return [pd.DataFrame(rows[table]) for table in TABLES]

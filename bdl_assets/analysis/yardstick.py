@@ -6,16 +6,21 @@ from typing import Any
 from bdl_assets.analysis.bounds import judged_excess
 from bdl_assets.analysis.cube import whole_rows
 from bdl_assets.arrays import Array
+from bdl_assets.study.model import Study
 
 
-def against_hmc(log_crps: list[tuple[dict[str, str], Array]]) -> Iterator[dict[str, Any]]:
-    """From each model's labels and test scores by replicate. HMC's first variant is the measure."""
-    hmc = {labels["dataset"]: own for labels, own in log_crps[::-1] if labels["method"] == "hmc"}
-    for labels, own in log_crps:
-        dataset, method = labels["dataset"], labels["method"]
-        if method != "hmc" and dataset in hmc and len(paired := whole_rows(own - hmc[dataset])):
-            row: dict[str, Any] = labels | judged_excess(paired)
+def against_hmc(
+    study: Study, log_crps: dict[tuple[str, str, str], Array]
+) -> Iterator[dict[str, Any]]:
+    """From the test scores, by replicate, of each dataset, method and variant."""
+    yardsticks = {(own.method, own.name): study.yardstick(own) for own in study.variants}
+    for (dataset, method, variant), own in log_crps.items():
+        hmc = None if method == "hmc" else yardsticks[method, variant]
+        theirs = log_crps.get((dataset, "hmc", hmc.name)) if hmc else None
+        if theirs is not None and len(paired := whole_rows(own - theirs)):
+            row = judged_excess(paired)
             yield row | {
+                **{"dataset": dataset, "method": method, "variant": variant},
                 "finding": "predicts_as_well_as_hmc",
                 "statement": f"On {dataset}, the test CRPS of {method} is"
                 f" {1 + row['effect']:.2f} times HMC's.",

@@ -134,7 +134,7 @@ def cost(network: Network, training: Training, config: Config, rows: int) -> Cos
         training_rows=config.chains * (training.rows_passed(rows) + steps * rows),
         stored_floats=config.draws * network.parameters,
         working_floats=(config.draws + (3 * PROBES + 12) * config.chains) * network.parameters,
-        updates=config.chains * steps // 2,  # they draw no random numbers
+        updates=config.chains * steps // 4,  # they draw no random numbers
         draws_setting="draws",
         refusal=too_large if network.parameters > MOST_PARAMETERS else config.refusal,
     )

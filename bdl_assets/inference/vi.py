@@ -101,5 +101,5 @@ def cost(network: Network, training: Training, config: Config, rows: int) -> Cos
         training_rows=training.rows_passed(rows) + 2 * drawn,
         stored_floats=2 * network.parameters,
         working_floats=(3 * PROBES + 12) * network.parameters,
-        updates=2 * config.iterations,
+        updates=5 * config.iterations,
     )

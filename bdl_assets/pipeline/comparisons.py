@@ -9,7 +9,7 @@ from bdl_assets.pipeline.datasets import dataset_of
 from bdl_assets.pipeline.results import Results
 from bdl_assets.pipeline.score import load_fit
 from bdl_assets.store.fits import stored_fits
-from bdl_assets.study.model import Cell
+from bdl_assets.study.model import Variant
 from bdl_assets.work.comparing import CompareTask, Entrant, compare
 from bdl_assets.work.runner import Runner
 
@@ -47,22 +47,14 @@ def _tasks(results: Results) -> Iterator[CompareTask]:
             cell for m in study.methods for cell in study.cells(m, shape) if cell.fit_id in sizes
         ]
         for group in grouped(cells, lambda cell: cell.replicate.dataset_id):
+            ids: dict[Variant | None, str] = {cell.variant: cell.fit_id for cell in group}
             entrants = {
                 cell.fit_id: Entrant(
                     cell.variant.method,
                     load_fit(study, [cell], stored[cell.variant.method]),
                     sizes[cell.fit_id],
-                    _yardstick(cell, group),
+                    ids.get(study.yardstick(cell.variant)),
                 )
                 for cell in group
             }
             yield CompareTask(dataset_of(layout, group[0].replicate), entrants)
-
-
-def _yardstick(cell: Cell, group: list[Cell]) -> str | None:
-    """HMC with the same `[training]`: the first variant that has the same prior, or else any."""
-    own = cell.variant
-    alike = [c for c in group if c.variant.method == "hmc" and c.variant.training == own.training]
-    prior = getattr(own.config, "prior_scale", None)
-    alike.sort(key=lambda other: other.variant.config.prior_scale != prior)
-    return alike[0].fit_id if alike else None

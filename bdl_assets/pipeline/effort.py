@@ -10,6 +10,7 @@ from bdl_assets.study.model import Cell, Study
 _PER_WEIGHT = 5.0e-11  # a row forward and back
 _PER_UNIT = 5.0e-10
 _PER_UPDATE = 6.0e-9  # of one weight in NumPy, with its random number
+_CALLS = 1000  # what the calls to NumPy add to an update, in weights
 _FORWARD_SHARE = 0.2  # prediction skips most units
 _PER_DRAWN_POINT = 4.0e-8  # the metrics
 _PER_SCORED_POINT = 7.0e-7
@@ -21,7 +22,7 @@ def row_seconds(network: Network) -> float:
 
 def training_seconds(study: Study, cell: Cell) -> float:
     cost, network = study.cost(cell), study.network(cell)
-    updates = cost.updates * _PER_UPDATE * network.parameters
+    updates = cost.updates * _PER_UPDATE * (network.parameters + _CALLS)
     return cost.training_rows * row_seconds(network) + updates
 
 

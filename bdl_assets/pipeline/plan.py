@@ -2,6 +2,7 @@
 
 import shutil
 from dataclasses import dataclass, field
+from itertools import product, starmap
 
 import psutil
 
@@ -53,19 +54,20 @@ def make_plan(study: Study, layout: Layout, workers: int) -> Plan:
 
 
 def check_memory(study: Study, workers: int) -> None:
-    largest = study.architectures[-1]
-    cells = [
-        Cell(variant, largest, replicate)
-        for variant in study.variants
-        for replicate in study.datasets[:: study.replicates]
-    ]
+    # The largest network need not be the worst: Laplace takes only the last layer of that.
+    shapes = {
+        (*r.spec.sizes.values(), study.inputs[r.spec]): r
+        for r in study.datasets[:: study.replicates]
+    }
+    cells = starmap(Cell, product(study.variants, study.architectures, shapes.values()))
     cell = max(cells, key=lambda cell: effort.peak_bytes(study, cell))
     needed = min(workers, study.fits) * effort.peak_bytes(study, cell)
     limit = _USABLE_MEMORY * psutil.virtual_memory().total
     if needed > limit:
         raise InputError(
-            f"{study.source}: {cell.variant.method} at grid.widths = {largest.width}, grid.depths ="
-            f" {largest.depth} and grid.ensemble_sizes = {study.ensemble_sizes[-1]} on"
+            f"{study.source}: {cell.variant.method} at grid.widths = {cell.architecture.width},"
+            f" grid.depths = {cell.architecture.depth} and"
+            f" grid.ensemble_sizes = {study.ensemble_sizes[-1]} on"
             f" {cell.replicate.spec.label} needs {gigabytes(needed)} of memory with {workers}"
             f" threads, and the limit here is {gigabytes(limit)}. Make one of them smaller."
         )

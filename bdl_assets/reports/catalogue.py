@@ -181,8 +181,8 @@ _SPECS = (
     FigureSpec(
         "depth_by_method",
         "The valley in depth, method by method",
-        "Test L1 against depth, within one standard error. A star marks the best depth where the "
-        "verdict supports an inner optimum. Panels have their own vertical scales.",
+        "Test L1 against depth, within one standard error. A star marks the winning depth where "
+        "the verdict supports an inner optimum. Panels have their own vertical scales.",
         applies=lambda shape: shape.compares and shape.depths > 1,
     ),
 )

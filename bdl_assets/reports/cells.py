@@ -69,6 +69,19 @@ ORDER BY dataset""",
     )
 
 
+def read_points(source: Source) -> None:
+    """Query `points`: those that the panels' first replicate was not trained on."""
+    source.query(
+        "points",
+        f"""
+SELECT dataset, x, y, points.signal, split
+FROM points JOIN datasets USING (dataset_id)
+WHERE {source.in_study} AND replicate = 0 AND split IN ('test', 'ood')
+  AND {one_of(["dataset"], source.data["panels"].drop_duplicates("dataset"))}
+ORDER BY ALL""",
+    )
+
+
 def read_chosen(source: Source) -> None:
     """Query `chosen`: the depth that validation rows choose for each width, and the best of all."""
     source.query(

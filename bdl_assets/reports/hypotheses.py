@@ -25,7 +25,8 @@ def worded(findings: pd.DataFrame) -> Iterator[tuple[str, str]]:
     for name, rows in findings.groupby("finding"):
         topic = spoken(name).capitalize().replace(" snr", " SNR").replace(" hmc", " HMC")
         if rows["method"].nunique() > 1:
-            yield topic, " ".join(_brief(*pair) for pair in rows.groupby("method"))
+            first = [f"For example: {text}" for text in rows["statement"].dropna()[:1]]
+            yield topic, " ".join([*(_brief(*pair) for pair in rows.groupby("method")), *first])
         elif len(rows) <= _ONE_BY_ONE:
             yield topic, " ".join(_quoted(row) for _, row in rows.iterrows())
         else:

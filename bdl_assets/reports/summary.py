@@ -10,7 +10,7 @@ FIT_COUNTS = """
 SELECT method, count(*) AS fits,
     count(*) FILTER (status = 'collapsed') AS collapsed,
     count(*) FILTER (status = 'diverged') AS diverged,
-    count(*) FILTER (NOT converged) AS unconverged
+    count(*) FILTER (NOT converged AND status != 'diverged') AS unconverged
 FROM fits WHERE study = $study GROUP BY method ORDER BY method
 """
 GAPS = """

@@ -19,7 +19,8 @@ WITH best AS (
     WHERE study = $study AND rule = 'best'
 ), costs AS (
     SELECT study, dataset, method, variant, width, depth, avg(seconds) AS seconds,
-        count(converged) AS sampled, count(*) FILTER (NOT converged) AS unconverged
+        count(converged) AS sampled,
+        count(*) FILTER (NOT converged AND status != 'diverged') AS unconverged
     FROM fits WHERE study = $study GROUP BY ALL
 )
 SELECT dataset, method, variant, width, depth, seconds, sampled, unconverged, {_COLUMNS},
@@ -49,7 +50,8 @@ def worded(at_best: pd.DataFrame, fit_counts: pd.DataFrame) -> Iterator[tuple[st
         yield (
             "Unconverged chains",
             f"The chains did not converge in {listed(doubted)}. These are scored and included, but"
-            " their draws are not shown to come from the posterior. More samples may help.",
+            " their draws are not shown to come from the posterior, and a comparison with an"
+            " unconverged HMC is only a guide. The table diagnostics says how far each is off.",
         )
 
 

@@ -96,6 +96,12 @@ class Study:
     def variants_of(self, method: str) -> list[Variant]:
         return [variant for variant in self.variants if variant.method == method]
 
+    def yardstick(self, variant: Variant) -> Variant | None:
+        """HMC with the same `[training]`: the first with the same prior, or else the first."""
+        alike = [hmc for hmc in self.variants_of("hmc") if hmc.training == variant.training]
+        prior = getattr(variant.config, "prior_scale", None)
+        return min(alike, key=lambda hmc: hmc.config.prior_scale != prior, default=None)
+
     def cells(self, method: str, architecture: Architecture) -> list[Cell]:
         return [
             Cell(variant, architecture, replicate)

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -159,10 +161,29 @@ def test_the_noise_is_recovered_only_within_the_margin_either_way(true_std, verd
     assert [finding["verdict"] for finding in findings] == [verdict] * 2
 
 
-def test_a_method_is_as_good_as_hmc_unless_it_is_worse_by_the_margin():
+def test_a_method_is_set_against_hmc_of_the_same_training():
+    study = small_study(training={"steps": [1, 2]}, methods={"vi": {}, "sgld": {}, "hmc": {}})
     shared = np.random.default_rng(0).normal(size=8)  # pairing removes it
-    shifts = {"better": -0.5, "hmc": 0, "worse": 0.2, "erratic": np.resize([-1, 1], 8)}
-    scores = [({"dataset": "d", "method": m}, shared + shift) for m, shift in shifts.items()]
-    assert {row["method"]: row["verdict"] for row in against_hmc(scores)} == {
-        "better": "supported", "worse": "not_supported", "erratic": "inconclusive",
-    }  # fmt: skip
+    shifts = {"hmc": (0, 1), "vi": (0.2, 0.5), "sgld": (np.resize([-1, 1], 8), 1.05)}
+    scores = {
+        ("d", method, f"steps={steps}"): shared + shift
+        for method, pair in shifts.items()
+        for steps, shift in enumerate(pair, 1)
+    }
+    assert [row["verdict"] for row in against_hmc(study, scores)] == [
+        "not_supported", "supported", "inconclusive", "supported",
+    ]  # fmt: skip
+
+
+def test_validation_may_choose_an_architecture_that_has_no_evidence():
+    cube = known_cube()
+    cube.labels["method"] = "laplace"
+    cube.evidence[:, 0] = [0, 1, 0, 0]
+    [(_, finding)] = choice_by_evidence(cube, compare_architectures(cube, 1000))
+    assert "width 4 and depth 2, and validation width 64 and depth 4" in finding["statement"]
+
+
+def test_one_draw_has_no_spread_to_judge():
+    cube = replace(known_cube(), sizes=(1,))
+    findings = recovers_the_noise(cube, pd.Series({"width": 64, "depth": 4}), 2)
+    assert [finding["finding"] for finding in findings] == ["noise_is_recovered"]

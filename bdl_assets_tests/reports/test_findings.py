@@ -96,3 +96,9 @@ def test_findings_of_any_name_are_shown_and_many_are_counted():
     assert found["A bare one"] == "Only words."
     assert "supported in 4 and inconclusive in 1 of 5 cases" in found["Many"]
     assert "The median case: Case 2. Verdict: supported; effect 2." in found["Many"]
+
+
+def test_a_diverged_sampler_is_not_also_called_unconverged():
+    connection = warehouse(methods=["a", "b"], status="if(method = 'b', 'diverged', 'ok')")
+    connection.execute("UPDATE fits SET converged = method = 'a' AND depth > 1")
+    assert "converge in 18 of 54 fits of a. " in said(connection)["Unconverged chains"]

@@ -1,6 +1,9 @@
+from types import SimpleNamespace
+
 import pytest
 
 from bdl_assets.errors import InputError
+from bdl_assets.pipeline.plan import check_memory
 from bdl_assets_tests.studies import small_study
 
 WIDE = {"widths": [8, 1000], "depths": [1, 2]}
@@ -24,3 +27,11 @@ def test_what_a_method_cannot_do_is_refused_with_an_alternative(methods, grid, s
 def test_the_alternatives_are_accepted():
     study = small_study(methods={"sgld": {}, "vi": {}, "laplace": {}}, grid=WIDE)
     assert study.methods == ("vi", "laplace", "sgld")
+
+
+def test_memory_is_checked_at_the_worst_architecture_and_not_the_largest(monkeypatch):
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(total=16e9))
+    grid = {"widths": [68, 100], "depths": [2]}
+    study = small_study(methods={"laplace": {}}, grid=grid, data={"train_size": 200_000})
+    with pytest.raises(InputError, match=r"laplace at grid\.widths = 68"):
+        check_memory(study, workers=1)

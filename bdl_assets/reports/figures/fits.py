@@ -6,7 +6,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from bdl_assets.reports import canvas
+from bdl_assets.reports import canvas, cells
 from bdl_assets.reports.panels import PANEL, choose_panels, rows_of
 from bdl_assets.reports.source import Source, Tables, one_of
 
@@ -37,15 +37,7 @@ WHERE {source.in_study} AND mean IS NOT NULL
   AND {one_of(PANEL, panels)}
 ORDER BY ALL""",
     )
-    source.query(
-        "points",
-        f"""
-SELECT dataset, x, y, points.signal, split
-FROM points JOIN datasets USING (dataset_id)
-WHERE {source.in_study} AND replicate = 0 AND split IN ('test', 'ood')
-  AND {one_of(["dataset"], panels.drop_duplicates("dataset"))}
-ORDER BY ALL""",
-    )
+    cells.read_points(source)
     return sorted(set(curves["fit_id"]))
 
 

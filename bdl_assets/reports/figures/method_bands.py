@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from bdl_assets.reports import canvas, models
+from bdl_assets.reports import canvas, cells, models
 from bdl_assets.reports.panels import PANEL, choose_panels, rows_of
 from bdl_assets.reports.source import Source, Tables, one_of
 
@@ -24,15 +24,7 @@ FROM {best} AND mean IS NOT NULL
   AND {one_of(PANEL, panels)}
 ORDER BY ALL""",
     )
-    source.query(
-        "points",
-        f"""
-SELECT dataset, x, y, points.signal
-FROM points JOIN datasets USING (dataset_id)
-WHERE {source.in_study} AND replicate = 0 AND split IN ('test', 'ood')
-  AND {one_of(["dataset"], panels.drop_duplicates("dataset"))}
-ORDER BY ALL""",
-    )
+    cells.read_points(source)
     return sorted(set(curves["fit_id"]))
 
 

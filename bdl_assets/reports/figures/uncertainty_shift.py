@@ -21,7 +21,8 @@ def read(source: Source) -> list[str]:
         f"""
 SELECT {models.AT_BEST}, split, metric, mean, stderr
 FROM landscape JOIN {models.best(source)} USING (study, {models.AT_BEST}, ensemble_size)
-WHERE split IN {tuple(SPLITS)} AND metric IN {tuple(PANELS)} AND mean IS NOT NULL
+WHERE split IN {tuple(SPLITS)} AND metric IN {tuple(PANELS)}
+  AND (mean > 0 OR mean = 0 AND metric = 'coverage_90')
   AND {shown}
 ORDER BY ALL""",
     )

@@ -7,7 +7,7 @@ _WORST = """
 SELECT method, variant, width, depth, count(*) AS fits,
     count(*) FILTER (status = 'collapsed') AS collapsed,
     count(*) FILTER (status = 'diverged') AS diverged,
-    count(*) FILTER (NOT converged) AS unconverged,
+    count(*) FILTER (NOT converged AND status != 'diverged') AS unconverged,
     count(*) OVER () AS places
 FROM fits WHERE study = $study
 GROUP BY method, variant, width, depth HAVING collapsed + diverged + unconverged > 0

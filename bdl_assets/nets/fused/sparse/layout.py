@@ -15,7 +15,7 @@ from bdl_assets.nets.fused.workspace import Workspace
 
 
 def panels(units: Value) -> Iterator[tuple[Value, Value]]:
-    """The first unit and the size of each panel: as few as fit a tile, and as even as can be."""
+    """The first unit and the size of each panel: as few and as even as can be."""
     vectors = (units + (LANES - 1)) // LANES
     count = (vectors + (WIDEST - 1)) // WIDEST
     each, longer = vectors // count, vectors % count

@@ -1,5 +1,6 @@
 """The matrix products over busy units, on tiles that stay in registers."""
 
+import math
 from collections.abc import Iterator
 
 from bdl_assets.nets.fused.control import Variable, pinned, prefetch, set_bits, span, when
@@ -8,7 +9,7 @@ from bdl_assets.nets.fused.layout import Layer
 from bdl_assets.nets.fused.maths import fma, zeros
 from bdl_assets.nets.fused.sparse.blocks import GROUPS, PITCH, Block
 from bdl_assets.nets.fused.sparse.layout import panel_offset, panels
-from bdl_assets.nets.fused.target import GROUP, LANES, LINE, WIDEST
+from bdl_assets.nets.fused.target import GROUP, LANES, LINE, TILE, WIDEST
 from bdl_assets.nets.fused.values import Pointer, Value, splat
 
 
@@ -23,8 +24,8 @@ def product(
     values: Pointer, busy: Block, weights: Pointer, size: int, bias: Pointer | None = None
 ) -> Iterator[tuple[Value, Value]]:
     """(place, vector) of a block's values times a panel of weights, [unit][size]."""
-    outputs, fetched = range(0, size, LANES), Variable(0)
-    for group in span(GROUPS):
+    fetched = Variable(0)
+    for outputs, group in _tiles(size):
         start = group * (GROUP * LANES)
         initial = [zeros() if bias is None else bias.load(j) for j in outputs]
         tile = [[Variable(vector) for vector in initial] for _ in range(GROUP)]
@@ -40,6 +41,14 @@ def product(
         for row, sums in enumerate(tile):
             for j, total in zip(outputs, sums, strict=True):
                 yield start + (j * PITCH + row * LANES), total.value
+
+
+def _tiles(size: int) -> Iterator[tuple[range, Value]]:
+    """Even parts of a panel that fit the registers, each with every group of rows."""
+    each = LANES * math.ceil(size / LANES / math.ceil(size / LANES / TILE))
+    for first in range(0, size, each):
+        for group in span(GROUPS):
+            yield range(first, min(first + each, size), LANES), group
 
 
 def unit_gradient(column: Pointer, groups: Value, errors: Pointer, size: int) -> list[Value]:

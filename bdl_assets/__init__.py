@@ -7,8 +7,13 @@ because workers have neither Dagster nor DuckDB.
 from importlib import import_module
 from typing import Any
 
-_HOMES = {"connect": "store.reader", "run_study": "defs.run"}
-__all__ = ["connect", "run_study"]
+_HOMES = {
+    "BayesianRegressor": "estimator.regressor",
+    "load_model": "estimator.regressor",
+    "connect": "store.reader",
+    "run_study": "defs.run",
+}
+__all__ = ["BayesianRegressor", "connect", "load_model", "run_study"]
 
 
 def __getattr__(name: str) -> Any:

@@ -1,14 +1,12 @@
 """How a whole `bdl run` grows with ten times the replicates, each run in a fresh warehouse."""
 
 import argparse
-import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 from benchmarks.tables import Target, print_table, print_targets
+from benchmarks.whole_run import timed_command
 from benchmarks.work import STUDY_STEPS
 
 STUDY = """
@@ -30,19 +28,10 @@ steps = {steps}
 
 
 def run(replicates: int, steps: int) -> tuple[float, float]:
-    """Seconds of wall time, and the peak resident memory in MB. A run is one process."""
     with tempfile.TemporaryDirectory() as folder:
-        study, log = Path(folder, "replicates.toml"), Path(folder, "log")
+        study = Path(folder, "replicates.toml")
         study.write_text(STUDY.format(replicates=replicates, steps=steps))
-        bdl = str(Path(sys.executable).with_name("bdl"))
-        command = [bdl, "run", str(study), "--device", "cpu", "--warehouse", f"{folder}/warehouse"]
-        start = time.perf_counter()
-        with log.open("w") as file, subprocess.Popen(command, stdout=file, stderr=file) as child:
-            _, status, usage = os.wait4(child.pid, 0)
-        seconds = time.perf_counter() - start
-        if status:
-            sys.exit(f"bdl run failed:\n{log.read_text()}")
-    return seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+        return timed_command(Path(folder), "run", str(study), "--device", "cpu")
 
 
 def main() -> int:

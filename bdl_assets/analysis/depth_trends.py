@@ -24,7 +24,12 @@ def best_depths(cube: Cube, spec: DataSpec) -> Iterator[dict[str, Any]]:
         yield {
             "method": cube.labels["method"],
             "variant": cube.labels["variant"],
-            "others": (spec.signal, spec.centre_noise, *spec.sizes.values()),
+            "others": (
+                spec.signal,
+                spec.fingerprint or "",
+                spec.centre_noise,
+                *spec.sizes.values(),
+            ),
             "order": spec.order or 0,
             "snr_db": spec.snr_db,
             "noise": spec.noise,

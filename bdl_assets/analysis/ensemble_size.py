@@ -21,7 +21,7 @@ def ensemble_laws(cube: Cube) -> Iterator[dict[str, Any]]:
     for w, d in enumerate(cube.chosen_depths("l1")):
         if d is None or not len(l2 := whole_rows(cube.scores("l2", "test")[:, w, d])):
             continue
-        curve = np.square(l2).mean(axis=0)
+        curve, bd = np.square(l2).mean(axis=0), whole_rows(cube.scores("bd", "test")[:, w, d])
         v, a = np.polyfit(inverse, curve, 1)
         unexplained = np.square(curve - a - v * inverse).mean()
         yield cube.labels | {
@@ -31,7 +31,7 @@ def ensemble_laws(cube: Cube) -> Iterator[dict[str, Any]]:
             "v": v,
             "r_squared": 1 - unexplained / curve.var() if np.ptp(curve) else None,
             "inner_minima_l2": _inner_minima(l2),
-            "inner_minima_bd": _inner_minima(whole_rows(cube.scores("bd", "test")[:, w, d])),
+            "inner_minima_bd": _inner_minima(bd) if len(bd) else None,
             "replicates": len(l2),
         }
 

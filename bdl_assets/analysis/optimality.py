@@ -30,7 +30,7 @@ def analyse(connection: duckdb.DuckDBPyConnection, study: Study) -> list[pd.Data
     for cube in read_cubes(connection, study):
         spec = specs[cube.labels["dataset"]]
         architectures = compare_architectures(cube, spec.train_size)
-        rows["verdicts"] += verdicts(cube)
+        rows["verdicts"] += verdicts(cube, spec.synthetic)
         rows["architectures"] += architectures.to_dict("records")
         rows["recommendations"] += recommend(cube, architectures)
         rows["ensemble_laws"] += ensemble_laws(cube)
@@ -39,7 +39,8 @@ def analyse(connection: duckdb.DuckDBPyConnection, study: Study) -> list[pd.Data
             continue
         best = architectures.loc[architectures["excess"].idxmin()]
         rows["findings"] += captures_the_order(cube, best, spec.order)
-        rows["findings"] += recovers_the_noise(cube, best, noise_std(spec.snr_db))
+        if spec.synthetic:
+            rows["findings"] += recovers_the_noise(cube, best, noise_std(spec.snr_db))
         for recommendation, finding in choice_by_evidence(cube, architectures):
             rows["recommendations"].append(recommendation)
             rows["findings"].append(finding)

@@ -22,8 +22,9 @@ _CLAIMS: dict[str, tuple[Callable[[Array], Judgement], int, str]] = {
 }
 
 
-def verdicts(cube: Cube) -> Iterator[Row]:
-    for metric, split in product(("l1", "bd"), ("test", "ood")):
+def verdicts(cube: Cube, synthetic: bool = True) -> Iterator[Row]:
+    """A table has neither a known noise nor ood rows."""
+    for metric, split in product(("l1", "bd"), ("test", "ood")) if synthetic else [("l1", "test")]:
         for row in _claims(cube, cube.logs(metric, split), cube.chosen_depths(metric)):
             yield cube.labels | {"metric": metric, "split": split} | row
 

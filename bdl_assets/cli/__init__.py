@@ -8,6 +8,7 @@ from bdl_assets.cli.lineage import lineage
 from bdl_assets.cli.run import plan, run
 from bdl_assets.cli.sql import sql
 from bdl_assets.cli.studies import init, studies
+from bdl_assets.cli.tables import example, fit, predict
 from bdl_assets.cli.ui import ui
 from bdl_assets.errors import InputError
 
@@ -30,11 +31,14 @@ class _Commands(click.Group):
 _WRONG_PATH = (FileExistsError, FileNotFoundError, NotADirectoryError, PermissionError)
 
 
-@click.group(cls=_Commands, commands=[run, plan, studies, init, ui, sql, lineage])
+@click.group(
+    cls=_Commands, commands=[run, plan, studies, init, ui, sql, lineage, fit, predict, example]
+)
 @click.option("--warehouse", metavar="DIR", help="As on each command.")
 @click.version_option(package_name="bdl-assets")
 def main(warehouse: str | None) -> None:
     """How wide, how deep and how many members should a Bayesian neural network have?
 
-    Start with `bdl run`, which runs the study `quick` and writes a report.
+    Start with `bdl run`, which runs the study `quick` and writes a report. For a table of
+    your own, start with `bdl fit`.
     """

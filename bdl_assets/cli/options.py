@@ -34,3 +34,14 @@ def reading(warehouse: str | None) -> Iterator[Any]:
             yield connection
     except duckdb.Error as error:
         raise InputError(str(error)) from error
+
+
+@contextmanager
+def resumable() -> Iterator[None]:
+    from dagster import DagsterExecutionInterruptedError
+
+    try:
+        yield
+    except (KeyboardInterrupt, DagsterExecutionInterruptedError):
+        click.echo("Stopped. Finished batches are kept; run again to resume.", err=True)
+        raise SystemExit(130) from None

@@ -2,7 +2,7 @@
 
 import click
 
-from bdl_assets.cli.options import study_argument, warehouse_option
+from bdl_assets.cli.options import resumable, study_argument, warehouse_option
 
 
 @click.command()
@@ -25,15 +25,10 @@ def run(study: str, engine: str, device: str, warehouse: str | None) -> None:
 
     Stored work is not done again, so a run that was stopped resumes.
     """
-    from dagster import DagsterExecutionInterruptedError
-
     from bdl_assets.defs.run import run_study
 
-    try:
+    with resumable():
         outcome = run_study(study, warehouse, engine=engine, device=device, progress=True)
-    except (KeyboardInterrupt, DagsterExecutionInterruptedError):
-        click.echo("Stopped. Finished batches are kept; run again to resume.", err=True)
-        raise SystemExit(130) from None
     click.echo(f"{outcome.study}: {outcome.fits:,} fits, {outcome.trained:,} trained now.\n")
     for sentence in outcome.findings:
         click.echo(f"- {sentence}")

@@ -18,10 +18,19 @@ SCORED_SPLITS = ("validation", "test", "ood")
 class Split:
     x: Array  # [point, input]
     y: Array  # [point]
-    signal: Array  # [point]: y without noise
+    signal: Array  # [point]: y without noise; NaN for a table
+
+    @property
+    def has_signal(self) -> bool:
+        return not np.isnan(self.signal.flat[0])
 
 
 Dataset = dict[str, Split]
+
+
+def scored_splits(dataset: Dataset) -> dict[str, Split]:
+    """A table has no ood rows."""
+    return {split: dataset[split] for split in SCORED_SPLITS if split in dataset}
 
 
 def generate(replicate: Replicate) -> Dataset:

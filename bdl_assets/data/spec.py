@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import ClassVar
 
 from bdl_assets.data.signals import Signal, named_signal, polynomial
 from bdl_assets.identity import content_id
@@ -23,6 +24,8 @@ class DataSpec:
     # A user's own signal, and a hash of its values, which stands for it in ids.
     custom: Signal | None = field(default=None, compare=False)
     fingerprint: str | None = None
+
+    synthetic: ClassVar[bool] = True
 
     def truth(self, seed: int) -> Signal:
         if self.order is not None:

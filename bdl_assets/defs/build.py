@@ -6,7 +6,13 @@ import dagster as dg
 
 from bdl_assets.defs.grid import datasets_asset, ensembles_asset, networks_asset
 from bdl_assets.defs.resources import Compute, Warehouse
-from bdl_assets.defs.results import figure_asset, metrics_asset, optimality_asset, report_asset
+from bdl_assets.defs.results import (
+    figure_asset,
+    metrics_asset,
+    model_asset,
+    optimality_asset,
+    report_asset,
+)
 from bdl_assets.pipeline.figures import figures_of
 from bdl_assets.pipeline.outcome import Advance, ignore
 from bdl_assets.study.model import Study
@@ -18,7 +24,7 @@ def study_assets(study: Study, advance: Advance = ignore) -> list[dg.AssetsDefin
         *(networks_asset(study, method, advance) for method in study.methods),
         *(ensembles_asset(study, method, advance) for method in study.methods),
         metrics_asset(study),
-        optimality_asset(study),
+        model_asset(study) if study.model else optimality_asset(study),
         *(figure_asset(study, spec) for spec in figures_of(study)),
         report_asset(study),
     ]

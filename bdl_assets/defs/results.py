@@ -82,13 +82,36 @@ def optimality_asset(study: Study) -> dg.AssetsDefinition:
     return optimality
 
 
+def model_asset(study: Study) -> dg.AssetsDefinition:
+    @_whole(
+        study,
+        "model",
+        description="The chosen candidate, trained on every fold, calibrated and set against"
+        " baselines.",
+        deps=[asset_key(study, "metrics")],
+        kinds={"scikitlearn"},
+    )
+    def model(warehouse: Warehouse, compute: Compute) -> dg.MaterializeResult:
+        from bdl_assets.pipeline.model import make_model  # scikit-learn is slow to import
+
+        with open_results(study, warehouse.open(study)) as results:
+            path = make_model(results, compute.runner())
+        with open_results(study, warehouse.open(study)) as results:
+            return _materialised(results, path=dg.MetadataValue.path(path))
+
+    return model
+
+
 def figure_asset(study: Study, spec: FigureSpec) -> dg.AssetsDefinition:
     @_whole(
         study,
         "figures",
         spec.name,
         description=spec.description,
-        deps=[asset_key(study, "metrics"), asset_key(study, "optimality")],
+        deps=[
+            asset_key(study, "metrics"),
+            asset_key(study, "model" if study.model else "optimality"),
+        ],
         kinds={"matplotlib"},
     )
     def figure(warehouse: Warehouse) -> dg.MaterializeResult:

@@ -19,6 +19,7 @@ from bdl_assets.pipeline.results import open_results
 from bdl_assets.pipeline.studies import find_study
 from bdl_assets.reports.findings import findings
 from bdl_assets.store.layout import Layout
+from bdl_assets.study.model import Study
 
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
@@ -45,7 +46,12 @@ def run_study(
     Wrong input raises a ValueError before any work.
     """
     layout = Layout.at(warehouse)
-    definition = find_study(study, layout)
+    return materialise_study(find_study(study, layout), layout, engine, device, progress)
+
+
+def materialise_study(
+    definition: Study, layout: Layout, engine: str, device: str, progress: bool
+) -> StudyRun:
     check_choice(engine, device)
     store, compute = Warehouse(folder=str(layout.root)), Compute(engine=engine, device=device)
     plan = make_plan(definition, layout, compute.runner().threads)
@@ -55,7 +61,7 @@ def run_study(
     console.print(f"{definition.name}: {plan.to_train:,} of {plan.fits:,} fits to train")
     bar = Progress(*Progress.get_default_columns(), TimeElapsedColumn(), console=console)
     # The last part of the bar stands for publishing and drawing.
-    task = bar.add_task("starting", total=plan.seconds * 1.03 + 1)
+    task = bar.add_task("starting", total=plan.seconds * (2 if definition.model else 1.03) + 1)
     assets = study_assets(definition, lambda seconds: bar.advance(task, seconds))
 
     def materialise(label: str, selection: list[dg.AssetKey], tags: dict[str, str]) -> None:
@@ -79,7 +85,9 @@ def run_study(
             }
             materialise(stage.asset.to_user_string(), [stage.asset], span)
         whole = [asset.key for asset in assets if asset.partitions_def is None]
-        materialise("metrics, verdicts, figures and report", whole, {})
+        materialise(
+            f"metrics, {'model' if definition.model else 'verdicts'}, figures and report", whole, {}
+        )
         bar.update(task, description="done", total=1, completed=1)
 
     with open_results(definition, layout) as results:

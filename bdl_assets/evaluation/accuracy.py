@@ -49,3 +49,4 @@ def ambiguity(ensemble: Ensemble) -> Array:
 ACCURACY: list[Callable[[Ensemble], Array]] = [
     l1, l2, signal_l1, bd, bd_literal, bd_shape, member_mse, ambiguity,
 ]  # fmt: skip
+WITHOUT_SIGNAL: list[Callable[[Ensemble], Array]] = [l1, l2, member_mse, ambiguity]

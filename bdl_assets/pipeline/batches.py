@@ -25,8 +25,8 @@ def grouped(items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[list
 
 def kind(study: Study, cell: Cell) -> Hashable:
     """Cells of one kind can be stacked into arrays."""
-    spec = cell.replicate.spec
-    return cell.variant.name, *spec.sizes.values(), study.inputs[spec], spec.order is None
+    spec, sizes = cell.replicate.spec, study.sizes[cell.replicate]
+    return cell.variant.name, *sizes.values(), study.inputs[spec], spec.order is None
 
 
 def cut(

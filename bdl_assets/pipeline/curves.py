@@ -56,7 +56,7 @@ def _trace(results: Results, chosen: pd.DataFrame, engine: Engine) -> Iterator[p
         stored = stored_fits(layout, method, shape.key)
         for fit_id, role, size in rows[["fit_id", "role", "ensemble_size"]].to_numpy():
             cell = cells[fit_id]
-            if study.network(cell).inputs != 1:
+            if study.network(cell).inputs != 1 or not cell.replicate.spec.synthetic:
                 continue
             fit, datasets = load_fit(study, [cell], stored), [dataset_of(layout, cell.replicate)]
             [predictions] = calibrated_ensembles(method, fit, datasets, grid, [size], engine)

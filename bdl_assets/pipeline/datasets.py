@@ -4,19 +4,20 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from bdl_assets.data.dataset import Dataset, generate
+from bdl_assets.data.dataset import Dataset
 from bdl_assets.data.spec import Replicate
 from bdl_assets.identity import content_id
 from bdl_assets.pipeline.outcome import Partition
 from bdl_assets.store.datasets import read_dataset, write_dataset
 from bdl_assets.store.layout import Layout
 from bdl_assets.study.model import Study
+from bdl_assets.study.table import draw
 
 
 def dataset_of(layout: Layout, replicate: Replicate) -> Dataset:
     """The stored points, which are drawn first if need be."""
     if not layout.dataset(replicate.dataset_id).exists():
-        write_dataset(layout, replicate.dataset_id, generate(replicate))
+        write_dataset(layout, replicate.dataset_id, draw(replicate))
     return read_dataset(layout, replicate.dataset_id)
 
 
@@ -37,9 +38,10 @@ def make_datasets(study: Study, labels: Iterable[str], layout: Layout) -> Iterat
         replicates = groups[label]
         trains = (dataset_of(layout, replicate)["train"] for replicate in replicates)
         signal, noise = np.mean([(t.signal.var(), (t.y - t.signal).var()) for t in trains], axis=0)
-        metadata = {
+        metadata: dict[str, float] = {
             "replicates": len(replicates),
             "dagster/row_count": len(replicates) * sum(replicates[0].spec.sizes.values()),
-            "realised_snr_db": round(float(10 * np.log10(signal / noise)), 2),
         }
+        if replicates[0].spec.synthetic:
+            metadata["realised_snr_db"] = round(float(10 * np.log10(signal / noise)), 2)
         yield Partition((label,), datasets_id(replicates), metadata)

@@ -23,7 +23,7 @@ def figures_of(study: Study) -> list[FigureSpec]:
         ensemble_sizes=len(study.ensemble_sizes),
         replicates=study.replicates,
     )
-    return [spec for spec in FIGURES.values() if spec.applies(shape)]
+    return [spec for spec in FIGURES.values() if study.kind in spec.kinds and spec.applies(shape)]
 
 
 def report_path(layout: Layout, study: Study) -> Path:

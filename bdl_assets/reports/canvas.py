@@ -35,6 +35,7 @@ DOT: dict[str, Any] = _MARK | {"marker": "o", "ms": 4}
 STAR: dict[str, Any] = _MARK | {"marker": "*", "ms": 11}
 CHOSEN, BEST = "Depth chosen on validation rows", "Best on validation rows"
 NOTHING_SCORED = "Nothing to draw yet: no architecture has been scored on this metric and split."
+NO_MODEL = "Nothing to draw yet: the model has not been made."
 NOTHING_LEARNT = "Nothing to draw: no architecture is scored in full, or every fit failed."
 
 

@@ -32,6 +32,7 @@ class FigureSpec:
     description: str
     version: int = 1  # raise it when the drawing changes
     applies: Callable[[Shape], bool] = lambda shape: True
+    kinds: tuple[str, ...] = ("synthetic",)  # of study: also table, or model
 
 
 _SPECS = (
@@ -51,6 +52,7 @@ _SPECS = (
         "that validation rows choose for each width, and a star the best of all. The noise floor "
         "is the error of the true signal. After Harilal et al. (2021), Fig. 2.",
         version=2,
+        kinds=("synthetic", "table"),
     ),
     FigureSpec(
         "ood_l1_landscape",
@@ -76,6 +78,7 @@ _SPECS = (
         "a band spans one standard error either side of their mean. "
         "After Harilal et al. (2021), Fig. 3C.",
         version=2,
+        kinds=("synthetic", "table"),
     ),
     FigureSpec(
         "ensemble_size",
@@ -103,6 +106,7 @@ _SPECS = (
         "which are on the frontier (better than all cheaper ones) and which are tied with the "
         "best, so the frontier need not fall at every step here. Bars span one standard error.",
         applies=lambda shape: shape.widths * shape.depths > 1,
+        kinds=("synthetic", "table"),
     ),
     FigureSpec(
         "best_depth",
@@ -119,6 +123,7 @@ _SPECS = (
         "other settings and the datasets; thin lines are single combinations. A diverged fit "
         "counts as the constant predictor. A dot marks the depth that validation rows choose.",
         applies=lambda shape: shape.variants > 1 and shape.depths > 1,
+        kinds=("synthetic", "table"),
     ),
     FigureSpec(
         "recovered_order",
@@ -154,6 +159,7 @@ _SPECS = (
         "architecture that validation rows choose. Above the diagonal a model is too cautious, and "
         "below it too sure. Scaling uses validation rows, which all lie in the training range.",
         applies=lambda shape: shape.compares,
+        kinds=("synthetic", "table"),
     ),
     FigureSpec(
         "uncertainty_shift",
@@ -169,6 +175,7 @@ _SPECS = (
         "Lower is better on every axis. The distance from HMC compares the means and the unscaled "
         "spreads of the same architecture on the same data.",
         applies=lambda shape: shape.compares,
+        kinds=("synthetic", "table"),
     ),
     FigureSpec(
         "noise_recovery",
@@ -184,6 +191,33 @@ _SPECS = (
         "Test L1 against depth, within one standard error. A star marks the winning depth where "
         "the verdict supports an inner optimum. Panels have their own vertical scales.",
         applies=lambda shape: shape.compares and shape.depths > 1,
+        kinds=("synthetic", "table"),
+    ),
+    FigureSpec(
+        "coverage",
+        "Do the intervals hold?",
+        "Left: reached against promised coverage over all held-out rows. Each row's interval is "
+        "calibrated on the other folds (in time, the earlier ones), so this holds unless folds"
+        " differ. Right: the harder test, "
+        "90% intervals in regions of the data. Grey is the binomial band that holds 95% of "
+        "results if the promise is kept.",
+        kinds=("model",),
+    ),
+    FigureSpec(
+        "residuals",
+        "Predictions and residuals",
+        "Held-out rows, at most 2,000 of them. In B, residuals are in the model's own standard "
+        "deviations, and should form an even band about zero. C sets the error of all held-out rows"
+        " "
+        "beside the baselines', on the same folds and inputs.",
+        kinds=("model",),
+    ),
+    FigureSpec(
+        "search",
+        "The search over width, depth and training length",
+        "Each cell is how much one network's validation loss, which scores the mean and the "
+        "uncertainty together, exceeds the best candidate's. The cheapest of the tied is chosen.",
+        kinds=("model",),
     ),
 )
 

@@ -57,7 +57,7 @@ def our_answer(claim: Claim, verdicts: pd.DataFrame, axis: list[int]) -> str:
         return " ".join([f"Nothing can be concluded here: {reasons}.", *_face_value(claim, rows)])
     measure = f"Over {claim.axis}s {axis[0]} to {axis[-1]}, by test L1"
     opening = f"{measure}, that is {tally(rows['verdict'])}{_by_dataset(rows)}."
-    return " ".join([opening, *_effect(claim, rows), *_unsettled(rows), _beside(verdicts)])
+    return " ".join([opening, *_effect(claim, rows), *_unsettled(rows), *_beside(verdicts)])
 
 
 def by_method(verdicts: pd.DataFrame) -> str:
@@ -120,9 +120,11 @@ def _unsettled(rows: pd.DataFrame) -> Iterator[str]:
         yield f"Nothing can be concluded in {count(cases, 'case')}: {reason}."
 
 
-def _beside(verdicts: pd.DataFrame) -> str:
+def _beside(verdicts: pd.DataFrame) -> Iterator[str]:
+    if measured(verdicts, "bd").empty:
+        return
     l1, bd = ((measured(verdicts, m, "ood")["verdict"] == "supported").sum() for m in ("l1", "bd"))
-    return (
+    yield (
         f"By Bhattacharyya distance it is {tally(measured(verdicts, 'bd')['verdict'])}; out of"
         f" distribution it is supported in {count(l1, 'case')} by L1 and {bd:,} by that distance."
     )

@@ -11,6 +11,11 @@ from bdl_assets.reports.summary import FIT_COUNTS, GAPS, Reader
 from bdl_assets.reports.wording import change, count, percent, span
 
 _CHEAPEST = "The cheapest architecture within 10% of the best on validation rows has"
+_OF_A_MODEL = ("baselines", "coverage", "regions", "architecture", "table", "folds")
+_SHARED_ROWS = (
+    "Replicates are folds of the same rows and not fresh data, so the verdicts' bounds are somewhat"
+    " too narrow."
+)
 
 
 @dataclass(frozen=True)
@@ -24,6 +29,8 @@ def findings(connection: duckdb.DuckDBPyConnection, study: str) -> list[str]:
 
 
 def all_findings(reader: Reader) -> list[Finding]:
+    if of_model := model_findings(reader):
+        return of_model
     verdicts = reader.frame(claims.VERDICT_ROWS)
     settings, laws, advice, others = map(
         reader.frame,
@@ -42,7 +49,15 @@ def all_findings(reader: Reader) -> list[Finding]:
     fits = reader.frame(FIT_COUNTS)
     found += [Finding(*pair) for pair in trust.worded(reader.frame(trust.AT_BEST), fits)]
     found += [Finding(*pair) for pair in hypotheses.worded(others)]
+    if reader.rows("FROM datasets WHERE study = $study AND signal = 'table' LIMIT 1"):
+        found.append(Finding("One table", _SHARED_ROWS))
     return found + list(_caveats(fits, reader.frame(GAPS)))
+
+
+def model_findings(reader: Reader) -> list[Finding]:
+    """Of a study that made a model; none of any other."""
+    said = dict(reader.frame("SELECT finding, statement FROM findings WHERE study = $study").values)
+    return [Finding(name.capitalize(), said[name]) for name in _OF_A_MODEL if name in said]
 
 
 def _side_by_side(
@@ -86,7 +101,9 @@ def _single_runs(laws: pd.DataFrame) -> str:
     return (
         f"Against ensemble size m, mean squared error fits A + V/m, which has no inner minimum,"
         f" with a median R² of {laws['r_squared'].median():.3f}. Of {count(runs, 'single run')},"
-        f" {l2} have an inner minimum of that error, and {bd} of Bhattacharyya distance."
+        f" {l2} have an inner minimum of that error"
+        + f", and {bd} of Bhattacharyya distance" * bool(laws["inner_minima_bd"].notna().any())
+        + "."
     )
 
 

@@ -63,3 +63,9 @@ class Source:
             SEMI JOIN ({self.statements[name]}) USING ({keys}) ORDER BY fit_id"""
         ).fetchall()
         return [fit_id for (fit_id,) in rows]
+
+
+def search_fits(source: Source) -> list[str]:
+    """A model follows from every fit of its search."""
+    rows = source.connection.sql(f"SELECT fit_id FROM fits WHERE {source.in_study} ORDER BY ALL")
+    return [fit_id for (fit_id,) in rows.fetchall()]

@@ -33,9 +33,11 @@ GROUP BY ALL ORDER BY dataset, method, variant
 
 
 def worded(at_best: pd.DataFrame, fit_counts: pd.DataFrame) -> Iterator[tuple[str, str]]:
+    beyond = bool(at_best["ood_coverage_90"].notna().any())
     parts = [
-        f"{method} {_shares(rows['coverage_90'])} (raw {_shares(rows['raw_coverage_90'])},"
-        f" out of distribution {_shares(rows['ood_coverage_90'])})"
+        f"{method} {_shares(rows['coverage_90'])} (raw {_shares(rows['raw_coverage_90'])}"
+        + f", out of distribution {_shares(rows['ood_coverage_90'])}" * beyond
+        + ")"
         for method, rows in at_best.dropna(subset="coverage_90").groupby("method")
     ]
     if parts:

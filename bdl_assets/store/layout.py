@@ -56,6 +56,9 @@ class Layout:
     def reports(self) -> Path:
         return self.root / "reports"
 
+    def model(self, study: str) -> Path:
+        return self.root / "models" / study
+
     def dataset(self, dataset_id: str) -> Path:
         return self.root / "shards" / "datasets" / f"{dataset_id}.safetensors"
 

@@ -7,8 +7,8 @@ import duckdb
 import numpy as np
 import pyarrow as pa
 
-from bdl_assets.data.dataset import SCORED_SPLITS, Dataset
-from bdl_assets.evaluation.accuracy import ACCURACY
+from bdl_assets.data.dataset import Dataset, scored_splits
+from bdl_assets.evaluation.accuracy import ACCURACY, WITHOUT_SIGNAL
 from bdl_assets.evaluation.ensemble import nested_ensembles
 from bdl_assets.store.datasets import read_dataset
 from bdl_assets.store.layout import Layout
@@ -43,7 +43,8 @@ def load_data(connection: duckdb.DuckDBPyConnection, layout: Layout, manifest: M
         for row in stored[start : start + _DATASETS_AT_ONCE]:
             dataset = read_dataset(layout, row["dataset_id"])
             baselines += _baselines(row, dataset)
-            if row["dataset_id"] not in loaded and dataset["train"].x.shape[1] == 1:
+            curve = dataset["train"].x.shape[1] == 1 and dataset["train"].has_signal
+            if curve and row["dataset_id"] not in loaded:
                 points += _points(row["dataset_id"], dataset)
         insert(connection, "baselines", name, pa.Table.from_pylist(baselines))
         if points:
@@ -62,8 +63,7 @@ def _points(dataset_id: str, dataset: Dataset) -> Iterator[pa.Table]:
 
 
 def _baselines(row: dict[str, Any], dataset: Dataset) -> Iterator[dict[str, Any]]:
-    for split in SCORED_SPLITS:
-        points = dataset[split]
+    for split, points in scored_splits(dataset).items():
         guesses = {
             "constant": np.full_like(points.y, dataset["train"].y.mean()),
             "signal": points.signal,
@@ -71,8 +71,10 @@ def _baselines(row: dict[str, Any], dataset: Dataset) -> Iterator[dict[str, Any]
         draws = np.stack(list(guesses.values()))[:, None]  # [predictor, 1, point]
         y, signal = np.stack([points.y] * 2), np.stack([points.signal] * 2)
         [ensemble] = nested_ensembles(draws, np.zeros(1), y, signal, [1])
-        for metric in ACCURACY:
+        for metric in ACCURACY if points.has_signal else WITHOUT_SIGNAL:
             for predictor, value in zip(guesses, metric(ensemble), strict=True):
+                if np.isnan(value) and not points.has_signal:
+                    continue
                 yield {
                     "dataset": row["dataset"],
                     "replicate": row["replicate"],

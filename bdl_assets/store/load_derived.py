@@ -24,6 +24,9 @@ _TABLES = (
     "recommendations",
     "ensemble_laws",
     "findings",
+    "candidates",
+    "predictions",
+    "coverages",
 )
 
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from bdl_assets.data.spec import DataSpec
 from bdl_assets.errors import InputError
 from bdl_assets.store.files import FORMAT, write_atomically
 from bdl_assets.store.layout import Layout
@@ -81,13 +82,11 @@ def _describe(study: Study, cells: str) -> Manifest:
                 "dataset_id": replicate.dataset_id,
                 "signal": replicate.spec.signal,
                 "poly_order": replicate.spec.order,
-                "noise": replicate.spec.noise,
-                "snr_db": replicate.spec.snr_db,
                 "replicate": replicate.number,
-                "centred": replicate.spec.centre_noise,
-                "train_size": replicate.spec.train_size,
+                "train_size": study.sizes[replicate]["train"],
                 "seed": replicate.seed,
             }
+            | _noise(replicate.spec)
             for replicate in study.datasets
         ],
         settings=[
@@ -98,6 +97,11 @@ def _describe(study: Study, cells: str) -> Manifest:
         cells=cells,
         file=_file(study),
     )
+
+
+def _noise(spec: DataSpec) -> dict[str, Any]:
+    known = {"noise": spec.noise, "snr_db": spec.snr_db, "centred": spec.centre_noise}
+    return known if spec.synthetic else {}
 
 
 def _cells(study: Study) -> pa.Table:

@@ -13,16 +13,30 @@ from bdl_assets.data.signals import Signal
 from bdl_assets.data.spec import DataSpec
 from bdl_assets.errors import InputError
 from bdl_assets.identity import digest
+from bdl_assets.study.schema import TABLE_KEYS
+from bdl_assets.study.table import TableSpec
+from bdl_assets.tables.options import Reading, Roles
+from bdl_assets.tables.table import Table, read_table
 
 _POLYNOMIAL_LISTS = ("orders", "noises", "snr_db")
+_REQUIRED = {"polynomial": _POLYNOMIAL_LISTS, "table": ("file", "target")}
 _PROBES = np.linspace(-OOD_REACH, OOD_REACH, 4097)[:, None]
 
 
-def data_specs(blocks: list[Any], source: str, folder: Path) -> Iterator[DataSpec]:
+def data_specs(
+    blocks: list[Any], source: str, folder: Path, table: Table | None
+) -> Iterator[DataSpec]:
+    """`table` is the one that a block names, if the caller has read it already."""
+    if len({block.signal == "table" for block in blocks}) > 1:
+        raise InputError(f"{source}: data mixes tables with synthetic signals. Make two studies.")
     for number, block in enumerate(blocks, start=1):
         where = f"{source}: data[{number}]" if len(blocks) > 1 else f"{source}: data"
-        _check_lists(block, where)
-        fixed = block.model_dump(exclude=set(_POLYNOMIAL_LISTS))
+        _check_keys(block, where)
+        if block.signal == "table":
+            own = table or _read(block, where, folder)
+            yield TableSpec.of(own, block.file, str(number) * (len(blocks) > 1))
+            continue
+        fixed = block.model_dump(exclude={*_POLYNOMIAL_LISTS, *TABLE_KEYS})
         if ":" in block.signal:
             try:
                 fixed |= _own_signal(block.signal, folder)
@@ -32,13 +46,30 @@ def data_specs(blocks: list[Any], source: str, folder: Path) -> Iterator[DataSpe
             yield DataSpec(order=order, noise=noise, snr_db=snr_db + 0.0, **fixed)  # no −0.0
 
 
-def _check_lists(block: Any, where: str) -> None:
-    if block.signal == "polynomial":
-        for key in _POLYNOMIAL_LISTS:
-            if key not in block.model_fields_set:
-                raise InputError(f"{where}.{key} is required for a polynomial.")
-    elif "orders" in block.model_fields_set:
+def _check_keys(block: Any, where: str) -> None:
+    given, tabular = block.model_fields_set - {"signal"}, block.signal == "table"
+    for key in sorted(given):
+        if (key in TABLE_KEYS) != tabular:
+            rule = "is not allowed for a table" if tabular else 'needs signal = "table"'
+            raise InputError(f"{where}.{key} = {getattr(block, key)!r} {rule}.")
+    for key in _REQUIRED.get(block.signal, ()):
+        if key not in given:
+            raise InputError(f"{where}.{key} is required for a {block.signal}.")
+    if "orders" in given and block.signal != "polynomial":
         raise InputError(f"{where}.orders = {block.orders} is allowed only for a polynomial.")
+
+
+def _read(block: Any, where: str, folder: Path) -> Table:
+    reading = Reading(
+        *(block.separator, block.decimal, block.encoding, block.skip, block.header),
+        *(tuple(block.na), block.dates),
+    )
+    roles = Roles(block.target, tuple(block.drop), block.group, block.time, tuple(block.category))
+    try:
+        return read_table(folder / Path(block.file).expanduser(), reading, roles)
+    except InputError as error:
+        keys = " In a study file, each flag is a key of [[data]]." * ("--" in str(error))
+        raise InputError(f"{where}.file: {error}{keys}") from error
 
 
 def _own_signal(name: str, folder: Path) -> dict[str, Any]:

@@ -20,3 +20,14 @@ def check_methods(study: Study) -> None:
                 f" methods.{variant.method}.{key} = {draws} gives. Raise {key} to {size}, or"
                 f" keep the sizes to {draws}."
             )
+
+
+def check_model(study: Study) -> None:
+    noises = {variant.training.noise_model for variant in study.variants}
+    for met, need in (
+        (len(study.data) == 1 and not study.data[0].synthetic, "exactly one table"),
+        (study.methods == ("deep_ensemble",), "deep_ensemble as the only method"),
+        (noises == {"input_dependent"}, 'training.noise_model = "input_dependent"'),
+    ):
+        if study.model and not met:
+            raise InputError(f"{study.source}: model = true needs {need}.")

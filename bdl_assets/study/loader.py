@@ -13,10 +13,11 @@ from bdl_assets.errors import InputError
 from bdl_assets.inference import METHODS
 from bdl_assets.inference.settings import Training
 from bdl_assets.study.blocks import data_specs
-from bdl_assets.study.limits import check_methods
+from bdl_assets.study.limits import check_methods, check_model
 from bdl_assets.study.messages import explain
 from bdl_assets.study.model import Study, Variant
 from bdl_assets.study.schema import StudyFile
+from bdl_assets.tables.table import Table
 
 MAX_FITS = 1_000_000
 MAX_PARTITIONS = 25_000  # of one asset; Dagster's UI slows beyond
@@ -34,7 +35,9 @@ def read_study(path: Path) -> Study:
         raise InputError(f"{path}: this is not UTF-8 text. Save it as UTF-8.") from error
 
 
-def parse_study(text: str, source: str = "study", path: Path | None = None) -> Study:
+def parse_study(
+    text: str, source: str = "study", path: Path | None = None, table: Table | None = None
+) -> Study:
     try:
         document = tomllib.loads(text)
         file: Any = StudyFile.model_validate(document)
@@ -44,7 +47,7 @@ def parse_study(text: str, source: str = "study", path: Path | None = None) -> S
         raise InputError(explain(source, error, document)) from error
     sweeps = _sweeps(file, document)
     _check_size(file, sweeps, source)
-    specs = data_specs(file.data, source, path.parent if path else Path.cwd())
+    specs = data_specs(file.data, source, path.parent if path else Path.cwd(), table)
     study = Study(
         name=file.name,
         title=file.title,
@@ -58,8 +61,10 @@ def parse_study(text: str, source: str = "study", path: Path | None = None) -> S
         text=text,
         source=source,
         file=path,
+        model=file.model,
     )
     check_methods(study)
+    check_model(study)
     return study
 
 

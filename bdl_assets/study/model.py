@@ -11,6 +11,8 @@ from bdl_assets.inference import METHODS
 from bdl_assets.inference.method import Cost
 from bdl_assets.inference.settings import Training
 from bdl_assets.nets.architecture import Architecture, Network
+from bdl_assets.study.table import TableSpec, sizes_of
+from bdl_assets.tables.table import Table
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,7 @@ class Study:
     text: str = field(repr=False)  # the file itself
     source: str  # where it came from, for messages
     file: Path | None  # absolute; None for a preset
+    model: bool = False  # whether it searches for one table's model, in place of judging claims
 
     @cached_property
     def definition_id(self) -> str:
@@ -69,7 +72,22 @@ class Study:
             [replicate.dataset_id for replicate in self.datasets],
             (self.widths, self.depths, self.ensemble_sizes),
             [(variant.name, variant.settings_id) for variant in self.variants],
+            *(
+                (self.model, spec.label, spec.table.description)
+                for spec in self.data
+                if isinstance(spec, TableSpec)
+            ),
         )
+
+    @property
+    def kind(self) -> str:
+        return "model" if self.model else "synthetic" if self.data[0].synthetic else "table"
+
+    @property
+    def table(self) -> Table:
+        """Of a study that searches for a model."""
+        [table] = (spec.table for spec in self.data if isinstance(spec, TableSpec))
+        return table
 
     @property
     def methods(self) -> tuple[str, ...]:
@@ -86,7 +104,16 @@ class Study:
 
     @cached_property
     def inputs(self) -> dict[DataSpec, int]:
-        return {spec: spec.truth(self.seed).inputs for spec in self.data}
+        return {
+            spec: spec.table.x.shape[1]
+            if isinstance(spec, TableSpec)
+            else spec.truth(self.seed).inputs
+            for spec in self.data
+        }
+
+    @cached_property
+    def sizes(self) -> dict[Replicate, dict[str, int]]:
+        return {replicate: sizes_of(replicate) for replicate in self.datasets}
 
     @property
     def fits(self) -> int:

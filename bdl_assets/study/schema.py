@@ -12,6 +12,7 @@ from bdl_assets.data.signals import MAX_ORDER, SHAPES
 from bdl_assets.data.spec import DataSpec
 from bdl_assets.inference import METHODS
 from bdl_assets.inference.settings import MOST_DRAWS, Training
+from bdl_assets.tables.options import DateOrder, Reading
 
 NAME = r"[a-z][a-z0-9_-]{0,39}"
 NAME_RULE = "a name is a lower-case letter, then up to 39 of a-z, 0-9, _ and -"
@@ -27,7 +28,7 @@ def _lower(value: object) -> object:
 
 
 def _signal(name: str) -> str:
-    known = ["polynomial", *SHAPES]
+    known = ["polynomial", *SHAPES, "table"]
     if _lower(name) in known:
         return name.strip().lower()
     if not re.fullmatch(custom.PATTERN, name):
@@ -59,6 +60,19 @@ _Points = Annotated[int, Field(ge=2, le=MAX_POINTS)]
 _Signal: Any = Annotated[str, AfterValidator(_signal)]
 _Name: Any = Annotated[str, Field(pattern=f"^{NAME}$")]
 
+_Texts: Any = Annotated[list[str], BeforeValidator(_listed)]
+_Tokens: Any = Annotated[list[Annotated[str, BeforeValidator(str)]], BeforeValidator(_listed)]
+TABLE_KEYS: dict[str, Any] = {
+    **dict.fromkeys(("file", "target", "group", "time", "separator"), (str | None, None)),
+    **dict.fromkeys(("drop", "category"), (_Texts, [])),
+    "na": (_Tokens, []),
+    "decimal": (Literal[".", ","] | None, None),
+    "encoding": (str, Reading.encoding),
+    "skip": (Annotated[int, Field(ge=0, le=10**9)], Reading.skip),
+    "header": (bool, Reading.header),
+    "dates": (DateOrder | None, None),
+}
+
 DataBlock = create_model(
     "DataBlock",
     __base__=Table,
@@ -71,6 +85,7 @@ DataBlock = create_model(
     validation_size=(_Points, DataSpec.validation_size),
     test_size=(_Points, DataSpec.test_size),
     ood_size=(_Points, DataSpec.ood_size),
+    **TABLE_KEYS,
 )
 
 Grid = create_model(
@@ -93,6 +108,7 @@ StudyFile = create_model(
     title=(Annotated[str, Field(max_length=300)], ""),
     replicates=(Annotated[int, Field(ge=1)], 10),
     seed=(Annotated[int, Field(ge=0, lt=2**63)], 0),
+    model=(bool, False),
     data=(_values(DataBlock), ...),
     grid=(Grid, ...),
     training=(_Training, _Training()),

@@ -40,7 +40,7 @@ class Compared:
 
 @np.errstate(all="ignore")  # a yardstick may have no spread
 def compare(task: CompareTask, engine: Engine) -> Compared:
-    splits = {split: stack([task.dataset], split) for split in _SPLITS}
+    splits = {split: stack([task.dataset], split) for split in _SPLITS if split in task.dataset}
     predictions = {
         name: list(
             calibrated_ensembles(one.method, one.fit, [task.dataset], splits, one.sizes, engine)
@@ -58,7 +58,7 @@ def compare(task: CompareTask, engine: Engine) -> Compared:
 
 
 def _curves(predictions: dict[str, Calibrated]) -> Iterator[tuple[str, float, float, float]]:
-    for split in _SPLITS:
+    for split in filter(predictions.__contains__, _SPLITS):
         own = predictions[split]
         scaled, raw = (coverage(z, CURVE_LEVELS)[0] for z in (own.z, own.ensemble.z))
         yield from ((split, *point) for point in zip(CURVE_LEVELS, scaled, raw, strict=True))

@@ -52,10 +52,13 @@ def fit_batch(task: FitTask, engine: Engine) -> Fitted:
     fit = replace(fit, diagnostics=scaling.restore_evidence(fit.diagnostics, train.y.shape[1]))
     predictive = method.predict(fit, scaling.inputs(validation.x), _STATUS_DRAWS, engine)
     mean = scaling.restore(predictive).draws.mean(axis=1)
-    return Fitted(fit, list(map(status, mean, validation.y)), engine.name, seconds)
+    return Fitted(
+        fit, list(map(status, mean, validation.y, scaling.y_std[:, 0])), engine.name, seconds
+    )
 
 
-def status(prediction: Array, y: Array) -> str:
-    if not np.sqrt(np.square(prediction - y).mean()) <= DIVERGED_ABOVE * y.std():  # NaN too
+def status(prediction: Array, y: Array, training_std: float = 1.0) -> str:
+    std = y.std() if np.ptp(y) else training_std  # a table's fold may hold one value
+    if not np.sqrt(np.square(prediction - y).mean()) <= DIVERGED_ABOVE * std:  # NaN too
         return "diverged"
-    return "collapsed" if prediction.std() < COLLAPSED_BELOW * y.std() else "ok"
+    return "collapsed" if len(y) > 1 and prediction.std() < COLLAPSED_BELOW * std else "ok"

@@ -50,5 +50,7 @@ class Scaling:
 
 
 def _moments(values: Array) -> tuple[Array, Array]:
-    std = values.std(axis=1, keepdims=True)
+    values = values.astype(np.float64, copy=False)
+    # Rounding can give a constant a tiny deviation.
+    std = values.std(axis=1, keepdims=True) * (np.ptp(values, axis=1, keepdims=True) > 0)
     return values.mean(axis=1, keepdims=True), np.where(std > 0, std, 1.0)

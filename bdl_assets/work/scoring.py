@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from bdl_assets.arrays import Array
-from bdl_assets.data.dataset import SCORED_SPLITS, Dataset, Split
+from bdl_assets.data.dataset import Dataset, Split, scored_splits
 from bdl_assets.evaluation import order
-from bdl_assets.evaluation.accuracy import ACCURACY
+from bdl_assets.evaluation.accuracy import ACCURACY, WITHOUT_SIGNAL
 from bdl_assets.evaluation.calibration import Calibrated
 from bdl_assets.evaluation.uncertainty import UNCERTAINTY
 from bdl_assets.inference.method import Fit
@@ -32,7 +32,7 @@ class ScoreTask:
 
 @np.errstate(all="ignore")  # a diverged fit is a result
 def score_batch(task: ScoreTask, engine: Engine) -> Scores:
-    points = sum(len(task.datasets[0][split].y) for split in SCORED_SPLITS)
+    points = sum(len(split.y) for split in scored_splits(task.datasets[0]).values())
     step = max(1, _CHUNK_VALUES // (points * task.sizes[-1]))
     chunks = [
         _score_chunk(task, slice(start, start + step), engine)
@@ -43,13 +43,15 @@ def score_batch(task: ScoreTask, engine: Engine) -> Scores:
 
 def _score_chunk(task: ScoreTask, rows: slice, engine: Engine) -> Scores:
     datasets = task.datasets[rows]
-    splits = {split: stack(datasets, split) for split in ("test", "ood")}
+    splits: dict[str, Split] = {
+        split: stack(datasets, split) for split in ("test", "ood") if split in datasets[0]
+    }
     if task.polynomials is not None:
         truth = task.polynomials[rows]
         splits["nodes"] = Split(np.broadcast_to(order.NODES, truth.shape)[..., None], truth, truth)
     fit = task.fit.take(rows)
     by_size = [
-        _metrics(predictions)
+        _metrics(predictions, datasets[0])
         for predictions in calibrated_ensembles(
             task.method, fit, datasets, splits, task.sizes, engine
         )
@@ -57,11 +59,11 @@ def _score_chunk(task: ScoreTask, rows: slice, engine: Engine) -> Scores:
     return {name: np.stack([scores[name] for scores in by_size], axis=1) for name in by_size[0]}
 
 
-def _metrics(predictions: dict[str, Calibrated]) -> Scores:
+def _metrics(predictions: dict[str, Calibrated], like: Dataset) -> Scores:
     scores: Scores = {}
-    for split in SCORED_SPLITS:
-        predictive = predictions[split]
-        scores |= {(split, metric.__name__): metric(predictive.ensemble) for metric in ACCURACY}
+    for split, points in scored_splits(like).items():
+        predictive, accuracy = predictions[split], ACCURACY if points.has_signal else WITHOUT_SIGNAL
+        scores |= {(split, metric.__name__): metric(predictive.ensemble) for metric in accuracy}
         scores |= {(split, metric.__name__): metric(predictive) for metric in UNCERTAINTY}
     if "nodes" in predictions:
         nodes = predictions["nodes"].ensemble

@@ -19,7 +19,7 @@ from bdl_assets.reports.figures import ensemble_size
 from bdl_assets.reports.render import render
 from bdl_assets.reports.source import Source, csv_files, literal
 from bdl_assets_tests.reports.synthetic import BEST_DEPTH, warehouse
-from bdl_assets_tests.studies import OF_METHODS, small_study
+from bdl_assets_tests.studies import OF_A_MODEL, OF_METHODS, small_study
 
 # A layout that fails is only a warning to matplotlib.
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -34,7 +34,7 @@ def awkward():
     )
 
 
-@pytest.mark.parametrize("name", [name for name in FIGURES if name not in OF_METHODS])
+@pytest.mark.parametrize("name", [name for name in FIGURES if name not in OF_METHODS + OF_A_MODEL])
 def test_a_partial_grid_with_awkward_labels_is_drawn_and_its_sql_gives_its_data(name, awkward):
     connection = warehouse(rates=["0", "$x^{$"]) if name == "controls" else awkward
     rendered = render(connection, "mine", name)

@@ -21,7 +21,11 @@ def read(report: Report) -> Values:
             "claim": claim,
             "method": method if verdicts["method"].nunique() > 1 else None,
             "reasons": sorted(set(rows["reason"].dropna())),
-            "lines": {name: _line(measured(rows, *key)) for key, name in MEASURES.items()},
+            "lines": {
+                name: _line(measured(rows, *key))
+                for key, name in MEASURES.items()
+                if len(measured(rows, *key))
+            },
         }
         for claim in CLAIMS
         for method, rows in verdicts[verdicts["claim"] == claim.name].groupby("method")

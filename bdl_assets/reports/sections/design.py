@@ -10,6 +10,6 @@ FROM settings WHERE study = $study GROUP BY ALL ORDER BY ALL
 
 def read(report: Report) -> Values:
     datasets = report.rows(
-        "SELECT DISTINCT dataset FROM datasets WHERE study = $study ORDER BY ALL"
+        "SELECT DISTINCT dataset, signal FROM datasets WHERE study = $study ORDER BY ALL"
     )
     return {"datasets": datasets, "settings": report.rows(_SETTINGS)}

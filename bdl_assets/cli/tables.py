@@ -1,0 +1,126 @@
+"""`bdl fit`, `bdl predict` and `bdl example`."""
+
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from bdl_assets.cli.options import resumable, warehouse_option
+from bdl_assets.errors import InputError
+from bdl_assets.tables.options import Reading, Roles
+
+_PATH = click.Path(path_type=Path)
+_READING = (
+    click.option(
+        "--separator", help="One character, tab or whitespace. Default: found in the file."
+    ),
+    click.option("--decimal", type=click.Choice([".", ","]), help="Default: found in the file."),
+    click.option("--encoding", default="utf-8", show_default=True),
+    click.option(
+        "--skip", type=click.IntRange(0, 10**9), default=0, metavar="N", help="Lines to pass over."
+    ),
+    click.option(
+        "--no-header", "header", flag_value=False, default=True, help="Name the columns c1, c2…"
+    ),
+    click.option("--na", multiple=True, metavar="VALUE", help="Means missing. May be repeated."),
+    click.option(
+        "--dates",
+        type=click.Choice(["day-first", "month-first"], case_sensitive=False),
+        help="For dates such as 01/02/2024.",
+    ),
+)
+
+
+def _reading_options(command: Callable) -> Callable:
+    for option in reversed(_READING):
+        command = option(command)
+    return command
+
+
+@click.command()
+@click.argument("file", type=_PATH)
+@click.option("--target", required=True, metavar="COLUMN", help="The column to predict.")
+@click.option(
+    "--out", required=True, type=_PATH, metavar="DIR", help="A new or empty folder, or a model's."
+)
+@click.option(
+    "--seed",
+    type=click.IntRange(0, 2**63 - 1),
+    default=0,
+    metavar="N",
+    help="One seed gives one model.",
+)
+@click.option("--drop", multiple=True, metavar="COLUMN", help="Not an input. May be repeated.")
+@click.option(
+    "--category", multiple=True, metavar="COLUMN", help="Its numbers are codes. May be repeated."
+)
+@click.option("--group", metavar="COLUMN", help="Rows that share it stay in one fold.")
+@click.option("--time", metavar="COLUMN", help="Test only on rows later than those learnt from.")
+@_reading_options
+@warehouse_option
+def fit(
+    file: Path,
+    target: str,
+    out: Path,
+    seed: int,
+    drop: tuple[str, ...],
+    category: tuple[str, ...],
+    group: str | None,
+    time: str | None,
+    warehouse: str | None,
+    **reading: Any,
+) -> None:
+    """Search for, calibrate and save a model of a table: CSV or other text, Parquet or xlsx."""
+    from bdl_assets.defs.fit import fit_table
+    from bdl_assets.estimator.folder import REPORT
+    from bdl_assets.store.layout import Layout
+
+    roles = Roles(target, drop, group, time, category)
+    with resumable():
+        run = fit_table(file, Reading(**reading), roles, out, seed, Layout.at(warehouse))
+    for sentence in run.findings:
+        click.echo(f"- {sentence}")
+    click.echo(f"\nStudy: {run.study}\nModel: {out}\nReport: {out / REPORT}")
+
+
+@click.command()
+@click.argument("model", metavar="DIR", type=_PATH)
+@click.argument("file", type=_PATH)
+@click.option("--level", type=float, default=0.9, show_default=True, help="Of the interval.")
+@_reading_options
+@click.option("--warehouse", hidden=True, expose_value=False)  # every command takes it
+def predict(model: Path, file: Path, level: float, **options: Any) -> None:
+    """Predict each row of a table, as CSV."""
+    from bdl_assets.estimator import folder
+    from bdl_assets.estimator.calibration import reach
+    from bdl_assets.tables.files import read_cells
+    from bdl_assets.tables.header import LAYOUT_HINT
+    from bdl_assets.tables.table import naming
+
+    loaded, reading = folder.load(model), Reading(**options)
+    reach(loaded.calibration.scores, level)  # so that a wrong level is not blamed on the file
+    with naming(file):
+        cells = read_cells(file, reading)
+        rows = loaded.predict(cells, level, reading, LAYOUT_HINT)
+    if empty := cells.attrs.get("empty_rows"):
+        click.echo(f"{empty:,} empty row(s) of {file} have no prediction.", err=True)
+    if flagged := rows["extrapolating"].sum():
+        said = f"{flagged:,} of {len(rows):,} rows lie outside what the model has seen"
+        click.echo(f"{said}; their intervals may not hold.", err=True)
+    rows["extrapolating"] = rows["extrapolating"].map({True: "true", False: "false"})
+    rows.to_csv(sys.stdout, index=False, lineterminator="\n")
+
+
+@click.command()
+@click.argument("file", type=_PATH, default="pumps.csv")
+@click.option("--warehouse", hidden=True, expose_value=False)
+def example(file: Path) -> None:
+    """Write a small invented table to try `bdl fit` on (default: pumps.csv)."""
+    from bdl_assets.tables.example import example_table
+
+    if file.exists():
+        raise InputError(f"{file} exists already, and was left as it is.")
+    file.write_text(example_table().to_csv(index=False), encoding="utf-8")
+    click.echo(f"Wrote {file}. Next: bdl fit {file} --target power --out model")

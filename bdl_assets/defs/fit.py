@@ -1,0 +1,35 @@
+"""`bdl fit`: a table's search as a study, and its model copied to where the user wants it."""
+
+import re
+from dataclasses import asdict
+from pathlib import Path
+
+from bdl_assets.defs.run import StudyRun, materialise_study
+from bdl_assets.errors import InputError
+from bdl_assets.estimator import folder
+from bdl_assets.estimator.design import search_study
+from bdl_assets.identity import content_id
+from bdl_assets.store.files import write_atomically
+from bdl_assets.store.layout import Layout
+from bdl_assets.tables.options import Reading, Roles
+from bdl_assets.tables.table import read_table
+
+
+def fit_table(
+    file: Path, reading: Reading, roles: Roles, out: Path, seed: int, layout: Layout
+) -> StudyRun:
+    folder.check_destination(out)
+    if layout.root.is_relative_to(out.resolve()) or out.resolve().is_relative_to(layout.root):
+        raise InputError(
+            f"--out {out} and the warehouse {layout.root} must not lie in one another."
+        )
+    table = read_table(file, reading, roles)
+    stem = "-".join(re.findall("[a-z0-9]+", out.resolve().name.lower()))[:26]
+    name = "-".join(filter(None, ["fit", stem, content_id(str(out.resolve()))[:6]]))
+    given = asdict(roles) | asdict(reading)
+    data = {"file": str(file.resolve())} | {k: v for k, v in given.items() if v not in (None, ())}
+    study = search_study(table, name, f"{table.target} in {file.name}"[:300], seed, data)
+    run = materialise_study(study, layout, "fused", "cpu", progress=True)
+    folder.save(folder.load(layout.model(name)), out)
+    write_atomically(out / folder.REPORT, run.report.read_bytes())
+    return run

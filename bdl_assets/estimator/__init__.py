@@ -1,0 +1,1 @@
+"""Search, calibration and the saved model for a user's table."""

@@ -1,0 +1,80 @@
+"""Training the chosen candidate on every fold. The folds' networks together are the model."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from bdl_assets.arrays import Array
+from bdl_assets.errors import InputError
+from bdl_assets.estimator.calibration import Calibration, Moments
+from bdl_assets.estimator.choice import tied
+from bdl_assets.estimator.design import most_members
+from bdl_assets.estimator.model import Model
+from bdl_assets.identity import random_key
+from bdl_assets.inference import members
+from bdl_assets.inference.method import Problems
+from bdl_assets.nets.engine import Engine
+from bdl_assets.study.model import Study
+from bdl_assets.work.runner import Runner
+
+SIZE_TIE = 0.01
+
+
+@dataclass(frozen=True)
+class Crossed:
+    model: Model
+    folds: Array  # [row]; −1 for a row that is never held out
+    chose: Array  # [row]: whether it was a validation row of the search
+    moments: Moments  # out of fold and standardised, for the rows that are held out
+    members: int  # of each fold
+    tried: int
+
+
+def cross(study: Study, candidates: pd.DataFrame, runner: Runner) -> Crossed:
+    table, [chosen] = study.table, candidates[candidates["chosen"]].itertuples()
+    [training] = (variant.training for variant in study.variants if variant.name == chosen.variant)
+    network = training.network(chosen.width, chosen.depth, table.x.shape[1])
+    y_mean, y_std = float(table.y.mean()), float(table.y.std())
+    y, folding = (table.y - y_mean) / y_std, table.folding
+    folds, tried = folding.folds(study.seed), most_members(network, training.steps, len(y))
+
+    def train(task: tuple[int, bool, int], engine: Engine) -> tuple[Array, Array]:
+        fold, all_rows, count = task
+        rows = slice(None) if all_rows else folding.training(folds, fold)
+        problems = Problems(network, training, None, table.x[None, rows], y[None, rows])
+        key = np.array([random_key("fold", study.seed, fold, all_rows)], np.uint64)
+        weights = members.train(problems, key, engine, count)
+        return weights[0], members.outputs(network, weights, table.x[None, folds == fold], engine)[
+            0
+        ]
+
+    def each_fold(all_rows: bool, count: int) -> list[tuple[Array, Array]]:
+        tasks = ((fold, (fold, all_rows, count)) for fold in range(folding.count))
+        return [result for _, result in sorted(runner.map(train, tasks), key=lambda pair: pair[0])]
+
+    trained, outputs = each_fold(False, tried), np.zeros((tried, len(y), 2))
+    for fold, (_, held_out) in enumerate(trained):
+        outputs[:, folds == fold] = held_out
+    if not np.isfinite(outputs).all():
+        raise InputError("Training diverged on a fold. Try another --seed.")
+    splits = (folding.split(study.seed, number) for number in range(study.replicates))
+    chose = np.any([split["validation"] for split in splits], axis=0) & (folds >= 0)
+    size = _smallest_sufficient(outputs[:, chose, 0], y[chose], folds[chose])
+    if folding.by == "time":  # the folds' networks have never seen the latest rows
+        trained = each_fold(True, size)
+    moments = Moments.of(outputs[:size, folds >= 0])
+    weights = np.stack([own[:size] for own, _ in trained])
+    calibration = Calibration.learn(moments, y[folds >= 0])
+    model = Model(
+        *(table.target, table.offered, table.encoding, table.decimal, table.na),
+        *(network, weights, y_mean, y_std, calibration),
+    )
+    return Crossed(model, folds, chose, moments, size, tried)
+
+
+def _smallest_sufficient(means: Array, y: Array, folds: Array) -> int:
+    """Of at least two members: one has no spread to calibrate."""
+    errors = np.abs(means.cumsum(axis=0) / np.arange(1, len(means) + 1)[:, None] - y)
+    by_fold = pd.DataFrame(errors.T).groupby(folds).mean().to_numpy()
+    return 2 + int(tied(by_fold[:, 1:], SIZE_TIE)[1].argmax())

@@ -1,6 +1,5 @@
 """`bdl fit`: a table's search as a study, and its model copied to where the user wants it."""
 
-import re
 from dataclasses import asdict
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from bdl_assets.estimator.design import search_study
 from bdl_assets.identity import content_id
 from bdl_assets.store.files import write_atomically
 from bdl_assets.store.layout import Layout
+from bdl_assets.study.table import slug
 from bdl_assets.tables.options import Reading, Roles
 from bdl_assets.tables.table import read_table
 
@@ -24,7 +24,7 @@ def fit_table(
             f"--out {out} and the warehouse {layout.root} must not lie in one another."
         )
     table = read_table(file, reading, roles)
-    stem = "-".join(re.findall("[a-z0-9]+", out.resolve().name.lower()))[:26]
+    stem = slug(out.resolve().name)[:26]
     name = "-".join(filter(None, ["fit", stem, content_id(str(out.resolve()))[:6]]))
     given = asdict(roles) | asdict(reading)
     data = {"file": str(file.resolve())} | {k: v for k, v in given.items() if v not in (None, ())}

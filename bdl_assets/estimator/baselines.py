@@ -12,6 +12,7 @@ from sklearn.gaussian_process.kernels import ConstantKernel, Matern, WhiteKernel
 from sklearn.linear_model import RidgeCV
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import MinMaxScaler, PolynomialFeatures
+from sklearn.utils import gen_batches
 from threadpoolctl import threadpool_limits
 
 from bdl_assets.arrays import Array
@@ -35,7 +36,12 @@ def out_of_fold(table: Table, folds: Array, seed: int, runner: Runner) -> dict[s
     def predict(task: tuple[str, int], _: object) -> Array:
         name, fold = task
         with threadpool_limits(1, "openmp"):
-            return learners[name](x[training[fold]], y[training[fold]])(x[folds == fold])
+            learnt, held_out = (
+                learners[name](x[training[fold]], y[training[fold]]),
+                x[folds == fold],
+            )
+            parts = gen_batches(len(held_out), PROCESS_ROWS)  # a kernel has a value for each pair
+            return np.concatenate([learnt(held_out[part]) for part in parts])
 
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         with threadpool_limits(1):

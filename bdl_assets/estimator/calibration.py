@@ -1,7 +1,7 @@
 """The predictive distribution, fitted on out-of-fold predictions."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -12,6 +12,10 @@ from bdl_assets.arrays import Array
 from bdl_assets.errors import InputError
 
 _TAILS = math.log(1.5), math.log(100)  # degrees of freedom
+# How much narrower averaging the folds lets an interval be, if all its variance is epistemic. No
+# row of a table is new to every fold, so this is measured on fresh synthetic rows, by
+# benchmarks/averaging.py, and taken from the cautious end.
+_SHED = 0.1
 
 
 @dataclass(frozen=True)
@@ -69,6 +73,12 @@ class Calibration:
         # A heavy tail's own variance may be infinite, so the deviation is the one that was seen.
         seen = math.sqrt(np.square(scores).mean()) or 1.0
         return cls(spread * seen**2, noise * seen**2, tails, 1 / seen, np.sort(scores / seen))
+
+    def averaged(self, moments: Moments) -> Self:
+        """For the mean of all folds, which sheds some of a single fold's own uncertainty."""
+        epistemic, aleatoric = np.square(self.stds(moments))
+        left = (1 - _SHED * float(np.mean(epistemic / (epistemic + aleatoric)))) ** 2
+        return replace(self, spread=self.spread * left, noise=self.noise * left)
 
     def stds(self, moments: Moments) -> tuple[Array, Array]:
         """The epistemic and the aleatoric standard deviation."""

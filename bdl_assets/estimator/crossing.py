@@ -1,6 +1,7 @@
 """Training the chosen candidate on every fold. The folds' networks together are the model."""
 
 from dataclasses import dataclass
+from operator import itemgetter
 
 import numpy as np
 import pandas as pd
@@ -27,8 +28,8 @@ class Crossed:
     folds: Array  # [row]; −1 for a row that is never held out
     chose: Array  # [row]: whether it was a validation row of the search
     moments: Moments  # out of fold and standardised, for the rows that are held out
-    members: int  # of each fold
-    tried: int
+    calibration: Calibration  # of those moments; the model's own allows for averaging the folds
+    tried: int  # members of each fold
 
 
 def cross(study: Study, candidates: pd.DataFrame, runner: Runner) -> Crossed:
@@ -39,38 +40,37 @@ def cross(study: Study, candidates: pd.DataFrame, runner: Runner) -> Crossed:
     y, folding = (table.y - y_mean) / y_std, table.folding
     folds, tried = folding.folds(study.seed), most_members(network, training.steps, len(y))
 
-    def train(task: tuple[int, bool, int], engine: Engine) -> tuple[Array, Array]:
+    def train(task: tuple[int, bool, int], engine: Engine) -> Array:
         fold, all_rows, count = task
         rows = slice(None) if all_rows else folding.training(folds, fold)
         problems = Problems(network, training, None, table.x[None, rows], y[None, rows])
         key = np.array([random_key("fold", study.seed, fold, all_rows)], np.uint64)
-        weights = members.train(problems, key, engine, count)
-        return weights[0], members.outputs(network, weights, table.x[None, folds == fold], engine)[
-            0
-        ]
+        return members.train(problems, key, engine, count)[0]
 
-    def each_fold(all_rows: bool, count: int) -> list[tuple[Array, Array]]:
+    def each_fold(all_rows: bool, count: int) -> Array:
         tasks = ((fold, (fold, all_rows, count)) for fold in range(folding.count))
-        return [result for _, result in sorted(runner.map(train, tasks), key=lambda pair: pair[0])]
+        return np.stack([own for _, own in sorted(runner.map(train, tasks), key=itemgetter(0))])
 
-    trained, outputs = each_fold(False, tried), np.zeros((tried, len(y), 2))
-    for fold, (_, held_out) in enumerate(trained):
-        outputs[:, folds == fold] = held_out
+    weights, outputs = each_fold(False, tried), np.zeros((tried, len(y), 2))
+    for fold, own in enumerate(weights):
+        held_out = table.x[None, folds == fold]
+        outputs[:, folds == fold] = members.outputs(network, own[None], held_out, runner.engine)[0]
     if not np.isfinite(outputs).all():
         raise InputError("Training diverged on a fold. Try another --seed.")
     splits = (folding.split(study.seed, number) for number in range(study.replicates))
     chose = np.any([split["validation"] for split in splits], axis=0) & (folds >= 0)
     size = _smallest_sufficient(outputs[:, chose, 0], y[chose], folds[chose])
-    if folding.by == "time":  # the folds' networks have never seen the latest rows
-        trained = each_fold(True, size)
     moments = Moments.of(outputs[:size, folds >= 0])
-    weights = np.stack([own[:size] for own, _ in trained])
     calibration = Calibration.learn(moments, y[folds >= 0])
+    if folding.by == "time":  # the folds' networks have never seen the latest rows
+        weights, averaged = each_fold(True, size), calibration
+    else:
+        weights, averaged = weights[:, :size], calibration.averaged(moments)
     model = Model(
         *(table.target, table.offered, table.encoding, table.decimal, table.na),
-        *(network, weights, y_mean, y_std, calibration),
+        *(network, np.ascontiguousarray(weights), y_mean, y_std, averaged),
     )
-    return Crossed(model, folds, chose, moments, size, tried)
+    return Crossed(model, folds, chose, moments, calibration, tried)
 
 
 def _smallest_sufficient(means: Array, y: Array, folds: Array) -> int:

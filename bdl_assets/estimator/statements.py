@@ -127,7 +127,8 @@ def _architecture(candidates: pd.DataFrame, crossed: Crossed) -> str:
     model, activation = crossed.model, crossed.model.network.activation
     return (
         f"Width {chosen.width} and depth {chosen.depth} with {activation}, trained for"
-        f" {chosen.steps:,} steps, {reason}. The model is {crossed.members} such networks for each"
+        f" {chosen.steps:,} steps, {reason}. The model is {model.weights.shape[1]} such networks"
+        " for each"
         f" of {len(model.weights)} folds: the fewest within {SIZE_TIE:.0%} of the best ensemble of"
         f" up to {crossed.tried}. Its errors are Student-t with {model.calibration.tails:.1f}"
         " degrees of freedom."

@@ -19,12 +19,12 @@ def held_out(table: Table, crossed: Crossed) -> pd.DataFrame:
     """The model's rows of `predictions`. An interval's reach comes from the other folds alone."""
     model, held = crossed.model, crossed.folds >= 0
     mean = crossed.moments.mean * model.y_std + model.y_mean
-    std = np.hypot(*model.calibration.stds(crossed.moments)) * model.y_std
+    std = np.hypot(*crossed.calibration.stds(crossed.moments)) * model.y_std
     columns = {"row": table.rows, "fold": crossed.folds, "chose": crossed.chose, "y": table.y}
     rows = pd.DataFrame({name: values[held] for name, values in columns.items()})
     rows = rows.assign(mean=mean, std=std)
     half = _half_widths(table, rows, LEVEL)
-    log_density = model.calibration.log_density(table.y[held] - mean, std)
+    log_density = crossed.calibration.log_density(table.y[held] - mean, std)
     return rows.assign(lower=mean - half, upper=mean + half, log_density=log_density)
 
 
@@ -50,7 +50,7 @@ def coverages(table: Table, rows: pd.DataFrame) -> pd.DataFrame:
         for level in LEVELS
         if level == LEVEL or level <= len(rows) / (len(rows) + 1)
     ]
-    inside = errors <= _half_widths(table, rows, LEVEL)
+    inside = errors <= (rows["upper"] - rows["mean"]).to_numpy()
     for by, region, these in _regions(table, rows):
         found.append(_counted(by, region, LEVEL, inside[these]))
     return pd.DataFrame(found).rename_axis("position").reset_index()

@@ -13,7 +13,7 @@ from bdl_assets.estimator.crossing import cross
 from bdl_assets.pipeline.results import Results
 from bdl_assets.work.runner import Runner
 
-_VERSION = 1
+_VERSION = 2
 _SCORES = """
 SELECT fit_id, split, arg_max(value, ensemble_size) FILTER (metric = 'l1') AS l1,
     arg_max(value, ensemble_size) FILTER (metric = 'nll') AS nll

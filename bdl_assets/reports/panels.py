@@ -8,6 +8,9 @@ from bdl_assets.reports.source import Source, Tables, literal
 
 PANEL = ["dataset", "method", "variant"]
 MOST_PANELS = 6
+PAPERS_DATASETS = [f"poly{order:02}-gaussian-20db" for order in (3, 5, 7)] + [
+    f"poly{order:02}-exponential-10db" for order in (5, 7)
+]
 
 
 def choose_panels(

@@ -34,12 +34,16 @@ class TableSpec(DataSpec):
             ood_size=0,
             fingerprint=content_id(parts, folding.by),
             table=table,
-            name="-".join(re.findall("[a-z0-9]+", words.lower())),
+            name=slug(words),
         )
 
     @cached_property
     def label(self) -> str:
         return self.name
+
+
+def slug(text: str) -> str:
+    return "-".join(re.findall("[a-z0-9]+", text.lower()))
 
 
 def sizes_of(replicate: Replicate) -> dict[str, int]:

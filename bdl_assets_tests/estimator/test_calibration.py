@@ -34,3 +34,13 @@ def test_a_level_that_cannot_be_kept_is_refused(level, said):
 def test_noise_alone_makes_no_tie():
     errors = np.array([[1, 1.02, 0.5, 1.2], [1, 1.03, 2.1, 1.2]] * 3) * np.arange(1, 7)[:, None]
     assert tied(errors, 0.05)[1].tolist() == [True, True, False, False]
+
+
+@pytest.mark.parametrize(("spread", "left"), [(0, 1), (1, 0.95), (1e9, 0.9)])
+def test_averaging_folds_narrows_intervals_only_by_what_the_model_is_unsure_of(spread, left):
+    moments, single = (
+        Moments(*np.array([[0.0], [spread], [1]])),
+        Calibration(1, 1, 5, 1, np.ones(9)),
+    )
+    before, after = (np.hypot(*c.stds(moments)) for c in (single, single.averaged(moments)))
+    assert after / before == pytest.approx(left)

@@ -7,12 +7,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from bdl_assets.reports import canvas, cells
-from bdl_assets.reports.panels import PANEL, choose_panels, rows_of
+from bdl_assets.reports.panels import PANEL, PAPERS_DATASETS, choose_panels, rows_of
 from bdl_assets.reports.source import Source, Tables, one_of
 
-PREFERRED = [f"poly{order:02}-gaussian-20db" for order in (3, 5, 7)] + [
-    f"poly{order:02}-exponential-10db" for order in (5, 7)
-]
 LINES = {
     "best": ("Best", canvas.BLUE, 1.5),
     "smallest": ("Smallest", "#e69f00", 1.0),
@@ -26,7 +23,7 @@ def read(source: Source) -> list[str]:
   FROM curves JOIN fits USING (study, fit_id)
   WHERE {source.in_study}
   GROUP BY ALL"""
-    panels = choose_panels(source, candidates, PREFERRED)
+    panels = choose_panels(source, candidates, PAPERS_DATASETS)
     curves = source.query(
         "curves",
         f"""

@@ -3,12 +3,9 @@
 from matplotlib.figure import Figure
 
 from bdl_assets.reports import canvas, cells, scales
-from bdl_assets.reports.panels import PANEL, choose_panels, noise_floor, rows_of
+from bdl_assets.reports.panels import PANEL, PAPERS_DATASETS, choose_panels, noise_floor, rows_of
 from bdl_assets.reports.source import Source, Tables, one_of
 
-PREFERRED = [f"poly{order:02}-gaussian-20db" for order in (3, 5, 7)] + [
-    f"poly{order:02}-exponential-10db" for order in (5, 7)
-]
 RULES = {
     "cheapest_tied": ("Cheapest tied", {"marker": "D", "ms": 6, "mfc": canvas.ORANGE}),
     "best": (canvas.BEST, {}),
@@ -22,7 +19,8 @@ def read(source: Source) -> list[str]:
   WHERE {source.in_study}
   GROUP BY ALL"""
     shown = (
-        f"{source.in_study}\n  AND {one_of(PANEL, choose_panels(source, candidates, PREFERRED))}"
+        f"{source.in_study}\n  AND"
+        f" {one_of(PANEL, choose_panels(source, candidates, PAPERS_DATASETS))}"
     )
     source.query(
         "architectures",

@@ -1,0 +1,58 @@
+"""How much narrower a model's intervals may be than those of its single folds, on fresh rows.
+
+`estimator.calibration` takes this to be a tenth of the epistemic share of the variance.
+"""
+
+import sys
+from functools import partial
+
+import numpy as np
+from sklearn.datasets import make_friedman1, make_friedman3
+
+from bdl_assets.estimator.calibration import Moments
+from bdl_assets.estimator.regressor import BayesianRegressor
+from bdl_assets.inference.members import outputs
+from bdl_assets.nets.fused import FusedEngine
+from benchmarks.tables import Target, print_table, print_targets
+
+TABLES = {
+    "Friedman 1, little noise": partial(make_friedman1, n_features=8, noise=0.3),
+    "Friedman 1, much noise": partial(make_friedman1, n_features=8, noise=2),
+    "Friedman 3": partial(make_friedman3, noise=0.02),
+}
+
+
+def measure(x: np.ndarray, y: np.ndarray, rows: int) -> tuple[float, float, float]:
+    regressor = BayesianRegressor(budget=0.5).fit(x[:rows], y[:rows])
+    model, (lower, upper) = regressor._model, regressor.predict_interval(x[rows:]).T
+    fresh, targets = model.encoding._standardised(x[rows:]), (y[rows:] - model.y_mean) / model.y_std
+    folds = [
+        Moments.of(outputs(model.network, own[None], fresh[None], FusedEngine())[0])
+        for own in model.weights
+    ]
+    whole = Moments.over_folds(folds)
+    single, averaged = (
+        np.quantile(
+            [abs(targets - m.mean) / np.hypot(*model.calibration.stds(m)) for m in own], 0.9
+        )
+        for own in (folds, [whole])
+    )
+    epistemic, aleatoric = np.square(model.calibration.stds(whole))
+    coverage = np.mean((lower <= y[rows:]) & (y[rows:] <= upper))
+    return np.mean(epistemic / (epistemic + aleatoric)), 1 - averaged / single, 100 * coverage
+
+
+def main() -> int:
+    results = [
+        (name, rows, *measure(*make(rows + 5000, random_state=seed), rows))
+        for name, make in TABLES.items()
+        for seed, rows in enumerate((200, 400, 800))
+    ]
+    header = ["", "rows", "epistemic share", "narrower by", "% in the 90% interval"]
+    print_table("On 5,000 fresh rows", header, results)
+    shed = float(np.median([narrower / share for _, _, share, narrower, _ in results]))
+    return print_targets([Target("narrower by, over the epistemic share: median", shed, 0.1)])
+
+
+if __name__ == "__main__":
+    sys.exit(main())

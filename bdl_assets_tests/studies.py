@@ -57,9 +57,10 @@ def compute(study, folder, runner=None):
     list(make_datasets(study, [spec.label for spec in study.data], layout))
     trained = 0
     for method in study.methods:
-        for partition in fit_architectures(study, method, study.architectures, layout, runner):
+        shapes = study.architectures_of(method)
+        for partition in fit_architectures(study, method, shapes, layout, runner):
             trained += partition.metadata["trained_now"]
-        wanted = dict.fromkeys(study.architectures, study.ensemble_sizes)
+        wanted = dict.fromkeys(shapes, study.ensemble_sizes)
         list(score_ensembles(study, method, wanted, layout, runner))
     publish(layout)
     return trained

@@ -24,11 +24,13 @@ def test_the_defaults_that_ids_leave_out_are_unchanged():
     # Whoever changes one must raise the method's or the generator's VERSION with it.
     assert asdict(DataSpec("polynomial", 3, "gaussian", 20.0)).items() >= {
         "centre_noise": True, "train_size": 1024, "validation_size": 256, "test_size": 1024,
-        "ood_size": 256,
+        "ood_size": 256, "dimensions": 1,
     }.items()  # fmt: skip
     assert asdict(Training()).items() >= {
         "steps": 2000, "batch_size": 64, "learning_rate": 3e-3, "weight_decay": 0.0,
         "activation": "relu", "initialisation": "he", "noise_model": "constant",
+        "optimiser": "adam", "schedule": "cosine", "adversarial_radius": 0.0,
+        "adversarial_steps": 5,
     }.items()  # fmt: skip
     chains = {"prior_scale": 1.0, "chains": 4, "draws": 40, "samples": 200, "warmup": 60}
     assert {name: asdict(method.Config()) for name, method in METHODS.items()} == {

@@ -19,8 +19,9 @@ from bdl_assets.cli.options import resumable, study_argument, warehouse_option
     default="auto",
     help="auto takes a GPU if there is one.",
 )
+@click.option("--image", metavar="FILE", help="For image-attack: your own photograph.")
 @warehouse_option
-def run(study: str, engine: str, device: str, warehouse: str | None) -> None:
+def run(study: str, engine: str, device: str, image: str | None, warehouse: str | None) -> None:
     """Run a preset or a study file (default: quick).
 
     Stored work is not done again, so a run that was stopped resumes.
@@ -28,8 +29,11 @@ def run(study: str, engine: str, device: str, warehouse: str | None) -> None:
     from bdl_assets.defs.run import run_study
 
     with resumable():
-        outcome = run_study(study, warehouse, engine=engine, device=device, progress=True)
-    click.echo(f"{outcome.study}: {outcome.fits:,} fits, {outcome.trained:,} trained now.\n")
+        outcome = run_study(
+            study, warehouse, engine=engine, device=device, image=image, progress=True
+        )
+    if outcome.fits:
+        click.echo(f"{outcome.study}: {outcome.fits:,} fits, {outcome.trained:,} trained now.\n")
     for sentence in outcome.findings:
         click.echo(f"- {sentence}")
     click.echo(f"\nReport: {outcome.report}")

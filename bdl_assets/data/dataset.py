@@ -18,7 +18,12 @@ SCORED_SPLITS = ("validation", "test", "ood")
 class Split:
     x: Array  # [point, input]
     y: Array  # [point]
-    signal: Array  # [point]: y without noise; NaN for a table
+    signal: Array  # [point]: y without noise; NaN where that is unknown
+
+    @property
+    def labelled(self) -> bool:
+        """Whether y is a class."""
+        return self.y.dtype.kind == "i"
 
     @property
     def has_signal(self) -> bool:

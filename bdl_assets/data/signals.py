@@ -13,7 +13,9 @@ from bdl_assets.errors import InputError
 from bdl_assets.identity import generator
 
 MAX_ORDER = 20
+OF_ANY_DIMENSION = ("waves", "ridge")
 _GRID_POINTS = 2**14
+_WAVES, _FREQUENCY = 128, 2.0
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,25 @@ SHAPES = {
     "chirp": Signal(lambda x: np.sin(2 * np.pi * (x[:, 0] + 1) ** 2)),
     "field": Signal(_field, inputs=2),
 }
+
+
+@cache
+def waves(dimensions: int, seed: int, ridge: bool) -> Signal:
+    """Equally rough along every axis; or, as a ridge, varying along the diagonal alone.
+
+    In one dimension the two are the same function.
+    """
+    phases = generator("phases", seed).uniform(0, 2 * np.pi, _WAVES)
+    frequencies = generator("waves", seed).normal(0, _FREQUENCY, (dimensions, _WAVES))
+    if ridge:
+        frequencies = np.tile(frequencies[0], (dimensions, 1)) / np.sqrt(dimensions)
+
+    def function(x: Array) -> Array:
+        return np.cos(np.einsum("pi,iw->pw", x, frequencies) + phases).sum(axis=1)
+
+    values = function(generator("scale").uniform(-1, 1, (_GRID_POINTS, dimensions)))
+    mean, std = values.mean(), values.std()
+    return Signal(lambda x: (function(x) - mean) / std, dimensions)
 
 
 @cache

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import ClassVar
 
-from bdl_assets.data.signals import Signal, named_signal, polynomial
+from bdl_assets.data.signals import OF_ANY_DIMENSION, Signal, named_signal, polynomial, waves
 from bdl_assets.identity import content_id
 
 VERSION = 1  # of the generator
@@ -25,11 +25,19 @@ class DataSpec:
     custom: Signal | None = field(default=None, compare=False)
     fingerprint: str | None = None
 
+    dimensions: int = 1  # of waves or a ridge
     synthetic: ClassVar[bool] = True
+    classes: ClassVar[int] = 0
+    box: ClassVar[tuple[float, float]] = (-1.0, 1.0)  # that every input lies in
+
+    def inputs(self, seed: int) -> int:
+        return self.truth(seed).inputs
 
     def truth(self, seed: int) -> Signal:
         if self.order is not None:
             return polynomial(self.order, seed)
+        if self.signal in OF_ANY_DIMENSION:
+            return waves(self.dimensions, seed, ridge=self.signal == "ridge")
         return self.custom or named_signal(self.signal)
 
     @property
@@ -45,6 +53,8 @@ class DataSpec:
     def label(self) -> str:
         """Such as poly03-gaussian-20db; what differs from the defaults is appended."""
         signal = self.signal.replace(":", ".") if self.order is None else f"poly{self.order:02d}"
+        if self.signal in OF_ANY_DIMENSION:
+            signal += f"{self.dimensions}d"
         snr = repr(self.snr_db).removesuffix(".0").replace("-", "minus")
         parts = [signal, self.noise, f"{snr}db"]
         if not self.centre_noise:

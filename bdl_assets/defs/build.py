@@ -8,6 +8,7 @@ from bdl_assets.defs.grid import datasets_asset, ensembles_asset, networks_asset
 from bdl_assets.defs.resources import Compute, Warehouse
 from bdl_assets.defs.results import (
     figure_asset,
+    measurements_asset,
     metrics_asset,
     model_asset,
     optimality_asset,
@@ -20,10 +21,11 @@ from bdl_assets.study.model import Study
 
 def study_assets(study: Study, advance: Advance = ignore) -> list[dg.AssetsDefinition]:
     return [
-        datasets_asset(study),
+        *([datasets_asset(study)] if study.data else []),
         *(networks_asset(study, method, advance) for method in study.methods),
         *(ensembles_asset(study, method, advance) for method in study.methods),
         metrics_asset(study),
+        *([measurements_asset(study, advance)] if study.measured else []),
         model_asset(study) if study.model else optimality_asset(study),
         *(figure_asset(study, spec) for spec in figures_of(study)),
         report_asset(study),

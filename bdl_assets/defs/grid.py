@@ -53,7 +53,7 @@ def networks_asset(study: Study, method: str, advance: Advance) -> dg.AssetsDefi
         "networks",
         pool="gpu",
         description="An architecture's weights for all datasets, variants and replicates.",
-        partitions_def=naming.network_partitions(study),
+        partitions_def=naming.network_partitions(study, method),
         deps=[
             dg.AssetDep(asset_key(study, "datasets"), partition_mapping=dg.AllPartitionMapping())
         ],
@@ -77,7 +77,7 @@ def ensembles_asset(study: Study, method: str, advance: Advance) -> dg.AssetsDef
         method,
         "ensembles",
         description="The model G(width, depth, members), scored. Trains any network it lacks.",
-        partitions_def=naming.ensemble_partitions(study),
+        partitions_def=naming.ensemble_partitions(study, method),
         deps=[asset_key(study, method, "networks")],
         kinds={"parquet"},
     )

@@ -28,14 +28,14 @@ def dataset_partitions(study: Study) -> dg.StaticPartitionsDefinition:
     return dg.StaticPartitionsDefinition([spec.label for spec in study.data])
 
 
-def network_partitions(study: Study) -> dg.StaticPartitionsDefinition:
-    return dg.StaticPartitionsDefinition([shape.key for shape in study.architectures])
+def network_partitions(study: Study, method: str) -> dg.StaticPartitionsDefinition:
+    return dg.StaticPartitionsDefinition([shape.key for shape in study.architectures_of(method)])
 
 
-def ensemble_partitions(study: Study) -> dg.MultiPartitionsDefinition:
+def ensemble_partitions(study: Study, method: str) -> dg.MultiPartitionsDefinition:
     sizes = dg.StaticPartitionsDefinition([size_key(size) for size in study.ensemble_sizes])
     return dg.MultiPartitionsDefinition(
-        dict(zip(_DIMENSIONS, (network_partitions(study), sizes), strict=True))
+        dict(zip(_DIMENSIONS, (network_partitions(study, method), sizes), strict=True))
     )
 
 

@@ -12,9 +12,13 @@ from bdl_assets.defs.resources import Compute, Warehouse
 from bdl_assets.pipeline.comparisons import compare_methods
 from bdl_assets.pipeline.curves import trace_curves
 from bdl_assets.pipeline.figures import draw_figure, figures_of, write_report
+from bdl_assets.pipeline.images import attack_images
+from bdl_assets.pipeline.measure import measure
 from bdl_assets.pipeline.optimality import judge
+from bdl_assets.pipeline.outcome import Advance, ignore
 from bdl_assets.pipeline.results import Results, open_results
-from bdl_assets.reports.catalogue import FigureSpec
+from bdl_assets.reports.specs import FigureSpec
+from bdl_assets.store.layout import Layout
 from bdl_assets.store.publish import publish
 from bdl_assets.study.model import Study
 
@@ -64,16 +68,44 @@ def metrics_asset(study: Study) -> dg.AssetsDefinition:
     return metrics
 
 
+def _measure(study: Study, layout: Layout, compute: Compute, advance: Advance = ignore) -> None:
+    with open_results(study, layout) as results:
+        if study.image:
+            attack_images(results, advance)
+        else:
+            measure(results, compute.runner(), advance)
+
+
+def measurements_asset(study: Study, advance: Advance) -> dg.AssetsDefinition:
+    @_whole(
+        study,
+        "measurements",
+        description="Each fit's risks, bands and attacks; or the attacks on a photograph.",
+        deps=[asset_key(study, "metrics")],
+        kinds={"parquet"},
+    )
+    def measurements(warehouse: Warehouse, compute: Compute) -> dg.MaterializeResult:
+        _measure(study, layout := warehouse.open(study), compute, advance)
+        with open_results(study, layout) as results:
+            return _materialised(results)
+
+    return measurements
+
+
 def optimality_asset(study: Study) -> dg.AssetsDefinition:
     @_whole(
         study,
         "optimality",
-        description="Verdicts on the paper's three claims, and recommended architectures.",
-        deps=[asset_key(study, "metrics")],
+        description="A verdict on each effect."
+        if study.measured
+        else "Verdicts on the paper's three claims, and recommended architectures.",
+        deps=[asset_key(study, "measurements" if study.measured else "metrics")],
         kinds={"duckdb"},
     )
-    def optimality(warehouse: Warehouse) -> dg.MaterializeResult:
+    def optimality(warehouse: Warehouse, compute: Compute) -> dg.MaterializeResult:
         layout = warehouse.open(study)
+        if study.measured:  # or verdicts on too few rows would be filed as final
+            _measure(study, layout, compute)
         with open_results(study, layout) as results:
             judge(results)
         with open_results(study, layout) as results:

@@ -14,11 +14,13 @@ from bdl_assets.defs.resources import Compute, Warehouse
 from bdl_assets.defs.stages import stages
 from bdl_assets.nets.choice import check_choice
 from bdl_assets.pipeline.figures import report_path
+from bdl_assets.pipeline.images import check_image
 from bdl_assets.pipeline.plan import make_plan
 from bdl_assets.pipeline.results import open_results
 from bdl_assets.pipeline.studies import find_study
 from bdl_assets.reports.findings import findings
 from bdl_assets.store.layout import Layout
+from bdl_assets.study.library import with_image
 from bdl_assets.study.model import Study
 
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
@@ -40,13 +42,17 @@ def run_study(
     engine: str = "auto",
     device: str = "auto",
     progress: bool = False,
+    image: str | os.PathLike[str] | None = None,
 ) -> StudyRun:
     """Run a preset or a study file, as `bdl run` does. Stored work is not done again.
 
     Wrong input raises a ValueError before any work.
     """
     layout = Layout.at(warehouse)
-    return materialise_study(find_study(study, layout), layout, engine, device, progress)
+    definition = find_study(study, layout)
+    if image is not None:
+        definition = with_image(definition, Path(image))
+    return materialise_study(definition, layout, engine, device, progress)
 
 
 def materialise_study(
@@ -55,10 +61,12 @@ def materialise_study(
     check_choice(engine, device)
     store, compute = Warehouse(folder=str(layout.root)), Compute(engine=engine, device=device)
     plan = make_plan(definition, layout, compute.runner().threads)
+    check_image(definition, layout)
     store.open(definition)
 
     console = Console(stderr=True, quiet=not progress, highlight=False)
-    console.print(f"{definition.name}: {plan.to_train:,} of {plan.fits:,} fits to train")
+    if plan.fits:
+        console.print(f"{definition.name}: {plan.to_train:,} of {plan.fits:,} fits to train")
     bar = Progress(*Progress.get_default_columns(), TimeElapsedColumn(), console=console)
     # The last part of the bar stands for publishing and drawing.
     task = bar.add_task("starting", total=plan.seconds * (2 if definition.model else 1.03) + 1)

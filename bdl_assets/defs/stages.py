@@ -56,7 +56,10 @@ def _partitions(
         },
     )
     for method in study.methods:
-        ids = {shape.key: networks_id(study.cells(method, shape)) for shape in study.architectures}
+        ids = {
+            shape.key: networks_id(study.cells(method, shape))
+            for shape in study.architectures_of(method)
+        }
         yield (
             asset_key(study, method, "networks"),
             {(key,): (ids[key], (method, key) not in plan.training) for key in ids},

@@ -8,7 +8,8 @@ import pandas as pd
 from bdl_assets.analysis.bounds import ALPHA, Differences
 from bdl_assets.arrays import Array
 from bdl_assets.errors import InputError
-from bdl_assets.study.model import Cell, Study
+from bdl_assets.study.cells import Cell
+from bdl_assets.study.model import Study
 
 TIE = 0.05  # tighter than a study's margin: this one model is all that the user gets
 

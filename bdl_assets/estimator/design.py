@@ -1,11 +1,10 @@
 """The study that searches for a table's model. Its size follows from arithmetic, never a clock."""
 
-import json
 import math
 from typing import Any
 
 from bdl_assets.nets.architecture import Network
-from bdl_assets.study.loader import parse_study
+from bdl_assets.study.loader import parse_study, toml_value
 from bdl_assets.study.model import Study
 from bdl_assets.tables.folds import FOLDS
 from bdl_assets.tables.table import Table
@@ -47,7 +46,7 @@ def search_study(
         f"[methods.{METHOD}]": {"members": 1},
     }
     text = "\n".join(
-        f"{heading}\n" + "".join(f"{key} = {_toml(value)}\n" for key, value in values.items())
+        f"{heading}\n" + "".join(f"{key} = {toml_value(value)}\n" for key, value in values.items())
         for heading, values in tables.items()
     )
     return parse_study(text.lstrip(), name, table=table)
@@ -57,7 +56,3 @@ def most_members(network: Network, steps: int, rows: int) -> int:
     """For each fold. One alone would have no spread."""
     affordable = _BUDGET * _growth(rows) / (FOLDS * steps * (network.parameters + _STEP_COST))
     return max(2, min(MOST_MEMBERS, int(affordable)))
-
-
-def _toml(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")

@@ -7,7 +7,7 @@ from bdl_assets.estimator.crossing import cross
 from bdl_assets.estimator.design import search_study
 from bdl_assets.estimator.model import Model
 from bdl_assets.nets.engine import Engine
-from bdl_assets.study.model import Cell
+from bdl_assets.study.cells import Cell
 from bdl_assets.study.table import draw
 from bdl_assets.tables.table import Table
 from bdl_assets.work.fitting import FitTask, fit_batch

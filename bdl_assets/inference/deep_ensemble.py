@@ -26,7 +26,7 @@ def fit(problems: Problems, keys: Array, engine: Engine) -> Fit:
     return Fit(problems.network, problems.config, keys, {"weights": weights, "noise": noise})
 
 
-predict = members.predict
+predict, input_gradient = members.predict, members.input_gradient
 
 
 def cost(network: Network, training: Training, config: Config, rows: int) -> Cost:
@@ -34,5 +34,6 @@ def cost(network: Network, training: Training, config: Config, rows: int) -> Cos
         training_rows=config.members * training.rows_passed(rows),
         stored_floats=config.members * network.parameters,
         working_floats=(config.members + 6) * network.parameters + 3 * config.members * rows,
+        updates=config.members * training.updates,
         draws_setting="members",
     )

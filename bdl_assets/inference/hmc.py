@@ -121,7 +121,7 @@ class _StepSize:
         self.settled = self.trial**weight * self.settled ** (1 - weight)
 
 
-predict = members.predict
+predict, input_gradient = members.predict, members.input_gradient
 
 
 def cost(network: Network, training: Training, config: Config, rows: int) -> Cost:

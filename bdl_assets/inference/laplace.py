@@ -5,6 +5,7 @@ Its own mode is used, since training ends near the mode and not on it (Antorán 
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
@@ -24,6 +25,7 @@ from bdl_assets.nets.engine import Engine
 VERSION = 1
 MOST_PARAMETERS = 5_000  # above this, only the last layer
 _POINTS_AT_ONCE = 512
+_NO_CLASSES = "laplace linearises one output, so it cannot classify. Use another method."
 _LOG_NOISES = np.linspace(-20, 8, 57)
 
 
@@ -91,20 +93,30 @@ def _regress(design: Array, y: Array) -> tuple[Array, Array, float, float]:
     return (along / (squares + noise)) @ axes, shrink, noise, -best.fun
 
 
+def _moves(fit: Fit, draws: int) -> Iterator[Array]:
+    """Each fit's draws, as steps from its trained weights: [draw, free weight]."""
+    free = _linearisation(fit.network, fit.config).free
+    prior_std = np.sqrt(prior_variance(fit.network, fit.config.prior_scale))[free]
+    for key, shift, shrink in zip(fit.keys, fit.arrays["shift"], fit.arrays["shrink"], strict=True):
+        normal = generator("draws", int(key)).standard_normal((draws, len(free)), np.float32)
+        yield shift + prior_std * (normal - normal @ shrink.T @ shrink)
+
+
 def predict(fit: Fit, x: Array, draws: int, engine: Engine) -> Predictive:
-    linear, arrays = _linearisation(fit.network, fit.config), fit.arrays
-    prior_std = np.sqrt(prior_variance(fit.network, fit.config.prior_scale))[linear.free]
-    trained = Predictive.of(engine.predict(fit.network, arrays["weights"], x), np.ones(1))
+    linear, weights = _linearisation(fit.network, fit.config), fit.arrays["weights"]
+    trained = Predictive.of(engine.predict(fit.network, weights, x), np.ones(1))
     values = np.repeat(trained.draws, draws, axis=1)
-    for i, (key, shrink) in enumerate(zip(fit.keys, arrays["shrink"], strict=True)):
-        normal = generator("draws", int(key)).standard_normal((draws, len(prior_std)), np.float32)
-        moves = arrays["shift"][i] + prior_std * (normal - normal @ shrink.T @ shrink)
+    for i, moves in enumerate(_moves(fit, draws)):
         for start in range(0, x.shape[1], _POINTS_AT_ONCE):
             some = slice(start, start + _POINTS_AT_ONCE)
-            values[i, :, some] += (
-                moves @ linear.jacobian(arrays["weights"][i], x[i, some], engine).T
-            )
-    return Predictive(values, arrays["noise"][:, None, None] * trained.noise)
+            values[i, :, some] += moves @ linear.jacobian(weights[i], x[i, some], engine).T
+    return Predictive(values, fit.arrays["noise"][:, None, None] * trained.noise)
+
+
+def input_gradient(fit: Fit, x: Array, errors: Array, engine: Engine) -> Array:
+    linear, moves = _linearisation(fit.network, fit.config), _moves(fit, errors.shape[1])
+    fits = zip(fit.arrays["weights"], moves, x, errors[..., 0], strict=True)
+    return np.stack([linear.input_gradient(*one) for one in fits])
 
 
 def cost(network: Network, training: Training, config: Config, rows: int) -> Cost:
@@ -120,5 +132,7 @@ def cost(network: Network, training: Training, config: Config, rows: int) -> Cos
         training_rows=training.rows_passed(rows) + 100 * rows + 2 * algebra / network.parameters,
         stored_floats=network.parameters + (rank + 1) * free,
         working_floats=6 * network.parameters + 10 * max(rows, _POINTS_AT_ONCE) * free,
-        refusal=too_large if free > MOST_PARAMETERS else None,
+        refusal=_NO_CLASSES
+        if network.outputs > 2
+        else too_large * (free > MOST_PARAMETERS) or None,
     )

@@ -1,6 +1,7 @@
 """A network's mean output as a linear function of some of its weights."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -32,6 +33,31 @@ class Linearisation:
         targets[:, 0] -= 1
         rows = Examples(x[:, None], targets[:, None], np.arange(len(x)))
         return engine.gradient(self.network, np.tile(weights, (len(x), 1)), rows)[1]
+
+    def input_gradient(self, weights: Array, moves: Array, x: Array, errors: Array) -> Array:
+        """Of Σ errors [draw, point] × the linear models at moves [draw, free weight]; like x."""
+        import torch  # for a second derivative, which no engine gives
+
+        steps = np.zeros((len(moves), self.network.parameters), np.float32)
+        steps[:, self.free] = moves
+        activation = getattr(torch.nn.functional, self.network.activation)
+
+        def mean(flat: Any, point: Any) -> Any:
+            *hidden, (last_matrix, last_bias) = self.network.unflatten(flat)
+            for matrix, bias in hidden:
+                point = activation(point @ matrix + bias)
+            return point @ last_matrix[:, 0] + last_bias[0]
+
+        # Linear in the moves, so each point needs only their sum under its own errors.
+        start, points, totals, moved = map(
+            torch.tensor, (weights, x, errors.sum(axis=0), (errors.T @ steps).astype(np.float32))
+        )
+
+        def summed(point: Any, total: Any, move: Any) -> Any:
+            slope, value = torch.func.grad_and_value(mean)(start, point)
+            return total * value + slope @ move
+
+        return torch.func.vmap(torch.func.grad(summed))(points, totals, moved).numpy()
 
     def _features(self, weights: Array, x: Array, engine: Engine) -> Array:
         """The last layer's inputs, from a network that ends in the identity."""

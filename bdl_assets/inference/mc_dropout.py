@@ -6,11 +6,11 @@ import numpy as np
 
 from bdl_assets.arrays import Array
 from bdl_assets.identity import generator
+from bdl_assets.inference import descent, members
 from bdl_assets.inference.method import Cost, Fit, Predictive, Problems
 from bdl_assets.inference.settings import Training, setting
 from bdl_assets.nets.architecture import Network
 from bdl_assets.nets.engine import Engine
-from bdl_assets.nets.initialisation import initial_weights
 
 VERSION = 1
 _RESIDUAL_DRAWS = 10
@@ -22,9 +22,8 @@ class Config:
 
 
 def fit(problems: Problems, keys: Array, engine: Engine) -> Fit:
-    network, training, rate = problems.network, problems.training, problems.config.rate
-    start = initial_weights(network, keys, training.initialisation)
-    weights = engine.train(network, start, problems.examples(), keys, training.recipe(rate))
+    network, rate = problems.network, problems.config.rate
+    weights = descent.train(problems, keys, engine, rate)
     outputs = engine.predict(
         network, weights, problems.x, masks(network, keys, rate, _RESIDUAL_DRAWS)
     )
@@ -36,6 +35,12 @@ def predict(fit: Fit, x: Array, draws: int, engine: Engine) -> Predictive:
     kept = masks(fit.network, fit.keys, fit.config.rate, draws)
     outputs = engine.predict(fit.network, fit.arrays["weights"], x, kept)
     return Predictive.of(outputs, fit.arrays["noise"][:, None, None])
+
+
+def input_gradient(fit: Fit, x: Array, errors: Array, engine: Engine) -> Array:
+    kept = masks(fit.network, fit.keys, fit.config.rate, errors.shape[1])
+    weights = fit.arrays["weights"][:, None] * fit.network.weight_factors(kept)
+    return members.summed_gradient(fit.network, weights, x, errors, engine)
 
 
 def masks(network: Network, keys: Array, rate: float, draws: int) -> Array:
@@ -50,4 +55,5 @@ def cost(network: Network, training: Training, config: Config, rows: int) -> Cos
         training_rows=training.rows_passed(rows),
         stored_floats=network.parameters,
         working_floats=6 * network.parameters,
+        updates=training.updates,
     )

@@ -4,19 +4,16 @@ import numpy as np
 
 from bdl_assets.arrays import Array
 from bdl_assets.identity import random_key
+from bdl_assets.inference import descent
 from bdl_assets.inference.method import Fit, Predictive, Problems
 from bdl_assets.nets.architecture import Network
 from bdl_assets.nets.engine import Engine
-from bdl_assets.nets.initialisation import initial_weights
 
 
 def train(problems: Problems, keys: Array, engine: Engine, count: int) -> Array:
     """Independent networks, trained without dropout. Fewer are a prefix of more."""
-    network, training = problems.network, problems.training
     own = np.array([random_key(int(key), i) for key in keys for i in range(count)], np.uint64)
-    start = initial_weights(network, own, training.initialisation)
-    weights = engine.train(network, start, problems.examples(count), own, training.recipe())
-    return weights.reshape(len(keys), count, -1)
+    return descent.train(problems, own, engine).reshape(len(keys), count, -1)
 
 
 def outputs(network: Network, weights: Array, x: Array, engine: Engine) -> Array:
@@ -28,3 +25,19 @@ def predict(fit: Fit, x: Array, draws: int, engine: Engine) -> Predictive:
     """For a fit that stores its draws as `weights`, and each one's `noise`."""
     weights, noise = fit.arrays["weights"][:, :draws], fit.arrays["noise"][:, :draws, None]
     return Predictive.of(outputs(fit.network, weights, x, engine), noise)
+
+
+def summed_gradient(
+    network: Network, weights: Array, x: Array, errors: Array, engine: Engine
+) -> Array:
+    """`Method.input_gradient`, where draw i is the network with weights[:, i]."""
+    fits, draws, points, given = errors.shape
+    whole = np.zeros((fits * draws, points, network.outputs), np.float32)
+    whole[..., :given] = errors.reshape(-1, points, given)  # the noise's output has no say
+    own = weights[:, :draws].reshape(fits * draws, -1)
+    each = engine.input_gradient(network, own, np.repeat(x, draws, axis=0), whole)
+    return each.reshape(fits, draws, points, -1).sum(axis=1)
+
+
+def input_gradient(fit: Fit, x: Array, errors: Array, engine: Engine) -> Array:
+    return summed_gradient(fit.network, fit.arrays["weights"], x, errors, engine)

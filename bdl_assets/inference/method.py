@@ -9,6 +9,7 @@ from bdl_assets.arrays import Array
 from bdl_assets.inference.settings import Training
 from bdl_assets.nets.architecture import Network
 from bdl_assets.nets.engine import Engine, Examples
+from bdl_assets.nets.perturbation import Box
 
 
 @dataclass(frozen=True)
@@ -19,11 +20,17 @@ class Problems:
     training: Training
     config: Any  # the method's own Config
     x: Array  # [fit, row, input]
-    y: Array  # [fit, row]
+    y: Array  # [fit, row]; under the categorical loss, each row's class
+    box: Box = field(default_factory=Box)  # for adversarial training
 
     def examples(self, copies: int = 1) -> Examples:
         """For `copies` consecutive networks per fit."""
-        return Examples(self.x, self.y[..., None], np.repeat(np.arange(len(self.x)), copies))
+        return Examples(self.x, self.targets(self.y), np.repeat(np.arange(len(self.x)), copies))
+
+    def targets(self, y: Array) -> Array:
+        if self.training.loss == "categorical":
+            return np.eye(self.network.outputs, dtype=np.float32)[y]
+        return y[..., None]
 
 
 @dataclass(frozen=True)
@@ -51,12 +58,14 @@ class Fit:
 class Predictive:
     """One draw is one function at every input, and fewer draws are a prefix of more."""
 
-    draws: Array  # [fit, draw, point]
+    draws: Array  # [fit, draw, point]; of a classifier, logits [fit, draw, point, class]
     noise: Array  # the noise's variance as each draw has it; broadcasts to `draws`
 
     @classmethod
     def of(cls, outputs: Array, constant_noise: Array) -> Self:
         """From [fit, draw, point, output]. A second output is the noise's log variance."""
+        if outputs.shape[-1] > 2:  # classes
+            return cls(outputs, np.zeros(1))
         if outputs.shape[-1] == 1:
             return cls(outputs[..., 0], constant_noise)
         return cls(outputs[..., 0], np.exp(np.clip(outputs[..., 1], -30, 30)))
@@ -84,5 +93,8 @@ class Method(Protocol):
 
     def predict(self, fit: Fit, x: Array, draws: int, engine: Engine) -> Predictive:
         """x is [fit, point, input]."""
+
+    def input_gradient(self, fit: Fit, x: Array, errors: Array, engine: Engine) -> Array:
+        """Of Σ errors × the first draws, with errors [fit, draw, point, 1 or class]; like x."""
 
     def cost(self, network: Network, training: Training, config: Any, rows: int) -> Cost: ...

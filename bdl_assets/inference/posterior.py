@@ -2,7 +2,8 @@
 
 Its energy, the negative log posterior, is  precision × misfit + ½ Σ weight² / prior variance.
 The misfit is the engine's loss over all rows. Constant noise has a Gamma prior on its precision.
-Noise that depends on the input is the network's second output, and the precision is then 1.
+Noise that depends on the input is the network's second output. The precision is then 1, as it is
+for classes.
 """
 
 import math
@@ -10,6 +11,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import softmax
 
 from bdl_assets.arrays import Array
 from bdl_assets.inference import members
@@ -93,8 +95,12 @@ class Posterior:
         model = Predictive.of(outputs, 1 / precision[..., None])
         x, slopes = np.repeat(x, copies, axis=0), []
         for _ in range(PROBES):
-            y = model.draws + np.sqrt(model.noise) * random.normal(copies, self.rows)
-            drawn = Examples(x, y.reshape(len(x), -1, 1), np.arange(len(x)))
+            if self.problems.training.loss == "categorical":
+                chances = softmax(outputs, axis=-1).cumsum(axis=-1)[..., :-1]
+                y = (chances < random.uniform(copies, self.rows, 1)).sum(axis=-1)
+            else:
+                y = model.draws + np.sqrt(model.noise) * random.normal(copies, self.rows)
+            drawn = Examples(x, self.problems.targets(y.reshape(len(x), -1)), np.arange(len(x)))
             slopes.append(precision[..., None].astype(np.float32) * self.misfit(weights, drawn)[1])
         return np.stack(slopes, axis=2) / np.float32(math.sqrt(PROBES))
 

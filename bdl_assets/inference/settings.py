@@ -9,6 +9,11 @@ from bdl_assets.nets.initialisation import Initialisation
 
 MOST_DRAWS = 500
 _BETA = 0.5  # without it, a network explains a poorly fitted region as noise and stops learning it
+_LOSSES: dict[str, Loss] = {
+    "constant": "squared",
+    "input_dependent": "gaussian",
+    "categorical": "categorical",
+}
 
 
 def setting(default: Any, **bounds: float) -> Any:
@@ -24,17 +29,36 @@ class Training:
     weight_decay: float = setting(0.0, ge=0)
     activation: Activation = "relu"
     initialisation: Initialisation = "he"
-    noise_model: Literal["constant", "input_dependent"] = "constant"
+    noise_model: Literal["constant", "input_dependent", "categorical"] = "constant"
+    optimiser: Literal["adam", "sgd"] = "adam"
+    schedule: Literal["cosine", "constant"] = "cosine"
+    adversarial_radius: float = setting(0.0, ge=0, le=1e6)
+    adversarial_steps: int = setting(5, ge=1, le=1000)
 
     @property
     def loss(self) -> Loss:
-        return "squared" if self.noise_model == "constant" else "gaussian"
+        return _LOSSES[self.noise_model]
+
+    @property
+    def in_engine(self) -> bool:
+        """Whether `Engine.train` can do it. If not, `descent` steps with the engine's gradients."""
+        return self.optimiser == "adam" and not self.adversarial_radius
+
+    @property
+    def updates(self) -> int:
+        """As `Cost` counts them."""
+        return 0 if self.in_engine else 2 * self.steps * self._passes
+
+    @property
+    def _passes(self) -> int:
+        return 1 + self.adversarial_steps * (self.adversarial_radius > 0)
 
     def rows_passed(self, rows: int) -> int:
-        return self.steps * min(self.batch_size, rows)
+        return self.steps * min(self.batch_size, rows) * self._passes
 
-    def network(self, width: int, depth: int, inputs: int) -> Network:
-        return Network(width, depth, inputs, 1 if self.loss == "squared" else 2, self.activation)
+    def network(self, width: int, depth: int, inputs: int, classes: int = 0) -> Network:
+        outputs = {"squared": 1, "gaussian": 2, "categorical": classes}[self.loss]
+        return Network(width, depth, inputs, outputs, self.activation)
 
     def recipe(self, dropout: float = 0.0) -> Recipe:
         return Recipe(
@@ -44,5 +68,6 @@ class Training:
             self.loss,
             dropout=dropout,
             weight_decay=self.weight_decay,
-            beta=0.0 if self.loss == "squared" else _BETA,
+            beta=_BETA if self.loss == "gaussian" else 0.0,
+            cosine=self.schedule == "cosine",
         )

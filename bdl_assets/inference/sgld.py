@@ -48,7 +48,7 @@ def fit(problems: Problems, keys: Array, engine: Engine) -> Fit:
     return record.fit(keys)
 
 
-predict = members.predict
+predict, input_gradient = members.predict, members.input_gradient
 
 
 def cost(network: Network, training: Training, config: Config, rows: int) -> Cost:

@@ -18,6 +18,9 @@ class Streams:
             rng.standard_normal(dtype=np.float32, out=own)
         return values
 
+    def uniform(self, *shape: int) -> Array:
+        return np.stack([rng.random(shape, np.float32) for rng in self._generators])
+
     def gamma(self, concentration: float, *shape: int) -> Array:
         return np.stack([rng.standard_gamma(concentration, shape) for rng in self._generators])
 

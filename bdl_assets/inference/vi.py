@@ -7,6 +7,7 @@ import numpy as np
 
 from bdl_assets.arrays import Array
 from bdl_assets.inference import members
+from bdl_assets.inference.descent import Adam, cosine
 from bdl_assets.inference.method import Cost, Fit, Predictive, Problems
 from bdl_assets.inference.posterior import PROBES, Posterior, Prior
 from bdl_assets.inference.settings import Training, setting
@@ -32,7 +33,7 @@ def fit(problems: Problems, keys: Array, engine: Engine) -> Fit:
     diagonal = single.curvature(start, single.precision(misfit), random)
     both = np.concatenate([start, -np.log(diagonal) / 2], axis=1)
     mean, log_std = both[:, :1], both[:, 1:]  # views, so that one optimiser moves both
-    posterior, adam = Posterior(problems, engine, 2), _Adam(both, problems.config)
+    posterior, adam = Posterior(problems, engine, 2), Adam(both)
     variance, slope = posterior.variance, np.empty_like(both)
     for step, batch in zip(range(iterations), posterior.epochs(random), strict=False):
         std = np.exp(log_std)
@@ -43,7 +44,7 @@ def fit(problems: Problems, keys: Array, engine: Engine) -> Fit:
         ahead, behind = gradient[:, :1], gradient[:, 1:]
         slope[:, :1] = scale * (ahead + behind) + mean / variance
         slope[:, 1:] = scale * (ahead - behind) * offset + np.square(std) / variance - 1
-        adam.step(slope)
+        both -= adam.move(slope, cosine(step, iterations) * problems.config.step_size)
         # Left free from the start, the noise grows to explain the signal before spare units retire.
         if step >= iterations // 2:
             misfit += 0.02 * (posterior.batches * losses.mean(axis=1, keepdims=True) - misfit)
@@ -67,32 +68,25 @@ def _free_energy(
     ratio = np.square(std) / posterior.variance
     terms = ratio - np.log(ratio) - 1 + np.square(mean) / posterior.variance
     divergence = terms.sum(axis=(1, 2), dtype=np.float64) / 2
-    surprise = precision * misfit + posterior.rows / 2 * np.log(2 * math.pi / precision)
+    surprise = precision * misfit
+    if posterior.problems.training.loss != "categorical":
+        surprise += posterior.rows / 2 * np.log(2 * math.pi / precision)
     return surprise + divergence, 1 / precision
-
-
-class _Adam:
-    def __init__(self, values: Array, config: Config) -> None:
-        self._values, self._config, self._count = values, config, 0
-        self._mean, self._square = np.zeros_like(values), np.zeros_like(values)
-
-    def step(self, slope: Array) -> None:
-        cosine = (1 + math.cos(math.pi * self._count / self._config.iterations)) / 2
-        self._count += 1
-        unbiased = math.sqrt(1 - 0.999**self._count) / (1 - 0.9**self._count)
-        self._mean += 0.1 * (slope - self._mean)
-        self._square += 0.001 * (np.square(slope) - self._square)
-        rate = cosine * unbiased * self._config.step_size
-        self._values -= rate * self._mean / (np.sqrt(self._square) + 1e-8)
 
 
 def predict(fit: Fit, x: Array, draws: int, engine: Engine) -> Predictive:
     mean, std, random = fit.arrays["mean"], fit.arrays["std"], Streams("draws", fit.keys)
-    outputs = [
+    outputs = [  # one at a time, as a fit stores only two networks' worth
         engine.predict(fit.network, mean + std * random.normal(mean.shape[1]), x)
         for _ in range(draws)
     ]
     return Predictive.of(np.concatenate(outputs, axis=1), fit.arrays["noise"][:, None, None])
+
+
+def input_gradient(fit: Fit, x: Array, errors: Array, engine: Engine) -> Array:
+    mean, std = (fit.arrays[name][:, None] for name in ("mean", "std"))
+    weights = mean + std * Streams("draws", fit.keys).normal(errors.shape[1], mean.shape[-1])
+    return members.summed_gradient(fit.network, weights, x, errors, engine)
 
 
 def cost(network: Network, training: Training, config: Config, rows: int) -> Cost:

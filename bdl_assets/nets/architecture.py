@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal, Self
 
+import numpy as np
+
 from bdl_assets.arrays import Array
 
 Activation = Literal["relu", "silu", "tanh"]
@@ -60,3 +62,10 @@ class Network:
             views.append((matrix, weights[..., end : end + fan_out]))
             start = end + fan_out
         return views
+
+    def weight_factors(self, masks: Array) -> Array:
+        """Masks on hidden units, [..., depth, width], as factors on the weights that leave them."""
+        factors = np.ones((*masks.shape[:-2], self.parameters), np.float32)
+        for layer, (matrix, _) in enumerate(self.unflatten(factors)[1:]):
+            matrix[:] = masks[..., layer, :, None]
+        return factors

@@ -39,6 +39,7 @@ class Recipe:
     penalty: float = 0.0  # adds ½ penalty |weights|² to the mean loss: a Gaussian prior
     weight_decay: float = 0.0  # decoupled, as in AdamW
     beta: float = 0.0  # weighs the gaussian loss by a constant exp(beta s) (Seitzer et al. 2022)
+    cosine: bool = True  # or else the rate is constant, and fewer steps are a prefix of more
 
 
 class Engine(Protocol):
@@ -65,3 +66,6 @@ class Engine(Protocol):
         Masks, [network, draw, depth, width], multiply the hidden units at every point alike, so
         that a draw is one function. Without them there is one draw.
         """
+
+    def input_gradient(self, network: Network, weights: Array, x: Array, errors: Array) -> Array:
+        """Of Σ errors × outputs, with errors [network, point, output]; it has the shape of x."""

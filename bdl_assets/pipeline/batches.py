@@ -5,7 +5,8 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import TypeVar
 
 from bdl_assets.pipeline.effort import batch_bytes
-from bdl_assets.study.model import Cell, Study
+from bdl_assets.study.cells import Cell
+from bdl_assets.study.model import Study
 from bdl_assets.work.runner import Runner
 
 _MOST_SECONDS = 10.0  # what a crash can lose, and how long the last worker runs alone

@@ -9,7 +9,7 @@ from bdl_assets.pipeline.datasets import dataset_of
 from bdl_assets.pipeline.results import Results
 from bdl_assets.pipeline.score import load_fit
 from bdl_assets.store.fits import stored_fits
-from bdl_assets.study.model import Variant
+from bdl_assets.study.cells import Variant
 from bdl_assets.work.comparing import CompareTask, Entrant, compare
 from bdl_assets.work.runner import Runner
 
@@ -22,7 +22,7 @@ WHERE study = $study AND split = 'test' AND metric = 'l1' AND value IS NOT NULL 
 
 def compare_methods(results: Results, runner: Runner) -> None:
     derived = results.derived("comparisons", _VERSION, "scores", "calibration")
-    if len(results.study.methods) < 2 or derived.is_stored():
+    if len(results.study.methods) < 2 or results.study.experiments or derived.is_stored():
         return
     scores, curves = [], []
     for _, compared in runner.map(compare, ((None, task) for task in _tasks(results))):

@@ -41,7 +41,7 @@ ORDER BY ALL
 
 def trace_curves(results: Results, runner: Runner) -> None:
     derived = results.derived("curves", _VERSION, "curves")
-    if not derived.is_stored():
+    if not (results.study.experiments or derived.is_stored()):
         chosen = results.query(_CHOSEN)
         frames = list(_trace(results, chosen, runner.engine)) if len(chosen) else []
         derived.write(pd.concat(frames) if frames else pd.DataFrame())

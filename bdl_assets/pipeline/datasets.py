@@ -37,11 +37,12 @@ def make_datasets(study: Study, labels: Iterable[str], layout: Layout) -> Iterat
     for label in labels:
         replicates = groups[label]
         trains = (dataset_of(layout, replicate)["train"] for replicate in replicates)
-        signal, noise = np.mean([(t.signal.var(), (t.y - t.signal).var()) for t in trains], axis=0)
+        powers = [(t.signal.var(), (t.y - t.signal).var()) for t in trains if t.has_signal]
         metadata: dict[str, float] = {
             "replicates": len(replicates),
             "dagster/row_count": len(replicates) * sum(replicates[0].spec.sizes.values()),
         }
-        if replicates[0].spec.synthetic:
+        if powers:
+            signal, noise = np.mean(powers, axis=0)
             metadata["realised_snr_db"] = round(float(10 * np.log10(signal / noise)), 2)
         yield Partition((label,), datasets_id(replicates), metadata)

@@ -5,7 +5,8 @@ from pathlib import Path
 import pandas as pd
 
 from bdl_assets.pipeline.results import Results
-from bdl_assets.reports.catalogue import FIGURES, FigureSpec, Shape
+from bdl_assets.reports.catalogue import FIGURES
+from bdl_assets.reports.specs import FigureSpec, Shape
 from bdl_assets.store.files import write_atomically
 from bdl_assets.store.layout import Layout
 from bdl_assets.study.model import Study
@@ -14,7 +15,7 @@ from bdl_assets.study.model import Study
 def figures_of(study: Study) -> list[FigureSpec]:
     shape = Shape(
         methods=study.methods,
-        variants=max(len(study.variants_of(method)) for method in study.methods),
+        variants=max((len(study.variants_of(method)) for method in study.methods), default=0),
         signals=tuple(sorted({spec.signal for spec in study.data})),
         datasets=len(study.data),
         one_input=1 in study.inputs.values(),
@@ -22,6 +23,7 @@ def figures_of(study: Study) -> list[FigureSpec]:
         depths=len(study.depths),
         ensemble_sizes=len(study.ensemble_sizes),
         replicates=study.replicates,
+        experiments=tuple(experiment.kind for experiment in study.experiments),
     )
     return [spec for spec in FIGURES.values() if study.kind in spec.kinds and spec.applies(shape)]
 

@@ -15,7 +15,8 @@ from bdl_assets.pipeline.effort import training_seconds
 from bdl_assets.pipeline.outcome import Advance, Partition, ignore
 from bdl_assets.store.fits import stored_fits, write_fits
 from bdl_assets.store.layout import Layout
-from bdl_assets.study.model import Cell, Study
+from bdl_assets.study.cells import Cell
+from bdl_assets.study.model import Study
 from bdl_assets.work.fitting import FitTask, fit_batch
 from bdl_assets.work.runner import Runner
 
@@ -72,9 +73,8 @@ def fit_architectures(
 def _task(study: Study, cells: list[Cell], layout: Layout) -> FitTask:
     variant, network = cells[0].variant, study.network(cells[0])
     datasets = [dataset_of(layout, cell.replicate) for cell in cells]
-    return FitTask(
-        variant.method, network, variant.training, variant.config, datasets, keys_of(cells)
-    )
+    keys, box = keys_of(cells), cells[0].replicate.spec.box
+    return FitTask(variant.method, network, variant.training, variant.config, datasets, keys, box)
 
 
 def _partition(

@@ -18,7 +18,7 @@ _PUBLISH_SECONDS = 3e-4  # an ensemble
 
 
 def forecast_seconds(study: Study, plan: Plan, runner: Runner) -> float:
-    if not plan.to_score and not plan.to_train:
+    if not plan.seconds:
         return 0.0
     partitions = len(plan.training) + len(plan.scoring) * len(study.ensemble_sizes)
     return (

@@ -1,10 +1,11 @@
 """Judging a study's published results."""
 
-from bdl_assets.analysis import optimality
+from bdl_assets.analysis import experiments, optimality
 from bdl_assets.pipeline.results import Results
 
 
 def judge(results: Results) -> None:
-    derived = results.derived("optimality", optimality.VERSION, *optimality.TABLES)
+    analysis = experiments if results.study.measured else optimality
+    derived = results.derived("optimality", analysis.VERSION, *analysis.TABLES)
     if not derived.is_stored():
-        derived.write(*optimality.analyse(results.connection, results.study))
+        derived.write(*analysis.analyse(results.connection, results.study))

@@ -6,12 +6,16 @@ from itertools import product, starmap
 
 import psutil
 
+from bdl_assets.data.spec import Replicate
 from bdl_assets.errors import InputError
 from bdl_assets.pipeline import effort
 from bdl_assets.pipeline.fit import untrained
+from bdl_assets.pipeline.images import unattacked
+from bdl_assets.pipeline.measure import unmeasured
 from bdl_assets.pipeline.score import unscored
 from bdl_assets.store.layout import Layout
-from bdl_assets.study.model import Cell, Study
+from bdl_assets.study.cells import Cell
+from bdl_assets.study.model import Study
 
 _USABLE_MEMORY = 0.8
 _BYTES_PER_ENSEMBLE = 3_000  # its scores in a shard, the database, the snapshot and a build
@@ -38,7 +42,7 @@ def make_plan(study: Study, layout: Layout, workers: int) -> Plan:
         if not layout.dataset(replicate.dataset_id).exists():
             plan.disk_bytes += _BYTES_PER_POINT * sum(replicate.spec.sizes.values())
     for method in study.methods:
-        for shape in reversed(study.architectures):  # the largest first, to refuse early
+        for shape in reversed(study.architectures_of(method)):  # the largest first, to refuse early
             for cell in untrained(study, method, shape, layout):
                 plan.to_train += 1
                 plan.seconds += effort.training_seconds(study, cell)
@@ -49,17 +53,22 @@ def make_plan(study: Study, layout: Layout, workers: int) -> Plan:
                 plan.seconds += effort.scoring_seconds(study, cell, sizes)
                 plan.disk_bytes += _BYTES_PER_ENSEMBLE * len(sizes)
                 plan.scoring.add((method, shape.key))
+            for cell, probe in unmeasured(study, method, shape, layout):
+                plan.seconds += effort.measuring_seconds(study, cell, probe)
             _check_disk(study, layout, plan.disk_bytes)
+    plan.seconds += effort.IMAGE_SECONDS * len(unattacked(study, layout))
     return plan
 
 
 def check_memory(study: Study, workers: int) -> None:
     # The largest network need not be the worst: Laplace takes only the last layer of that.
-    shapes = {
-        (*r.spec.sizes.values(), study.inputs[r.spec]): r
-        for r in study.datasets[:: study.replicates]
-    }
-    cells = starmap(Cell, product(study.variants, study.architectures, shapes.values()))
+    cells: list[Cell] = []
+    for part in study.products:
+        shapes = {(*spec.sizes.values(), study.inputs[spec]): spec for spec in part.data}
+        replicates = [Replicate(spec, 0, study.seed) for spec in shapes.values()]
+        cells += starmap(Cell, product(part.variants, part.architectures, replicates))
+    if not cells:
+        return
     cell = max(cells, key=lambda cell: effort.peak_bytes(study, cell))
     needed = min(workers, study.fits) * effort.peak_bytes(study, cell)
     limit = _USABLE_MEMORY * psutil.virtual_memory().total

@@ -17,7 +17,8 @@ from bdl_assets.pipeline.outcome import Advance, Partition, ignore
 from bdl_assets.store.fits import StoredFit, read_arrays, stored_fits
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.scores import stored_scores, write_scores
-from bdl_assets.study.model import Cell, Study
+from bdl_assets.study.cells import Cell
+from bdl_assets.study.model import Study
 from bdl_assets.work.runner import Runner
 from bdl_assets.work.scoring import VERSION, ScoreTask, score_batch
 

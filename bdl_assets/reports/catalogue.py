@@ -1,39 +1,7 @@
 """Which figures there are. Dagster loads this on every run, so it imports nothing heavy."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-
-
-@dataclass(frozen=True)
-class Shape:
-    """What a study file says before anything has run."""
-
-    methods: tuple[str, ...]
-    variants: int  # the most of any method
-    signals: tuple[str, ...]
-    datasets: int
-    one_input: bool  # whether any signal is a curve
-    widths: int  # how many
-    depths: int
-    ensemble_sizes: int
-    replicates: int
-
-    @property
-    def compares(self) -> bool:
-        return len(self.methods) > 1
-
-
-@dataclass(frozen=True)
-class FigureSpec:
-    """A figure, drawn by the module of the same name in `reports.figures`."""
-
-    name: str
-    title: str
-    description: str
-    version: int = 1  # raise it when the drawing changes
-    applies: Callable[[Shape], bool] = lambda shape: True
-    kinds: tuple[str, ...] = ("synthetic",)  # of study: also table, or model
-
+from bdl_assets.reports.experiment_specs import OF_EXPERIMENTS
+from bdl_assets.reports.specs import FigureSpec
 
 _SPECS = (
     FigureSpec(
@@ -221,4 +189,4 @@ _SPECS = (
     ),
 )
 
-FIGURES: dict[str, FigureSpec] = {spec.name: spec for spec in _SPECS}
+FIGURES: dict[str, FigureSpec] = {spec.name: spec for spec in _SPECS + OF_EXPERIMENTS}

@@ -10,6 +10,7 @@ from bdl_assets.reports import claims, hypotheses, swept, trust
 from bdl_assets.reports.summary import FIT_COUNTS, GAPS, Reader
 from bdl_assets.reports.wording import change, count, percent, span
 
+IN_ORDER = "FROM findings WHERE study = $study ORDER BY rowid"
 _CHEAPEST = "The cheapest architecture within 10% of the best on validation rows has"
 _OF_A_MODEL = ("baselines", "coverage", "regions", "architecture", "table", "folds")
 _SHARED_ROWS = (
@@ -31,6 +32,11 @@ def findings(connection: duckdb.DuckDBPyConnection, study: str) -> list[str]:
 def all_findings(reader: Reader) -> list[Finding]:
     if of_model := model_findings(reader):
         return of_model
+    if of_experiments(reader):
+        found = [Finding(*pair) for pair in hypotheses.of_experiments(reader.frame(IN_ORDER))]
+        fits = reader.frame(FIT_COUNTS)
+        found += [Finding(*pair) for pair in trust.unconverged(fits)]
+        return found + list(_caveats(fits, reader.frame(GAPS)))
     verdicts = reader.frame(claims.VERDICT_ROWS)
     settings, laws, advice, others = map(
         reader.frame,
@@ -52,6 +58,12 @@ def all_findings(reader: Reader) -> list[Finding]:
     if reader.rows("FROM datasets WHERE study = $study AND signal = 'table' LIMIT 1"):
         found.append(Finding("One table", _SHARED_ROWS))
     return found + list(_caveats(fits, reader.frame(GAPS)))
+
+
+def of_experiments(reader: Reader) -> bool:
+    return bool(
+        reader.rows("FROM studies WHERE study = $study AND kind IN ('experiments', 'image')")
+    )
 
 
 def model_findings(reader: Reader) -> list[Finding]:

@@ -23,7 +23,7 @@ _PROPORTIONS = {
 def worded(findings: pd.DataFrame) -> Iterator[tuple[str, str]]:
     """A topic and its text for each hypothesis."""
     for name, rows in findings.groupby("finding"):
-        topic = spoken(name).capitalize().replace(" snr", " SNR").replace(" hmc", " HMC")
+        topic = _topic(name)
         if rows["method"].nunique() > 1:
             first = [f"For example: {text}" for text in rows["statement"].dropna()[:1]]
             yield topic, " ".join([*(_brief(*pair) for pair in rows.groupby("method")), *first])
@@ -33,6 +33,23 @@ def worded(findings: pd.DataFrame) -> Iterator[tuple[str, str]]:
             example = median_row(rows)
             lead, row = ("One", rows.iloc[0]) if example is None else ("The median", example)
             yield topic, f"This is {tally(rows['verdict'])}. {lead} case: {_quoted(row)}"
+
+
+def of_experiments(findings: pd.DataFrame) -> Iterator[tuple[str, str]]:
+    """Their statements hold the effect already."""
+    for name, rows in findings.groupby("finding", sort=False):
+        said = rows["statement"] + " Verdict: " + rows["verdict"].map(spoken) + "."
+        if len(rows) <= _ONE_BY_ONE:
+            yield _topic(name), " ".join(said)
+        else:
+            rank = rows["verdict"].map({"not_supported": 0, "supported": 2}).fillna(1)
+            order = rows.assign(rank=rank).sort_values(["rank", "effect"], kind="stable").index
+            ends = f"At one end: {said[order[-1]]} At the other: {said[order[0]]}"
+            yield _topic(name), f"This is {tally(rows['verdict'])}. {ends}"
+
+
+def _topic(name: str) -> str:
+    return spoken(name).capitalize().replace(" snr", " SNR").replace(" hmc", " HMC")
 
 
 def _brief(method: str, rows: pd.DataFrame) -> str:

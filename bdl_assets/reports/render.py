@@ -35,8 +35,8 @@ class Rendered:
 def render(connection: duckdb.DuckDBPyConnection, study: str, name: str) -> Rendered:
     if name not in FIGURES:
         raise InputError(f"There is no figure {name!r}. Choose from: {', '.join(FIGURES)}.")
-    module = import_module(f"bdl_assets.reports.figures.{name}")
-    source = Source(connection, study)
+    module = import_module(f"bdl_assets.reports.figures.{FIGURES[name].module or name}")
+    source = Source(connection, study, name)
     fit_ids = module.read(source)
     with matplotlib.style.context(STYLE, after_reset=True):
         figure = module.draw(source.data)

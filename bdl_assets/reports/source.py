@@ -7,6 +7,7 @@ import duckdb
 import pandas as pd
 
 Tables = dict[str, pd.DataFrame]
+_BLOBS = ["original", "attacked"]  # images, which are saved as files of their own
 
 
 def literal(value: object) -> str:
@@ -27,7 +28,8 @@ def csv_files(data: Tables) -> dict[str, bytes]:
     """Each table as CSV, under its own key. Text that a spreadsheet would run gets a leading '."""
     formula = r"^(\s*[=+\-@]|[\t\r\n])"
     return {
-        name: table.replace(formula, r"'\1", regex=True)
+        name: table.drop(columns=_BLOBS, errors="ignore")
+        .replace(formula, r"'\1", regex=True)
         .to_csv(index=False, float_format="%.7g", lineterminator="\r\n")
         .encode()
         for name, table in data.items()
@@ -40,6 +42,7 @@ class Source:
 
     connection: duckdb.DuckDBPyConnection
     study: str
+    figure: str = ""
     data: Tables = field(default_factory=dict)
     statements: dict[str, str] = field(default_factory=dict)
 

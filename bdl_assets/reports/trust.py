@@ -43,6 +43,10 @@ def worded(at_best: pd.DataFrame, fit_counts: pd.DataFrame) -> Iterator[tuple[st
     if parts:
         lead = "At the best architectures, 90% intervals scaled on validation rows hold this share"
         yield "Coverage", f"{lead} of test points: {'; '.join(parts)}."
+    yield from unconverged(fit_counts)
+
+
+def unconverged(fit_counts: pd.DataFrame) -> Iterator[tuple[str, str]]:
     doubted = [
         f"{row.unconverged:,} of {count(row.fits, 'fit')} of {row.method}"
         for row in fit_counts.itertuples()

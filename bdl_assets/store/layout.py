@@ -68,6 +68,12 @@ class Layout:
     def scores(self, method: str, architecture: str) -> Path:
         return self.root / "shards" / "scores" / method / architecture
 
+    def measurements(self, method: str, architecture: str) -> Path:
+        return self.root / "shards" / "measurements" / method / architecture
+
+    def image_attack(self, attack_id: str) -> Path:
+        return self.root / "shards" / "images" / attack_id
+
     def relative(self, path: Path) -> str:
         return path.relative_to(self.root).as_posix()
 

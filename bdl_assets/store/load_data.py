@@ -64,6 +64,8 @@ def _points(dataset_id: str, dataset: Dataset) -> Iterator[pa.Table]:
 
 def _baselines(row: dict[str, Any], dataset: Dataset) -> Iterator[dict[str, Any]]:
     for split, points in scored_splits(dataset).items():
+        if points.labelled:
+            continue
         guesses = {
             "constant": np.full_like(points.y, dataset["train"].y.mean()),
             "signal": points.signal,

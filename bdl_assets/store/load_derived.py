@@ -27,6 +27,9 @@ _TABLES = (
     "candidates",
     "predictions",
     "coverages",
+    "measurements",
+    "series",
+    "image_attacks",
 )
 
 

@@ -55,7 +55,7 @@ def _parts(manifest: Manifest, cells: pa.Table) -> Iterator[tuple[str, list[str]
     for method in manifest.methods:
         own = cells.filter(pc.field("method") == method)
         each = own.num_rows * len(manifest.study["ensemble_sizes"]) // len(manifest.architectures)
-        step = max(1, _CELLS_AT_ONCE // each)
+        step = max(1, _CELLS_AT_ONCE // max(each, 1))
         for start in range(0, len(manifest.architectures), step):
             keys = manifest.architectures[start : start + step]
             yield method, keys, own.filter(pc.field("architecture").isin(keys))

@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from bdl_assets.data.spec import DataSpec
 from bdl_assets.errors import InputError
+from bdl_assets.nets.architecture import Architecture
 from bdl_assets.store.files import FORMAT, write_atomically
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.shards import parquet_bytes, write_shard
@@ -44,6 +45,7 @@ def register(layout: Layout, study: Study) -> None:
     with layout.lock():
         old = _read(path) if path.exists() else None
         same = old and (old.definition_id, old.text) == (study.definition_id, study.text)
+        same = same and old and old.study.get("kind") == study.kind
         if old and same and old.file == _file(study) and path.with_name(old.cells).exists():
             return
         cells = write_shard(path.parent, ".parquet", parquet_bytes(_cells(study)))
@@ -73,7 +75,9 @@ def _describe(study: Study, cells: str) -> Manifest:
     return Manifest(
         format=FORMAT,
         text=study.text,
-        study={"study": study.name} | {name: getattr(study, name) for name in shared},
+        study={"study": study.name}
+        | {name: getattr(study, name) for name in shared}
+        | {"kind": study.kind},
         methods=list(study.methods),
         architectures=[architecture.key for architecture in study.architectures],
         datasets=[
@@ -105,22 +109,24 @@ def _noise(spec: DataSpec) -> dict[str, Any]:
 
 
 def _cells(study: Study) -> pa.Table:
-    return pa.concat_tables(
-        pa.Table.from_pylist(
-            [
-                {
-                    "fit_id": cell.fit_id,
-                    "dataset_id": cell.replicate.dataset_id,
-                    "method": method,
-                    "variant": cell.variant.name,
-                    "architecture": architecture.key,
-                    "width": architecture.width,
-                    "depth": architecture.depth,
-                    "parameters": study.network(cell).parameters,
-                }
-                for cell in study.cells(method, architecture)
-            ]
-        )
+    def rows(method: str, architecture: Architecture) -> list[dict[str, Any]]:
+        return [
+            {
+                "fit_id": cell.fit_id,
+                "dataset_id": cell.replicate.dataset_id,
+                "method": method,
+                "variant": cell.variant.name,
+                "architecture": architecture.key,
+                "width": architecture.width,
+                "depth": architecture.depth,
+                "parameters": study.network(cell).parameters,
+            }
+            for cell in study.cells(method, architecture)
+        ]
+
+    parts = [
+        pa.Table.from_pylist(rows(method, architecture))
         for method in study.methods
-        for architecture in study.architectures
-    )
+        for architecture in study.architectures_of(method)
+    ]
+    return pa.concat_tables(parts) if parts else pa.table({"fit_id": pa.array([], pa.string())})

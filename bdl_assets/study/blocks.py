@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from bdl_assets.data import digits
 from bdl_assets.data.custom import import_signal
 from bdl_assets.data.dataset import OOD_REACH
-from bdl_assets.data.signals import Signal
+from bdl_assets.data.signals import OF_ANY_DIMENSION, Signal
 from bdl_assets.data.spec import DataSpec
 from bdl_assets.errors import InputError
 from bdl_assets.identity import digest
@@ -19,6 +20,12 @@ from bdl_assets.tables.options import Reading, Roles
 from bdl_assets.tables.table import Table, read_table
 
 _POLYNOMIAL_LISTS = ("orders", "noises", "snr_db")
+LISTS = (*_POLYNOMIAL_LISTS, "train_size", "dimensions", "random_labels")
+_ONLY_FOR = {
+    "orders": ("polynomial",),
+    "dimensions": OF_ANY_DIMENSION,
+    "random_labels": ("digits",),
+}
 _REQUIRED = {"polynomial": _POLYNOMIAL_LISTS, "table": ("file", "target")}
 _PROBES = np.linspace(-OOD_REACH, OOD_REACH, 4097)[:, None]
 
@@ -29,6 +36,8 @@ def data_specs(
     """`table` is the one that a block names, if the caller has read it already."""
     if len({block.signal == "table" for block in blocks}) > 1:
         raise InputError(f"{source}: data mixes tables with synthetic signals. Make two studies.")
+    if len({block.signal == "digits" for block in blocks}) > 1:
+        raise InputError(f"{source}: data mixes digits with signals. Make two experiments.")
     for number, block in enumerate(blocks, start=1):
         where = f"{source}: data[{number}]" if len(blocks) > 1 else f"{source}: data"
         _check_keys(block, where)
@@ -36,14 +45,35 @@ def data_specs(
             own = table or _read(block, where, folder)
             yield TableSpec.of(own, block.file, str(number) * (len(blocks) > 1))
             continue
-        fixed = block.model_dump(exclude={*_POLYNOMIAL_LISTS, *TABLE_KEYS})
+        if block.signal == "digits":
+            yield from _digits(block, where)
+            continue
+        fixed = block.model_dump(exclude={*LISTS, *TABLE_KEYS})
         if ":" in block.signal:
             try:
                 fixed |= _own_signal(block.signal, folder)
             except InputError as error:
                 raise InputError(f'{where}.signal = "{block.signal}": {error}.') from error
-        for order, noise, snr_db in product({*block.orders}, {*block.noises}, {*block.snr_db}):
+        for order, noise, snr_db, size, dimensions, _ in product(
+            *({*getattr(block, key)} for key in LISTS)
+        ):
+            fixed |= {"train_size": size, "dimensions": dimensions}
             yield DataSpec(order=order, noise=noise, snr_db=snr_db + 0.0, **fixed)  # no −0.0
+
+
+def _digits(block: Any, where: str) -> Iterator[DataSpec]:
+    held_out = {key for key in digits.SIZES if key != "train_size"} & block.model_fields_set
+    for size, random_labels in product({*block.train_size}, {*block.random_labels}):
+        sizes: dict[str, Any] = (
+            digits.SIZES | block.model_dump(include=held_out) | {"train_size": size}
+        )
+        sizes["ood_size"] = min(sizes["ood_size"], sizes["test_size"])
+        if (total := size + sizes["validation_size"] + sizes["test_size"]) > digits.IMAGES:
+            raise InputError(
+                f"{where}: train_size, validation_size and test_size add up to {total:,}, and"
+                f" there are {digits.IMAGES:,} digits."
+            )
+        yield digits.DigitsSpec("digits", None, "", 0.0, random_labels=random_labels, **sizes)
 
 
 def _check_keys(block: Any, where: str) -> None:
@@ -55,8 +85,12 @@ def _check_keys(block: Any, where: str) -> None:
     for key in _REQUIRED.get(block.signal, ()):
         if key not in given:
             raise InputError(f"{where}.{key} is required for a {block.signal}.")
-    if "orders" in given and block.signal != "polynomial":
-        raise InputError(f"{where}.orders = {block.orders} is allowed only for a polynomial.")
+    for key, signals in _ONLY_FOR.items():
+        if key in given and block.signal not in signals:
+            those = "a polynomial" if key == "orders" else " and ".join(signals)
+            raise InputError(f"{where}.{key} = {getattr(block, key)} is allowed only for {those}.")
+    if block.signal == "digits" and (noisy := given & {"noises", "snr_db", "centre_noise"}):
+        raise InputError(f"{where}.{min(noisy)} is not allowed for digits.")
 
 
 def _read(block: Any, where: str, folder: Path) -> Table:

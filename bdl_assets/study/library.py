@@ -4,14 +4,14 @@ import re
 from pathlib import Path
 
 from bdl_assets.errors import InputError
-from bdl_assets.study.loader import parse_study, read_study
+from bdl_assets.identity import content_id
+from bdl_assets.study.loader import parse_study, read_study, toml_value
 from bdl_assets.study.model import Study
 from bdl_assets.study.schema import NAME, NAME_RULE
+from bdl_assets.study.table import slug
 
 STUDIES_FOLDER = Path("studies")
 _PRESETS = Path(__file__).with_name("presets")
-# Held back, so that a later preset cannot take a name from under a user's study.
-_HELD_BACK = {"generalization", "image-attack", "robustness"}
 
 
 def preset_names() -> list[str]:
@@ -23,7 +23,7 @@ def preset(name: str) -> Study:
 
 
 def is_reserved(name: str) -> bool:
-    return name in _HELD_BACK or name in preset_names()
+    return name in preset_names()
 
 
 def user_study(path: Path) -> Study:
@@ -31,6 +31,16 @@ def user_study(path: Path) -> Study:
     if is_reserved(study.name) and path.resolve().parent != _PRESETS.resolve():
         raise InputError(f'{path}: name = "{study.name}" is reserved for a preset. Choose another.')
     return study
+
+
+def with_image(study: Study, file: Path) -> Study:
+    """The preset on a user's photograph is a study of its own, so that both are kept."""
+    if study.name != "image-attack":
+        raise InputError("--image is for the preset image-attack. In a study file, set image.file.")
+    path = str(file.expanduser().resolve())
+    name = "-".join(filter(None, ["image", slug(file.stem)[:26], content_id(path)[:6]]))
+    text = study.text.replace(study.name, name, 1) + f"file = {toml_value(path)}\n"
+    return parse_study(text, "--image")
 
 
 def study_files() -> list[Path]:

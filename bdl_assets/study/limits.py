@@ -1,13 +1,60 @@
 """What a method cannot do on any machine is refused with the study file."""
 
+from itertools import combinations
+
+from bdl_assets.data.spec import Replicate
 from bdl_assets.errors import InputError
-from bdl_assets.study.model import Cell, Study
+from bdl_assets.study.cells import Cell, Product
+from bdl_assets.study.model import Study
+
+_TRAINED_ONLY = ("mc_dropout", "deep_ensemble")
 
 
-def check_methods(study: Study) -> None:
-    largest, size = study.architectures[-1], study.ensemble_sizes[-1]
-    replicate = max(study.datasets[:: study.replicates], key=lambda one: study.inputs[one.spec])
-    for variant in study.variants:
+def check_study(study: Study) -> None:
+    for product in study.products:
+        _check_training(study, product)
+        _check_methods(study, product)
+    _check_model(study)
+    for one, other in combinations(study.experiments, 2):
+        _check_apart(study, one, other)
+
+
+def _check_training(study: Study, product: Product) -> None:
+    classes = bool(product.data[0].classes)
+    if classes and not product.kind:
+        raise InputError(f'{study.source}: signal = "digits" is allowed only in an [[experiment]].')
+    for variant in product.variants:
+        if (variant.training.loss == "categorical") != classes:
+            raise InputError(
+                f'{study.source}: training.noise_model = "categorical" is for digits, which take no'
+                " other."
+            )
+        if variant.training.adversarial_radius and variant.method not in _TRAINED_ONLY:
+            raise InputError(
+                f"{study.source}: training.adversarial_radius is for {' and '.join(_TRAINED_ONLY)}."
+                f" The posterior of {variant.method} is that of the rows as they are."
+            )
+
+
+def _check_apart(study: Study, one: Product, other: Product) -> None:
+    """A fit has one row in `fits`, and so one variant."""
+    both = f"{study.source}: the experiments {one.name} and {other.name}"
+    if one.name == other.name:
+        raise InputError(f"{both} have one name. Give each its own.")
+    if (
+        {*one.data} & {*other.data}
+        and {*one.architectures} & {*other.architectures}
+        and {v.settings_id for v in one.variants} & {v.settings_id for v in other.variants}
+    ):
+        raise InputError(
+            f"{both} ask for the same fit. Put them in two studies, which will share it."
+        )
+
+
+def _check_methods(study: Study, product: Product) -> None:
+    largest, size = product.architectures[-1], study.ensemble_sizes[-1]
+    replicate = Replicate(max(product.data, key=study.inputs.__getitem__), 0, study.seed)
+    for variant in product.variants:
         cost = study.cost(Cell(variant, largest, replicate))
         if cost.refusal:
             raise InputError(
@@ -16,13 +63,14 @@ def check_methods(study: Study) -> None:
             )
         if (key := cost.draws_setting) and size > (draws := getattr(variant.config, key)):
             raise InputError(
-                f"{study.source}: grid.ensemble_sizes = {size} needs more draws than"
+                f"{study.source}: {'ensemble_size' if product.kind else 'grid.ensemble_sizes'} ="
+                f" {size} needs more draws than"
                 f" methods.{variant.method}.{key} = {draws} gives. Raise {key} to {size}, or"
                 f" keep the sizes to {draws}."
             )
 
 
-def check_model(study: Study) -> None:
+def _check_model(study: Study) -> None:
     noises = {variant.training.noise_model for variant in study.variants}
     for met, need in (
         (len(study.data) == 1 and not study.data[0].synthetic, "exactly one table"),

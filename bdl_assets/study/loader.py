@@ -1,27 +1,37 @@
 """From a study file's text to a Study."""
 
+import json
 import math
 import tomllib
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
 from bdl_assets.errors import InputError
 from bdl_assets.inference import METHODS
 from bdl_assets.inference.settings import Training
-from bdl_assets.study.blocks import data_specs
-from bdl_assets.study.limits import check_methods, check_model
+from bdl_assets.study.blocks import LISTS, data_specs
+from bdl_assets.study.cells import Product, Variant
+from bdl_assets.study.image import ImageAttack
+from bdl_assets.study.kinds import check_experiment
+from bdl_assets.study.limits import check_study
 from bdl_assets.study.messages import explain
-from bdl_assets.study.model import Study, Variant
-from bdl_assets.study.schema import StudyFile
+from bdl_assets.study.model import Study
+from bdl_assets.study.schema import listed, schema_of
 from bdl_assets.tables.table import Table
+from bdl_assets.work.measuring import Attacks
 
 MAX_FITS = 1_000_000
 MAX_PARTITIONS = 25_000  # of one asset; Dagster's UI slows beyond
 MAX_FILE_BYTES = 1_000_000
+
+
+def toml_value(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
 
 
 def read_study(path: Path) -> Study:
@@ -40,32 +50,69 @@ def parse_study(
 ) -> Study:
     try:
         document = tomllib.loads(text)
-        file: Any = StudyFile.model_validate(document)
+        file: Any = schema_of(document).model_validate(document)
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{source}: this is not valid TOML: {error}.") from error
     except ValidationError as error:
         raise InputError(explain(source, error, document)) from error
-    sweeps = _sweeps(file, document)
-    _check_size(file, sweeps, source)
-    specs = data_specs(file.data, source, path.parent if path else Path.cwd(), table)
+    folder, image, sizes = path.parent if path else Path.cwd(), None, [1]
+    if "experiment" in document:
+        written, sizes = listed(document["experiment"]), [file.ensemble_size]
+        parts = [
+            _Part(block, own, f"{source}: experiment[{number}]", block.name or block.kind)
+            for number, (block, own) in enumerate(zip(file.experiment, written, strict=True), 1)
+        ]
+    elif "image" in document:
+        parts, image = [], ImageAttack.of(file.image, folder, source)
+    else:
+        parts, sizes = [_Part(file, document, source)], file.grid.ensemble_sizes
+    _check_size(parts, file.replicates, len({*sizes}), source)
     study = Study(
         name=file.name,
         title=file.title,
         seed=file.seed,
         replicates=file.replicates,
-        data=tuple(sorted({*specs}, key=lambda spec: spec.label)),
-        widths=tuple(sorted({*file.grid.widths})),
-        depths=tuple(sorted({*file.grid.depths})),
-        ensemble_sizes=tuple(sorted({*file.grid.ensemble_sizes})),
-        variants=tuple(v for method, axes in sweeps.items() for v in _variants(method, axes)),
+        products=tuple(_product(part, folder, table, file.seed) for part in parts),
+        ensemble_sizes=tuple(sorted({*sizes})),
         text=text,
         source=source,
         file=path,
-        model=file.model,
+        model=getattr(file, "model", False),
+        image=image,
     )
-    check_methods(study)
-    check_model(study)
+    check_study(study)
     return study
+
+
+class _Part(NamedTuple):
+    """A whole ordinary file, or one experiment."""
+
+    checked: Any
+    written: dict[str, Any]
+    where: str
+    name: str = ""
+
+
+def _product(part: _Part, folder: Path, table: Table | None, seed: int) -> Product:
+    block, sweeps = part.checked, _sweeps(part.checked, part.written)
+    data = sorted({*data_specs(block.data, part.where, folder, table)}, key=lambda s: s.label)
+    if data[0].classes and "noise_model" not in part.written.get("training", {}):
+        for axes in sweeps.values():
+            axes["training", "noise_model"] = ["categorical"], False
+    whole = Product(
+        tuple(data),
+        tuple(sorted({*block.grid.widths})),
+        tuple(sorted({*block.grid.depths})),
+        tuple(v for method, axes in sweeps.items() for v in _variants(method, axes, part.name)),
+    )
+    if not part.name:
+        return whole
+    attacks = block.attacks and Attacks(
+        **block.attacks.model_dump() | {"radii": tuple(sorted({*block.attacks.radii}))}
+    )
+    experiment = replace(whole, name=part.name, kind=block.kind, attacks=attacks)
+    check_experiment(experiment, seed, part.where)
+    return experiment
 
 
 # (table, key) -> its values, and whether the file gave them as a list
@@ -88,7 +135,7 @@ def _sweeps(file: Any, document: dict[str, Any]) -> dict[str, _Axes]:
     } or {"mc_dropout": training}
 
 
-def _variants(method: str, axes: _Axes) -> Iterator[Variant]:
+def _variants(method: str, axes: _Axes, experiment: str) -> Iterator[Variant]:
     for values in product(*(values for values, _ in axes.values())):
         chosen = dict(zip(axes, values, strict=True))
         name = ",".join(f"{key}={v}" for (table, key), v in chosen.items() if axes[table, key][1])
@@ -96,29 +143,34 @@ def _variants(method: str, axes: _Axes) -> Iterator[Variant]:
             {key: value for (table, key), value in chosen.items() if table == wanted}
             for wanted in ("training", "method")
         )
-        yield Variant(
-            method, name or "default", Training(**training), METHODS[method].Config(**config)
-        )
+        name = ":".join(filter(None, [experiment, name])) or "default"
+        yield Variant(method, name, Training(**training), METHODS[method].Config(**config))
 
 
-def _check_size(file: Any, sweeps: dict[str, _Axes], source: str) -> None:
+def _check_size(parts: list[_Part], replicates: int, sizes: int, source: str) -> None:
     """Counted before anything is expanded, so that a huge study is refused at once."""
 
     def combinations(*lists: list[Any]) -> int:
         return math.prod(len({*values}) for values in lists)
 
-    grid = file.grid
-    datasets = sum(combinations(block.orders, block.noises, block.snr_db) for block in file.data)
-    variants = sum(combinations(*(values for values, _ in a.values())) for a in sweeps.values())
-    architectures = combinations(grid.widths, grid.depths)
-    fits = datasets * variants * architectures * file.replicates
-    if fits > MAX_FITS:
+    counts = [
+        (
+            sum(combinations(*(getattr(data, key) for key in LISTS)) for data in block.data),
+            sum(
+                combinations(*(v for v, _ in a.values())) for a in _sweeps(block, written).values()
+            ),
+            combinations(block.grid.widths, block.grid.depths),
+        )
+        for block, written, *_ in parts
+    ]
+    if (fits := replicates * sum(map(math.prod, counts))) > MAX_FITS:
+        datasets, variants, architectures = max(counts, key=math.prod)
         raise InputError(
             f"{source}: {datasets:,} datasets × {variants:,} variants × {architectures:,}"
-            f" architectures × replicates = {file.replicates:,} make {fits:,} fits, and the limit"
-            f" is {MAX_FITS:,}. Thin the grid or split the study."
+            f" architectures × replicates = {replicates:,}{', with the rest,' * (len(parts) > 1)}"
+            f" make {fits:,} fits, and the limit is {MAX_FITS:,}. Thin the grid or split the study."
         )
-    partitions = max(datasets, architectures * combinations(grid.ensemble_sizes))
+    partitions = max(sum(count[0] for count in counts), sizes * sum(count[2] for count in counts))
     if partitions > MAX_PARTITIONS:
         raise InputError(
             f"{source}: data, or grid.widths × grid.depths × grid.ensemble_sizes, makes"

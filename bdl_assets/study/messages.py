@@ -7,7 +7,7 @@ from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError
 
-from bdl_assets.study.schema import NAME_RULE, StudyFile
+from bdl_assets.study.schema import NAME_RULE, schema_of
 
 _MOST_FAULTS = 10
 
@@ -26,7 +26,8 @@ def _sentence(fault: Any, document: dict[str, Any]) -> str:
     key, kind = _key(fault["loc"], document), fault["type"]
     value = json.dumps(fault["input"], default=str, ensure_ascii=False)[:80]
     if kind == "extra_forbidden":
-        return f"{key} is not a setting (it is given as {value}). {_suggestion(fault['loc'])}"
+        suggestion = _suggestion(fault["loc"], document)
+        return f"{key} is not a setting (it is given as {value}). {suggestion}"
     if kind == "missing":
         needs = {"grid": ": add [grid] with widths and depths", "data": ": add a [[data]] block"}
         return f"{key} is required{needs.get(key, '')}."
@@ -39,17 +40,22 @@ def _sentence(fault: Any, document: dict[str, Any]) -> str:
 
 
 def _key(location: tuple[str | int, ...], document: dict[str, Any]) -> str:
-    """The dotted key. Data blocks are counted from 1 where there are several."""
+    """The dotted key. Blocks are counted from 1 where there are several."""
     names = [part for part in location if isinstance(part, str)]
-    blocks = document.get("data")
-    if names[0] == "data" and isinstance(blocks, list) and len(blocks) > 1:
-        names[0] = f"data[{int(location[1]) + 1}]"
+    blocks = document.get(names[0])
+    if (
+        names[0] in ("data", "experiment")
+        and isinstance(blocks, list)
+        and blocks[1:]
+        and location[1:]
+    ):
+        names[0] += f"[{int(location[1]) + 1}]"
     return ".".join(names)
 
 
-def _suggestion(location: tuple[str | int, ...]) -> str:
+def _suggestion(location: tuple[str | int, ...], document: dict[str, Any]) -> str:
     *parents, word = (part for part in location if isinstance(part, str))
-    keys = list(_keys(StudyFile))
+    keys = list(_keys(schema_of(document)))
     siblings = [key for key in keys if list(key[:-1]) == parents]
     misplaced = [key for key in keys if key[-1] == word]
     for candidates in (misplaced, siblings, keys):

@@ -1,51 +1,21 @@
-"""A study: datasets × methods × architectures × ensemble sizes × replicates."""
+"""A study: datasets × methods × architectures × ensemble sizes × replicates.
+
+A study of experiments is a union of such products.
+"""
 
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from bdl_assets.data.spec import DataSpec, Replicate
-from bdl_assets.identity import content_id, digest, random_key
+from bdl_assets.identity import content_id
 from bdl_assets.inference import METHODS
 from bdl_assets.inference.method import Cost
-from bdl_assets.inference.settings import Training
 from bdl_assets.nets.architecture import Architecture, Network
+from bdl_assets.study.cells import Cell, Product, Variant
+from bdl_assets.study.image import ImageAttack
 from bdl_assets.study.table import TableSpec, sizes_of
 from bdl_assets.tables.table import Table
-
-
-@dataclass(frozen=True)
-class Variant:
-    """A method with one combination of the swept settings."""
-
-    method: str
-    name: str
-    training: Training
-    config: Any
-
-    @cached_property
-    def settings_id(self) -> str:
-        return content_id(self.method, METHODS[self.method].VERSION, self.training, self.config)
-
-
-@dataclass(frozen=True)
-class Cell:
-    """One fit that a study asks for."""
-
-    variant: Variant
-    architecture: Architecture
-    replicate: Replicate
-
-    @cached_property
-    def fit_id(self) -> str:
-        parts = (self.replicate.dataset_id, self.variant.settings_id, self.architecture.key)
-        return digest(" ".join(parts).encode())
-
-    @property
-    def key(self) -> int:
-        """Variants share a key, which pairs the comparisons between them."""
-        return random_key(self.replicate.dataset_id, self.variant.method, self.architecture.key)
 
 
 @dataclass(frozen=True)
@@ -54,15 +24,34 @@ class Study:
     title: str
     seed: int
     replicates: int
-    data: tuple[DataSpec, ...]
-    widths: tuple[int, ...]  # each axis ascends
-    depths: tuple[int, ...]
-    ensemble_sizes: tuple[int, ...]
-    variants: tuple[Variant, ...]
+    products: tuple[Product, ...]
+    ensemble_sizes: tuple[int, ...]  # each axis ascends
     text: str = field(repr=False)  # the file itself
     source: str  # where it came from, for messages
     file: Path | None  # absolute; None for a preset
     model: bool = False  # whether it searches for one table's model, in place of judging claims
+    image: ImageAttack | None = None  # in the place of any product
+
+    @cached_property
+    def data(self) -> tuple[DataSpec, ...]:
+        specs = {spec for product in self.products for spec in product.data}
+        return tuple(sorted(specs, key=lambda spec: spec.label))
+
+    @cached_property
+    def widths(self) -> tuple[int, ...]:
+        return tuple(sorted({width for product in self.products for width in product.widths}))
+
+    @cached_property
+    def depths(self) -> tuple[int, ...]:
+        return tuple(sorted({depth for product in self.products for depth in product.depths}))
+
+    @cached_property
+    def variants(self) -> tuple[Variant, ...]:
+        return tuple(variant for product in self.products for variant in product.variants)
+
+    @property
+    def experiments(self) -> list[Product]:
+        return [product for product in self.products if product.kind]
 
     @cached_property
     def definition_id(self) -> str:
@@ -77,11 +66,20 @@ class Study:
                 for spec in self.data
                 if isinstance(spec, TableSpec)
             ),
+            *((e.name, e.kind, e.attacks, e.data, e.widths, e.depths) for e in self.experiments),
+            *([(self.image, self.replicates, self.seed)] if self.image else []),
         )
 
     @property
     def kind(self) -> str:
+        if self.image or self.experiments:
+            return "image" if self.image else "experiments"
         return "model" if self.model else "synthetic" if self.data[0].synthetic else "table"
+
+    @property
+    def measured(self) -> bool:
+        """Whether its findings come from experiments, and not from the three claims."""
+        return self.kind in ("experiments", "image")
 
     @property
     def table(self) -> Table:
@@ -95,7 +93,11 @@ class Study:
 
     @property
     def architectures(self) -> list[Architecture]:
-        return [Architecture(width, depth) for width in self.widths for depth in self.depths]
+        return sorted({shape for product in self.products for shape in product.architectures})
+
+    def architectures_of(self, method: str) -> list[Architecture]:
+        using = [p for p in self.products if any(v.method == method for v in p.variants)]
+        return sorted({shape for product in using for shape in product.architectures})
 
     @cached_property
     def datasets(self) -> tuple[Replicate, ...]:
@@ -104,12 +106,7 @@ class Study:
 
     @cached_property
     def inputs(self) -> dict[DataSpec, int]:
-        return {
-            spec: spec.table.x.shape[1]
-            if isinstance(spec, TableSpec)
-            else spec.truth(self.seed).inputs
-            for spec in self.data
-        }
+        return {spec: spec.inputs(self.seed) for spec in self.data}
 
     @cached_property
     def sizes(self) -> dict[Replicate, dict[str, int]]:
@@ -117,8 +114,7 @@ class Study:
 
     @property
     def fits(self) -> int:
-        grid = len(self.widths) * len(self.depths)
-        return len(self.data) * self.replicates * len(self.variants) * grid
+        return self.replicates * sum(product.fits_each for product in self.products)
 
     def variants_of(self, method: str) -> list[Variant]:
         return [variant for variant in self.variants if variant.method == method]
@@ -130,15 +126,24 @@ class Study:
         return min(alike, key=lambda hmc: hmc.config.prior_scale != prior, default=None)
 
     def cells(self, method: str, architecture: Architecture) -> list[Cell]:
+        return [cell for p in self.products for cell in self.cells_in(p, method, architecture)]
+
+    def cells_in(self, product: Product, method: str, architecture: Architecture) -> list[Cell]:
+        if architecture.width not in product.widths or architecture.depth not in product.depths:
+            return []
+        specs = set(product.data)
+        replicates = [replicate for replicate in self.datasets if replicate.spec in specs]
         return [
             Cell(variant, architecture, replicate)
-            for variant in self.variants_of(method)
-            for replicate in self.datasets
+            for variant in product.variants
+            if variant.method == method
+            for replicate in replicates
         ]
 
     def network(self, cell: Cell) -> Network:
-        shape, inputs = cell.architecture, self.inputs[cell.replicate.spec]
-        return cell.variant.training.network(shape.width, shape.depth, inputs)
+        shape, spec = cell.architecture, cell.replicate.spec
+        training = cell.variant.training
+        return training.network(shape.width, shape.depth, self.inputs[spec], spec.classes)
 
     def cost(self, cell: Cell) -> Cost:
         variant, rows = cell.variant, cell.replicate.spec.train_size

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from bdl_assets.data.dataset import Dataset, Split, generate
+from bdl_assets.data.digits import DigitsSpec
 from bdl_assets.data.spec import DataSpec, Replicate
 from bdl_assets.identity import content_id, digest
 from bdl_assets.tables.table import Table
@@ -22,6 +23,10 @@ class TableSpec(DataSpec):
     name: str = field(compare=False)
 
     synthetic: ClassVar[bool] = False
+    box: ClassVar[tuple[float, float]] = (-np.inf, np.inf)
+
+    def inputs(self, seed: int) -> int:
+        return self.table.x.shape[1]
 
     @classmethod
     def of(cls, table: Table, file: str, suffix: str = "") -> Self:
@@ -56,7 +61,9 @@ def sizes_of(replicate: Replicate) -> dict[str, int]:
 
 def draw(replicate: Replicate) -> Dataset:
     """A table has no ood rows, and its signal is unknown."""
-    if not isinstance(spec := replicate.spec, TableSpec):
+    if isinstance(spec := replicate.spec, DigitsSpec):
+        return spec.deal(replicate.number, replicate.seed)
+    if not isinstance(spec, TableSpec):
         return generate(replicate)
     table = spec.table
     return {

@@ -1,5 +1,6 @@
 """Fitting one batch: one method, variant and architecture on several datasets."""
 
+import math
 import time
 from dataclasses import dataclass, replace
 from typing import Any
@@ -28,6 +29,7 @@ class FitTask:
     config: Any
     datasets: list[Dataset]
     keys: Array
+    box: tuple[float, float] = (-math.inf, math.inf)  # of the inputs
 
 
 @dataclass(frozen=True)
@@ -43,9 +45,8 @@ def fit_batch(task: FitTask, engine: Engine) -> Fitted:
     method = METHODS[task.method]
     train, validation = stack(task.datasets, "train"), stack(task.datasets, "validation")
     scaling = Scaling.of(train)
-    problems = Problems(
-        task.network, task.training, task.config, scaling.inputs(train.x), scaling.targets(train.y)
-    )
+    x, y = scaling.inputs(train.x), scaling.targets(train.y)
+    problems = Problems(task.network, task.training, task.config, x, y, scaling.box(*task.box))
     start = time.perf_counter()
     fit = method.fit(problems, task.keys, engine)
     seconds = time.perf_counter() - start
@@ -58,6 +59,10 @@ def fit_batch(task: FitTask, engine: Engine) -> Fitted:
 
 
 def status(prediction: Array, y: Array, training_std: float = 1.0) -> str:
+    if prediction.ndim == 2:  # logits
+        if not np.abs(prediction).max() <= DIVERGED_ABOVE**2:
+            return "diverged"
+        return "ok" if np.ptp(prediction.argmax(axis=1)) else "collapsed"
     std = y.std() if np.ptp(y) else training_std  # a table's fold may hold one value
     if not np.sqrt(np.square(prediction - y).mean()) <= DIVERGED_ABOVE * std:  # NaN too
         return "diverged"

@@ -9,6 +9,7 @@ import numpy as np
 from bdl_assets.arrays import Array
 from bdl_assets.data.dataset import Dataset, Split
 from bdl_assets.inference.method import Predictive
+from bdl_assets.nets.perturbation import Box
 
 
 def stack(datasets: Sequence[Dataset], split: str) -> Split:
@@ -30,15 +31,29 @@ class Scaling:
 
     @classmethod
     def of(cls, train: Split) -> Self:
-        return cls(*_moments(train.x), *_moments(train.y))
+        x_mean, x_std = _moments(train.x)
+        if train.labelled:  # pixels keep one scale: a rarely lit one must not be magnified
+            ones = np.ones((len(train.y), 1), np.int64)
+            return cls(
+                x_mean, np.full_like(x_std, x_std.mean(axis=-1, keepdims=True)), 0 * ones, ones
+            )
+        return cls(x_mean, x_std, *_moments(train.y))
+
+    def box(self, low: float, high: float) -> Box:
+        unit = 1 / self.x_std
+        return Box((low - self.x_mean) / self.x_std, (high - self.x_mean) / self.x_std, unit)
 
     def inputs(self, x: Array) -> Array:
         return ((x - self.x_mean) / self.x_std).astype(np.float32)
 
     def targets(self, y: Array) -> Array:
+        if y.dtype.kind == "i":  # classes
+            return y
         return ((y - self.y_mean) / self.y_std).astype(np.float32)
 
     def restore(self, predictive: Predictive) -> Predictive:
+        if predictive.draws.ndim == 4:  # logits
+            return predictive
         mean, std = self.y_mean[..., None], self.y_std[..., None]
         return Predictive(predictive.draws * std + mean, predictive.noise * np.square(std))
 

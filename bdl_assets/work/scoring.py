@@ -6,14 +6,15 @@ import numpy as np
 
 from bdl_assets.arrays import Array
 from bdl_assets.data.dataset import Dataset, Split, scored_splits
-from bdl_assets.evaluation import order
+from bdl_assets.evaluation import classes, order
 from bdl_assets.evaluation.accuracy import ACCURACY, WITHOUT_SIGNAL
 from bdl_assets.evaluation.calibration import Calibrated
 from bdl_assets.evaluation.uncertainty import UNCERTAINTY
+from bdl_assets.inference import METHODS
 from bdl_assets.inference.method import Fit
 from bdl_assets.nets.engine import Engine
 from bdl_assets.work.predicting import calibrated_ensembles
-from bdl_assets.work.scaling import stack
+from bdl_assets.work.scaling import Scaling, stack
 
 VERSION = 1  # raise it when a metric is added or changed: fits are scored again, not retrained
 _CHUNK_VALUES = 2_000_000  # draws held at once; more would only leave the cache
@@ -43,6 +44,8 @@ def score_batch(task: ScoreTask, engine: Engine) -> Scores:
 
 def _score_chunk(task: ScoreTask, rows: slice, engine: Engine) -> Scores:
     datasets = task.datasets[rows]
+    if datasets[0]["train"].labelled:
+        return _score_classes(task, rows, engine)
     splits: dict[str, Split] = {
         split: stack(datasets, split) for split in ("test", "ood") if split in datasets[0]
     }
@@ -57,6 +60,20 @@ def _score_chunk(task: ScoreTask, rows: slice, engine: Engine) -> Scores:
         )
     ]
     return {name: np.stack([scores[name] for scores in by_size], axis=1) for name in by_size[0]}
+
+
+def _score_classes(task: ScoreTask, rows: slice, engine: Engine) -> Scores:
+    datasets, fit, scores = task.datasets[rows], task.fit.take(rows), {}
+    scaling = Scaling.of(stack(datasets, "train"))
+    for split in scored_splits(datasets[0]):
+        points = stack(datasets, split)
+        x = scaling.inputs(points.x)
+        logits = METHODS[task.method].predict(fit, x, task.sizes[-1], engine).draws
+        for metric in (classes.error_rate, classes.nll):
+            fits = zip(logits, points.y, strict=True)
+            values = [[metric(own[:size], y) for size in task.sizes] for own, y in fits]
+            scores[split, metric.__name__] = np.array(values)
+    return scores
 
 
 def _metrics(predictions: dict[str, Calibrated], like: Dataset) -> Scores:

@@ -50,7 +50,7 @@ CASES = {
     "width 141": Case(Network(141, 3), Recipe(4, 64, 0.001, dropout=0.05, weight_decay=2.0)),
     "classes": Case(Network(9, 2, 21, 19), Recipe(5, 140, 0.01, "categorical", 0.2)),
     "linear": Case(Network(5, 0, 5, 3), Recipe(5, 1000, 0.01, dropout=0.5)),
-    "one row": Case(Network(6, 1), Recipe(3, 1, 0.01), rows=1),
+    "one row": Case(Network(6, 1), Recipe(3, 1, 0.01, cosine=False), rows=1),
     "large batch": Case(Network(12, 2), Recipe(4, 2048, 0.01, dropout=0.1), rows=2500),
     "many steps": Case(Network(5, 2), Recipe(140, 30, 0.003, dropout=0.1), networks=2),
     "silu": Case(Network(17, 3, 2, 2, "silu"), Recipe(7, 100, 0.01, "gaussian", 0.2)),
@@ -74,10 +74,24 @@ def assert_same_gradients(engine, case):
         assert_close(actual, expected)
 
 
+def assert_same_input_gradients(engine, case):
+    errors = np.random.default_rng(0).normal(size=(*case.x.shape[:2], case.network.outputs))
+    actual, expected = (
+        one.input_gradient(case.network, case.weights, case.x, errors)
+        for one in (engine, ReferenceEngine())
+    )
+    assert_close(actual, expected)
+
+
 def assert_same_steps(engine, case):
     expected = case.train(ReferenceEngine()) - case.weights
     assert_close(case.train(engine) - case.weights, expected, tolerance=3e-3)
 
 
-CHECKS = [assert_same_outputs, assert_same_gradients, assert_same_steps]
+CHECKS = [
+    assert_same_outputs,
+    assert_same_gradients,
+    assert_same_input_gradients,
+    assert_same_steps,
+]
 WIDE = Case(Network(40, 6), Recipe(30, 64, 0.01, dropout=0.05), rows=600, networks=5)

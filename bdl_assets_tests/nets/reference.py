@@ -42,7 +42,7 @@ class ReferenceEngine:
             x, y = tensor(examples.x[source]), tensor(examples.y[source])
             adam = torch.optim.AdamW([w], weight_decay=recipe.weight_decay)
             for step in range(recipe.steps):
-                cosine = (1 + math.cos(math.pi * step / recipe.steps)) / 2
+                cosine = (1 + math.cos(math.pi * step / recipe.steps)) / 2 if recipe.cosine else 1
                 adam.param_groups[0]["lr"] = recipe.learning_rate * cosine
                 rows = batch_rows(key, step, len(x), recipe.batch_size)
                 shape = len(rows), network.depth, network.width
@@ -75,3 +75,9 @@ class ReferenceEngine:
                 for w, points, draws in zip(weights, x, masks, strict=True)
             ]
         )
+
+    def input_gradient(self, network, weights, x, errors):
+        points = tensor(x).requires_grad_()
+        for w, own, weighing in zip(weights, points, errors, strict=True):
+            (forward(network, tensor(w), own) * tensor(weighing)).sum().backward()
+        return points.grad.numpy()

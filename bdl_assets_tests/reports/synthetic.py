@@ -9,8 +9,8 @@ from bdl_assets.analysis.optimality import TABLES, analyse
 from bdl_assets.data.spec import DataSpec
 from bdl_assets.reports.render import render
 from bdl_assets.store.schema import insert, sql
+from bdl_assets.study.cells import Variant
 from bdl_assets.study.library import preset
-from bdl_assets.study.model import Variant
 
 FLOOR = 0.1
 BEST_DEPTH = 3

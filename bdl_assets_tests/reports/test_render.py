@@ -15,12 +15,14 @@ from bdl_assets.errors import InputError
 from bdl_assets.pipeline.figures import figures_of
 from bdl_assets.reports import canvas
 from bdl_assets.reports.catalogue import FIGURES
+from bdl_assets.reports.experiment_specs import OF_EXPERIMENTS
 from bdl_assets.reports.figures import ensemble_size
 from bdl_assets.reports.render import render
 from bdl_assets.reports.source import Source, csv_files, literal
 from bdl_assets_tests.reports.synthetic import BEST_DEPTH, warehouse
 from bdl_assets_tests.studies import OF_A_MODEL, OF_METHODS, small_study
 
+ELSEWHERE = (*OF_METHODS, *OF_A_MODEL, *(spec.name for spec in OF_EXPERIMENTS))
 # A layout that fails is only a warning to matplotlib.
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -34,7 +36,7 @@ def awkward():
     )
 
 
-@pytest.mark.parametrize("name", [name for name in FIGURES if name not in OF_METHODS + OF_A_MODEL])
+@pytest.mark.parametrize("name", [name for name in FIGURES if name not in ELSEWHERE])
 def test_a_partial_grid_with_awkward_labels_is_drawn_and_its_sql_gives_its_data(name, awkward):
     connection = warehouse(rates=["0", "$x^{$"]) if name == "controls" else awkward
     rendered = render(connection, "mine", name)
@@ -48,7 +50,8 @@ def test_a_partial_grid_with_awkward_labels_is_drawn_and_its_sql_gives_its_data(
 
 
 def drawn(connection, name):
-    module, source = import_module(f"bdl_assets.reports.figures.{name}"), Source(connection, "mine")
+    module = import_module(f"bdl_assets.reports.figures.{FIGURES[name].module or name}")
+    source = Source(connection, "mine", name)
     module.read(source)
     return module.draw(source.data)
 

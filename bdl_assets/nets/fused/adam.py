@@ -22,7 +22,8 @@ AHEAD = 16 * LINE
 def schedule(recipe: Recipe) -> Array:
     """[step, coefficient]: the rate and ε with all constant factors folded in, and the decay."""
     step = np.arange(recipe.steps)
-    rate = recipe.learning_rate * (1 + np.cos(np.pi * step / max(recipe.steps, 1))) / 2
+    angle = np.pi * step / max(recipe.steps, 1) * recipe.cosine
+    rate = recipe.learning_rate * (1 + np.cos(angle)) / 2
     root = np.sqrt((1 - BETA_2 ** (step + 1)) / (1 - BETA_2))
     columns = [
         -rate * root * (1 - BETA_1) / (1 - BETA_1 ** (step + 1)),

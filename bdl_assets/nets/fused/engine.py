@@ -134,6 +134,17 @@ class FusedEngine:
         self._spread(predict_one, networks)
         return outputs
 
+    def input_gradient(self, network: Network, weights: Array, x: Array, errors: Array) -> Array:
+        weights = checked_weights(network, weights)
+        x = shaped("x", x, np.float32, len(weights), None, network.inputs)
+        errors = shaped("errors", errors, np.float32, *x.shape[:2], network.outputs)
+        layout, gradients = layout_of(network, True, self.skip_idle), np.empty_like(x)
+        compiled(kernels.input_gradient, network.activation)(
+            *(layout.table, layout.buffer(), len(weights), weights.ravel()),
+            *(x.ravel(), errors.ravel(), x.shape[1], gradients.ravel()),
+        )
+        return gradients
+
     def _spread(self, task: Callable[[int], None], count: int) -> None:
         if min(self.threads, count) > 1:
             with ThreadPoolExecutor(self.threads) as pool:

@@ -1,4 +1,4 @@
-"""The three compiled entry points. Arrays are flat, and `engine` has checked their sizes."""
+"""The compiled entry points. Arrays are flat, and `engine` has checked their sizes."""
 
 # Closures here are called within the iteration that makes them.
 # ruff: noqa: B023
@@ -11,7 +11,7 @@ from bdl_assets.nets.fused.compiler import Doubles, Index, Indices, Real, Reals,
 from bdl_assets.nets.fused.control import Variable, call, span, where
 from bdl_assets.nets.fused.losses import output_errors
 from bdl_assets.nets.fused.maths import zeros
-from bdl_assets.nets.fused.passes import backward, forward
+from bdl_assets.nets.fused.passes import backward, backward_to_inputs, forward
 from bdl_assets.nets.fused.sparse import passes as sparse_passes
 from bdl_assets.nets.fused.sparse.layout import SparseWorkspace
 from bdl_assets.nets.fused.target import BLOCK, LANES
@@ -153,6 +153,34 @@ def predict(
                 for i in span(count):
                     point = draw * points + order[start + i]
                     outputs[point * plan.outputs + j] = block[j * BLOCK + i]
+
+
+def input_gradient(
+    activation: Activation,
+    table: Indices,
+    buffer: Reals,
+    networks: Index,
+    weights: Reals,
+    x: Reals,
+    errors: Reals,
+    points: Index,
+    gradients: Reals,
+) -> None:
+    """The outputs' errors carried back to each point's inputs, for several networks."""
+    work = Workspace(activation, table, buffer)
+    plan = work.plan
+    block = work.memory + work.layer(0).errors_below
+    for network in span(networks):
+        work.read_weights(weights + network * plan.parameters)
+        for start, count in blocks(points):
+            row = network * points + start
+            work.gather(plan.features, x, plan.inputs, count, lambda i: row + i)
+            work.gather(plan.errors, errors, plan.outputs, count, lambda i: row + i)
+            forward(work, lambda unit, row, vector: vector, learning=True)
+            backward_to_inputs(work)
+            for i in span(count):
+                for j in span(plan.inputs):
+                    gradients[(row + i) * plan.inputs + j] = block[j * BLOCK + i]
 
 
 def _copy(target: Pointer, source: Pointer, count: Value) -> None:

@@ -113,7 +113,7 @@ class Layout(Buffer):
         units = [inputs, *(hidden[i % len(hidden)] for i in range(depth)), outputs]
         to_slope = self._take(self.size - start) - start
         spare = [self._units(padded(width, LINE)) for _ in range(2)]
-        errors = [0, *(spare[i % 2] for i in range(depth))]
+        errors = [self._units(network.inputs), *(spare[i % 2] for i in range(depth))]
         errors.append(self._units(padded(network.outputs, LINE)))
 
         widest = padded(max(width, network.inputs, network.outputs), LINE)

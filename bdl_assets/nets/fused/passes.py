@@ -7,7 +7,7 @@ from bdl_assets.nets.fused.layout import Layer, padded
 from bdl_assets.nets.fused.maths import activate
 from bdl_assets.nets.fused.products import Product, bias_gradient, panel_gradient
 from bdl_assets.nets.fused.target import BLOCK, LINE, PANEL
-from bdl_assets.nets.fused.values import Operand, Value
+from bdl_assets.nets.fused.values import Operand, Pointer, Value
 from bdl_assets.nets.fused.workspace import Workspace, input_offset
 
 Mask = Callable[[Value, Value, Value], Value]
@@ -48,13 +48,31 @@ def backward(work: Workspace, scale: Operand, sink: Sink) -> None:
             with when(done < plan.depth):
                 for i, row, error in product.panel(memory + panel, stride=1):
                     place = i * BLOCK + row
-                    if work.activation == "relu":
-                        error = where(inputs.load(place).equals(0.0), 0.0, error * scale)
-                    else:
-                        error = error * inputs.load(place + plan.to_slope)
+                    error = _through(work, inputs + place, error, scale)
                     memory.store(layer.errors_below + first * BLOCK + place, error)
             sink(panel, outputs * PANEL, panel_gradient(inputs, errors, outputs))
         sink(layer.bias, layer.fan_out, bias_gradient(errors, layer.fan_out))
+
+
+def backward_to_inputs(work: Workspace) -> None:
+    """The errors alone, down to the first layer's `errors_below`."""
+    memory, plan = work.memory, work.plan
+    for done in span(plan.depth + 1):
+        layer = work.layer(plan.depth - done)
+        errors, outputs = memory + layer.errors_above, padded(layer.fan_out)
+        product = Product(work, errors, layer.fan_out, lambda unit: unit * PANEL)
+        for first in span(layer.fan_in, PANEL):
+            for i, row, error in product.panel(memory + (layer.matrix + first * outputs), stride=1):
+                place = (first + i) * BLOCK + row
+                hidden = _through(work, memory + (layer.below + place), error, 1.0)
+                memory.store(layer.errors_below + place, where(done < plan.depth, hidden, error))
+
+
+def _through(work: Workspace, units: Pointer, error: Value, scale: Operand) -> Value:
+    """An error times the activation's slope."""
+    if work.activation == "relu":
+        return where(units.load(0).equals(0.0), 0.0, error * scale)
+    return error * units.load(work.plan.to_slope)
 
 
 def _weighted_sums(work: Workspace, layer: Layer) -> Iterator[tuple[Value, Value, Value]]:

@@ -114,6 +114,21 @@ class TorchEngine:
         outputs[~np.isfinite(weights).all(axis=1)] = np.nan  # ReLU must not hide a diverged weight
         return outputs
 
+    def input_gradient(self, network: Network, weights: Array, x: Array, errors: Array) -> Array:
+        weights = checked_weights(network, weights)
+        x = shaped("x", x, np.float32, len(weights), None, network.inputs)
+        errors = shaped("errors", errors, np.float32, *x.shape[:2], network.outputs)
+        gradients = np.empty_like(x)
+
+        def work(part: slice) -> None:
+            stack = Stack.of(network, self._tensor(weights[part]))
+            found = stack.to_inputs(self._tensor(x[part]), self._tensor(errors[part]))
+            gradients[part] = found.cpu().numpy()
+
+        floats = 2 * network.parameters + 4 * x.shape[1] * _units(network)
+        self._in_stacks(work, len(weights), floats)
+        return gradients
+
     def _tensor(self, array: Array) -> Tensor:
         return torch.tensor(array, device=self.device)
 

@@ -32,7 +32,7 @@ class Schedule:
         """Point at step `start`."""
         recipe, batch = self._recipe, self._batch
         steps = counting(start, start + min(AHEAD, recipe.steps), self._device)
-        cosine = (1 + torch.cos(steps.double() * (math.pi / recipe.steps))) / 2
+        cosine = (1 + torch.cos(steps.double() * (math.pi / recipe.steps * recipe.cosine))) / 2
         left = self._rows - steps[:, None] % self._per_epoch * batch
         real = (counting(0, batch, self._device) < left).float()
         tables = {

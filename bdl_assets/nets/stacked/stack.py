@@ -70,6 +70,13 @@ class Stack:
                     errors *= masks[layer - 1]
                 errors = _through(self.network.activation, errors, z)
 
+    def to_inputs(self, x: Tensor, errors: Tensor) -> Tensor:
+        """The outputs' errors carried back to x."""
+        _, tape = self.forward(x)
+        for (matrix, _), (z, _) in zip(self.layers[:0:-1], tape[::-1], strict=True):
+            errors = _through(self.network.activation, torch.bmm(errors, matrix.mT), z)
+        return torch.bmm(errors, self.layers[0][0].mT)
+
     def draws(self, x: Tensor, masks: Tensor) -> Tensor:
         """[network, draw, point, output], from masks [network, draw, depth, width]."""
         *hidden, last = self.layers

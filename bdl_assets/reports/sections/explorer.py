@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bdl_assets.arrays import Array
+from bdl_assets.reports.findings import of_experiments
 from bdl_assets.reports.sections import Report, Values
 from bdl_assets.reports.wording import model_name
 
@@ -34,7 +35,7 @@ def read(report: Report) -> Values:
     metrics = list(
         report.frame("SELECT DISTINCT metric FROM landscape WHERE study = $study").metric
     )
-    if not metrics:
+    if not metrics or of_experiments(report):  # their cells form no grid
         return None
     metrics.sort(key=lambda name: (_FIRST.index(name) if name in _FIRST else len(_FIRST), name))
     datasets = [row["dataset"] for row in report.rows(_DATASETS)]

@@ -1,19 +1,24 @@
 """The findings, and every row behind those that are only counted."""
 
-from bdl_assets.reports.findings import all_findings, model_findings
+from bdl_assets.reports.findings import IN_ORDER, all_findings, model_findings, of_experiments
 from bdl_assets.reports.hypotheses import outcome
 from bdl_assets.reports.sections import Report, Values
+from bdl_assets.reports.wording import spoken
+
+_SORTED = "FROM findings WHERE study = $study ORDER BY finding, dataset, method, variant, width"
 
 
 def read(report: Report) -> Values:
     if of_model := model_findings(report):
-        return {"findings": of_model, "hypotheses": [], "of_model": True}
-    rows = report.frame(
-        "FROM findings WHERE study = $study ORDER BY finding, dataset, method, variant, width"
-    )
+        return {"findings": of_model, "hypotheses": [], "kind": "model"}
+    measured = of_experiments(report)
+    rows = report.frame(IN_ORDER if measured else _SORTED)
     named = rows.fillna({"method": "", "variant": "default", "statement": ""})
     return {
         "findings": all_findings(report),
-        "of_model": False,
-        "hypotheses": [row.to_dict() | {"outcome": outcome(row)} for _, row in named.iterrows()],
+        "kind": "experiments" if measured else "grid",
+        "hypotheses": [
+            row.to_dict() | {"outcome": spoken(row["verdict"]) if measured else outcome(row)}
+            for _, row in named.iterrows()
+        ],
     }

@@ -1,0 +1,56 @@
+"""scikit-learn's handwritten digits (Alpaydin and Kaynak): 8 × 8 pixels from 0 to 1."""
+
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import ClassVar
+
+import numpy as np
+
+from bdl_assets.arrays import Array
+from bdl_assets.data.dataset import Dataset, Split
+from bdl_assets.data.spec import DataSpec
+from bdl_assets.identity import generator
+
+IMAGES, SIDE = 1797, 8
+SIZES = {"train_size": 1024, "validation_size": 256, "test_size": 512, "ood_size": 256}
+
+
+@dataclass(frozen=True, kw_only=True)
+class DigitsSpec(DataSpec):
+    random_labels: bool = False  # of the training images
+    synthetic: ClassVar[bool] = False
+    classes: ClassVar[int] = 10
+    box: ClassVar[tuple[float, float]] = (0.0, 1.0)
+
+    def inputs(self, seed: int) -> int:
+        return SIDE**2
+
+    @cached_property
+    def label(self) -> str:
+        sizes = [f"{k}{size}" for k, size in self.sizes.items() if size != SIZES[f"{k}_size"]]
+        return "-".join(["digits", *["random"] * self.random_labels, *sizes])
+
+    def deal(self, number: int, seed: int) -> Dataset:
+        """A replicate's shuffle of the images. Its ood rows are test images on their side."""
+        x, y = _images()
+        order = generator("digits", number, seed).permutation(IMAGES)
+        cuts = np.cumsum([self.test_size, self.validation_size, self.train_size])
+        test, validation, train, _ = np.split(order, cuts)
+        labels = generator("labels", number, seed).integers(self.classes, size=len(train))
+        ood = test[: self.ood_size]
+        turned = np.rot90(x[ood].reshape(-1, SIDE, SIDE), axes=(1, 2)).reshape(len(ood), -1)
+        splits = {
+            "train": (x[train], labels if self.random_labels else y[train]),
+            "validation": (x[validation], y[validation]),
+            "test": (x[test], y[test]),
+            "ood": (turned, y[ood]),
+        }
+        return {name: Split(*own, np.full(len(own[1]), np.nan)) for name, own in splits.items()}
+
+
+@cache
+def _images() -> tuple[Array, Array]:
+    from sklearn.datasets import load_digits  # slow to import
+
+    x, y = load_digits(return_X_y=True)
+    return x / 16, y.astype(np.int64)

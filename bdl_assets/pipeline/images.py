@@ -1,0 +1,65 @@
+"""Attacking a photograph once for each replicate."""
+
+import pandas as pd
+import pyarrow as pa
+
+from bdl_assets.identity import content_id, generator
+from bdl_assets.pipeline.effort import IMAGE_SECONDS
+from bdl_assets.pipeline.outcome import Advance, ignore
+from bdl_assets.pipeline.results import Results
+from bdl_assets.store.files import write_atomically
+from bdl_assets.store.layout import Layout
+from bdl_assets.store.shards import list_tables, parquet_bytes, read_table, write_shard
+from bdl_assets.study.model import Study
+from bdl_assets.vision.photographs import read_photograph
+
+_VERSION = 1
+
+
+def attack_ids(study: Study) -> list[str]:
+    numbers = range(study.replicates if study.image else 0)
+    return [content_id("image", _VERSION, study.image, number, study.seed) for number in numbers]
+
+
+def unattacked(study: Study, layout: Layout) -> list[str]:
+    return [name for name in attack_ids(study) if not list_tables(layout.image_attack(name))]
+
+
+def check_image(study: Study, layout: Layout) -> None:
+    """So that a missing extra, model, class or file is said before anything is stored."""
+    if study.image and unattacked(study, layout):
+        from bdl_assets.vision.classifier import Classifier  # torch is slow to import
+
+        read_photograph(study.image.file)
+        classifier = Classifier.load(study.image.model)
+        if study.image.target is not None:
+            classifier.find(study.image.target)
+
+
+def attack_images(results: Results, advance: Advance = ignore) -> None:
+    study, layout, settings = results.study, results.layout, results.study.image
+    if settings and (todo := unattacked(study, layout)):
+        from bdl_assets.vision.attack import attack  # torch is slow to import
+        from bdl_assets.vision.classifier import Classifier
+
+        photograph, classifier = read_photograph(settings.file), Classifier.load(settings.model)
+        for name in todo:
+            limits = settings.radius, settings.steps
+            row = attack(classifier, photograph, settings.target, *limits, generator(name))
+            content = parquet_bytes(pa.Table.from_pylist([row]))
+            write_shard(layout.image_attack(name), ".parquet", content)
+            advance(IMAGE_SECONDS)
+    rows = [
+        read_table(list_tables(layout.image_attack(name))[0]).to_pylist()[0] | {"replicate": number}
+        for number, name in enumerate(attack_ids(study))
+    ]
+    files = {"original.png": rows[0]["original"]}
+    files |= {f"attacked-{row['replicate']}.png": row["attacked"] for row in rows}
+    folder = layout.reports / study.name / "images"
+    for outdated in {path.name for path in folder.glob("attacked-*.png")} - set(files):
+        (folder / outdated).unlink(missing_ok=True)
+    for file, content in files.items():
+        write_atomically(folder / file, content)
+    derived = results.derived("images", _VERSION, "image_attacks")
+    if not derived.is_stored():
+        derived.write(pd.DataFrame(rows))

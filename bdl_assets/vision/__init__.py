@@ -1,0 +1,1 @@
+"""An attack on a pretrained image classifier. It needs the `vision` extra."""

@@ -1,0 +1,35 @@
+import numpy as np
+import pytest
+
+from bdl_assets.analysis.experiments.decomposition import decompose
+from bdl_assets.analysis.experiments.dimension import TARGET, samples_needed
+
+SLOPES, OMITTED, NOISE, STOPPED_AT = np.array([1.0, -2.0, 0.5]), 0.3, 0.2, 0.8
+
+
+def risks(rng, n):
+    """Of least squares stopped short and run to its end, when one input is hidden from it."""
+    x = rng.standard_normal((n, 3))
+    y = x @ SLOPES + np.sqrt(OMITTED + NOISE) * rng.standard_normal(n)
+    fits = np.outer([STOPPED_AT, 1], np.linalg.lstsq(x, y)[0])
+    return np.square(fits @ x.T - y).mean(axis=1), OMITTED + np.square(fits - SLOPES).sum(axis=1)
+
+
+def test_each_term_of_the_decomposition_has_its_known_value_on_a_linear_model():
+    rng, sizes = np.random.default_rng(0), np.array([20, 80])
+    train, excess = np.moveaxis(
+        [[risks(rng, n) for n in (*sizes, 4000)] for _ in range(1500)], 2, 0
+    )
+    terms = decompose(train, excess, excess)
+    estimation = (OMITTED + NOISE) * 3 / (sizes - 3 - 1)  # the mean of an inverse Wishart
+    optimisation = (1 - STOPPED_AT) ** 2 * SLOPES @ SLOPES + (STOPPED_AT**2 - 1) * estimation
+    assert terms.approximation.mean(axis=0) == pytest.approx([OMITTED] * 2, rel=0.01)
+    assert terms.estimation.mean(axis=0) == pytest.approx(estimation, rel=0.07)
+    assert terms.optimisation.mean(axis=0) == pytest.approx(optimisation, rel=0.05)
+    np.testing.assert_allclose(sum(terms), excess[:, :-1, 0])
+
+
+@pytest.mark.parametrize(("true", "found"), [(50, 50), (1, 4), (9000, 256)])
+def test_the_samples_needed_are_exact_on_a_power_law_and_bounded_beyond_it(true, found):
+    sizes = np.array([4, 16, 64, 256])
+    assert samples_needed(sizes, TARGET * (sizes / true) ** -0.7) == pytest.approx(found)

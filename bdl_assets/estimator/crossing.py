@@ -1,6 +1,6 @@
 """Training the chosen candidate on every fold. The folds' networks together are the model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from operator import itemgetter
 
 import numpy as np
@@ -20,6 +20,8 @@ from bdl_assets.study.model import Study
 from bdl_assets.work.runner import Runner
 
 SIZE_TIE = 0.01
+_BLOWN = 2.0  # mean error on training rows, in standard deviations; a constant has under 1
+_RETRIES, _CHECKED = 3, 2000
 
 
 @dataclass(frozen=True)
@@ -44,8 +46,9 @@ def cross(study: Study, candidates: pd.DataFrame, runner: Runner) -> Crossed:
         fold, all_rows, count = task
         rows = slice(None) if all_rows else folding.training(folds, fold)
         problems = Problems(network, training, None, table.x[None, rows], y[None, rows])
-        key = np.array([random_key("fold", study.seed, fold, all_rows)], np.uint64)
-        return members.train(problems, key, engine, count)[0]
+        return sound_members(
+            problems, random_key("fold", study.seed, fold, all_rows), count, engine
+        )
 
     def each_fold(all_rows: bool, count: int) -> Array:
         tasks = ((fold, (fold, all_rows, count)) for fold in range(folding.count))
@@ -71,6 +74,21 @@ def cross(study: Study, candidates: pd.DataFrame, runner: Runner) -> Crossed:
         *(network, np.ascontiguousarray(weights), y_mean, y_std, averaged),
     )
     return Crossed(model, folds, chose, moments, calibration, tried)
+
+
+def sound_members(problems: Problems, key: int, count: int, engine: Engine) -> Array:
+    """[member, parameter]. A member that blows up is trained again at half the rate."""
+    keys, network, training = np.array([key], np.uint64), problems.network, problems.training
+    weights = members.train(problems, keys, engine, count)[0]
+    for _ in range(_RETRIES):
+        means = members.outputs(network, weights[None], problems.x[:, :_CHECKED], engine)[0, ..., 0]
+        blown = ~(np.abs(means - problems.y[0, :_CHECKED]).mean(axis=1) < _BLOWN)  # NaN too
+        if not blown.any():
+            break
+        training = replace(training, learning_rate=training.learning_rate / 2)
+        again = members.train(replace(problems, training=training), keys, engine, count)[0]
+        weights[blown] = again[blown]
+    return weights
 
 
 def _smallest_sufficient(means: Array, y: Array, folds: Array) -> int:

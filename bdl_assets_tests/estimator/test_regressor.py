@@ -7,6 +7,11 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import bdl_assets
 from bdl_assets.estimator import design
+from bdl_assets.estimator.crossing import sound_members
+from bdl_assets.inference import members
+from bdl_assets.inference.method import Problems
+from bdl_assets.inference.settings import Training
+from bdl_assets.nets.fused import FusedEngine
 
 rng = np.random.default_rng(0)
 
@@ -112,3 +117,18 @@ def test_groups_keep_a_subject_s_own_offset_from_narrowing_the_intervals():
         np.ptp(honest.predict_interval(x), axis=1).mean()
         > 3 * np.ptp(leaky.predict_interval(x), axis=1).mean()
     )
+
+
+def test_a_member_that_blows_up_is_trained_again_and_the_others_are_kept():
+    x = np.linspace(-1.7, 1.7, 200, dtype=np.float32)[None, :, None]
+    training = Training(steps=300, learning_rate=0.6, noise_model="input_dependent")
+    problems, engine = (
+        Problems(training.network(16, 3, 1), training, None, x, x[..., 0]),
+        FusedEngine(),
+    )
+    first = members.train(problems, np.array([0], np.uint64), engine, 16)[0]
+    finite = np.isfinite(first).all(axis=1)
+    assert 0 < finite.sum() < 16
+    mended = sound_members(problems, 0, 16, engine)
+    assert np.isfinite(mended).all()
+    assert (mended[finite] == first[finite]).all(axis=1).any()

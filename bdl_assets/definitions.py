@@ -1,8 +1,11 @@
 """The code location that Dagster loads: the presets, ./studies and every study that was run."""
 
+import os
+
 import dagster as dg
 
 from bdl_assets.defs.build import build_definitions
+from bdl_assets.defs.resources import Compute
 from bdl_assets.pipeline.studies import known_studies
 from bdl_assets.store.layout import Layout
 
@@ -12,4 +15,4 @@ def defs() -> dg.Definitions:
     studies, problems = known_studies(Layout.at())
     for problem in problems:  # one wrong file must not take the other studies down
         dg.get_dagster_logger().warning(problem)
-    return build_definitions(studies.values())
+    return build_definitions(studies.values(), Compute(scheduler=os.getenv("BDL_SCHEDULER")))

@@ -1,5 +1,9 @@
-"""The one exception that is the user's to fix."""
+"""The exceptions that are shown with no traceback. A message says what, where and what to do."""
 
 
 class InputError(ValueError):
-    """Wrong input. The message says what, where and what to do, and is shown with no traceback."""
+    """Wrong input, which is the user's to fix."""
+
+
+class RunError(RuntimeError):
+    """The disk or the cluster failed a run that was rightly asked for."""

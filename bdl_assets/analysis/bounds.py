@@ -1,6 +1,9 @@
 """Confidence bounds on paired differences, and the words for what they show."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -15,6 +18,19 @@ EXPLORATORY_UP_TO = 5  # replicates
 
 SUPPORTED, NOT_SUPPORTED = "supported", "not_supported"
 INCONCLUSIVE, EXPLORATORY = "inconclusive", "exploratory"
+
+
+_LOOKS = ContextVar("looks", default=1)
+
+
+@contextmanager
+def shared_among(looks: int) -> Iterator[None]:
+    """Within it every bound spends α/looks, so that any rule for stopping keeps the error rate."""
+    token = _LOOKS.set(looks)
+    try:
+        yield
+    finally:
+        _LOOKS.reset(token)
 
 
 @dataclass(frozen=True)
@@ -38,13 +54,14 @@ class Differences:
         return self.mean + self._reach(alpha)
 
     def _reach(self, alpha: float) -> Array:
-        return stdtrit(self.n - 1, 1 - alpha) * self.std / math.sqrt(self.n)
+        return stdtrit(self.n - 1, 1 - alpha / _LOOKS.get()) * self.std / math.sqrt(self.n)
 
 
 def share_interval(count: int, n: int) -> tuple[float, float]:
     """The exact two-sided binomial interval (Clopper and Pearson)."""
-    low = betaincinv(count, n - count + 1, ALPHA / 2) if count else 0.0
-    high = betaincinv(count + 1, n - count, 1 - ALPHA / 2) if count < n else 1.0
+    tail = ALPHA / 2 / _LOOKS.get()
+    low = betaincinv(count, n - count + 1, tail) if count else 0.0
+    high = betaincinv(count + 1, n - count, 1 - tail) if count < n else 1.0
     return float(low), float(high)
 
 

@@ -86,8 +86,8 @@ def whole_rows(values: Array) -> Array:
 
 def read_cubes(connection: duckdb.DuckDBPyConnection, study: Study) -> Iterator[Cube]:
     axes = (study.widths, study.depths, study.ensemble_sizes)
-    grid = (study.replicates, *map(len, axes))
     for spec in study.data:
+        grid = (study.replicates_of(spec.label), *map(len, axes))
         where = {"study": study.name, "dataset": spec.label, "widths": axes[0], "depths": axes[1]}
         wanted = {"metrics": _METRICS, "splits": SCORED_SPLITS, "sizes": axes[2]}
         scores = connection.execute(_SCORES, where | wanted).df()

@@ -47,6 +47,7 @@ def analyse(connection: duckdb.DuckDBPyConnection, study: Study) -> list[pd.Data
         case = spec.label, cube.labels["method"], cube.labels["variant"]
         log_crps[case] = cube.logs("crps", "test")[cube.at(best)]
     rows["findings"] += against_hmc(study, log_crps)
-    rows["findings"] += depth_trends(pd.DataFrame(choices))
+    common = min(map(study.replicates_of, specs))  # these comparisons pair the datasets
+    rows["findings"] += depth_trends(pd.DataFrame(c for c in choices if c["replicate"] < common))
     rows["findings"] += metric_artefacts(study, pd.DataFrame(rows["verdicts"]))
     return [pd.DataFrame(rows[table]) for table in TABLES]

@@ -4,22 +4,23 @@ from typing import Any
 
 import click
 
+from bdl_assets.cli.care import gc, rebuild, status, verify
 from bdl_assets.cli.lineage import lineage
 from bdl_assets.cli.run import plan, run
 from bdl_assets.cli.sql import sql
 from bdl_assets.cli.studies import init, studies
 from bdl_assets.cli.tables import example, fit, predict
 from bdl_assets.cli.ui import ui
-from bdl_assets.errors import InputError
+from bdl_assets.errors import InputError, RunError
 
 
 class _Commands(click.Group):
     def invoke(self, context: click.Context) -> Any:
         try:
             return super().invoke(context)
-        except InputError as error:
+        except (InputError, RunError) as error:
             click.echo(f"Error: {error}", err=True)
-            context.exit(2)
+            context.exit(2 if isinstance(error, InputError) else 1)
         except BrokenPipeError:
             raise  # click ends quietly
         except OSError as error:
@@ -32,7 +33,12 @@ _WRONG_PATH = (FileExistsError, FileNotFoundError, NotADirectoryError, Permissio
 
 
 @click.group(
-    cls=_Commands, commands=[run, plan, studies, init, ui, sql, lineage, fit, predict, example]
+    cls=_Commands,
+    commands=[
+        *(run, plan, studies, init, ui, sql, lineage),
+        *(fit, predict, example),
+        *(status, verify, gc, rebuild),
+    ],
 )
 @click.option("--warehouse", metavar="DIR", help="As on each command.")
 @click.version_option(package_name="bdl-assets")

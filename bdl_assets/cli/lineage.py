@@ -14,6 +14,10 @@ JOIN (SELECT study, dataset_id, seed FROM datasets) USING (study, dataset_id)
 WHERE study = ? AND figure = ?
 """
 _SECTIONS = {
+    "Attacks": """
+        SELECT replicate, seed, target_class, steps, definition_id FROM image_attacks
+        JOIN studies USING (study) JOIN figures USING (study)
+        WHERE study = ? AND figure = ? ORDER BY ALL""",
     "Datasets": f"SELECT DISTINCT dataset, replicate, seed, dataset_id {_SHOWN} ORDER BY ALL",
     "Fits": f"""
         SELECT dataset, replicate, method, variant, width, depth, status, fit_id, key, shard
@@ -36,6 +40,8 @@ def lineage(study: str, figure: str, warehouse: str | None) -> None:
         click.echo(f"{study}/figures/{figure}: {path}\n\nQueries\n\n{queries.strip()}")
         for title, query in _SECTIONS.items():
             rows = connection.execute(query, [study, figure]).fetchall()
+            if not rows:
+                continue
             click.echo(f"\n{title} ({len(rows):,})\n")
             echo_table([column[0] for column in connection.description], rows)
 

@@ -1,4 +1,4 @@
-"""The study and the warehouse, which several commands take."""
+"""What several commands share."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,6 +18,12 @@ warehouse_option = click.option(
     metavar="DIR",
     callback=_or_the_groups,
     help="The folder of results. Default: BDL_WAREHOUSE, else ./warehouse.",
+)
+scheduler_option = click.option(
+    "--scheduler",
+    metavar="ADDRESS",
+    envvar="BDL_SCHEDULER",
+    help="Train on the workers of this Dask scheduler. Default: BDL_SCHEDULER, else this machine.",
 )
 study_argument = click.argument("study", default="quick")
 

@@ -1,8 +1,10 @@
 """`bdl run` and `bdl plan`."""
 
+from typing import Any
+
 import click
 
-from bdl_assets.cli.options import resumable, study_argument, warehouse_option
+from bdl_assets.cli.options import resumable, scheduler_option, study_argument, warehouse_option
 
 
 @click.command()
@@ -20,8 +22,9 @@ from bdl_assets.cli.options import resumable, study_argument, warehouse_option
     help="auto takes a GPU if there is one.",
 )
 @click.option("--image", metavar="FILE", help="For image-attack: your own photograph.")
+@scheduler_option
 @warehouse_option
-def run(study: str, engine: str, device: str, image: str | None, warehouse: str | None) -> None:
+def run(study: str, **options: Any) -> None:
     """Run a preset or a study file (default: quick).
 
     Stored work is not done again, so a run that was stopped resumes.
@@ -29,9 +32,7 @@ def run(study: str, engine: str, device: str, image: str | None, warehouse: str 
     from bdl_assets.defs.run import run_study
 
     with resumable():
-        outcome = run_study(
-            study, warehouse, engine=engine, device=device, image=image, progress=True
-        )
+        outcome = run_study(study, progress=True, **options)
     if outcome.fits:
         click.echo(f"{outcome.study}: {outcome.fits:,} fits, {outcome.trained:,} trained now.\n")
     for sentence in outcome.findings:
@@ -45,13 +46,15 @@ def run(study: str, engine: str, device: str, image: str | None, warehouse: str 
 def plan(study: str, warehouse: str | None) -> None:
     """Count the fits to do and estimate their time and disk."""
     from bdl_assets.pipeline.forecast import forecast_seconds
-    from bdl_assets.pipeline.plan import gigabytes, make_plan
+    from bdl_assets.pipeline.plan import make_plan
     from bdl_assets.pipeline.studies import find_study
+    from bdl_assets.sizes import spoken_bytes
     from bdl_assets.store.layout import Layout
+    from bdl_assets.store.manifest import as_stored
     from bdl_assets.work.runner import Runner
 
     layout, runner = Layout.at(warehouse), Runner("fused", "cpu")
-    definition = find_study(study, layout)
+    definition = as_stored(layout, find_study(study, layout))
     todo = make_plan(definition, layout, runner.threads)
     seconds = forecast_seconds(definition, todo, runner)
     time = f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:,.0f} min"
@@ -62,7 +65,7 @@ def plan(study: str, warehouse: str | None) -> None:
         "to do": f"{todo.to_train:,}",
         "ensembles to score": f"{todo.to_score:,}",
         "estimated time": f"{time} (fused engine, {runner.threads} threads)",
-        "estimated disk": gigabytes(todo.disk_bytes),
+        "estimated disk": spoken_bytes(todo.disk_bytes),
     }
     for label, value in lines.items():
         click.echo(f"{label + ':':<20}{value}")

@@ -6,7 +6,7 @@ import sys
 
 import click
 
-from bdl_assets.cli.options import warehouse_option
+from bdl_assets.cli.options import scheduler_option, warehouse_option
 from bdl_assets.errors import InputError
 
 _HOST = "127.0.0.1"
@@ -14,8 +14,9 @@ _HOST = "127.0.0.1"
 
 @click.command()
 @click.option("--port", type=click.IntRange(1, 65535), default=3000, show_default=True)
+@scheduler_option
 @warehouse_option
-def ui(port: int, warehouse: str | None) -> None:
+def ui(port: int, scheduler: str | None, warehouse: str | None) -> None:
     """Start Dagster's UI and daemon on this machine."""
     from bdl_assets.defs.instance import dagster_home, open_instance
     from bdl_assets.store.layout import Layout
@@ -29,6 +30,7 @@ def ui(port: int, warehouse: str | None) -> None:
     open_instance(layout).dispose()
     environment = os.environ | {
         "BDL_WAREHOUSE": str(layout.root),
+        "BDL_SCHEDULER": scheduler or "",
         "DAGSTER_HOME": str(dagster_home(layout)),
         "DAGSTER_DISABLE_TELEMETRY": "1",
     }

@@ -4,39 +4,23 @@ from collections.abc import Iterable
 
 import dagster as dg
 
-from bdl_assets.defs.grid import datasets_asset, ensembles_asset, networks_asset
+from bdl_assets.defs.assets import study_assets
+from bdl_assets.defs.jobs import JOBS
 from bdl_assets.defs.resources import Compute, Warehouse
-from bdl_assets.defs.results import (
-    figure_asset,
-    measurements_asset,
-    metrics_asset,
-    model_asset,
-    optimality_asset,
-    report_asset,
-)
-from bdl_assets.pipeline.figures import figures_of
-from bdl_assets.pipeline.outcome import Advance, ignore
+from bdl_assets.defs.schedules import nightly_replicates, weekly_reproduction
+from bdl_assets.defs.sensors import refresh_sensor, table_changed
 from bdl_assets.study.model import Study
 
 
-def study_assets(study: Study, advance: Advance = ignore) -> list[dg.AssetsDefinition]:
-    return [
-        *([datasets_asset(study)] if study.data else []),
-        *(networks_asset(study, method, advance) for method in study.methods),
-        *(ensembles_asset(study, method, advance) for method in study.methods),
-        metrics_asset(study),
-        *([measurements_asset(study, advance)] if study.measured else []),
-        model_asset(study) if study.model else optimality_asset(study),
-        *(figure_asset(study, spec) for spec in figures_of(study)),
-        report_asset(study),
-    ]
-
-
-def build_definitions(studies: Iterable[Study]) -> dg.Definitions:
+def build_definitions(studies: Iterable[Study], compute: Compute | None = None) -> dg.Definitions:
     """Reads no warehouse."""
+    assets = {study.name: study_assets(study) for study in studies}
     return dg.Definitions(
-        assets=[asset for study in studies for asset in study_assets(study)],
-        resources={"warehouse": Warehouse(), "compute": Compute()},
+        assets=[asset for own in assets.values() for asset in own],
+        jobs=JOBS,
+        schedules=[nightly_replicates, weekly_reproduction],
+        sensors=[table_changed, refresh_sensor(assets)],
+        resources={"warehouse": Warehouse(), "compute": compute or Compute()},
         # A step already uses every core, and a process of its own would cost 3 s.
         executor=dg.in_process_executor,
     )

@@ -3,6 +3,7 @@
 from dataclasses import asdict
 from pathlib import Path
 
+from bdl_assets.defs.resources import Compute
 from bdl_assets.defs.run import StudyRun, materialise_study
 from bdl_assets.errors import InputError
 from bdl_assets.estimator import folder
@@ -29,7 +30,7 @@ def fit_table(
     given = asdict(roles) | asdict(reading)
     data = {"file": str(file.resolve())} | {k: v for k, v in given.items() if v not in (None, ())}
     study = search_study(table, name, f"{table.target} in {file.name}"[:300], seed, data)
-    run = materialise_study(study, layout, "fused", "cpu", progress=True)
+    run = materialise_study(study, layout, Compute(engine="fused", device="cpu"), progress=True)
     folder.save(folder.load(layout.model(name)), out)
     write_atomically(out / folder.REPORT, run.report.read_bytes())
     return run

@@ -1,7 +1,9 @@
 """The Dagster instance that the command line and the UI share."""
 
 import os
+import shutil
 import socket
+import time
 from pathlib import Path
 
 import dagster as dg
@@ -14,6 +16,10 @@ from bdl_assets.store.files import write_atomically
 from bdl_assets.store.layout import Layout
 
 _OWNER = "bdl/process"
+_LOCATION = "bdl_assets.definitions"
+_STARTING_SECONDS = 600
+_Status = dg.DagsterRunStatus
+IN_PROGRESS = [_Status.NOT_STARTED, _Status.STARTING, _Status.STARTED, _Status.CANCELING]
 
 
 def dagster_home(layout: Layout) -> Path:
@@ -28,11 +34,19 @@ def dagster_home(layout: Layout) -> Path:
 def open_instance(layout: Layout) -> dg.DagsterInstance:
     home = dagster_home(layout)
     with FileLock(home / "open.lock"):  # two first runs would both create the tables
+        # Dagster creates its tables one by one, and never finishes what a crash cut short.
+        unfinished, stores = home / "creating", [home / "history", home / "schedules"]
+        for store in stores if unfinished.exists() else ():
+            shutil.rmtree(store, ignore_errors=True)
+        if not any(store.exists() for store in stores):
+            unfinished.touch()
         try:
             instance = dg.DagsterInstance.from_config(str(home))
+            fail_abandoned_runs(instance)
+            _ = instance.schedule_storage
         except (yaml.YAMLError, dg.DagsterInvalidConfigError) as error:
             raise InputError(f"{home / 'dagster.yaml'}: {error}") from error
-        _fail_abandoned_runs(instance)
+        unfinished.unlink(missing_ok=True)
     return instance
 
 
@@ -40,10 +54,31 @@ def owner_tags() -> dict[str, str]:
     return {_OWNER: f"{socket.gethostname()} {os.getpid()}"}
 
 
-def _fail_abandoned_runs(instance: dg.DagsterInstance) -> None:
-    """A killed `bdl run` would otherwise stay in progress, and hold the pool, for ever."""
-    statuses = [dg.DagsterRunStatus.NOT_STARTED, dg.DagsterRunStatus.STARTED]
-    for run in instance.get_runs(dg.RunsFilter(statuses=statuses)):
+def claim(instance: dg.DagsterInstance, run: dg.DagsterRun) -> None:
+    """Marks a run that the daemon launched as this process's."""
+    if run.tags.get(_OWNER) != owner_tags()[_OWNER]:
+        instance.add_run_tags(run.run_id, owner_tags())
+
+
+def fail_abandoned_runs(instance: dg.DagsterInstance) -> None:
+    """A killed run would otherwise stay in progress, and hold the pool, for ever."""
+    for record in instance.get_run_records(dg.RunsFilter(statuses=IN_PROGRESS)):
+        run, updated = record.dagster_run, record.update_timestamp.timestamp()
         host, _, pid = run.tags.get(_OWNER, "").partition(" ")
-        if host == socket.gethostname() and not psutil.pid_exists(int(pid)):
+        launched = _LOCATION in str(run.remote_job_origin)
+        if launched and (not host or run.status in (_Status.NOT_STARTED, _Status.STARTING)):
+            # Not yet claimed: an owner that it names came with the tags of a run that it repeats.
+            abandoned = time.time() > updated + _STARTING_SECONDS
+        else:
+            abandoned = host == socket.gethostname() and not _lives(int(pid), since=updated)
+        if abandoned:
             instance.report_run_failed(run, "Its process ended before it finished.")
+
+
+def _lives(pid: int, since: float) -> bool:
+    """After a restart, a younger process may have the number."""
+    try:
+        process = psutil.Process(pid)
+        return process.status() != psutil.STATUS_ZOMBIE and process.create_time() < since + 60
+    except psutil.NoSuchProcess:
+        return False

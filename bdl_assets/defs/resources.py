@@ -1,11 +1,19 @@
 """Where results go, and what computes them."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Self
+
 import dagster as dg
 from pydantic import Field
 
+from bdl_assets.defs.instance import claim
+from bdl_assets.nets.choice import check_choice
+from bdl_assets.store.activity import at_work
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.manifest import register
 from bdl_assets.study.model import Study
+from bdl_assets.work.cluster import Cluster
 from bdl_assets.work.runner import Runner
 
 
@@ -16,18 +24,30 @@ class Warehouse(dg.ConfigurableResource):
         default=None, description="Default: BDL_WAREHOUSE, else ./warehouse."
     )
 
-    def open(self, study: Study) -> Layout:
-        """Makes this definition of the study the warehouse's latest."""
+    @contextmanager
+    def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator[Self]:
+        if context.instance and context.run:
+            claim(context.instance, context.run)
+        with at_work(Layout.at(self.folder).create()):
+            yield self
+
+    def open(self, study: Study) -> tuple[Study, Layout]:
+        """Makes this definition the warehouse's latest, and gives it any added replicates."""
         layout = Layout.at(self.folder)
-        register(layout, study)
-        return layout
+        return register(layout, study), layout
 
 
 class Compute(dg.ConfigurableResource):
-    """The engine and device that train and predict."""
+    """The engine and device that train and predict, here or on a Dask cluster."""
 
     engine: str = Field(default="auto", description="auto, fused or torch.")
     device: str = Field(default="auto", description="auto, cpu or cuda.")
+    scheduler: str | None = Field(
+        default=None, description="The address of a Dask scheduler. Default: this machine alone."
+    )
 
     def runner(self) -> Runner:
+        if self.scheduler:
+            return Cluster(self.engine, self.device, address=self.scheduler)
+        check_choice(self.engine, self.device)
         return Runner(self.engine, self.device)

@@ -1,14 +1,16 @@
 """The assets that see a whole study: metrics, verdicts, figures and the report."""
 
 from base64 import b64encode
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import dagster as dg
 
 from bdl_assets.defs import naming
+from bdl_assets.defs.checks import check_result, check_specs
 from bdl_assets.defs.naming import asset_key
 from bdl_assets.defs.resources import Compute, Warehouse
+from bdl_assets.pipeline.checks import check_scores, score_checks_of
 from bdl_assets.pipeline.comparisons import compare_methods
 from bdl_assets.pipeline.curves import trace_curves
 from bdl_assets.pipeline.figures import draw_figure, figures_of, write_report
@@ -33,10 +35,12 @@ WHERE study = $study AND metric = 'l1' AND split = 'test' GROUP BY ALL ORDER BY 
 """
 
 
-def _whole(study: Study, *path: str, **spec: Any) -> Callable:
+def _whole(study: Study, *path: str, checks: Sequence[str] = (), **spec: Any) -> Callable:
     key, group = asset_key(study, *path), naming.group_name(study)
     return dg.multi_asset(
-        name=naming.op_name(study, *path), specs=[dg.AssetSpec(key, group_name=group, **spec)]
+        name=naming.op_name(study, *path),
+        specs=[dg.AssetSpec(key, group_name=group, **spec)],
+        check_specs=check_specs(key, checks),
     )
 
 
@@ -54,16 +58,19 @@ def metrics_asset(study: Study) -> dg.AssetsDefinition:
         description="The DuckDB tables, with whatever part of the grid is scored.",
         deps=[asset_key(study, method, "ensembles") for method in study.methods],
         kinds={"duckdb"},
+        checks=score_checks_of(study),
     )
-    def metrics(warehouse: Warehouse, compute: Compute) -> dg.MaterializeResult:
-        layout = warehouse.open(study)
-        with open_results(study, layout) as results:
+    def metrics(warehouse: Warehouse, compute: Compute) -> Iterator[Any]:
+        present, layout = warehouse.open(study)
+        with open_results(present, layout) as results:
             trace_curves(results, compute.runner())
             compare_methods(results, compute.runner())
             [counts] = results.query(_COUNTS).to_dict("records")
             outcome = _materialised(results, path=dg.MetadataValue.path(layout.database), **counts)
+            checks = list(check_scores(results))
         publish(layout)
-        return outcome
+        yield outcome
+        yield from map(check_result, checks)
 
     return metrics
 
@@ -85,8 +92,8 @@ def measurements_asset(study: Study, advance: Advance) -> dg.AssetsDefinition:
         kinds={"parquet"},
     )
     def measurements(warehouse: Warehouse, compute: Compute) -> dg.MaterializeResult:
-        _measure(study, layout := warehouse.open(study), compute, advance)
-        with open_results(study, layout) as results:
+        _measure(*warehouse.open(study), compute, advance)
+        with open_results(*warehouse.open(study)) as results:
             return _materialised(results)
 
     return measurements
@@ -103,12 +110,12 @@ def optimality_asset(study: Study) -> dg.AssetsDefinition:
         kinds={"duckdb"},
     )
     def optimality(warehouse: Warehouse, compute: Compute) -> dg.MaterializeResult:
-        layout = warehouse.open(study)
+        present, layout = warehouse.open(study)
         if study.measured:  # or verdicts on too few rows would be filed as final
-            _measure(study, layout, compute)
-        with open_results(study, layout) as results:
+            _measure(present, layout, compute)
+        with open_results(present, layout) as results:
             judge(results)
-        with open_results(study, layout) as results:
+        with open_results(present, layout) as results:
             return _materialised(results, **dict(results.query(_VERDICTS).to_numpy().tolist()))
 
     return optimality
@@ -126,9 +133,9 @@ def model_asset(study: Study) -> dg.AssetsDefinition:
     def model(warehouse: Warehouse, compute: Compute) -> dg.MaterializeResult:
         from bdl_assets.pipeline.model import make_model  # scikit-learn is slow to import
 
-        with open_results(study, warehouse.open(study)) as results:
+        with open_results(*warehouse.open(study)) as results:
             path = make_model(results, compute.runner())
-        with open_results(study, warehouse.open(study)) as results:
+        with open_results(*warehouse.open(study)) as results:
             return _materialised(results, path=dg.MetadataValue.path(path))
 
     return model
@@ -147,7 +154,7 @@ def figure_asset(study: Study, spec: FigureSpec) -> dg.AssetsDefinition:
         kinds={"matplotlib"},
     )
     def figure(warehouse: Warehouse) -> dg.MaterializeResult:
-        with open_results(study, warehouse.open(study), derived=False) as results:
+        with open_results(*warehouse.open(study), derived=False) as results:
             png, preview = draw_figure(results, spec)
             image = f"data:image/png;base64,{b64encode(preview.read_bytes()).decode()}"
             return _materialised(
@@ -169,7 +176,7 @@ def report_asset(study: Study) -> dg.AssetsDefinition:
         kinds={"html"},
     )
     def report(warehouse: Warehouse) -> dg.MaterializeResult:
-        with open_results(study, warehouse.open(study)) as results:
+        with open_results(*warehouse.open(study)) as results:
             return _materialised(results, path=dg.MetadataValue.path(write_report(results)))
 
     return report

@@ -1,28 +1,37 @@
 """Materialising a whole study in this process, with a ranged run for each partitioned asset."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import dagster as dg
+import duckdb
 from rich.console import Console
 from rich.progress import Progress, TimeElapsedColumn
+from sqlalchemy.exc import OperationalError
 
-from bdl_assets.defs.build import study_assets
+from bdl_assets.defs.assets import study_assets
 from bdl_assets.defs.instance import open_instance, owner_tags
 from bdl_assets.defs.resources import Compute, Warehouse
 from bdl_assets.defs.stages import stages
-from bdl_assets.nets.choice import check_choice
+from bdl_assets.errors import RunError
 from bdl_assets.pipeline.figures import report_path
 from bdl_assets.pipeline.images import check_image
 from bdl_assets.pipeline.plan import make_plan
 from bdl_assets.pipeline.results import open_results
 from bdl_assets.pipeline.studies import find_study
 from bdl_assets.reports.findings import findings
+from bdl_assets.store.activity import at_work, taking_turns
 from bdl_assets.store.layout import Layout
+from bdl_assets.store.manifest import as_stored
+from bdl_assets.store.shards import Damaged
+from bdl_assets.store.verify import verify_shards
 from bdl_assets.study.library import with_image
 from bdl_assets.study.model import Study
 
+WHOLE_STUDY = "bdl/study"  # the tag of a run that is one stage of a whole study
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 
@@ -43,6 +52,7 @@ def run_study(
     device: str = "auto",
     progress: bool = False,
     image: str | os.PathLike[str] | None = None,
+    scheduler: str | None = None,
 ) -> StudyRun:
     """Run a preset or a study file, as `bdl run` does. Stored work is not done again.
 
@@ -52,19 +62,54 @@ def run_study(
     definition = find_study(study, layout)
     if image is not None:
         definition = with_image(definition, Path(image))
-    return materialise_study(definition, layout, engine, device, progress)
+    compute = Compute(engine=engine, device=device, scheduler=scheduler)
+    return materialise_study(definition, layout, compute, progress)
 
 
 def materialise_study(
-    definition: Study, layout: Layout, engine: str, device: str, progress: bool
+    definition: Study, layout: Layout, compute: Compute, progress: bool = False
 ) -> StudyRun:
-    check_choice(engine, device)
-    store, compute = Warehouse(folder=str(layout.root)), Compute(engine=engine, device=device)
-    plan = make_plan(definition, layout, compute.runner().threads)
+    console = Console(stderr=True, quiet=not progress, highlight=False, markup=False)
+    runner = compute.runner()
+    _ = runner.workers  # a cluster that cannot be reached is said before anything is stored
+    threads = 1 if compute.scheduler else runner.threads
+    if not layout.exists:  # wrong input must not leave a warehouse behind
+        make_plan(definition, layout, threads)
     check_image(definition, layout)
-    store.open(definition)
 
-    console = Console(stderr=True, quiet=not progress, highlight=False)
+    def waiting() -> None:
+        console.print(f"Waiting for another run of {definition.name} to end.")
+
+    with _storage_failures(layout), taking_turns(layout, definition.name, waiting), at_work(layout):
+        try:
+            return _materialise(definition, layout, compute, threads, console)
+        except Damaged:
+            for path, fault in verify_shards(layout).faults.items():
+                console.print(f"{path} is {fault}, and will be computed again.", soft_wrap=True)
+            return _materialise(definition, layout, compute, threads, console)
+
+
+@contextmanager
+def _storage_failures(layout: Layout) -> Iterator[None]:
+    """Each of the three kinds of storage has its own word for a full disk."""
+    try:
+        yield
+    except (PermissionError, NotADirectoryError):
+        raise  # a wrong path
+    except (OSError, duckdb.OperationalError, duckdb.FatalException, OperationalError) as error:
+        cause = str(getattr(error, "orig", None) or error).splitlines()[0]
+        raise RunError(
+            f"Storing results in {layout.root} failed ({cause}). Is the disk full? Finished batches"
+            " are kept; run again to resume."
+        ) from error
+
+
+def _materialise(
+    definition: Study, layout: Layout, compute: Compute, threads: int, console: Console
+) -> StudyRun:
+    store = Warehouse(folder=str(layout.root))
+    plan = make_plan(as_stored(layout, definition), layout, threads)
+    definition, _ = store.open(definition)
     if plan.fits:
         console.print(f"{definition.name}: {plan.to_train:,} of {plan.fits:,} fits to train")
     bar = Progress(*Progress.get_default_columns(), TimeElapsedColumn(), console=console)
@@ -82,7 +127,7 @@ def materialise_study(
             instance=instance,
             resources={"warehouse": store, "compute": compute},
             run_config=_QUIET,
-            tags=owner_tags() | tags,
+            tags=owner_tags() | {WHOLE_STUDY: definition.name} | tags,
         )
 
     with open_instance(layout) as instance, bar:

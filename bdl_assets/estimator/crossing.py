@@ -1,7 +1,6 @@
 """Training the chosen candidate on every fold. The folds' networks together are the model."""
 
-from dataclasses import dataclass, replace
-from operator import itemgetter
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -15,13 +14,11 @@ from bdl_assets.estimator.model import Model
 from bdl_assets.identity import random_key
 from bdl_assets.inference import members
 from bdl_assets.inference.method import Problems
-from bdl_assets.nets.engine import Engine
 from bdl_assets.study.model import Study
+from bdl_assets.work.folds import FoldTask, train_fold
 from bdl_assets.work.runner import Runner
 
 SIZE_TIE = 0.01
-_BLOWN = 2.0  # mean error on training rows, in standard deviations; a constant has under 1
-_RETRIES, _CHECKED = 3, 2000
 
 
 @dataclass(frozen=True)
@@ -42,18 +39,16 @@ def cross(study: Study, candidates: pd.DataFrame, runner: Runner) -> Crossed:
     y, folding = (table.y - y_mean) / y_std, table.folding
     folds, tried = folding.folds(study.seed), most_members(network, training.steps, len(y))
 
-    def train(task: tuple[int, bool, int], engine: Engine) -> Array:
-        fold, all_rows, count = task
+    def task(fold: int, all_rows: bool, count: int) -> tuple[int, FoldTask]:
         rows = slice(None) if all_rows else folding.training(folds, fold)
         problems = Problems(network, training, None, table.x[None, rows], y[None, rows])
-        return sound_members(
-            problems, random_key("fold", study.seed, fold, all_rows), count, engine
-        )
+        return fold, FoldTask(problems, random_key("fold", study.seed, fold, all_rows), count)
 
     def each_fold(all_rows: bool, count: int) -> Array:
-        tasks = ((fold, (fold, all_rows, count)) for fold in range(folding.count))
-        return np.stack([own for _, own in sorted(runner.map(train, tasks), key=itemgetter(0))])
+        trained = dict(runner.map(train_fold, (task(f, all_rows, count) for f in numbers)))
+        return np.stack([trained[fold] for fold in numbers])
 
+    numbers = range(folding.count)
     weights, outputs = each_fold(False, tried), np.zeros((tried, len(y), 2))
     for fold, own in enumerate(weights):
         held_out = table.x[None, folds == fold]
@@ -74,21 +69,6 @@ def cross(study: Study, candidates: pd.DataFrame, runner: Runner) -> Crossed:
         *(network, np.ascontiguousarray(weights), y_mean, y_std, averaged),
     )
     return Crossed(model, folds, chose, moments, calibration, tried)
-
-
-def sound_members(problems: Problems, key: int, count: int, engine: Engine) -> Array:
-    """[member, parameter]. A member that blows up is trained again at half the rate."""
-    keys, network, training = np.array([key], np.uint64), problems.network, problems.training
-    weights = members.train(problems, keys, engine, count)[0]
-    for _ in range(_RETRIES):
-        means = members.outputs(network, weights[None], problems.x[:, :_CHECKED], engine)[0, ..., 0]
-        blown = ~(np.abs(means - problems.y[0, :_CHECKED]).mean(axis=1) < _BLOWN)  # NaN too
-        if not blown.any():
-            break
-        training = replace(training, learning_rate=training.learning_rate / 2)
-        again = members.train(replace(problems, training=training), keys, engine, count)[0]
-        weights[blown] = again[blown]
-    return weights
 
 
 def _smallest_sufficient(means: Array, y: Array, folds: Array) -> int:

@@ -50,7 +50,7 @@ def coverages(table: Table, rows: pd.DataFrame) -> pd.DataFrame:
         for level in LEVELS
         if level == LEVEL or level <= len(rows) / (len(rows) + 1)
     ]
-    inside = errors <= (rows["upper"] - rows["mean"]).to_numpy()
+    inside = errors <= _half_widths(table, rows, LEVEL)
     for by, region, these in _regions(table, rows):
         found.append(_counted(by, region, LEVEL, inside[these]))
     return pd.DataFrame(found).rename_axis("position").reset_index()

@@ -17,13 +17,17 @@ def gpu_available() -> bool:
     return torch.cuda.is_available()
 
 
-def check_choice(engine: str, device: str) -> None:
+def check_names(engine: str, device: str) -> None:
     if engine not in ENGINES:
         raise InputError(f"{engine!r} is not an engine. Choose from {', '.join(ENGINES)}.")
     if device not in DEVICES:
         raise InputError(f"{device!r} is not a device. Choose from {', '.join(DEVICES)}.")
     if device == "cuda" and engine == "fused":
         raise InputError("The fused engine runs only on the CPU. For cuda, use the torch engine.")
+
+
+def check_choice(engine: str, device: str) -> None:
+    check_names(engine, device)
     if device == "cuda" and not gpu_available():
         raise InputError(
             f"The device is cuda, but torch {version('torch')} finds no GPU. "

@@ -9,6 +9,7 @@ from bdl_assets.reports.catalogue import FIGURES
 from bdl_assets.reports.specs import FigureSpec, Shape
 from bdl_assets.store.files import write_atomically
 from bdl_assets.store.layout import Layout
+from bdl_assets.store.reader import attach
 from bdl_assets.study.model import Study
 
 
@@ -61,12 +62,20 @@ def draw_figure(results: Results, spec: FigureSpec) -> tuple[Path, Path]:
 
 def write_report(results: Results) -> Path:
     """Writes the index of all studies too."""
-    from bdl_assets.reports.page import index_page, study_page
+    from bdl_assets.reports.page import study_page
 
     path = report_path(results.layout, results.study)
     expected = [spec.name for spec in figures_of(results.study)]
     page = study_page(results.connection, results.study.name, _folder(results), expected)
     write_atomically(path, page.encode())
-    reports = results.layout.reports
-    write_atomically(reports / "index.html", index_page(results.connection, reports).encode())
+    write_index(results.layout)
     return path
+
+
+def write_index(layout: Layout) -> None:
+    from bdl_assets.reports.page import index_page
+
+    # Under the lock, or a slower run could put back an index without another's study.
+    with layout.lock(), attach(layout.snapshot) as connection:
+        page = index_page(connection, layout.reports)
+        write_atomically(layout.reports / "index.html", page.encode())

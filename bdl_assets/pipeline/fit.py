@@ -54,7 +54,7 @@ def fit_architectures(
             left[shape] = len(cells)
             for group in grouped(cells, lambda cell: kind(study, cell)):
                 for batch in cut(study, group, training_seconds(study, group[0]), runner):
-                    yield batch, _task(study, batch, layout)
+                    yield batch, fit_task(study, batch, layout)
 
     for batch, fitted in runner.map(fit_batch, tasks()) if any(lacking.values()) else ():
         shape, fit = batch[0].architecture, fitted.fit
@@ -70,7 +70,7 @@ def fit_architectures(
             yield _partition(study, method, shape, layout, 0)
 
 
-def _task(study: Study, cells: list[Cell], layout: Layout) -> FitTask:
+def fit_task(study: Study, cells: list[Cell], layout: Layout) -> FitTask:
     variant, network = cells[0].variant, study.network(cells[0])
     datasets = [dataset_of(layout, cell.replicate) for cell in cells]
     keys, box = keys_of(cells), cells[0].replicate.spec.box

@@ -3,26 +3,20 @@
 import pandas as pd
 import pyarrow as pa
 
-from bdl_assets.identity import content_id, generator
+from bdl_assets.identity import generator
 from bdl_assets.pipeline.effort import IMAGE_SECONDS
 from bdl_assets.pipeline.outcome import Advance, ignore
 from bdl_assets.pipeline.results import Results
 from bdl_assets.store.files import write_atomically
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.shards import list_tables, parquet_bytes, read_table, write_shard
+from bdl_assets.study.image import ATTACK_VERSION
 from bdl_assets.study.model import Study
 from bdl_assets.vision.photographs import read_photograph
 
-_VERSION = 1
-
-
-def attack_ids(study: Study) -> list[str]:
-    numbers = range(study.replicates if study.image else 0)
-    return [content_id("image", _VERSION, study.image, number, study.seed) for number in numbers]
-
 
 def unattacked(study: Study, layout: Layout) -> list[str]:
-    return [name for name in attack_ids(study) if not list_tables(layout.image_attack(name))]
+    return [name for name in study.image_ids if not list_tables(layout.image_attack(name))]
 
 
 def check_image(study: Study, layout: Layout) -> None:
@@ -51,7 +45,7 @@ def attack_images(results: Results, advance: Advance = ignore) -> None:
             advance(IMAGE_SECONDS)
     rows = [
         read_table(list_tables(layout.image_attack(name))[0]).to_pylist()[0] | {"replicate": number}
-        for number, name in enumerate(attack_ids(study))
+        for number, name in enumerate(study.image_ids)
     ]
     files = {"original.png": rows[0]["original"]}
     files |= {f"attacked-{row['replicate']}.png": row["attacked"] for row in rows}
@@ -60,6 +54,6 @@ def attack_images(results: Results, advance: Advance = ignore) -> None:
         (folder / outdated).unlink(missing_ok=True)
     for file, content in files.items():
         write_atomically(folder / file, content)
-    derived = results.derived("images", _VERSION, "image_attacks")
+    derived = results.derived("images", ATTACK_VERSION, "image_attacks")
     if not derived.is_stored():
         derived.write(pd.DataFrame(rows))

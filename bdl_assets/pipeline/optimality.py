@@ -1,6 +1,7 @@
 """Judging a study's published results."""
 
 from bdl_assets.analysis import experiments, optimality
+from bdl_assets.analysis.bounds import shared_among
 from bdl_assets.pipeline.results import Results
 
 
@@ -8,4 +9,5 @@ def judge(results: Results) -> None:
     analysis = experiments if results.study.measured else optimality
     derived = results.derived("optimality", analysis.VERSION, *analysis.TABLES)
     if not derived.is_stored():
-        derived.write(*analysis.analyse(results.connection, results.study))
+        with shared_among(len(results.study.looks)):
+            derived.write(*analysis.analyse(results.connection, results.study))

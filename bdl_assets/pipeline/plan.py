@@ -13,6 +13,7 @@ from bdl_assets.pipeline.fit import untrained
 from bdl_assets.pipeline.images import unattacked
 from bdl_assets.pipeline.measure import unmeasured
 from bdl_assets.pipeline.score import unscored
+from bdl_assets.sizes import spoken_bytes
 from bdl_assets.store.layout import Layout
 from bdl_assets.study.cells import Cell
 from bdl_assets.study.model import Study
@@ -77,8 +78,8 @@ def check_memory(study: Study, workers: int) -> None:
             f"{study.source}: {cell.variant.method} at grid.widths = {cell.architecture.width},"
             f" grid.depths = {cell.architecture.depth} and"
             f" grid.ensemble_sizes = {study.ensemble_sizes[-1]} on"
-            f" {cell.replicate.spec.label} needs {gigabytes(needed)} of memory with {workers}"
-            f" threads, and the limit here is {gigabytes(limit)}. Make one of them smaller."
+            f" {cell.replicate.spec.label} needs {spoken_bytes(needed)} of memory with {workers}"
+            f" threads, and the limit here is {spoken_bytes(limit)}. Make one of them smaller."
         )
 
 
@@ -89,10 +90,6 @@ def _check_disk(study: Study, layout: Layout, needed: int) -> None:
         raise InputError(
             f"{study.source}: with grid.widths up to {study.widths[-1]}, grid.depths up to"
             f" {study.depths[-1]} and replicates = {study.replicates}, the study needs at least"
-            f" {gigabytes(needed)} of disk, and {folder} has {gigabytes(free)} free."
+            f" {spoken_bytes(needed)} of disk, and {folder} has {spoken_bytes(free)} free."
             " Thin the grid or choose another --warehouse."
         )
-
-
-def gigabytes(size: float) -> str:
-    return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:,.0f} MB"

@@ -1,17 +1,20 @@
 """Finding studies: presets, files in ./studies, and those that a warehouse has run."""
 
 import os
+import tomllib
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 from bdl_assets.errors import InputError
 from bdl_assets.store.layout import Layout
-from bdl_assets.store.manifest import Manifest, manifests
+from bdl_assets.store.manifest import Manifest, as_stored, manifests
 from bdl_assets.study.library import preset, preset_names, study_files, user_study
 from bdl_assets.study.loader import parse_study, read_study
 from bdl_assets.study.messages import nearest
 from bdl_assets.study.model import Study
+from bdl_assets.study.schema import listed
 
 
 def known_studies(layout: Layout) -> tuple[dict[str, Study], list[str]]:
@@ -21,7 +24,7 @@ def known_studies(layout: Layout) -> tuple[dict[str, Study], list[str]]:
 
     def add(load: Callable[[], Study]) -> None:
         try:
-            study = load()
+            study = as_stored(layout, load())
         except InputError as error:
             problems.append(str(error))
             return
@@ -46,6 +49,15 @@ def _run_before(stored: Manifest) -> Study:
     return parse_study(stored.text, f"the warehouse's copy of {stored.name}", path)
 
 
+def table_files(stored: Manifest) -> list[Path]:
+    """Without reading them."""
+    if not any(row["signal"] == "table" for row in stored.datasets):
+        return []
+    folder = Path(stored.file).parent if stored.file else Path.cwd()
+    blocks = listed(tomllib.loads(stored.text)["data"])
+    return [folder / Path(block["file"]).expanduser() for block in blocks]
+
+
 def find_study(wanted: str | os.PathLike[str], layout: Layout) -> Study:
     """By a preset's name, a file's path, or the name of a known study."""
     name, path = str(wanted), Path(wanted)
@@ -56,12 +68,14 @@ def find_study(wanted: str | os.PathLike[str], layout: Layout) -> Study:
     for file in study_files():
         if file.stem == name:
             return user_study(file)
+    for file in study_files():
+        with suppress(InputError):
+            if (study := user_study(file)).name == name:
+                return study
+    for stored in manifests(layout):
+        if stored.name == name:
+            return _run_before(stored)
     studies, problems = known_studies(layout)
-    if name not in studies:
-        for stored in manifests(layout):
-            if stored.name == name:
-                return _run_before(stored)  # which says what is wrong with it
-        close = nearest(name, studies)
-        hint = f"Did you mean {close}?" if close else f"The studies are {', '.join(studies)}."
-        raise InputError("\n".join([f"There is no study or file {name!r}. {hint}", *problems]))
-    return studies[name]
+    close = nearest(name, studies)
+    hint = f"Did you mean {close}?" if close else f"The studies are {', '.join(studies)}."
+    raise InputError("\n".join([f"There is no study or file {name!r}. {hint}", *problems]))

@@ -36,7 +36,7 @@ def all_findings(reader: Reader) -> list[Finding]:
         found = [Finding(*pair) for pair in hypotheses.of_experiments(reader.frame(IN_ORDER))]
         fits = reader.frame(FIT_COUNTS)
         found += [Finding(*pair) for pair in trust.unconverged(fits)]
-        return found + list(_caveats(fits, reader.frame(GAPS)))
+        return [*found, *_looks(reader), *_caveats(fits, reader.frame(GAPS))]
     verdicts = reader.frame(claims.VERDICT_ROWS)
     settings, laws, advice, others = map(
         reader.frame,
@@ -57,7 +57,7 @@ def all_findings(reader: Reader) -> list[Finding]:
     found += [Finding(*pair) for pair in hypotheses.worded(others)]
     if reader.rows("FROM datasets WHERE study = $study AND signal = 'table' LIMIT 1"):
         found.append(Finding("One table", _SHARED_ROWS))
-    return found + list(_caveats(fits, reader.frame(GAPS)))
+    return [*found, *_looks(reader), *_caveats(fits, reader.frame(GAPS))]
 
 
 def of_experiments(reader: Reader) -> bool:
@@ -144,6 +144,18 @@ def _advice(advice: pd.DataFrame, widths: list[int], sizes: list[int]) -> str:
     if best["replicates"].min() == 1:
         parts.append("A choice made on one replicate may be luck.")
     return " ".join(parts)
+
+
+def _looks(reader: Reader) -> Iterator[Finding]:
+    for study in reader.rows("FROM studies WHERE study = $study AND len(looks) > 1"):
+        looks = study["looks"]
+        counts = "SELECT count(*) AS n FROM datasets WHERE study = $study GROUP BY dataset"
+        yield Finding(
+            "Repeated looks",
+            f"Verdicts are read at {', '.join(map(str, looks))} replicates, and each of these"
+            f" {len(looks)} looks has its share of the error rate. The datasets now have"
+            f" {span(reader.frame(counts)['n'])}.",
+        )
 
 
 def _caveats(fits: pd.DataFrame, gaps: pd.DataFrame) -> Iterator[Finding]:

@@ -38,14 +38,14 @@ def worded(findings: pd.DataFrame) -> Iterator[tuple[str, str]]:
 def of_experiments(findings: pd.DataFrame) -> Iterator[tuple[str, str]]:
     """Their statements hold the effect already."""
     for name, rows in findings.groupby("finding", sort=False):
-        said = rows["statement"] + " Verdict: " + rows["verdict"].map(spoken) + "."
-        if len(rows) <= _ONE_BY_ONE:
-            yield _topic(name), " ".join(said)
+        topic, verdicts = f"{_topic(name)}: {tally(rows['verdict'])}", rows["verdict"]
+        if len(rows) > _ONE_BY_ONE:  # the first case of each verdict
+            rows = rows.drop_duplicates("verdict")
+        if verdicts.nunique() > 1:
+            said = rows["verdict"].map(spoken).str.capitalize() + " — " + rows["statement"]
         else:
-            rank = rows["verdict"].map({"not_supported": 0, "supported": 2}).fillna(1)
-            order = rows.assign(rank=rank).sort_values(["rank", "effect"], kind="stable").index
-            ends = f"At one end: {said[order[-1]]} At the other: {said[order[0]]}"
-            yield _topic(name), f"This is {tally(rows['verdict'])}. {ends}"
+            said = rows["statement"]
+        yield topic, "For example: " * (len(rows) < len(verdicts)) + " ".join(said)
 
 
 def _topic(name: str) -> str:

@@ -1,14 +1,15 @@
-"""The stored points of each replicate."""
+"""The stored points of each replicate. A file is named by its id, so its checksum lies inside."""
 
 from dataclasses import fields
 
-import safetensors.numpy
-from safetensors import SafetensorError
+from safetensors import SafetensorError, safe_open
 
+from bdl_assets.arrays import Array
 from bdl_assets.data.dataset import Dataset, Split
+from bdl_assets.identity import content_id, digest
 from bdl_assets.store.files import write_atomically
 from bdl_assets.store.layout import Layout
-from bdl_assets.store.shards import damaged, tensor_bytes
+from bdl_assets.store.shards import STAMP, Damaged, tensor_bytes
 
 
 def write_dataset(layout: Layout, dataset_id: str, dataset: Dataset) -> None:
@@ -17,16 +18,24 @@ def write_dataset(layout: Layout, dataset_id: str, dataset: Dataset) -> None:
         for split, points in dataset.items()
         for name, array in vars(points).items()
     }
-    write_atomically(layout.dataset(dataset_id), tensor_bytes(arrays))
+    write_atomically(layout.dataset(dataset_id), tensor_bytes(arrays, checksum=_checksum(arrays)))
 
 
 def read_dataset(layout: Layout, dataset_id: str) -> Dataset:
     path = layout.dataset(dataset_id)
     try:
-        arrays = safetensors.numpy.load(path.read_bytes())
-    except SafetensorError as error:
-        raise damaged(path) from error
+        with safe_open(path, "numpy") as file:
+            stamp, names = file.metadata(), file.keys()
+            arrays = {name: file.get_tensor(name) for name in names}
+    except (SafetensorError, TypeError) as error:
+        raise Damaged(path) from error
+    if stamp not in (STAMP, STAMP | {"checksum": _checksum(arrays)}):  # format 1 may lack one
+        raise Damaged(path)
     return {
         split: Split(*(arrays[f"{split}.{field.name}"] for field in fields(Split)))
         for split in sorted({name.split(".")[0] for name in arrays})
     }
+
+
+def _checksum(arrays: dict[str, Array]) -> str:
+    return content_id({k: (a.dtype.name, a.shape, digest(a.tobytes())) for k, a in arrays.items()})

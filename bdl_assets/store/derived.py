@@ -12,11 +12,20 @@ import pyarrow.parquet as pq
 
 from bdl_assets.store.files import write_atomically
 from bdl_assets.store.layout import Layout
-from bdl_assets.store.shards import parquet_bytes
+from bdl_assets.store.shards import Damaged, parquet_bytes
 
 
 def derived_folder(layout: Layout, study: str) -> Path:
     return layout.studies / study / "derived"
+
+
+def read_derived(path: Path) -> pa.Table:
+    """Such a file is named by its producer, so Parquet's own checksums stand in for a hash."""
+    content = pa.BufferReader(path.read_bytes())
+    try:
+        return pq.ParquetFile(content, page_checksum_verification=True).read()
+    except (OSError, ValueError, pa.ArrowException) as error:
+        raise Damaged(path) from error
 
 
 @dataclass(frozen=True)
@@ -32,19 +41,21 @@ class Derived:
 
     def is_stored(self) -> bool:
         try:
-            stamps = [pq.read_schema(self._path(table)).metadata for table in self.tables]
-        except (FileNotFoundError, pa.ArrowInvalid):
+            stamps = [pq.read_schema(self._path(table)).metadata or {} for table in self.tables]
+        except (OSError, pa.ArrowException):
             return False
-        return all(int(stamp[b"version"]) == self.version for stamp in stamps)
+        return all(stamp.get(b"version") == b"%d" % self.version for stamp in stamps)
 
     def write(self, *frames: pd.DataFrame) -> None:
         """A frame for each table, without the `study` column."""
-        if "figures" not in self.tables:  # they may have been drawn without these rows
-            for drawn in self._path("figures").parent.glob("figure*.parquet"):
-                drawn.unlink(missing_ok=True)
-        for table, frame in zip(self.tables, frames, strict=True):
-            rows = pa.Table.from_pandas(frame, preserve_index=False)
-            write_atomically(self._path(table), parquet_bytes(rows, version=str(self.version)))
+        with self.layout.lock():  # publishing lists these files, and removes outdated ones
+            if "figures" not in self.tables:  # they may have been drawn without these rows
+                for drawn in self._path("figures").parent.glob("figure*.parquet"):
+                    drawn.unlink(missing_ok=True)
+            for table, frame in zip(self.tables, frames, strict=True):
+                rows = pa.Table.from_pandas(frame, preserve_index=False)
+                content = parquet_bytes(rows, version=str(self.version))
+                write_atomically(self._path(table), content)
 
     def _path(self, table: str) -> Path:
         folder = derived_folder(self.layout, self.study) / self.results_id

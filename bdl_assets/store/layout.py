@@ -35,6 +35,15 @@ class Layout:
             write_atomically(self._marker, json.dumps({"format": FORMAT}).encode())
         return self
 
+    @property
+    def exists(self) -> bool:
+        return self._marker.exists() or self.shards.exists()
+
+    def require(self) -> Self:
+        if not self.exists:
+            raise InputError(f"There are no results in {self.root} yet. Start with `bdl run`.")
+        return self
+
     def lock(self) -> FileLock:
         """Held to change a study's definition, and to publish."""
         return FileLock(self.root / "publish.lock")
@@ -49,8 +58,16 @@ class Layout:
         return self.root / "cache" / "snapshot.duckdb"
 
     @property
+    def locks(self) -> Path:
+        return self.root / "cache" / "locks"
+
+    @property
+    def shards(self) -> Path:
+        return self.root / "shards"
+
+    @property
     def studies(self) -> Path:
-        return self.root / "shards" / "studies"
+        return self.shards / "studies"
 
     @property
     def reports(self) -> Path:
@@ -60,19 +77,19 @@ class Layout:
         return self.root / "models" / study
 
     def dataset(self, dataset_id: str) -> Path:
-        return self.root / "shards" / "datasets" / f"{dataset_id}.safetensors"
+        return self.shards / "datasets" / f"{dataset_id}.safetensors"
 
     def fits(self, method: str, architecture: str) -> Path:
-        return self.root / "shards" / "fits" / method / architecture
+        return self.shards / "fits" / method / architecture
 
     def scores(self, method: str, architecture: str) -> Path:
-        return self.root / "shards" / "scores" / method / architecture
+        return self.shards / "scores" / method / architecture
 
     def measurements(self, method: str, architecture: str) -> Path:
-        return self.root / "shards" / "measurements" / method / architecture
+        return self.shards / "measurements" / method / architecture
 
     def image_attack(self, attack_id: str) -> Path:
-        return self.root / "shards" / "images" / attack_id
+        return self.shards / "images" / attack_id
 
     def relative(self, path: Path) -> str:
         return path.relative_to(self.root).as_posix()
@@ -86,8 +103,12 @@ class Layout:
             found = int(json.loads(self._marker.read_bytes())["format"])
         except (ValueError, KeyError, TypeError) as error:
             raise InputError(f"{self._marker} does not name a warehouse format.") from error
-        if found > FORMAT:
-            raise InputError(
-                f"{self.root} has format {found}, and this release reads up to format {FORMAT}."
-                " Nothing was changed. Upgrade bdl-assets to open it."
-            )
+        refuse_newer(self.root, found)
+
+
+def refuse_newer(path: Path, found: int) -> None:
+    if found > FORMAT:
+        raise InputError(
+            f"{path} has format {found}, and this release reads up to format {FORMAT}."
+            " Nothing was changed. Upgrade bdl-assets to open it."
+        )

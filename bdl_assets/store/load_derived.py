@@ -6,13 +6,11 @@ from pathlib import Path
 
 import duckdb
 import pyarrow as pa
-import pyarrow.parquet as pq
 
-from bdl_assets.store.derived import derived_folder
+from bdl_assets.store.derived import derived_folder, read_derived
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.manifest import Manifest
 from bdl_assets.store.schema import insert, sql
-from bdl_assets.store.shards import damaged
 
 _TABLES = (
     "curves",
@@ -61,9 +59,5 @@ def load_derived(connection: duckdb.DuckDBPyConnection, layout: Layout, manifest
 
 def _stored(folder: Path, table: str) -> Iterator[pa.Table]:
     for path in sorted(folder.glob(f"{table}.*.parquet")):
-        try:
-            rows = pq.ParquetFile(path).read()
-        except pa.ArrowInvalid as error:
-            raise damaged(path) from error
-        if rows.num_rows:
+        if (rows := read_derived(path)).num_rows:
             yield rows

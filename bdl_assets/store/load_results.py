@@ -33,7 +33,7 @@ def load_results(connection: duckdb.DuckDBPyConnection, layout: Layout, manifest
     sized = study | {"sizes": manifest.study["ensemble_sizes"]}
     for table in ("fits", "diagnostics", "scores", "landscape", "missing"):
         connection.execute(f"DELETE FROM {table} WHERE study = $study", study)
-    cells = read_table(layout.studies / manifest.name / manifest.cells)
+    cells = read_table(manifest.cells_path(layout))
     contents = []
     for method, architectures, planned in _parts(manifest, cells):
         connection.register("cells", planned)

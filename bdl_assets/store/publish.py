@@ -25,21 +25,23 @@ _STAGES = ((data_inputs, load_data), (results_inputs, load_results), (derived_in
 _Fingerprints = dict[str, list[str]]  # study -> a hash of each stage's inputs
 
 
-def publish(layout: Layout, *, derived: bool = True) -> None:
+def publish(layout: Layout, *, derived: bool = True, afresh: bool = False) -> None:
     """Bring the database up to date. With `derived` off, new figures alone are no reason to."""
     with layout.lock():
-        studies = manifests(layout)
+        # A study whose list of cells was set aside comes back with its next run.
+        studies = [study for study in manifests(layout) if study.cells_path(layout).exists()]
         wanted = {
             study.name: [content_id(inputs(layout, study)) for inputs, _ in _STAGES]
             for study in studies
         }
         loaded = _loaded(layout)
-        if not loaded.keys() <= wanted.keys():  # a study's folder was removed
+        # A study's folder may have been removed.
+        if afresh := afresh or not loaded or not loaded.keys() <= wanted.keys():
             loaded = {}
         as_published = _stamp(layout.database) in ([], _stamp(layout.snapshot))
         log = layout.database.with_suffix(".duckdb.wal")
         compared = slice(None if derived else -1)
-        if any(wanted[name][compared] != loaded.get(name, [])[compared] for name in wanted):
+        if afresh or any(wanted[n][compared] != loaded.get(n, [])[compared] for n in wanted):
             _build(layout, studies, wanted, loaded)
         if _stamp(layout.database) != _stamp(layout.snapshot):
             with replacing(layout.database) as temporary:

@@ -17,6 +17,8 @@ def connect(warehouse: str | os.PathLike[str] | None = None) -> duckdb.DuckDBPyC
     """
     layout = Layout.at(warehouse)
     if not layout.database.exists():
+        if layout.studies.exists():
+            raise InputError(f"{layout.database} is not built. `bdl rebuild` makes it from shards.")
         raise InputError(f"There are no results in {layout.root} yet. Start with `bdl run`.")
     try:
         return attach(layout.database)

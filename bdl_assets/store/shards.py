@@ -15,16 +15,24 @@ from bdl_assets.store.files import FORMAT, write_atomically
 STAMP = {"bdl_format": str(FORMAT)}
 
 
+class Damaged(InputError):
+    def __init__(self, path: Path) -> None:
+        super().__init__(
+            f"{path} is damaged. `bdl verify` sets it aside, and the next run computes it again."
+        )
+
+
 def parquet_bytes(table: pa.Table, **metadata: str) -> bytes:
     sink = pa.BufferOutputStream()
-    pq.write_table(table.replace_schema_metadata(STAMP | metadata), sink, compression="zstd")
+    stamped = table.replace_schema_metadata(STAMP | metadata)
+    pq.write_table(stamped, sink, compression="zstd", write_page_checksum=True)
     return sink.getvalue().to_pybytes()
 
 
-def tensor_bytes(arrays: dict[str, Array]) -> bytes:
+def tensor_bytes(arrays: dict[str, Array], **metadata: str) -> bytes:
     # safetensors writes an array's buffer as it lies, whatever its strides.
     ordered = {name: array.astype(array.dtype, "C", copy=False) for name, array in arrays.items()}
-    return safetensors.numpy.save(ordered, STAMP)
+    return safetensors.numpy.save(ordered, STAMP | metadata)
 
 
 def write_shard(folder: Path, suffix: str, content: bytes) -> Path:
@@ -36,12 +44,8 @@ def write_shard(folder: Path, suffix: str, content: bytes) -> Path:
 def read_shard(path: Path) -> bytes:
     content = path.read_bytes()
     if digest(content) != path.stem:
-        raise damaged(path)
+        raise Damaged(path)
     return content
-
-
-def damaged(path: Path) -> InputError:
-    return InputError(f"{path} is damaged. Delete it, and the next run computes it again.")
 
 
 def list_tables(folder: Path) -> list[Path]:

@@ -67,6 +67,6 @@ class Product:
         return [Architecture(width, depth) for width in self.widths for depth in self.depths]
 
     @property
-    def fits_each(self) -> int:
-        """In one replicate."""
-        return len(self.data) * len(self.variants) * len(self.widths) * len(self.depths)
+    def models(self) -> int:
+        """The fits to one replicate of one dataset."""
+        return len(self.variants) * len(self.widths) * len(self.depths)

@@ -8,6 +8,7 @@ from bdl_assets.errors import InputError
 from bdl_assets.identity import digest
 
 MAX_IMAGE_BYTES = 100_000_000
+ATTACK_VERSION = 1  # raise it when an attack would come out otherwise
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The kinds of experiment: what each varies, and what it needs of a study file."""
 
+import math
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -51,13 +52,27 @@ def probe(experiment: Product, variant: Variant, draws: int) -> Probe:
 
 def check_experiment(experiment: Product, seed: int, where: str) -> None:
     kind, data, variants = KINDS[experiment.kind], experiment.data, experiment.variants
-    designs = [design(s, experiment.architectures[0], variants[0]) for s in data]
-    designs += [design(data[0], shape, variants[0]) for shape in experiment.architectures]
-    designs += [design(data[0], experiment.architectures[0], variant) for variant in variants]
+    shapes = experiment.architectures
+    others = [design(data[0], shape, variants[0]) for shape in shapes]
+    others += [design(data[0], shapes[0], variant) for variant in variants]
+    cases: dict[tuple, list[dict[str, Any]]] = {}
+    for spec in data:
+        own = design(spec, shapes[0], variants[0])
+        cases.setdefault(tuple(v for k, v in own.items() if k not in kind.axes), []).append(own)
+
+    def count(axis: str, designs: list[dict[str, Any]]) -> int:
+        return len({one[axis] for one in designs})
+
+    each = " for each kind of data" * (len(cases) > 1)
     needs = {
-        f"at least {least} values of {axis}": len({one[axis] for one in designs}) >= least
+        f"at least {least} values of {axis}{each}": all(
+            max(count(axis, own), count(axis, others)) >= least for own in cases.values()
+        )
         for axis, least in kind.axes.items()
     } | {
+        "the same dimensions and train_size for both signals": all(
+            len(own) == math.prod(count(axis, own) for axis in kind.axes) for own in cases.values()
+        ),
         "synthetic data or digits, and no table": all(spec.signal != "table" for spec in data),
         "synthetic data": not kind.signal or all(spec.synthetic for spec in data),
         "a signal with one input": not kind.curve or all(s.inputs(seed) == 1 for s in data),

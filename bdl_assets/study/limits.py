@@ -15,6 +15,7 @@ def check_study(study: Study) -> None:
         _check_training(study, product)
         _check_methods(study, product)
     _check_model(study)
+    _check_cap(study)
     for one, other in combinations(study.experiments, 2):
         _check_apart(study, one, other)
 
@@ -68,6 +69,16 @@ def _check_methods(study: Study, product: Product) -> None:
                 f" methods.{variant.method}.{key} = {draws} gives. Raise {key} to {size}, or"
                 f" keep the sizes to {draws}."
             )
+
+
+def _check_cap(study: Study) -> None:
+    if study.max_replicates is None:
+        return
+    cap = f"{study.source}: max_replicates = {study.max_replicates}"
+    if study.max_replicates < study.replicates:
+        raise InputError(f"{cap} is below replicates = {study.replicates}.")
+    if study.kind in ("table", "model"):
+        raise InputError(f"{cap} is not for a table, whose replicates all use the same rows.")
 
 
 def _check_model(study: Study) -> None:

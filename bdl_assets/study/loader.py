@@ -66,7 +66,8 @@ def parse_study(
         parts, image = [], ImageAttack.of(file.image, folder, source)
     else:
         parts, sizes = [_Part(file, document, source)], file.grid.ensemble_sizes
-    _check_size(parts, file.replicates, len({*sizes}), source)
+    cap = getattr(file, "max_replicates", None)
+    _check_size(parts, "max_replicates" if cap else "replicates", file, len({*sizes}), source)
     study = Study(
         name=file.name,
         title=file.title,
@@ -79,6 +80,7 @@ def parse_study(
         file=path,
         model=getattr(file, "model", False),
         image=image,
+        max_replicates=cap,
     )
     check_study(study)
     return study
@@ -147,7 +149,7 @@ def _variants(method: str, axes: _Axes, experiment: str) -> Iterator[Variant]:
         yield Variant(method, name, Training(**training), METHODS[method].Config(**config))
 
 
-def _check_size(parts: list[_Part], replicates: int, sizes: int, source: str) -> None:
+def _check_size(parts: list[_Part], key: str, file: Any, sizes: int, source: str) -> None:
     """Counted before anything is expanded, so that a huge study is refused at once."""
 
     def combinations(*lists: list[Any]) -> int:
@@ -155,7 +157,7 @@ def _check_size(parts: list[_Part], replicates: int, sizes: int, source: str) ->
 
     counts = [
         (
-            sum(combinations(*(getattr(data, key) for key in LISTS)) for data in block.data),
+            sum(combinations(*(getattr(data, name) for name in LISTS)) for data in block.data),
             sum(
                 combinations(*(v for v, _ in a.values())) for a in _sweeps(block, written).values()
             ),
@@ -163,11 +165,12 @@ def _check_size(parts: list[_Part], replicates: int, sizes: int, source: str) ->
         )
         for block, written, *_ in parts
     ]
+    replicates = getattr(file, key)
     if (fits := replicates * sum(map(math.prod, counts))) > MAX_FITS:
         datasets, variants, architectures = max(counts, key=math.prod)
         raise InputError(
             f"{source}: {datasets:,} datasets × {variants:,} variants × {architectures:,}"
-            f" architectures × replicates = {replicates:,}{', with the rest,' * (len(parts) > 1)}"
+            f" architectures × {key} = {replicates:,}{', with the rest,' * (len(parts) > 1)}"
             f" make {fits:,} fits, and the limit is {MAX_FITS:,}. Thin the grid or split the study."
         )
     partitions = max(sum(count[0] for count in counts), sizes * sum(count[2] for count in counts))

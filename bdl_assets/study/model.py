@@ -3,9 +3,11 @@
 A study of experiments is a union of such products.
 """
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Self
 
 from bdl_assets.data.spec import DataSpec, Replicate
 from bdl_assets.identity import content_id
@@ -13,7 +15,7 @@ from bdl_assets.inference import METHODS
 from bdl_assets.inference.method import Cost
 from bdl_assets.nets.architecture import Architecture, Network
 from bdl_assets.study.cells import Cell, Product, Variant
-from bdl_assets.study.image import ImageAttack
+from bdl_assets.study.image import ATTACK_VERSION, ImageAttack
 from bdl_assets.study.table import TableSpec, sizes_of
 from bdl_assets.tables.table import Table
 
@@ -31,6 +33,29 @@ class Study:
     file: Path | None  # absolute; None for a preset
     model: bool = False  # whether it searches for one table's model, in place of judging claims
     image: ImageAttack | None = None  # in the place of any product
+    max_replicates: int | None = None
+    grown: tuple[tuple[str, int], ...] = ()  # the datasets that have more than `replicates`
+
+    @cached_property
+    def looks(self) -> tuple[int, ...]:
+        """The counts of replicates at which verdicts are read. Doubling keeps them few."""
+        looks = [self.replicates]
+        while self.max_replicates and looks[-1] < self.max_replicates:
+            looks.append(min(2 * looks[-1], self.max_replicates))
+        return tuple(looks)
+
+    def replicates_of(self, label: str) -> int:
+        return dict(self.grown).get(label, self.replicates)
+
+    def at_least(self, counts: Mapping[str, int]) -> Self:
+        more = {label: n for label, n in counts.items() if n > self.replicates_of(label)}
+        grown = tuple(sorted((dict(self.grown) | more).items()))
+        return replace(self, grown=grown) if more else self
+
+    @property
+    def image_ids(self) -> list[str]:
+        numbers = range(self.replicates if self.image else 0)
+        return [content_id("image", ATTACK_VERSION, self.image, n, self.seed) for n in numbers]
 
     @cached_property
     def data(self) -> tuple[DataSpec, ...]:
@@ -68,6 +93,7 @@ class Study:
             ),
             *((e.name, e.kind, e.attacks, e.data, e.widths, e.depths) for e in self.experiments),
             *([(self.image, self.replicates, self.seed)] if self.image else []),
+            *([self.looks] if self.looks[1:] else []),
         )
 
     @property
@@ -101,8 +127,11 @@ class Study:
 
     @cached_property
     def datasets(self) -> tuple[Replicate, ...]:
-        numbers = range(self.replicates)
-        return tuple(Replicate(spec, number, self.seed) for spec in self.data for number in numbers)
+        return tuple(
+            Replicate(spec, number, self.seed)
+            for spec in self.data
+            for number in range(self.replicates_of(spec.label))
+        )
 
     @cached_property
     def inputs(self) -> dict[DataSpec, int]:
@@ -114,7 +143,7 @@ class Study:
 
     @property
     def fits(self) -> int:
-        return self.replicates * sum(product.fits_each for product in self.products)
+        return sum(p.models * self.replicates_of(s.label) for p in self.products for s in p.data)
 
     def variants_of(self, method: str) -> list[Variant]:
         return [variant for variant in self.variants if variant.method == method]

@@ -119,9 +119,10 @@ _top: dict[str, Any] = {
     "replicates": (Annotated[int, Field(ge=1)], 10),
     "seed": (Annotated[int, Field(ge=0, lt=2**63)], 0),
 }
+_growing: dict[str, Any] = _top | {"max_replicates": (int | None, None)}
 
 StudyFile = create_model(
-    "StudyFile", __base__=Table, **_top, model=(bool, False), grid=(Grid, ...), **_product
+    "StudyFile", __base__=Table, **_growing, model=(bool, False), grid=(Grid, ...), **_product
 )
 
 _Attacks = create_model(
@@ -145,7 +146,7 @@ _Experiment = create_model(
 ExperimentsFile = create_model(
     "ExperimentsFile",
     __base__=Table,
-    **_top,
+    **_growing,
     ensemble_size=(Annotated[int, Field(ge=1, le=MOST_DRAWS)], 40),
     experiment=(_values(_Experiment), ...),
 )

@@ -19,6 +19,8 @@ def read_photograph(file: Path | None) -> Image.Image:
     try:
         with Image.open(file) as opened:
             image = ImageOps.exif_transpose(opened)
+            if image.mode in ("F", "I"):
+                raise ValueError("its 32-bit values have no fixed white")
             if image.mode.startswith("I;16"):  # Pillow would clip these, not scale them
                 image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
             white = Image.new("RGBA", image.size, "white")

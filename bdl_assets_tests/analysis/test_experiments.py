@@ -1,8 +1,13 @@
 import numpy as np
+import pandas as pd
 import pytest
 
+from bdl_assets.analysis.experiments import overfitting
+from bdl_assets.analysis.experiments.case import Case
 from bdl_assets.analysis.experiments.decomposition import decompose
 from bdl_assets.analysis.experiments.dimension import TARGET, samples_needed
+from bdl_assets.data.spec import DataSpec
+from bdl_assets.study.cells import Product
 
 SLOPES, OMITTED, NOISE, STOPPED_AT = np.array([1.0, -2.0, 0.5]), 0.3, 0.2, 0.8
 
@@ -33,3 +38,38 @@ def test_each_term_of_the_decomposition_has_its_known_value_on_a_linear_model():
 def test_the_samples_needed_are_exact_on_a_power_law_and_bounded_beyond_it(true, found):
     sizes = np.array([4, 16, 64, 256])
     assert samples_needed(sizes, TARGET * (sizes / true) ** -0.7) == pytest.approx(found)
+
+
+def verdicts(analysis, axis, curve, replicates=10):
+    """On risks that follow a curve, with 1% of noise."""
+    names = {"dataset": "d", "method": "m", "depth": 1, "model": "m", "bayes_risk": 0.1}
+    cells = pd.DataFrame({axis: range(1, len(curve) + 1), "risk": curve, "train_size": 9, **names})
+    cells = cells.assign(**dict.fromkeys(("width", "parameters", "variant", "fit_id"), cells[axis]))
+    rows = cells.merge(pd.Series(range(replicates), name="replicate"), "cross")
+    rows = rows.merge(pd.Series(["train", "validation", "test"], name="split"), "cross")
+    noise = np.random.default_rng(0).lognormal(0, 0.01, len(rows))
+    rows = rows.assign(value=rows["risk"] * noise, metric="risk", attack=None)
+    product = Product((DataSpec("sine", None, "gaussian", 10.0),), (), (), ())
+    found = analysis(Case(product, (axis,), cells, rows, pd.DataFrame(), ""))
+    return {row["finding"]: row["verdict"] for row in found if "finding" in row}
+
+
+@pytest.mark.parametrize(
+    ("curve", "peak", "both"),
+    [
+        ([2, 1, 3, 1], "supported", "supported"),
+        ([1, 2, 3, 1], "supported", "not_supported"),
+        ([2, 1, 3, 4], "not_supported", "not_supported"),
+    ],
+)
+def test_double_descent_needs_both_descents(curve, peak, both):
+    found = verdicts(overfitting.double_descent, "width", curve)
+    assert found == {"error_peaks_at_a_middle_size": peak, "double_descent": both}
+
+
+@pytest.mark.parametrize(
+    ("curve", "verdict"),
+    [([3, 1, 2], "supported"), ([3, 1, 1.04], "not_supported"), ([3, 2, 1], "inconclusive")],
+)
+def test_training_that_is_still_improving_leaves_early_stopping_open(curve, verdict):
+    assert verdicts(overfitting.training_time, "steps", curve) == {"early_stopping_helps": verdict}

@@ -5,7 +5,7 @@ import dagster as dg
 import pytest
 
 import bdl_assets
-from bdl_assets.defs.build import study_assets
+from bdl_assets.defs.assets import study_assets
 from bdl_assets.defs.instance import open_instance, owner_tags
 from bdl_assets.defs.naming import DATA_VERSION, asset_key, partition_key
 from bdl_assets.defs.resources import Compute, Warehouse

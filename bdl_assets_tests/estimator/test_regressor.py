@@ -7,11 +7,11 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import bdl_assets
 from bdl_assets.estimator import design
-from bdl_assets.estimator.crossing import sound_members
 from bdl_assets.inference import members
 from bdl_assets.inference.method import Problems
 from bdl_assets.inference.settings import Training
 from bdl_assets.nets.fused import FusedEngine
+from bdl_assets.work.folds import FoldTask, train_fold
 
 rng = np.random.default_rng(0)
 
@@ -129,6 +129,6 @@ def test_a_member_that_blows_up_is_trained_again_and_the_others_are_kept():
     first = members.train(problems, np.array([0], np.uint64), engine, 16)[0]
     finite = np.isfinite(first).all(axis=1)
     assert 0 < finite.sum() < 16
-    mended = sound_members(problems, 0, 16, engine)
+    mended = train_fold(FoldTask(problems, 0, 16), engine)
     assert np.isfinite(mended).all()
     assert (mended[finite] == first[finite]).all(axis=1).any()

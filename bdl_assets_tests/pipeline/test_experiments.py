@@ -24,7 +24,7 @@ BLOCKS = {  # data, widths, training, the rest
     "dimension": ('"waves", dimensions = [1, 2], train_size = [8, 16]', [2], "steps = 7", PLAIN),
     "batch_size": ('"sine"', [2], 'steps = 5, batch_size = [2, 8], optimiser = "sgd"', PLAIN),
     "bands": (
-        '"sine", train_size = [5, 20]', [2], "steps = 5",
+        '"sine", train_size = [5, 20]', [2], 'steps = 5, activation = ["tanh"]',
         f"methods = {{ vi.iterations = 20, hmc = {CHAINS} }}",
     ),
     "attacks": ('"digits"', [3], "steps = 20", f"{ATTACKS}\nmethods.mc_dropout.rate = [0, 0.1]"),
@@ -57,7 +57,7 @@ def test_every_kind_gives_verdicts_with_bounds_and_a_figure_with_lineage(ran):
     found = rows(
         folder, "SELECT finding, replicates, effect_low, effect, effect_high FROM findings"
     )
-    assert len({row[0] for row in found}) == 22
+    assert len({row[0] for row in found} - {"double_descent"}) == 22
     assert all(n == 6 and low <= effect <= high for _, n, low, effect, high in found)
     assert not re.search(r"\bnan\b|\{\}", " ".join(run.findings))
     traced = rows(folder, "SELECT DISTINCT figure FROM figure_fits JOIN fits USING (fit_id)")
@@ -97,6 +97,8 @@ def test_a_second_run_measures_nothing_again(ran):
         ("attacks", "test_size = 16", "test_size = 1000", "1,797 digits"),
         ("adversarial_training", "[0, 0.1]", "[0.1, 0.2]", "adversarial_radius = 0 among"),
         ("adversarial_training", PLAIN, "methods.vi = {}", "is for mc_dropout and deep_ensemble"),
+        ("bands", "data = [", 'data = [{ signal = "step" }, ', "train_size for each kind of data"),
+        ("dimension", 'ridge", dimensions = [1, 2]', 'ridge", dimensions = [1, 3]', "the same dim"),
         ("training_time", '"sine"', '"sine", dimensions = 2', "only for waves and ridge"),
     ],
 )

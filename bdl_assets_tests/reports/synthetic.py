@@ -9,7 +9,7 @@ from bdl_assets.analysis.optimality import TABLES, analyse
 from bdl_assets.data.spec import DataSpec
 from bdl_assets.reports.render import render
 from bdl_assets.store.schema import insert, sql
-from bdl_assets.study.cells import Variant
+from bdl_assets.study.cells import Product, Variant
 from bdl_assets.study.library import preset
 
 FLOOR = 0.1
@@ -81,13 +81,13 @@ def warehouse(
     ]
     variants = {rate: f"rate={rate}" if len(rates) > 1 else "default" for rate in rates}
     grid = {"widths": tuple(widths), "depths": tuple(depths), "ensemble_sizes": tuple(sizes)}
+    models = tuple(Variant(m, v, None, None) for m in methods for v in variants.values())
     study = replace(
         preset("quick"),
         name="mine",
         replicates=replicates,
-        data=tuple(data),
-        variants=tuple(Variant(m, v, None, None) for m in methods for v in variants.values()),
-        **grid,
+        products=(Product(tuple(data), tuple(widths), tuple(depths), models),),
+        ensemble_sizes=tuple(sizes),
     )
     connection = duckdb.connect(config={"threads": 1})
     connection.execute(sql("schema"))

@@ -67,6 +67,12 @@ def test_a_photograph_reads_alike_however_it_was_saved(tmp_path, mode):
     np.testing.assert_array_equal(read_photograph(file), np.stack([grey] * 3, axis=-1))
 
 
+def test_floating_point_pixels_are_refused_and_not_read_as_black(tmp_path):
+    Image.fromarray(np.full((4, 4), 0.5, np.float32)).save(tmp_path / "a.tiff")
+    with pytest.raises(InputError, match="32-bit"):
+        read_photograph(tmp_path / "a.tiff")
+
+
 def test_a_file_that_is_no_image_is_named(tmp_path):
     with pytest.raises(InputError, match=r"mine\.toml is not a readable image"):
         bdl_assets.run_study(study(tmp_path, 'file = "mine.toml"'), tmp_path)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from bdl_assets.analysis.bounds import verdict_of
 from bdl_assets.analysis.experiments.case import RATE_MARGIN, Case, Row
 from bdl_assets.analysis.experiments.panel import Panel
 
@@ -45,9 +46,8 @@ def analyse(experiment: Case) -> Iterator[Row]:
 def _rise(case: Case, name: str) -> Row:
     spread = _under(case, "disagreement")
     means, largest = spread.mean(), spread.columns[-1]
-    shape = (
-        "rises at every step" if means.is_monotonic_increasing else f"peaks at {means.idxmax():g}"
-    )
+    rises = (np.diff(means) > 0).all()
+    shape = "rises at every step" if rises else f"is greatest at {means.idxmax():g}"
     return case.ratio(
         "uncertainty_rises_with_attack_strength",
         f"under PGD at radius {largest:g}, the draws of {name} disagree {{}} times as much as on"
@@ -58,22 +58,28 @@ def _rise(case: Case, name: str) -> Row:
 
 
 def _against_plain(case: Case, name: str, plain: Case) -> Iterator[Row]:
-    row = case.more_risk(
+    # Or else a model would seem robust for being accurate.
+    rises = [_averaged(own, "risk") - _under(own, "risk")[0] for own in (plain, case)]
+    robust = case.more_risk(
         "bayesian_is_more_robust",
-        "of the plain network under PGD, averaged over the radii,",
-        f"of {name}",
-        *(_averaged(own, "risk") for own in (plain, case)),
+        "that PGD adds to the plain network's, averaged over the radii,",
+        f"which it adds for {name}",
+        *rises,
     )
-    clean = " against ".join(f"{_under(own, 'risk')[0].mean():.3g}" for own in (plain, case))
-    yield row | {"statement": f"{row['statement']} On clean rows it is {clean}."}
     ours, theirs = (_single(own, "test", "smallest_radius", "targeted") for own in (case, plain))
-    yield case.ratio(
+    reached = [_single(own, "test", "reached", "targeted") for own in (case, plain)]
+    larger = case.ratio(
         "bayesian_needs_a_larger_perturbation",
         f"reaching a target takes {{}} times as large a radius for {name} as for the plain network:"
         f" {ours.mean():.3g} against {theirs.mean():.3g} for the median row.",
         ours,
         theirs,
     )
+    for row in (robust, larger):
+        if stuck := sum((shares <= 0.5).sum() for shares in reached):
+            row["statement"] += f" In {stuck} fits most rows reach no target, as for a constant."
+            row["verdict"] = verdict_of(False, False, row["replicates"])
+        yield row
     for finding, rows, (ours, theirs) in (
         ("attacks", "attacked", [_averaged(own, "detection") for own in (case, plain)]),
         (
@@ -85,7 +91,8 @@ def _against_plain(case: Case, name: str, plain: Case) -> Iterator[Row]:
         yield case.difference(
             f"bayesian_detects_{finding}_better",
             f"the uncertainty of {name} tells {rows} rows from clean ones with an AUROC of"
-            f" {ours.mean():.3f}, which exceeds the plain network's by {{}}.",
+            f" {ours.mean():.3f}, which differs from the plain network's"
+            f" {theirs.mean():.3f} by {{}}.",
             np.asarray(ours - theirs),
             RATE_MARGIN,
         )

@@ -20,15 +20,18 @@ def _spreads(case: Case) -> pd.DataFrame:
 def analyse(experiment: Case) -> Iterator[Row]:
     for case in experiment.cases("train_size", "method", "config"):
         models = {name: case.where(model=name) for name in case.cells["model"].unique()}
+        hmc = next((own for own in models.values() if own.values("method") == ["hmc"]), None)
         for name, own in models.items():
             spreads = _spreads(own)
             few, many = own.values("train_size")[0], spreads.columns[-1]
             each = ", ".join(f"{mean:.3g} after {n:,}" for n, mean in spreads.mean().items())
+            error = own.table("test", "excess_risk", "train_size")[many].mean()
             yield own.ratio(
                 "bands_shrink_with_data",
                 f"the bands of {name} are {{}} times as wide after {few:,} points as after"
                 f" {many:,}."
-                f" Their standard deviation is {each}.",
+                f" Their standard deviation is {each}. At the end, the mean's squared"
+                f" error against the signal is {error:.2g}.",
                 spreads[few],
                 spreads[many],
             )
@@ -36,8 +39,8 @@ def analyse(experiment: Case) -> Iterator[Row]:
                 panel = Panel(case, "bands", f"{size:,} points, {name}", "x", "y")
                 fit = own.where(train_size=size or many)
                 yield from panel.curve("Mean ± 2 sd of the draws", fit, "" if size else "prior_")
-            if own.values("method") != ["hmc"] and "hmc" in models:
-                yield from _against_hmc(own, name, spreads, _spreads(models["hmc"]))
+            if hmc and own.values("method") != ["hmc"]:
+                yield from _against_hmc(own, name, spreads, _spreads(hmc))
 
 
 def _against_hmc(case: Case, name: str, own: pd.DataFrame, hmc: pd.DataFrame) -> Iterator[Row]:

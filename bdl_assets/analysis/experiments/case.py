@@ -9,7 +9,14 @@ import duckdb
 import numpy as np
 import pandas as pd
 
-from bdl_assets.analysis.bounds import ALPHA, MARGIN, Differences, verdict_of
+from bdl_assets.analysis.bounds import (
+    ALPHA,
+    INCONCLUSIVE,
+    MARGIN,
+    NOT_SUPPORTED,
+    Differences,
+    verdict_of,
+)
 from bdl_assets.arrays import Array
 from bdl_assets.data.noise import noise_std
 from bdl_assets.data.spec import Replicate
@@ -48,6 +55,7 @@ class Case:
             if len(whole := rows[counts == len(cells)]):
                 apart = [f"{key} {value}" for key, value in zip(others, values, strict=True)]
                 title = ", ".join(filter(None, [self.title, *apart]))
+                cells, whole = (_without(others, frame) for frame in (cells, whole))
                 yield replace(self, cells=cells, rows=whole, title=title)
 
     def where(self, **values: object) -> Self:
@@ -91,17 +99,34 @@ class Case:
         """Error rates may be 0, so they are set apart by their difference."""
         means = f"{np.mean(above):.3g} against {np.mean(below):.3g}"
         if self.classifies:
-            statement = f"the error rate {subject} exceeds that {other} by {{}}: {means}."
+            statement = f"the error rate {subject} differs from that {other} by {{}}: {means}."
             return self.difference(finding, statement, above - below, RATE_MARGIN)
         statement = f"the squared error {subject} is {{}} times that {other}: {means}."
         return self.ratio(finding, statement, above, below)
 
     def finding(self, finding: str, statement: str, row: Row, form: str) -> Row:
         effect, low, high = (form.format(row[f"effect{end}"]) for end in ("", "_low", "_high"))
-        said = statement.replace("{}", f"{effect} ({low} to {high})" if low != "nan" else effect)
+        said = statement.replace(
+            "{}", f"{effect} ({low} to {high})" if row["replicates"] > 1 else effect
+        )
         said = f"{self.title}: {said}" if self.title else said
         shared = {k: self.cells[k].iloc[0] for k in _CELL[:4] if self.cells[k].nunique() == 1}
         return row | shared | {"finding": finding, "statement": said[0].upper() + said[1:]}
+
+
+def _without(settings: list[str], frame: pd.DataFrame) -> pd.DataFrame:
+    """A case's title names these, so its models' names need not."""
+    named = f", ({'|'.join(settings)})=[^,]*"
+    return frame.assign(model=frame["model"].str.replace(named, "", regex=True))
+
+
+def unless_bounded(row: Row, bounded: object) -> Row:
+    """An effect that was cut off by the end of what was tried is not shown to be absent."""
+    return row | {"verdict": INCONCLUSIVE} if bounded and row["verdict"] == NOT_SUPPORTED else row
+
+
+def mostly_chosen(column: object, chooser: pd.DataFrame) -> bool:
+    return bool((chooser.idxmin(axis=1) == column).mean() >= 0.5)
 
 
 def _judged(values: Array, margin: float) -> Row:

@@ -73,13 +73,14 @@ def _findings(case: Case, terms: Terms, widths: list[int], sizes: list[int]) -> 
         estimation[:, 0] - estimation[:, -1],
         MARGIN,
     )
-    yield case.difference(
-        "optimisation_adds_error",
-        f"with {sizes[-1]:,} points, and on average over the widths, the first way of training"
-        " errs by {} Bayes risks more than the fit with the least training risk.",
-        terms.optimisation[..., -1].mean(axis=1),
-        MARGIN,
-    )
+    for end in (0, -1):
+        yield case.difference(
+            "optimisation_adds_error",
+            f"with {sizes[end]:,} points, and on average over the widths, the first way of training"
+            " adds {} Bayes risks to the error of the fit with the least training risk.",
+            terms.optimisation[..., end].mean(axis=1),
+            MARGIN,
+        )
 
 
 def _panels(case: Case, terms: Terms, widths: list[int], sizes: list[int]) -> Iterator[Row]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from bdl_assets.analysis.experiments.case import Case, Row, at_best
+from bdl_assets.analysis.experiments.case import Case, Row, at_best, mostly_chosen, unless_bounded
 from bdl_assets.analysis.experiments.panel import Panel
 
 
@@ -54,10 +54,11 @@ def _findings(ordinary: Case, hardened: Case, trained: float, radius: float) -> 
     )
     test, validation = (_robust(hardened, split, radius) for split in ("test", "validation"))
     stop = np.median(validation.idxmin(axis=1))
-    yield hardened.more_risk(
+    row = hardened.more_risk(
         "robust_overfitting",
         f"under PGD after {test.columns[-1]:,} steps of {how}",
         f"where validation rows stop it (after {stop:,.0f} in the median)",
         test.iloc[:, -1],
         at_best(test, validation),
     )
+    yield unless_bounded(row, mostly_chosen(test.columns[-1], validation))

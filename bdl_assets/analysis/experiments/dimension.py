@@ -5,8 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from bdl_assets.analysis.bounds import INCONCLUSIVE, NOT_SUPPORTED
-from bdl_assets.analysis.experiments.case import Case, Row
+from bdl_assets.analysis.experiments.case import Case, Row, unless_bounded
 from bdl_assets.analysis.experiments.panel import Panel
 from bdl_assets.arrays import Array
 
@@ -47,26 +46,25 @@ def analyse(experiment: Case) -> Iterator[Row]:
         for signal, name in _NAMES.items():
             yield from panel.line(name, table[signal])
         low, high = table["waves"].columns[[0, -1]]
-        ridge = table["ridge"].columns[-1]
-        for finding, other, what in (
-            ("samples_grow_with_dimension", ("waves", low), f"in {low}"),
-            ("low_intrinsic_dimension_helps", ("ridge", ridge), f"a ridge does in {ridge}"),
+        for finding, one, other in (
+            ("samples_grow_with_dimension", ("waves", high), ("waves", low)),
+            ("samples_grow_with_dimension", ("ridge", high), ("ridge", low)),
+            ("low_intrinsic_dimension_helps", ("waves", high), ("ridge", high)),
         ):
-            above, below, bounds = (
-                table["waves", high],
-                table[other],
-                capped["waves", high] + capped[other],
-            )
+            bounds = capped[one] + capped[other]
             row = case.ratio(
                 finding,
-                f"for a squared error of {TARGET}, a generic target in {high} dimensions needs {{}}"
-                f" times as many points as {what}: {above.median():,.0f} against"
-                f" {below.median():,.0f} in the median."
+                f"for a squared error of {TARGET}, {_target(*one)} needs {{}} times as many points"
+                f" as {_target(*other)}: {table[one].median():,.0f} against"
+                f" {table[other].median():,.0f} in the median."
                 + f" {bounds} counts lie beyond the sizes tried, and are taken at their end."
                 * bool(bounds),
-                above,
-                below,
+                table[one],
+                table[other],
             )
-            if bounds and row["verdict"] == NOT_SUPPORTED:  # the true ratio may be larger
-                row["verdict"] = INCONCLUSIVE
-            yield row
+            yield unless_bounded(row, bounds)
+
+
+def _target(signal: str, dimensions: int) -> str:
+    name = "a ridge" if signal == "ridge" else "a generic target"
+    return f"{name} in {dimensions} dimension{'s' * (dimensions > 1)}"

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from bdl_assets.analysis.bounds import ALPHA, MARGIN, Differences, verdict_of
-from bdl_assets.analysis.experiments.case import Case, Row, at_best
+from bdl_assets.analysis.bounds import ALPHA, MARGIN, NOT_SUPPORTED, Differences, verdict_of
+from bdl_assets.analysis.experiments.case import Case, Row, at_best, mostly_chosen, unless_bounded
 from bdl_assets.analysis.experiments.panel import Panel
 
 INTERPOLATES = 0.01  # training risk, as a share of the noise's variance
@@ -40,7 +40,8 @@ def capacity(experiment: Case) -> Iterator[Row]:
                 "at the width that validation rows choose"
                 f", with a training error of {at_best(train, validation).mean():.3g}"
             )
-            yield case.more_risk(finding, subject, other, test[width], at_best(test, validation))
+            row = case.more_risk(finding, subject, other, test[width], at_best(test, validation))
+            yield unless_bounded(row, mostly_chosen(width, validation))
         own = validation.iloc[0].idxmin()  # the curves are the first replicate's
         for name, width in (("narrowest", narrowest), ("its own choice", own), ("widest", widest)):
             panel = Panel(case, "capacity", f"{name}, width {width}", "x", "y")
@@ -53,13 +54,14 @@ def training_time(experiment: Case) -> Iterator[Row]:
         _, validation, test = _risks(case, "steps")
         last, stop = test.columns[-1], validation.mean().idxmin()
         typical = np.median(validation.idxmin(axis=1))
-        yield case.more_risk(
+        row = case.more_risk(
             "early_stopping_helps",
             f"on test rows after {last:,} steps",
             f"where validation rows stop the training (after {typical:,.0f} in the median)",
             test[last],
             at_best(test, validation),
         )
+        yield unless_bounded(row, mostly_chosen(last, validation))
         yield from _risk_panel(case, "training_time", "steps", "Steps", **{_CHOSEN: stop})
 
 
@@ -91,25 +93,28 @@ def double_descent(experiment: Case) -> Iterator[Row]:
         marks = {"As many parameters as points": case.values("train_size")[0]}
         marks |= {"Interpolation threshold": fitted.idxmax()} if fitted.any() else {}
         yield from _risk_panel(case, "double_descent", "parameters", "Parameters", **marks)
-        logs = np.log(validation).mean()
-        peak = logs.iloc[1:-1].idxmax()
-        dip, end = logs.loc[: peak - 1].idxmin(), logs.index[-1]
         threshold = f"begins at {fitted.idxmax():,}" if fitted.any() else "is not reached"
-        first = f"falls until {dip:,}" if dip > logs.index[0] else "shows no first descent"
-        # Two paired tests, of which the weaker decides.
-        sides = [
-            case.ratio(
-                "double_descent",
-                f"test error at {peak:,} parameters, where validation rows put the peak, is {{}}"
-                f" times that at {near:,}, and {np.exp(np.log(test[peak] / test[far]).mean()):.3g}"
-                f" times that at {far:,}. Before the peak it {first}. Interpolation"
-                f" {threshold}.",
-                test[peak],
-                test[near],
-            )
-            for near, far in ((dip, end), (end, dip))
-        ]
-        yield min(sides, key=lambda row: (row["verdict"] != "not_supported", row["effect_low"]))
+        yield from _descents(case, np.log(validation).mean(), test, threshold)
+
+
+def _descents(case: Case, chooser: pd.Series, test: pd.DataFrame, threshold: str) -> Iterator[Row]:
+    """A shape is several paired tests, of which the weakest decides."""
+    (smallest, largest), peak = chooser.index[[0, -1]], chooser.iloc[1:-1].idxmax()
+    before = chooser.loc[: peak - 1]
+
+    def over(high: int, low: int, what: str) -> Row:
+        statement = f"{what}: test error at {high:,} parameters is {{}} times that at {low:,}."
+        return case.ratio("double_descent", statement, test[high], test[low])
+
+    def weakest(rows: list[Row]) -> Row:
+        return min(rows, key=lambda row: (row["verdict"] != NOT_SUPPORTED, row["effect_low"]))
+
+    sides = [over(peak, before.idxmin(), "the rise"), over(peak, largest, "the second descent")]
+    row = weakest(sides)
+    said = f"{row['statement']} That is the peak's lesser side. Interpolation {threshold}."
+    yield row | {"finding": "error_peaks_at_a_middle_size", "statement": said}
+    if len(before) > 1:
+        yield weakest([over(smallest, before.iloc[1:].idxmin(), "the first descent"), *sides])
 
 
 def batch_size(experiment: Case) -> Iterator[Row]:
@@ -130,8 +135,8 @@ def batch_size(experiment: Case) -> Iterator[Row]:
         )
         for size in (large, small):
             whole = " (all points)" * (size >= case.values("train_size")[0])
-            panel = Panel(case, "batch_size", f"batches of {size:,}{whole}", "x", "y")
+            panel = Panel(case, "batch_size", f"{steps}, batches of {size:,}{whole}", "x", "y")
             yield from panel.curve("Network", case.where(batch_size=size))
-        panel = Panel(case, "batch_size", "all replicates", "Batch size", case.risk_name)
+        panel = Panel(case, "batch_size", f"{steps}, all replicates", "Batch size", case.risk_name)
         yield from panel.line("Training", train)
         yield from panel.line("Against the true signal", excess)

@@ -4,8 +4,9 @@ from bdl_assets.reports.findings import of_experiments
 from bdl_assets.reports.sections import Report, Values
 
 _SETTINGS = """
-SELECT method, key, list(DISTINCT value ORDER BY value) AS values
-FROM settings WHERE study = $study GROUP BY ALL ORDER BY ALL
+SELECT method, key, list(value ORDER BY try_cast(value AS DOUBLE), value) AS values
+FROM (SELECT DISTINCT method, key, value FROM settings WHERE study = $study)
+GROUP BY ALL ORDER BY ALL
 """
 
 
@@ -13,8 +14,12 @@ _EXPERIMENTS = """
 WITH cells AS (SELECT DISTINCT experiment, dataset, method, variant, width, depth
     FROM measurements WHERE study = $study
 ), settings AS (
-    SELECT experiment, key, string_agg(DISTINCT value, ', ' ORDER BY value) AS value
-    FROM cells JOIN (FROM settings WHERE study = $study) USING (method, variant) GROUP BY ALL
+    SELECT experiment, key,
+        string_agg(value, ', ' ORDER BY try_cast(value AS DOUBLE), value) AS value
+    FROM (
+        SELECT DISTINCT experiment, key, value
+        FROM cells JOIN (FROM settings WHERE study = $study) USING (method, variant)
+    ) GROUP BY ALL
 ), said AS (
     SELECT experiment, string_agg(key || ' = ' || value, '; ' ORDER BY key) AS settings
     FROM settings GROUP BY ALL

@@ -10,13 +10,14 @@ CREATE TABLE studies (
     study VARCHAR,            -- The study's name.
     title VARCHAR,            -- Free text from the study file.
     seed BIGINT,              -- The seed from which all of its randomness follows.
-    replicates INTEGER,       -- Replicates asked for.
+    replicates INTEGER,       -- Replicates asked for at first; datasets has those that were added.
     widths INTEGER[],         -- The grid's widths, ascending.
     depths INTEGER[],         -- The grid's depths, ascending.
     ensemble_sizes INTEGER[], -- The grid's ensemble sizes, ascending.
     definition_id VARCHAR,    -- Hash of the study's definition.
     results_id VARCHAR,       -- Hash of the definition and of the cells scored so far.
-    kind VARCHAR              -- synthetic, table, model, experiments or image; NULL until an older study is run again.
+    kind VARCHAR,             -- synthetic, table, model, experiments or image; NULL until an older study is run again.
+    looks INTEGER[]           -- The replicates at which verdicts may be read, up to max_replicates; NULL likewise.
 );
 
 -- One row per dataset and replicate.

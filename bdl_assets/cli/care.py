@@ -1,0 +1,120 @@
+"""`bdl status`, `bdl verify`, `bdl gc` and `bdl rebuild`."""
+
+from collections import Counter
+
+import click
+
+from bdl_assets.cli.options import warehouse_option
+from bdl_assets.cli.output import echo_table
+from bdl_assets.errors import InputError
+from bdl_assets.sizes import spoken_bytes
+
+
+@click.command()
+@warehouse_option
+def status(warehouse: str | None) -> None:
+    """Show how far each study has got, and the disk in use."""
+    from bdl_assets.store.activity import anyone_at_work
+    from bdl_assets.store.files import FORMAT
+    from bdl_assets.store.inventory import holding, size_of
+    from bdl_assets.store.layout import Layout
+    from bdl_assets.store.manifest import manifests
+
+    layout, rows = Layout.at(warehouse), []
+    if not layout.exists:
+        click.echo(f"There are no results in {layout.root} yet. Start with `bdl run`.")
+        return
+    for study in manifests(layout):
+        held, report = holding(layout, study), layout.reports / study.name / "index.html"
+        counts = Counter(row["dataset"] for row in study.datasets).values()
+        ends = sorted({end(counts, default=study.study["replicates"]) for end in (min, max)})
+        attacked = all(any(layout.image_attack(name).glob("*.parquet")) for name in study.images)
+        rows.append(
+            (
+                study.name,
+                "complete" if held.scored == held.planned and attacked else "incomplete",
+                " to ".join(map(str, ends)),
+                *(held.planned, held.trained, held.scored),
+                layout.relative(report) if report.exists() else "none",
+            )
+        )
+    work = "A run is at work." if anyone_at_work(layout) else "No run is at work."
+    click.echo(f"{layout.root}, format {FORMAT}. {work}\n")
+    echo_table(["study", "state", "replicates", "fits", "trained", "scored", "report"], rows)
+    parts = ("shards", layout.database.name, "cache", "reports", "models", "dagster")
+    sizes = [f"{part} {spoken_bytes(size_of(layout.root / part))}" for part in parts]
+    click.echo(f"\nDisk: {', '.join(sizes)}.")
+
+
+@click.command()
+@warehouse_option
+def verify(warehouse: str | None) -> None:
+    """Check every shard, model and the database for damage.
+
+    A damaged shard is named and set aside, and its study's next run computes it again. Exits with
+    1 if anything is damaged.
+    """
+    from bdl_assets.estimator import folder
+    from bdl_assets.store.layout import Layout
+    from bdl_assets.store.verify import database_is_sound, verify_shards
+
+    layout = Layout.at(warehouse).require()
+    found = verify_shards(layout)
+    faults = [f"{path} is {fault}." for path, fault in found.faults.items()]
+    for model in sorted(layout.root.glob("models/[a-z]*")):
+        try:
+            folder.load(model)
+        except InputError:
+            faults.append(f"{model} is damaged.")
+    if faults:
+        faults.append("Run the studies again: they compute only what is lost.")
+    for database in (layout.database, layout.snapshot):
+        if database.exists() and not database_is_sound(database):
+            faults.append(f"{database} is damaged. `bdl rebuild` makes it again.")
+    click.echo("\n".join([f"Checked {found.checked:,} shards.", *(faults or ["All is sound."])]))
+    raise SystemExit(1 if faults else 0)
+
+
+@click.command()
+@click.option("--delete", is_flag=True, help="Delete the files. Without it, they are only shown.")
+@click.option(
+    "--forget",
+    metavar="STUDY",
+    multiple=True,
+    help="Take this study out of the warehouse too, with its report and model.",
+)
+@warehouse_option
+def gc(delete: bool, forget: tuple[str, ...], warehouse: str | None) -> None:
+    """Show, or delete, the files that no study needs."""
+    from bdl_assets.pipeline.figures import write_index
+    from bdl_assets.store.garbage import collect
+    from bdl_assets.store.layout import Layout
+    from bdl_assets.store.publish import publish
+
+    layout = Layout.at(warehouse).require()
+    garbage = collect(layout, forget, delete=delete)
+    if not garbage:
+        click.echo("Every file is needed.")
+        return
+    rows = [(kind, size, layout.relative(path)) for path, (kind, size) in garbage.items()]
+    echo_table(["kind", "bytes", "path"], rows)
+    total = spoken_bytes(sum(size for _, size in garbage.values()))
+    if not delete:
+        click.echo(f"\nNothing was deleted. Add --delete to free {total}.")
+        return
+    click.echo(f"\nDeleted {total}.")
+    if forget:
+        publish(layout)
+        write_index(layout)
+
+
+@click.command()
+@warehouse_option
+def rebuild(warehouse: str | None) -> None:
+    """Build the DuckDB file afresh from the shards. Nothing is trained."""
+    from bdl_assets.store.layout import Layout
+    from bdl_assets.store.publish import publish
+
+    layout = Layout.at(warehouse).require()
+    publish(layout, afresh=True)
+    click.echo(layout.database)

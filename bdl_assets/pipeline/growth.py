@@ -1,0 +1,52 @@
+"""Which datasets get more replicates: those with a verdict that noise still leaves open."""
+
+from collections import Counter
+
+from bdl_assets.store.layout import Layout
+from bdl_assets.store.manifest import Manifest, as_stored, manifests
+from bdl_assets.store.reader import attach
+from bdl_assets.study.model import Study
+
+_OPEN = """
+SELECT dataset FROM verdicts WHERE study = $study
+  AND (verdict = 'exploratory' OR verdict = 'inconclusive' AND reason IS NULL)
+UNION
+-- An experiment pairs its datasets, so they grow together.
+SELECT dataset FROM datasets WHERE study = $study AND study IN (
+    SELECT study FROM findings JOIN studies USING (study)
+    WHERE kind = 'experiments' AND verdict IN ('exploratory', 'inconclusive')
+)
+"""
+_JUDGED = """
+FROM studies WHERE study = $study AND definition_id = $definition
+  AND study NOT IN (SELECT study FROM missing)
+  AND study IN (SELECT study FROM verdicts UNION SELECT study FROM findings)
+"""
+
+
+def grown(study: Study, layout: Layout) -> Study:
+    """At its next look; or as it is, if the present one has not been judged in full."""
+    study = as_stored(layout, study)
+    for stored in manifests(layout):
+        if stored.definition_id == study.definition_id:
+            return study.at_least(_next_look(stored, layout) or {})
+    return study
+
+
+def is_due(study: Manifest, layout: Layout) -> bool:
+    return _next_look(study, layout) != {}
+
+
+def _next_look(study: Manifest, layout: Layout) -> dict[str, int] | None:
+    """The replicates of each dataset that is to grow; None until the present look is judged."""
+    if not layout.snapshot.exists():
+        return None
+    name, counts = {"study": study.name}, Counter(row["dataset"] for row in study.datasets)
+    with attach(layout.snapshot) as connection:
+        if not connection.execute(_JUDGED, name | {"definition": study.definition_id}).fetchall():
+            return None
+        return {
+            label: later[0]
+            for (label,) in connection.execute(_OPEN, name).fetchall()
+            if (later := [n for n in study.looks if n > counts[label]])
+        }

@@ -1,0 +1,72 @@
+"""Training a sample of stored fits again, from freshly drawn data, to see that they reproduce."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bdl_assets.analysis.bounds import MARGIN
+from bdl_assets.identity import generator
+from bdl_assets.pipeline.datasets import dataset_of
+from bdl_assets.pipeline.fit import fit_task
+from bdl_assets.pipeline.score import load_fit
+from bdl_assets.store.fits import stored_fits
+from bdl_assets.store.layout import Layout
+from bdl_assets.store.manifest import as_stored
+from bdl_assets.study.model import Study
+from bdl_assets.study.table import draw
+from bdl_assets.work.fitted import FittedModel
+from bdl_assets.work.fitting import fit_batch
+from bdl_assets.work.runner import Runner
+
+
+@dataclass(frozen=True)
+class Reproduction:
+    changes: dict[str, float | None]  # fit_id -> the relative change of its test risk, if any
+
+    @property
+    def typical(self) -> float:
+        """Another CPU rounds otherwise, and training magnifies that in a few fits."""
+        moved = [abs(change) for change in self.changes.values() if change is not None]
+        return float(np.median(moved)) if moved else 0.0
+
+    @property
+    def holds(self) -> bool:
+        return bool(self.changes) and self.typical <= MARGIN
+
+    @property
+    def said(self) -> str:
+        if not self.changes:
+            return "No fit of the study's present definition is stored."
+        same = sum(change is None for change in self.changes.values())
+        rest = f" The others' test risk moves by {self.typical:.1%} in the median."
+        said = f"{same} of {len(self.changes)} fits trained again are identical."
+        return said + rest * (same < len(self.changes))
+
+
+def reproduce(study: Study, layout: Layout, runner: Runner, count: int, seed: str) -> Reproduction:
+    study, candidates = as_stored(layout, study), []
+    for method in study.methods:
+        for shape in study.architectures_of(method):
+            stored = stored_fits(layout, method, shape.key)
+            cells = (cell for cell in study.cells(method, shape) if cell.fit_id in stored)
+            candidates += [(cell, stored[cell.fit_id]) for cell in cells]
+    order = generator("reproduction", study.name, seed).permutation(len(candidates))[:count]
+    tasks = (
+        ((cell, own), replace(fit_task(study, [cell], layout), datasets=[draw(cell.replicate)]))
+        for cell, own in (candidates[i] for i in order)
+    )
+    changes: dict[str, float | None] = {}
+    for (cell, own), fitted in runner.map(fit_batch, tasks):
+        old, new = load_fit(study, [cell], {cell.fit_id: own}), fitted.fit
+        if all(np.array_equal(old.arrays[k], new.arrays[k], equal_nan=True) for k in old.arrays):
+            changes[cell.fit_id] = None
+            continue
+        data, draws = dataset_of(layout, cell.replicate), study.ensemble_sizes[-1]
+        before, after = (
+            FittedModel(
+                cell.variant.method, fit, data, draws, runner.engine, status == "diverged"
+            ).risk(data["test"].x, data["test"].y)
+            for fit, status in ((old, own.status), (new, fitted.statuses[0]))
+        )
+        changes[cell.fit_id] = (after - before) / max(before, 1e-12)
+    return Reproduction(changes)

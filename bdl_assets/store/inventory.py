@@ -1,0 +1,50 @@
+"""What a warehouse holds of each study, read from the shards and not from the database."""
+
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from bdl_assets.errors import InputError
+from bdl_assets.store.fits import stored_fits
+from bdl_assets.store.layout import Layout
+from bdl_assets.store.manifest import Manifest
+from bdl_assets.store.scores import stored_scores
+from bdl_assets.store.shards import read_table
+
+
+@dataclass(frozen=True)
+class Holding:
+    planned: int  # fits
+    trained: int
+    scored: int  # at every ensemble size
+
+
+def planned_fits(layout: Layout, manifest: Manifest) -> dict[tuple[str, str], set[str]]:
+    """By method and architecture."""
+    if not (path := manifest.cells_path(layout)).exists():
+        raise InputError(f"{path} is missing. `bdl run {manifest.name}` writes it again.")
+    planned = defaultdict(set)
+    if manifest.methods:
+        cells = read_table(path, ["method", "architecture", "fit_id"]).to_pydict()
+        for method, architecture, fit_id in zip(*cells.values(), strict=True):
+            planned[method, architecture].add(fit_id)
+    return planned
+
+
+def holding(layout: Layout, manifest: Manifest) -> Holding:
+    planned = trained = scored = 0
+    for place, wanted in planned_fits(layout, manifest).items():
+        fits, scores = wanted & stored_fits(layout, *place).keys(), stored_scores(layout, *place)
+        planned, trained = planned + len(wanted), trained + len(fits)
+        scored += sum(all((f, m) in scores for m in manifest.study["ensemble_sizes"]) for f in fits)
+    return Holding(planned, trained, scored)
+
+
+def size_of(path: Path) -> int:
+    """In bytes, of a file or a folder. A run may be removing temporary files meanwhile."""
+    total = 0
+    for file in (path, *path.rglob("*")):
+        with suppress(FileNotFoundError):
+            total += file.stat().st_size if file.is_file() else 0
+    return total

@@ -5,7 +5,6 @@ import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
-from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -14,15 +13,15 @@ from typing import Any
 from bdl_assets.errors import InputError, RunError
 from bdl_assets.nets.choice import check_names, choose_engine
 from bdl_assets.nets.engine import Engine
+from bdl_assets.work.connection import connected
 from bdl_assets.work.remote import code_id, run_batch
 from bdl_assets.work.runner import Label, Result, Runner, Task
 
 GPU = "GPU"  # the resource that a worker declares
-_CONNECT_SECONDS = 5
 _FIRST_WORKER_SECONDS = 10
 _NO_WORKER_SECONDS = 120  # in the midst of a run, when a lost worker may yet be replaced
-_POLL_SECONDS = 1.0
-_FETCH_SECONDS = 120
+_ANSWER_SECONDS = 120
+_POLL_SECONDS, _PAUSE_SECONDS = 1.0, 0.01
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,10 +49,12 @@ class Cluster(Runner):
         waiting, gpu = iter(tasks), self.on_gpu
         running: dict[Any, Label] = {}
         choice = code_id(), self.engine_name, "cuda" if gpu else "cpu"
-        with self._client() as client:
+        with connected(self.address) as client:
             slots, counted, staffed = self.workers, time.monotonic(), time.monotonic()
             while True:
                 for label, task in islice(waiting, max(0, 2 * max(slots, 1) - len(running))):
+                    if client.status != "running":
+                        raise self._failure("was lost")
                     future = client.submit(
                         run_batch,
                         *(*choice, pickle.dumps((work, task))),
@@ -63,24 +64,23 @@ class Cluster(Runner):
                     running[future] = label
                 if not running:
                     return
-                for future, result in self._finished(list(running)):
-                    yield running.pop(future), result
+                time.sleep(_PAUSE_SECONDS)
+                for future in [future for future in running if future.done()]:
+                    if (result := self._fetch(future)) is not None:
+                        yield running.pop(future), pickle.loads(result)
                 if (now := time.monotonic()) > counted + _POLL_SECONDS:  # workers come and go
                     slots, counted = self._slots(client, gpu), now
                     staffed = now if slots else staffed
                 if now > staffed + _NO_WORKER_SECONDS and not slots:
                     raise self._failure(f"has had no worker for {_NO_WORKER_SECONDS} s")
 
-    def _finished(self, futures: list[Any]) -> Iterator[tuple[Any, Any]]:
-        from distributed import KilledWorker, wait
+    def _fetch(self, future: Any) -> bytes | None:
+        from distributed import KilledWorker
 
         try:
-            with suppress(TimeoutError):
-                wait(futures, _POLL_SECONDS, "FIRST_COMPLETED")
-            for future in futures:
-                # If its worker died with the result, Dask is computing it again.
-                if future.done() and (result := _fetched(future)) is not None:
-                    yield future, pickle.loads(result)
+            return future.result(_ANSWER_SECONDS)
+        except TimeoutError:
+            return None  # its worker died with it, and Dask computes it again
         except KilledWorker as error:
             raise self._failure("lost several workers to one batch, perhaps for memory") from error
         except CancelledError as error:
@@ -97,7 +97,7 @@ class Cluster(Runner):
     def _survey(self) -> tuple[bool, int]:
         """Whether the batches go to GPUs, and how many can run at once."""
         check_names(self.engine_name, self.device)
-        with self._client() as client:
+        with connected(self.address) as client:
             deadline = time.monotonic() + _FIRST_WORKER_SECONDS
             while not self._slots(client, self.device == "cuda"):
                 if time.monotonic() > deadline:
@@ -112,41 +112,18 @@ class Cluster(Runner):
             return gpu, self._slots(client, gpu)
 
     def _slots(self, client: Any, gpu: bool) -> int:
+        if client.status != "running":
+            raise self._failure("was lost")
         try:
-            workers = client.sync(client.scheduler.identity, n_workers=-1)["workers"].values()
-        except (OSError, AttributeError) as error:  # a client that lost its scheduler has none
+            ask = client.scheduler.identity
+            workers = client.sync(ask, n_workers=-1, callback_timeout=_ANSWER_SECONDS)["workers"]
+        except (OSError, CancelledError) as error:
             raise self._failure("was lost") from error
-        return sum(int(w["resources"].get(GPU, 0) if gpu else w["nthreads"]) for w in workers)
-
-    @contextmanager
-    def _client(self) -> Iterator[Any]:
-        try:
-            import dask
-            from distributed import Client
-        except ImportError as error:
-            raise InputError(
-                "A scheduler needs the dask extra. In the project's folder, run:"
-                ' pip install ".[dask]"'
-            ) from error
-        try:
-            client = Client(self.address, timeout=_CONNECT_SECONDS, set_as_default=False)
-        except (OSError, ValueError, OverflowError) as error:
-            raise InputError(
-                f"No Dask scheduler answers at {self.address} ({error}). Start one with"
-                " `dask scheduler`, and give the address that it prints."
-            ) from error
-        large = {"distributed.admin.large-graph-warning-threshold": "4GB"}  # a batch is its data
-        with dask.config.set(large), closing(client):
-            yield client
+        return sum(
+            int(w["resources"].get(GPU, 0) if gpu else w["nthreads"]) for w in workers.values()
+        )
 
     def _failure(self, what: str) -> RunError:
         return RunError(
             f"The cluster at {self.address} {what}. Finished batches are kept; run again to resume."
         )
-
-
-def _fetched(future: Any) -> bytes | None:
-    try:
-        return future.result(_FETCH_SECONDS)
-    except TimeoutError:
-        return None

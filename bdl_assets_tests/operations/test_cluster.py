@@ -9,7 +9,7 @@ import pytest
 
 import bdl_assets
 from bdl_assets.errors import InputError, RunError
-from bdl_assets.work import cluster
+from bdl_assets.work import cluster, connection
 from bdl_assets.work.cluster import Cluster
 from bdl_assets_tests.processes import SCORES, batches, free_port, started, undisturbed, wait_until
 from bdl_assets_tests.studies import BRIEF, compute, rows, small_study
@@ -93,7 +93,7 @@ def test_losing_the_cluster_midway_is_an_error_and_no_wait(team, monkeypatch, lo
 def test_a_scheduler_that_does_not_answer_is_named_and_nothing_is_stored(
     tmp_path, monkeypatch, listens
 ):
-    monkeypatch.setattr(cluster, "_CONNECT_SECONDS", 0.3)
+    monkeypatch.setattr(connection, "_CONNECT_SECONDS", 0.3)
     with socket.socket() as silent:
         silent.bind(("127.0.0.1", 0))
         if listens:

@@ -1,13 +1,15 @@
 """Two one-thread Dask workers against one. Exits with 1 on a missed target.
 
-It times training, scoring and storing two replicates of the quick study. This process, the
+It times training, scoring and storing four replicates of the quick study. This process, the
 scheduler and the workers share the machine's cores.
 """
 
+import logging
 import sys
 import tempfile
 import time
 from dataclasses import replace
+from statistics import median
 
 from distributed import LocalCluster
 
@@ -20,7 +22,7 @@ from bdl_assets.work.cluster import Cluster
 from bdl_assets.work.runner import Runner
 from benchmarks.tables import Target, print_table, print_targets
 
-ROUNDS = 3
+ROUNDS = 5
 
 
 def seconds(study: Study, runner: Runner) -> float:
@@ -32,27 +34,22 @@ def seconds(study: Study, runner: Runner) -> float:
         return time.perf_counter() - start
 
 
-def workers(count: int) -> LocalCluster:
-    return LocalCluster(
-        n_workers=count, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
-    )
+def on_workers(study: Study, count: int) -> float:
+    """Only one cluster lives at a time, since an idle one takes a share of the cores too."""
+    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": logging.ERROR}
+    with LocalCluster(n_workers=count, threads_per_worker=1, **local) as cluster:
+        runner = Cluster("fused", address=cluster.scheduler_address)
+        seconds(replace(study, replicates=1), runner)  # to import and compile
+        return seconds(study, runner)
 
 
 def main() -> int:
-    study = replace(preset("quick"), replicates=2)
-    with workers(1) as one, workers(2) as two:
-        runners = {
-            "one thread, no cluster": Runner("fused", threads=1),
-            "one worker": Cluster("fused", address=one.scheduler_address),
-            "two workers": Cluster("fused", address=two.scheduler_address),
-        }
-        # They take turns, and the least counts: the first round also imports and compiles.
-        rounds = [[seconds(study, runner) for runner in runners.values()] for _ in range(ROUNDS)]
-    times = dict(zip(runners, zip(*rounds, strict=True), strict=True))
-    header = ["", *(f"round {n + 1}" for n in range(ROUNDS))]
-    print_table(f"Seconds for {study.fits} fits", header, [(k, *own) for k, own in times.items()])
-    gain = min(times["one worker"]) / min(times["two workers"])
-    return print_targets([Target("two workers over one", gain, 1.7)])
+    study = replace(preset("quick"), replicates=4)
+    rounds = [(on_workers(study, 1), on_workers(study, 2)) for _ in range(ROUNDS)]
+    rows = [(str(n), one, two, one / two) for n, (one, two) in enumerate(rounds, start=1)]
+    print_table(f"Seconds for {study.fits} fits", ["round", "one worker", "two", "gain"], rows)
+    gain = median(row[-1] for row in rows)  # paired, since a host's speed drifts
+    return print_targets([Target("two workers over one, in the median round", gain, 1.7)])
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Drawing and storing a study's datasets."""
 
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 
 import numpy as np
 
@@ -13,12 +14,22 @@ from bdl_assets.store.layout import Layout
 from bdl_assets.study.model import Study
 from bdl_assets.study.table import draw
 
+_SMALL_BYTES = 100_000
+
 
 def dataset_of(layout: Layout, replicate: Replicate) -> Dataset:
     """The stored points, which are drawn first if need be."""
-    if not layout.dataset(replicate.dataset_id).exists():
+    if not (path := layout.dataset(replicate.dataset_id)).exists():
         write_dataset(layout, replicate.dataset_id, draw(replicate))
-    return read_dataset(layout, replicate.dataset_id)
+    if (stat := path.stat()).st_size > _SMALL_BYTES:
+        return read_dataset(layout, replicate.dataset_id)
+    return _remembered(layout, replicate.dataset_id, stat.st_mtime_ns)
+
+
+@lru_cache(maxsize=1024)
+def _remembered(layout: Layout, dataset_id: str, written: int) -> Dataset:
+    """Every architecture wants the same points, and one process feeds a whole cluster."""
+    return read_dataset(layout, dataset_id)
 
 
 def replicates_by_label(study: Study) -> dict[str, list[Replicate]]:

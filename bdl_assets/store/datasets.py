@@ -38,4 +38,4 @@ def read_dataset(layout: Layout, dataset_id: str) -> Dataset:
 
 
 def _checksum(arrays: dict[str, Array]) -> str:
-    return content_id({k: (a.dtype.name, a.shape, digest(a.tobytes())) for k, a in arrays.items()})
+    return content_id({k: (a.dtype.str, a.shape, digest(a.tobytes())) for k, a in arrays.items()})

@@ -67,7 +67,13 @@ def parse_study(
     else:
         parts, sizes = [_Part(file, document, source)], file.grid.ensemble_sizes
     cap = getattr(file, "max_replicates", None)
-    _check_size(parts, "max_replicates" if cap else "replicates", file, len({*sizes}), source)
+    _check_size(
+        parts,
+        "max_replicates" if (cap or 0) > file.replicates else "replicates",
+        file,
+        len({*sizes}),
+        source,
+    )
     study = Study(
         name=file.name,
         title=file.title,

@@ -21,7 +21,7 @@ GPU = "GPU"  # the resource that a worker declares
 _FIRST_WORKER_SECONDS = 10
 _NO_WORKER_SECONDS = 120  # in the midst of a run, when a lost worker may yet be replaced
 _ANSWER_SECONDS = 120
-_POLL_SECONDS, _PAUSE_SECONDS = 1.0, 0.01
+_POLL_SECONDS, _PAUSE_SECONDS = 1.0, 0.02
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -70,7 +70,7 @@ def test_a_study_shows_only_its_latest_definition_and_leaves_others_alone(folder
     assert rows(folder, "SELECT count(*) FROM points") == [(2 * 640,)]
 
 
-def test_the_database_is_rebuilt_from_the_shards(folder):
+def test_publishing_restores_a_deleted_database(folder):
     before = rows(folder, SCORES)
     (folder / "bdl.duckdb").unlink()
     shutil.rmtree(folder / "cache")

@@ -1,0 +1,92 @@
+from collections import Counter
+
+import duckdb
+import numpy as np
+import pytest
+
+from bdl_assets.analysis.bounds import shared_among
+from bdl_assets.analysis.claims import widest_is_best
+from bdl_assets.errors import InputError
+from bdl_assets.pipeline.growth import grown, is_due
+from bdl_assets.pipeline.optimality import judge
+from bdl_assets.pipeline.results import open_results
+from bdl_assets.reports.findings import findings
+from bdl_assets.store.layout import Layout
+from bdl_assets.store.manifest import as_stored, manifests, register
+from bdl_assets.store.publish import publish
+from bdl_assets_tests.studies import compute, rows, small_study
+
+GRID = {"widths": [4, 8], "depths": [1], "ensemble_sizes": [2]}
+
+
+def capped(cap=20, **top):
+    top = {"replicates": 6, "max_replicates": cap} | top
+    return small_study(top=top, data={"orders": [2, 3]}, grid=GRID)
+
+
+def look(study, layout):
+    compute(study, layout.root)
+    with open_results(study, layout) as results:
+        judge(results)
+    publish(layout)
+
+
+def test_the_error_rate_holds_across_the_looks_and_would_not_without_sharing_it():
+    looks, rng = capped(48).looks, np.random.default_rng(0)
+    trials = rng.normal(0, 1, (2000, looks[-1], 2))  # the two widths are equally good
+
+    def ever_refuted():
+        def refuted(errors):
+            return any(widest_is_best(errors[:n]).verdict == "not_supported" for n in looks)
+
+        return np.mean(list(map(refuted, trials)))
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("bdl_assets.analysis.claims._MORE_REPLICATES", [])
+        assert ever_refuted() > 0.1
+        with shared_among(len(looks)):
+            assert ever_refuted() <= 0.05
+
+
+def test_only_open_datasets_grow_up_to_the_cap_and_stay_grown(tmp_path):
+    study, layout = capped(), Layout.at(tmp_path)
+    settled, still_open = (spec.label for spec in study.data)
+    assert study.looks == (6, 12, 20)
+    compute(study, tmp_path)
+    assert grown(study, layout) == study  # it has not been judged
+
+    for expected in (12, 20, 20):
+        look(as_stored(layout, study), layout)
+        with duckdb.connect(layout.snapshot) as connection:
+            verdict = "if(dataset = ?, 'inconclusive', 'supported')"
+            connection.execute(f"UPDATE verdicts SET verdict = {verdict}", [still_open])
+        due = is_due(*manifests(layout), layout)
+        before, after = as_stored(layout, study), register(layout, grown(study, layout))
+        assert due == (after != before)
+        counts = Counter(replicate.spec.label for replicate in after.datasets)
+        assert counts == {settled: 6, still_open: expected}
+
+    assert compute(register(layout, study), tmp_path) == 0
+    assert rows(tmp_path, "SELECT count(*) FROM fits") == [(2 * (6 + 20),)]
+    with open_results(as_stored(layout, study), layout) as results:
+        assert set(results.query("FROM verdicts WHERE study = $study")["replicates"]) == {6, 20}
+        assert "read at 6, 12, 20 replicates" in " ".join(findings(results.connection, "small"))
+    assert not as_stored(layout, capped(seed=1)).grown
+
+
+def test_a_cap_widens_the_bounds_from_the_first_look(tmp_path):
+    bounds = (
+        "SELECT effect, effect_high - effect_low FROM verdicts WHERE claim = 'no_optimal_width'"
+    )
+    found = []
+    for cap in (None, 48):
+        look(capped(cap), Layout.at(tmp_path))
+        found.append(np.array(rows(tmp_path, f"{bounds} ORDER BY effect")))
+    assert (found[0][:, 0] == found[1][:, 0]).all()
+    assert (found[0][:, 1] < found[1][:, 1]).all()
+
+
+@pytest.mark.parametrize(("cap", "said"), [(5, "below replicates"), (0, "below"), (10**6, "limit")])
+def test_a_cap_that_cannot_be_kept_is_refused(cap, said):
+    with pytest.raises(InputError, match=f"max_replicates.*{said}"):
+        capped(cap)

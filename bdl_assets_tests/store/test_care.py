@@ -1,0 +1,153 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+import bdl_assets
+from bdl_assets.cli import main
+from bdl_assets.store.activity import at_work
+from bdl_assets.store.layout import Layout
+from bdl_assets.store.manifest import register
+from bdl_assets.store.verify import verify_shards
+from bdl_assets_tests.processes import slow_study
+from bdl_assets_tests.studies import compute, rows, small_study
+
+RESULTS = "FROM scores ORDER BY ALL", "FROM findings ORDER BY ALL", "FROM measurements ORDER BY ALL"
+SHARDS = [
+    "datasets/*",
+    "fits/*/w0016-d02/*.safetensors",
+    "fits/*/w0020-d02/*.parquet",
+    "scores/*/w0016-d03/*",
+    "measurements/*/w0020-d03/*",
+    "studies/*/*.parquet",
+    "studies/*/study.json",
+    "studies/*/derived/*/findings*",
+]
+
+
+def bdl(folder, *arguments):
+    return CliRunner().invoke(main, [*arguments, "--warehouse", folder], catch_exceptions=False)
+
+
+def files(folder):
+    found = (path for path in folder.rglob("*") if path.is_file() and path.suffix != ".lock")
+    return {path: (path.stat().st_size, path.stat().st_mtime_ns) for path in found}
+
+
+def flip(path, place=None):
+    content = bytearray(path.read_bytes())
+    content[place if place is not None else len(content) // 2] ^= 1
+    path.write_bytes(content)
+
+
+@pytest.fixture(scope="module")
+def whole(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("whole")
+    (folder / "slow.toml").write_text(slow_study(steps=20))
+    bdl_assets.run_study(folder / "slow.toml", folder)
+    return folder
+
+
+@pytest.fixture
+def folder(whole, tmp_path):
+    return shutil.copytree(whole, tmp_path / "copy")
+
+
+def test_every_kind_of_damaged_shard_is_named_and_computed_again(whole, folder):
+    assert bdl(folder, "verify").exit_code == 0
+    damaged = [min((folder / "shards").glob(pattern)) for pattern in SHARDS]
+    for path in damaged:
+        flip(path, 30 if "derived" in path.parts else None)
+    result = bdl(folder, "verify")
+    assert result.exit_code == 1
+    assert all(f"{path} is damaged" in result.stdout for path in damaged)
+    assert bdl(folder, "gc", "--delete").exit_code == 2  # what the study needs is unknown
+    assert bdl_assets.run_study(folder / "slow.toml", folder).trained == 4
+    assert all(rows(folder, query) == rows(whole, query) for query in RESULTS)
+    assert bdl(folder, "verify").exit_code == 0
+
+
+def test_a_run_mends_the_damage_that_it_meets(whole, folder):
+    flip(shard := min(folder.glob("shards/scores/*/*/*")))
+    result = bdl(folder, "run", "slow")
+    assert result.exit_code == 0
+    assert f"{shard} is damaged" in result.stderr
+    assert rows(folder, RESULTS[0]) == rows(whole, RESULTS[0])
+
+
+def test_any_flipped_bit_of_a_dataset_or_a_definition_is_found(folder):
+    rng, layout = np.random.default_rng(0), Layout.at(folder)
+    shutil.rmtree(folder / "shards" / "fits")
+    for path in (min(folder.glob("shards/datasets/*")), folder / "shards/studies/slow/study.json"):
+        sound = path.read_bytes()
+        for place in rng.integers(len(sound), size=40):
+            flip(path, place)
+            assert verify_shards(layout).faults == {path: "damaged"}, place
+            path.write_bytes(sound)
+
+
+def test_lost_weights_are_named(folder):
+    (weights := min(folder.glob("shards/fits/*/*/*.safetensors"))).unlink()
+    assert f"{weights} is missing" in bdl(folder, "verify").stdout
+    assert bdl(folder, "status").stdout.splitlines()[4].split()[:6] == [
+        *("slow", "incomplete", "2", "16", "14", "14")
+    ]
+
+
+@pytest.mark.parametrize("harm", ["deleted", "damaged"])
+def test_the_database_is_rebuilt_from_the_shards(whole, folder, harm):
+    for path in (folder / "bdl.duckdb", folder / "cache" / "snapshot.duckdb"):
+        path.unlink() if harm == "deleted" else flip(path, 20_000)
+    said = bdl(folder, "verify") if harm == "damaged" else bdl(folder, "sql", "FROM fits")
+    assert "bdl rebuild" in said.output
+    assert bdl(folder, "rebuild").exit_code == bdl(folder, "verify").exit_code == 0
+    assert all(rows(folder, query) == rows(whole, query) for query in RESULTS)
+
+
+def test_gc_shows_first_and_deletes_only_what_no_study_needs(tmp_path):
+    kept = small_study(name="kept", grid={"widths": [4]})
+    edited = small_study(grid={"widths": [6]}, top={"seed": 1})
+    for study in (small_study(), kept, edited):
+        compute(study, tmp_path)
+    (crumb := tmp_path / "cache" / f".{'a' * 32}.tmp").write_text("cut short")
+    (own := tmp_path / "shards" / "datasets" / "notes.safetensors.txt").write_text("mine")
+    before = files(tmp_path)
+    shown = bdl(tmp_path, "gc").stdout
+    assert files(tmp_path) == before
+    with at_work(Layout.at(tmp_path)):
+        assert "at work" in bdl(tmp_path, "gc", "--delete").stderr
+    bdl(tmp_path, "gc", "--delete")
+    gone = before.keys() - files(tmp_path).keys()
+    assert gone == {path for path in before if "w0008" in path.parent.name} | {crumb}
+    assert all(path.name in shown for path in gone)
+    assert own.exists()
+    assert compute(kept, tmp_path) == compute(edited, tmp_path) == 0
+
+    assert "It has: kept, small" in bdl(tmp_path, "gc", "--forget", "../kept").stderr
+    bdl(tmp_path, "gc", "--forget", "kept", "--delete")
+    assert rows(tmp_path, "SELECT DISTINCT study FROM fits") == [("small",)]
+    assert len(list(tmp_path.glob("shards/datasets/*.safetensors"))) == 2
+    assert compute(edited, tmp_path) == 0
+
+
+def test_gc_keeps_a_batch_of_which_any_fit_is_needed(tmp_path):
+    compute(small_study(), tmp_path)
+    register(Layout.at(tmp_path), fewer := small_study(top={"replicates": 1}))
+    assert "fits" not in bdl(tmp_path, "gc", "--delete").stdout
+    assert compute(fewer, tmp_path) == 0
+
+
+@pytest.mark.parametrize("command", ["status", "verify", "gc --delete", "rebuild", "run slow"])
+def test_a_newer_format_is_refused_untouched(folder, command):
+    (folder / "format.json").write_text(json.dumps({"format": 2}))
+    before, result = files(folder), bdl(folder, *command.split())
+    assert (result.exit_code, files(folder)) == (2, before)
+    assert "format 2" in result.stderr
+
+
+@pytest.mark.parametrize("command", ["status", "verify", "gc", "rebuild"])
+def test_no_warehouse_is_made_by_looking(tmp_path, command):
+    assert "no results" in bdl(tmp_path, command).output
+    assert not list(tmp_path.iterdir())

@@ -1,0 +1,48 @@
+"""What an earlier release stored opens whole. The files in `formats` are never made again."""
+
+import shutil
+from pathlib import Path
+
+import pandas as pd
+
+import bdl_assets
+from bdl_assets.store.layout import Layout
+from bdl_assets.store.publish import publish
+from bdl_assets.store.schema import table_names
+from bdl_assets.store.verify import verify_shards
+from bdl_assets_tests.studies import rows
+
+FIRST = Path(__file__).with_name("formats") / "1"
+
+
+def contents(folder, columns=None):
+    listed = "SELECT table_name, list(column_name) FROM information_schema.columns GROUP BY ALL"
+    columns = columns or dict(rows(folder, listed))
+    quoted = {table: ", ".join(f'"{name}"' for name in own) for table, own in columns.items()}
+    return columns, {
+        t: rows(folder, f"SELECT {own} FROM {t} ORDER BY ALL") for t, own in quoted.items()
+    }
+
+
+def test_a_warehouse_of_format_1_keeps_every_row_and_trains_nothing_again(tmp_path):
+    shutil.unpack_archive(FIRST / "warehouse.tar.xz", tmp_path)
+    layout, (columns, released) = Layout.at(tmp_path), contents(tmp_path)
+    assert columns.keys() <= table_names()
+    assert released["scores"] and released["verdicts"]
+    assert not verify_shards(layout).faults
+    publish(layout, afresh=True)
+    _, rebuilt = contents(tmp_path, columns)
+    for table in released.keys() - {"landscape", "baselines"}:
+        assert rebuilt[table] == released[table], table
+    for table in ("landscape", "baselines"):  # computed anew, so rounding may differ
+        frames = (pd.DataFrame(side[table]) for side in (rebuilt, released))
+        pd.testing.assert_frame_equal(*frames, rtol=1e-9)
+    run = bdl_assets.run_study("first", tmp_path)
+    assert (run.fits, run.trained) == (len(released["fits"]), 0)
+    assert contents(tmp_path, columns)[1]["scores"] == released["scores"]
+
+
+def test_a_model_of_format_1_predicts_as_it_did():
+    expected = pd.read_csv(FIRST / "predictions.csv")
+    found = bdl_assets.load_model(FIRST / "model").predict_table(pd.read_csv(FIRST / "rows.csv"))
+    pd.testing.assert_frame_equal(found, expected, rtol=1e-4)

@@ -6,6 +6,11 @@ import pytest
 @pytest.fixture(autouse=True, scope="session")
 def _no_outside_settings():
     with pytest.MonkeyPatch.context() as patch:
-        for name in ("BDL_WAREHOUSE", "DAGSTER_HOME"):
+        for name in ("BDL_WAREHOUSE", "BDL_SCHEDULER", "DAGSTER_HOME"):
             patch.delenv(name, raising=False)
         yield
+
+
+def pytest_collection_modifyitems(items):
+    """Tests with real processes are few and long. Left to the end, they would idle a core."""
+    items.sort(key=lambda item: item.path.parent.name != "operations")

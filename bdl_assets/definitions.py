@@ -1,6 +1,7 @@
 """The code location that Dagster loads: the presets, ./studies and every study that was run."""
 
 import os
+import warnings
 
 import dagster as dg
 
@@ -8,6 +9,9 @@ from bdl_assets.defs.build import build_definitions
 from bdl_assets.defs.resources import Compute
 from bdl_assets.pipeline.studies import known_studies
 from bdl_assets.store.layout import Layout
+
+# Dagster warns of its own use of this parameter, whenever it resolves a sensor's assets.
+warnings.filterwarnings("ignore", "Parameter `owners`", dg.BetaWarning)
 
 
 @dg.definitions

@@ -6,6 +6,7 @@ import click
 
 from bdl_assets.cli.care import gc, rebuild, status, verify
 from bdl_assets.cli.lineage import lineage
+from bdl_assets.cli.options import interruptible
 from bdl_assets.cli.run import plan, run
 from bdl_assets.cli.sql import sql
 from bdl_assets.cli.studies import init, studies
@@ -17,7 +18,8 @@ from bdl_assets.errors import InputError, RunError
 class _Commands(click.Group):
     def invoke(self, context: click.Context) -> Any:
         try:
-            return super().invoke(context)
+            with interruptible():
+                return super().invoke(context)
         except (InputError, RunError) as error:
             click.echo(f"Error: {error}", err=True)
             context.exit(2 if isinstance(error, InputError) else 1)

@@ -1,5 +1,6 @@
 """What several commands share."""
 
+import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -35,11 +36,26 @@ def reading(warehouse: str | None) -> Iterator[Any]:
 
     from bdl_assets.store.reader import connect
 
+    # DuckDB may not heed Ctrl-C until the query ends, and a reader has nothing to tidy up.
+    handler = signal.signal(signal.SIGINT, signal.SIG_DFL)
     try:
         with connect(warehouse) as connection:
             yield connection
     except duckdb.Error as error:
         raise InputError(str(error)) from error
+    finally:
+        signal.signal(signal.SIGINT, handler)
+
+
+@contextmanager
+def interruptible() -> Iterator[None]:
+    """DuckDB answers Ctrl-C with an error of its own."""
+    try:
+        yield
+    except RuntimeError as error:
+        if str(error) == "Query interrupted":
+            raise KeyboardInterrupt from None
+        raise
 
 
 @contextmanager
@@ -47,7 +63,8 @@ def resumable() -> Iterator[None]:
     from dagster import DagsterExecutionInterruptedError
 
     try:
-        yield
+        with interruptible():
+            yield
     except (KeyboardInterrupt, DagsterExecutionInterruptedError):
         click.echo("Stopped. Finished batches are kept; run again to resume.", err=True)
         raise SystemExit(130) from None

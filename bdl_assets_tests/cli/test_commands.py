@@ -99,3 +99,12 @@ def test_a_port_in_use_is_named(home):
         result = bdl("ui", "--port", str(server.getsockname()[1]))
     assert result.exit_code == 2
     assert "in use" in result.stderr
+
+
+@pytest.mark.parametrize(("command", "code"), [("run small", 130), ("rebuild", 1)])
+def test_ctrl_c_that_duckdb_meets_gives_no_traceback(home, monkeypatch, command, code):
+    def interrupted(*_):
+        raise RuntimeError("Query interrupted")
+
+    monkeypatch.setattr("bdl_assets.store.publish._loaded", interrupted)
+    assert bdl(*command.split()).exit_code == code

@@ -13,7 +13,7 @@ from bdl_assets.store.layout import Layout
 from bdl_assets.store.shards import read_table
 from bdl_assets.store.verify import verify_shards
 from bdl_assets_tests.processes import SCORES, batches, started, undisturbed, wait_until
-from bdl_assets_tests.studies import rows
+from bdl_assets_tests.studies import compute, rows, small_study
 
 
 def kill(process):
@@ -65,3 +65,11 @@ def test_no_crash_loses_a_batch_or_changes_a_score(tmp_path):
     with open_instance(Layout.at(warehouse)) as instance:
         assert not instance.get_runs(dg.RunsFilter(statuses=IN_PROGRESS))
         assert instance.get_runs(dg.RunsFilter(statuses=[dg.DagsterRunStatus.FAILURE]))
+
+
+def test_ctrl_c_ends_a_long_query(tmp_path):
+    compute(small_study(), tmp_path / "warehouse")
+    with started(tmp_path, "bdl", "sql", "SELECT sum(hash(range)) FROM range(1e15::BIGINT)") as sql:
+        wait_until(lambda: psutil.Process(sql.pid).cpu_times().user > 2, sql)
+        sql.send_signal(signal.SIGINT)
+        assert (sql.wait(30), sql.said()) == (-signal.SIGINT, "")

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import dagster as dg
 import psutil
-import yaml
 from filelock import FileLock
+from sqlalchemy.exc import OperationalError
 
 from bdl_assets.errors import InputError
 from bdl_assets.store.files import write_atomically
@@ -44,10 +44,27 @@ def open_instance(layout: Layout) -> dg.DagsterInstance:
             instance = dg.DagsterInstance.from_config(str(home))
             fail_abandoned_runs(instance)
             _ = instance.schedule_storage
-        except (yaml.YAMLError, dg.DagsterInvalidConfigError) as error:
-            raise InputError(f"{home / 'dagster.yaml'}: {error}") from error
+        except (OSError, OperationalError):
+            raise  # the disk
+        except Exception as error:  # the settings name any class, and any server
+            if not any(store.exists() for store in stores):
+                unfinished.unlink()
+            raise InputError(f"{home / 'dagster.yaml'}: {_cause(error)}") from error
         unfinished.unlink(missing_ok=True)
     return instance
+
+
+def _cause(error: BaseException) -> str:
+    while error.__cause__:
+        error = error.__cause__
+    said = (
+        error.errors[0].message if isinstance(error, dg.DagsterInvalidConfigError) else str(error)
+    )
+    if "import module dagster_postgres" in said:
+        return (
+            'it needs the postgres extra. In the project\'s folder, run: pip install ".[postgres]"'
+        )
+    return said.partition("Stack Trace")[0].strip()
 
 
 def owner_tags() -> dict[str, str]:

@@ -85,9 +85,20 @@ def test_a_run_whose_process_is_gone_is_marked_failed(tmp_path, alive, status):
         assert instance.get_run_by_id(run.run_id).status.value == status
 
 
-@pytest.mark.parametrize("text", ["telemetry: [", "telemetry: {enabled: 3}"])
-def test_wrong_dagster_settings_are_named(tmp_path, text):
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("telemetry: [", "line 1"),
+        ("telemetry: {enabled: 3}", "telemetry:enabled"),
+        ("storage: {postgres: {postgres_url: nonsense}}", r"\[postgres\]"),
+        ("storage: {sqlite: {base_dir: {env: BDL_UNSET}}}", "BDL_UNSET"),
+    ],
+)
+def test_wrong_dagster_settings_are_named(tmp_path, monkeypatch, text, said):
+    monkeypatch.setitem(sys.modules, "dagster_postgres", None)
     (tmp_path / "dagster").mkdir()
     (tmp_path / "dagster" / "dagster.yaml").write_text(text)
-    with pytest.raises(ValueError, match=r"dagster\.yaml: "):
+    with pytest.raises(ValueError, match=rf"(?s)dagster\.yaml: .*{said}") as caught:
         open_instance(Layout.at(tmp_path))
+    assert '.py", line' not in str(caught.value)
+    assert not (tmp_path / "dagster" / "creating").exists()

@@ -12,9 +12,9 @@ from typing import Any
 
 import click
 
+from bdl_assets.spreadsheets import inert
+
 Row = Sequence[Any]
-_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r\n]")
-_NUMBER = re.compile(r"[+\-]?\d+(\.\d+)?([eE][+\-]?\d+)?")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
@@ -32,8 +32,8 @@ def echo_table(columns: Sequence[str], rows: Iterable[Row]) -> None:
 
 def echo_csv(columns: Sequence[str], rows: Iterable[Row]) -> None:
     writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow(map(_inert, columns))
-    writer.writerows(map(_inert, row) for row in rows)
+    writer.writerow(map(inert, columns))
+    writer.writerows(map(inert, row) for row in rows)
 
 
 def echo_json(columns: Sequence[str], rows: Iterable[Row]) -> None:
@@ -53,13 +53,6 @@ def _shown(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:.6g}"
     return "NULL" if value is None else _CONTROL.sub(lambda m: repr(m[0])[1:-1], str(value))
-
-
-def _inert(value: Any) -> Any:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    if isinstance(value, str) and _FORMULA.match(value) and not _NUMBER.fullmatch(value):
-        return f"'{value}"
-    return value
 
 
 def _plain(value: Any) -> Any:

@@ -9,7 +9,7 @@ from bdl_assets.cli.output import echo_table
 @click.command()
 @warehouse_option
 def studies(warehouse: str | None) -> None:
-    """List the presets, the files in ./studies and the studies that were run."""
+    """List the studies. They are the presets, the files in ./studies and all that were run."""
     from bdl_assets.pipeline.studies import known_studies
     from bdl_assets.store.layout import Layout
 

@@ -72,7 +72,10 @@ def fit(
     warehouse: str | None,
     **reading: Any,
 ) -> None:
-    """Search for, calibrate and save a model of a table: CSV or other text, Parquet or xlsx."""
+    """Search for, calibrate and save a model of a table.
+
+    FILE is CSV or other delimited text, Parquet or xlsx.
+    """
     from bdl_assets.defs.fit import fit_table
     from bdl_assets.estimator.folder import REPORT
     from bdl_assets.store.layout import Layout
@@ -117,7 +120,7 @@ def predict(model: Path, file: Path, level: float, **options: Any) -> None:
 @click.argument("file", type=_PATH, default="pumps.csv")
 @click.option("--warehouse", hidden=True, expose_value=False)
 def example(file: Path) -> None:
-    """Write a small invented table to try `bdl fit` on (default: pumps.csv)."""
+    """Write a small invented table to try `bdl fit` on. FILE defaults to pumps.csv."""
     from bdl_assets.tables.example import example_table
 
     if file.exists():

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 import duckdb
 import pandas as pd
 
+from bdl_assets.spreadsheets import inert
+
 Tables = dict[str, pd.DataFrame]
 _BLOBS = ["original", "attacked"]  # images, which are saved as files of their own
 
@@ -25,15 +27,13 @@ def one_of(columns: Iterable[str], rows: pd.DataFrame) -> str:
 
 
 def csv_files(data: Tables) -> dict[str, bytes]:
-    """Each table as CSV, under its own key. Text that a spreadsheet would run gets a leading '."""
-    formula = r"^(\s*[=+\-@]|[\t\r\n])"
-    return {
-        name: table.drop(columns=_BLOBS, errors="ignore")
-        .replace(formula, r"'\1", regex=True)
-        .to_csv(index=False, float_format="%.7g", lineterminator="\r\n")
-        .encode()
-        for name, table in data.items()
-    }
+    return {name: _csv(table.drop(columns=_BLOBS, errors="ignore")) for name, table in data.items()}
+
+
+def _csv(table: pd.DataFrame) -> bytes:
+    text = table.select_dtypes(["object", "str", "category"])
+    safe = table.assign(**{name: column.map(inert) for name, column in text.items()})
+    return safe.to_csv(index=False, float_format="%.7g", lineterminator="\r\n").encode()
 
 
 @dataclass

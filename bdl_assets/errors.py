@@ -7,3 +7,10 @@ class InputError(ValueError):
 
 class RunError(RuntimeError):
     """The disk or the cluster failed a run that was rightly asked for."""
+
+
+def needs_extra(extra: str) -> str:
+    return (
+        f"needs the {extra} extra. Install bdl-assets again with it; in a checkout, that is:"
+        f' pip install ".[{extra}]"'
+    )

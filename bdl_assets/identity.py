@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 ID_LENGTH = 20
+ANY_ID = "[0-9a-f]" * ID_LENGTH  # as a glob, which leaves files of other people alone
 
 
 def digest(content: bytes) -> str:

@@ -1,6 +1,8 @@
 """Small studies for tests, and running them without Dagster."""
 
 import json
+import os
+import time
 
 from bdl_assets.pipeline.datasets import make_datasets
 from bdl_assets.pipeline.fit import fit_architectures
@@ -26,6 +28,15 @@ BRIEF = {
     "hmc": {"draws": 4, "samples": 10, "warmup": 8, "leapfrog_steps": 3},
 }
 """Settings under which every method is quick, and none is good."""
+TABLE = """name = "table"\nreplicates = 1
+data = [{ signal = "table", file = "t.csv", target = "y" }]
+grid = { widths = [4], depths = [1], ensemble_sizes = [2] }\ntraining.steps = 20
+"""
+
+
+def write_table(folder, count):
+    (folder / "t.csv").write_text("x,y\n" + "".join(f"{i},{i % 7}\n" for i in range(count)))
+    os.utime(folder / "t.csv", (time.time() - 60,) * 2)
 
 
 def study_text(name="small", top=None, data=None, grid=None, training=None, methods=None):

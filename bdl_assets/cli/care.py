@@ -1,6 +1,7 @@
 """`bdl status`, `bdl verify`, `bdl gc` and `bdl rebuild`."""
 
 from collections import Counter
+from pathlib import Path
 
 import click
 
@@ -18,21 +19,25 @@ def status(warehouse: str | None) -> None:
     from bdl_assets.store.files import FORMAT
     from bdl_assets.store.inventory import holding, size_of
     from bdl_assets.store.layout import Layout
-    from bdl_assets.store.manifest import manifests
+    from bdl_assets.store.manifest import manifest_of, study_names
 
-    layout, rows = Layout.at(warehouse), []
+    layout, rows, faults = Layout.at(warehouse), [], []
     if not layout.exists:
         click.echo(f"There are no results in {layout.root} yet. Start with `bdl run`.")
         return
-    for study in manifests(layout):
-        held, report = holding(layout, study), layout.reports / study.name / "index.html"
+    for name in study_names(layout):
+        try:
+            held = holding(layout, study := manifest_of(layout, name))
+        except InputError as error:
+            faults.append(f"{name}: {error}")
+            continue
+        report = layout.reports / name / "index.html"
         counts = Counter(row["dataset"] for row in study.datasets).values()
         ends = sorted({end(counts, default=study.study["replicates"]) for end in (min, max)})
-        attacked = all(any(layout.image_attack(name).glob("*.parquet")) for name in study.images)
         rows.append(
             (
-                study.name,
-                "complete" if held.scored == held.planned and attacked else "incomplete",
+                name,
+                "complete" if held.complete else "incomplete",
                 " to ".join(map(str, ends)),
                 *(held.planned, held.trained, held.scored),
                 layout.relative(report) if report.exists() else "none",
@@ -44,6 +49,8 @@ def status(warehouse: str | None) -> None:
     parts = ("shards", layout.database.name, "cache", "reports", "models", "dagster")
     sizes = [f"{part} {spoken_bytes(size_of(layout.root / part))}" for part in parts]
     click.echo(f"\nDisk: {', '.join(sizes)}.")
+    if faults:
+        raise InputError("\n".join(faults))
 
 
 @click.command()
@@ -55,23 +62,32 @@ def verify(warehouse: str | None) -> None:
     1 if anything is damaged.
     """
     from bdl_assets.estimator import folder
+    from bdl_assets.store.inventory import holding
     from bdl_assets.store.layout import Layout
+    from bdl_assets.store.manifest import manifests, study_names
     from bdl_assets.store.verify import database_is_sound, verify_shards
 
     layout = Layout.at(warehouse).require()
     found = verify_shards(layout)
     faults = [f"{path} is {fault}." for path, fault in found.faults.items()]
-    for model in sorted(layout.root.glob("models/[a-z]*")):
+    for model in filter(Path.exists, map(layout.model, study_names(layout))):
         try:
             folder.load(model)
         except InputError:
             faults.append(f"{model} is damaged.")
     if faults:
-        faults.append("Run the studies again: they compute only what is lost.")
+        faults.append("Run the studies again, from their files: they compute only what is lost.")
+    short = [
+        f"{study.name} is incomplete: a run was cut short, or files are gone. Run it again."
+        for study in (() if faults else manifests(layout))
+        if not holding(layout, study).complete
+    ]
     for database in (layout.database, layout.snapshot):
         if database.exists() and not database_is_sound(database):
             faults.append(f"{database} is damaged. `bdl rebuild` makes it again.")
-    click.echo("\n".join([f"Checked {found.checked:,} shards.", *(faults or ["All is sound."])]))
+    click.echo(
+        "\n".join([f"Checked {found.checked:,} shards.", *(faults or ["All are sound."]), *short])
+    )
     raise SystemExit(1 if faults else 0)
 
 

@@ -11,7 +11,7 @@ import psutil
 from filelock import FileLock
 from sqlalchemy.exc import OperationalError
 
-from bdl_assets.errors import InputError
+from bdl_assets.errors import InputError, needs_extra
 from bdl_assets.store.files import write_atomically
 from bdl_assets.store.layout import Layout
 
@@ -61,9 +61,7 @@ def _cause(error: BaseException) -> str:
         error.errors[0].message if isinstance(error, dg.DagsterInvalidConfigError) else str(error)
     )
     if "import module dagster_postgres" in said:
-        return (
-            'it needs the postgres extra. In the project\'s folder, run: pip install ".[postgres]"'
-        )
+        return f"it {needs_extra('postgres')}"
     return said.partition("Stack Trace")[0].strip()
 
 

@@ -13,7 +13,7 @@ from bdl_assets.defs.resources import Compute, Warehouse
 from bdl_assets.defs.run import materialise_study
 from bdl_assets.pipeline.growth import grown
 from bdl_assets.pipeline.reproduction import reproduce
-from bdl_assets.pipeline.studies import find_study
+from bdl_assets.pipeline.studies import as_last_run, warehouse_study
 from bdl_assets.store.layout import Layout
 from bdl_assets.study.model import Study
 
@@ -37,7 +37,7 @@ def rerun(
 ) -> None:
     """Does what `bdl run` does."""
     layout = Layout.at(warehouse.folder)
-    _run(context, find_study(config.study, layout), layout, compute)
+    _run(context, warehouse_study(config.study, layout), layout, compute)
 
 
 @dg.op(pool="gpu")
@@ -46,7 +46,7 @@ def add_replicates(
 ) -> None:
     """Takes a study's next look, or finishes its present one."""
     layout = Layout.at(warehouse.folder)
-    _run(context, grown(find_study(config.study, layout), layout), layout, compute)
+    _run(context, grown(as_last_run(config.study, layout), layout), layout, compute)
 
 
 @dg.op(pool="gpu")
@@ -55,7 +55,7 @@ def check_reproduction(
 ) -> None:
     """Trains a sample of the stored fits again, stores nothing, and fails if they differ."""
     layout = Layout.at(warehouse.folder)
-    study = find_study(config.study, layout)
+    study = as_last_run(config.study, layout)
     found = reproduce(study, layout, compute.runner(), config.fits, str(date.today()))
     metadata: dict[str, Any] = {
         "reproduces": found.holds,
@@ -81,7 +81,7 @@ RERUN, ADD_REPLICATES, REPRODUCE = JOBS = tuple(
 )
 
 
-def request(job: dg.JobDefinition, study: str, key: str = "") -> dg.RunRequest:
+def request(job: dg.JobDefinition, study: str) -> dg.RunRequest:
     [op] = job.nodes
     config = {"ops": {op.name: {"config": {"study": study}}}}
-    return dg.RunRequest(run_key=f"{study} {key}".strip(), run_config=config, tags={"study": study})
+    return dg.RunRequest(run_key=study, run_config=config, tags={"study": study})

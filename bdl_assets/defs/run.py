@@ -99,8 +99,8 @@ def _storage_failures(layout: Layout) -> Iterator[None]:
     except (OSError, duckdb.OperationalError, duckdb.FatalException, OperationalError) as error:
         cause = str(getattr(error, "orig", None) or error).splitlines()[0]
         raise RunError(
-            f"Storing results in {layout.root} failed ({cause}). Is the disk full? Finished batches"
-            " are kept; run again to resume."
+            f"Storing results in {layout.root} failed ({cause}). Is the disk full, or closed to"
+            " you? Finished batches are kept; run again to resume."
         ) from error
 
 

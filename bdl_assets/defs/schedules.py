@@ -7,7 +7,7 @@ import dagster as dg
 from bdl_assets.defs.jobs import ADD_REPLICATES, REPRODUCE, request
 from bdl_assets.pipeline.growth import is_due
 from bdl_assets.store.layout import Layout
-from bdl_assets.store.manifest import manifests
+from bdl_assets.store.manifest import sound_manifests
 
 Requests = Iterator[dg.RunRequest | dg.SkipReason]
 
@@ -16,7 +16,7 @@ Requests = Iterator[dg.RunRequest | dg.SkipReason]
 def nightly_replicates() -> Requests:
     """Adds replicates where verdicts are inconclusive, up to each study's max_replicates."""
     layout = Layout.at()
-    capped = [study for study in manifests(layout) if study.looks[1:]]
+    capped = [study for study in sound_manifests(layout) if study.looks[1:]]
     due = [study.name for study in capped if is_due(study, layout)]
     yield from (request(ADD_REPLICATES, name) for name in due)
     if not due:
@@ -30,7 +30,7 @@ def nightly_replicates() -> Requests:
 @dg.schedule(job=REPRODUCE, cron_schedule="0 4 * * 0")
 def weekly_reproduction() -> Requests:
     """Trains a sample of each study's fits again, and fails where they do not reproduce."""
-    names = [study.name for study in manifests(Layout.at()) if study.methods]
+    names = [study.name for study in sound_manifests(Layout.at()) if study.methods]
     yield from (request(REPRODUCE, name) for name in names)
     if not names:
         yield dg.SkipReason("No study has been run.")

@@ -8,13 +8,15 @@ from itertools import chain
 import dagster as dg
 from dagster._core.execution.backfill import BulkActionsFilter, BulkActionStatus
 
+from bdl_assets.defs.attempts import attempts, next_attempt
 from bdl_assets.defs.instance import IN_PROGRESS, fail_abandoned_runs
 from bdl_assets.defs.jobs import RERUN, request
 from bdl_assets.defs.run import WHOLE_STUDY
 from bdl_assets.errors import InputError
-from bdl_assets.pipeline.studies import find_study, table_files
+from bdl_assets.identity import content_id
+from bdl_assets.pipeline.studies import table_files, warehouse_study
 from bdl_assets.store.layout import Layout
-from bdl_assets.store.manifest import manifests
+from bdl_assets.store.manifest import sound_manifests
 
 _SETTLED_SECONDS = 5  # a file that changed since may still be being written
 
@@ -22,21 +24,24 @@ _SETTLED_SECONDS = 5  # a file that changed since may still be being written
 @dg.sensor(job=RERUN, minimum_interval_seconds=30)
 def table_changed(context: dg.SensorEvaluationContext) -> dg.SensorResult:
     """Reruns a table's study when the rows of its file change."""
-    layout, requests = Layout.at(), []
+    layout, instance, requests = Layout.at(), context.instance, []
     seen = json.loads(context.cursor or "{}")
-    for stored in manifests(layout):
+    for stored in sound_manifests(layout):
         try:
             stats = [file.stat() for file in table_files(stored)]
             stamp = " ".join(f"{stat.st_size}:{stat.st_mtime_ns}" for stat in stats)
             fresh = any(abs(time.time() - stat.st_mtime) < _SETTLED_SECONDS for stat in stats)
-            if fresh or stamp == seen.get(stored.name, ""):
+            if fresh or not stamp:
                 continue
-            seen[stored.name] = stamp
-            if find_study(stored.name, layout).definition_id != stored.definition_id:
-                requests.append(request(RERUN, stored.name, stamp))
+            name, cause = stored.name, f"{stored.name} {content_id(stamp)}"
+            new, seen[name] = stamp != seen.get(name), stamp
+            if attempts(instance, cause) or (
+                new and warehouse_study(name, layout).definition_id != stored.definition_id
+            ):
+                requests += next_attempt(instance, cause, request(RERUN, name))
         except (InputError, OSError) as error:  # its results stay as they are
             context.log.warning(f"{stored.name}: {error}")
-    skip = None if requests else "No table has changed."
+    skip = None if requests else "No rerun is due."
     return dg.SensorResult(run_requests=requests, skip_reason=skip, cursor=json.dumps(seen))
 
 
@@ -61,9 +66,9 @@ def refresh_sensor(studies: Mapping[str, Sequence[dg.AssetsDefinition]]) -> dg.S
             if latest and any(not own or own.storage_id < latest.storage_id for own in made):
                 run = instance.get_run_by_id(latest.run_id)
                 if not (run and WHOLE_STUDY in run.tags):  # which refreshes them by itself
-                    key = f"{name} {latest.storage_id}"
-                    requests.append(dg.RunRequest(run_key=key, asset_selection=whole[name]))
-        skip = None if requests else "No finished backfill is newer than its study's report."
+                    wanted = dg.RunRequest(asset_selection=whole[name])
+                    requests += next_attempt(instance, f"{name} {latest.storage_id}", wanted)
+        skip = None if requests else "No refresh is due."
         return dg.SensorResult(run_requests=requests, skip_reason=skip)
 
     return refresh_results

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from bdl_assets.store.layout import Layout
-from bdl_assets.store.manifest import Manifest, as_stored, manifests
+from bdl_assets.store.manifest import Manifest, as_stored, sound_manifests
 from bdl_assets.store.reader import attach
 from bdl_assets.study.model import Study
 
@@ -27,7 +27,7 @@ FROM studies WHERE study = $study AND definition_id = $definition
 def grown(study: Study, layout: Layout) -> Study:
     """At its next look; or as it is, if the present one has not been judged in full."""
     study = as_stored(layout, study)
-    for stored in manifests(layout):
+    for stored in sound_manifests(layout):
         if stored.definition_id == study.definition_id:
             return study.at_least(_next_look(stored, layout) or {})
     return study

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from bdl_assets.errors import InputError
 from bdl_assets.store.layout import Layout
-from bdl_assets.store.manifest import Manifest, as_stored, manifests
+from bdl_assets.store.manifest import Manifest, as_stored, manifest_of, study_names
 from bdl_assets.study.library import preset, preset_names, study_files, user_study
 from bdl_assets.study.loader import parse_study, read_study
 from bdl_assets.study.messages import nearest
@@ -35,18 +35,35 @@ def known_studies(layout: Layout) -> tuple[dict[str, Study], list[str]]:
         add(partial(preset, name))
     for path in study_files():
         add(partial(user_study, path))
-    for stored in manifests(layout):
-        if stored.name not in studies:
-            add(partial(_run_before, stored))
+    for name in study_names(layout):
+        if name not in studies:
+            add(partial(_run_before, name, layout))
     return dict(sorted(studies.items())), problems
 
 
-def _run_before(stored: Manifest) -> Study:
+def _run_before(name: str, layout: Layout) -> Study:
     """From its file as it is now, or from the warehouse's copy if that file is gone."""
-    path = Path(stored.file) if stored.file else None
-    if path and path.is_file() and (study := read_study(path)).name == stored.name:
+    file = manifest_of(layout, name).file
+    if file and Path(file).is_file() and (study := read_study(Path(file))).name == name:
         return study
-    return parse_study(stored.text, f"the warehouse's copy of {stored.name}", path)
+    return as_last_run(name, layout)
+
+
+def as_last_run(name: str, layout: Layout) -> Study:
+    """From the warehouse's copy, whatever has since been done to its file."""
+    if name not in (names := study_names(layout)):
+        raise InputError(
+            f"No study {name!r} was run here. There are: {', '.join(names) or 'none'}."
+        )
+    stored = manifest_of(layout, name)
+    path = Path(stored.file) if stored.file else None
+    return parse_study(stored.text, f"the warehouse's copy of {name}", path)
+
+
+def warehouse_study(name: str, layout: Layout) -> Study:
+    """As `find_study`, but a study that was run goes before a like-named file in this folder."""
+    own = name in study_names(layout) and name not in preset_names()
+    return _run_before(name, layout) if own else find_study(name, layout)
 
 
 def table_files(stored: Manifest) -> list[Path]:
@@ -72,9 +89,8 @@ def find_study(wanted: str | os.PathLike[str], layout: Layout) -> Study:
         with suppress(InputError):
             if (study := user_study(file)).name == name:
                 return study
-    for stored in manifests(layout):
-        if stored.name == name:
-            return _run_before(stored)
+    if name in study_names(layout):
+        return _run_before(name, layout)
     studies, problems = known_studies(layout)
     close = nearest(name, studies)
     hint = f"Did you mean {close}?" if close else f"The studies are {', '.join(studies)}."

@@ -81,7 +81,8 @@ _SPECS = (
         "How the best depth moves",
         "The depth that each replicate's validation L1 chooses, as a geometric mean. Grey lines "
         "join cases that differ in nothing else. The blue line is their mean, over the cases that "
-        "have every level, within one standard error over replicates.",
+        "have every level, within one standard error over the replicates that all datasets have.",
+        version=2,
         applies=lambda shape: shape.depths > 1 and shape.widths * shape.datasets > 1,
     ),
     FigureSpec(

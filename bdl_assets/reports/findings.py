@@ -154,7 +154,8 @@ def _looks(reader: Reader) -> Iterator[Finding]:
             "Repeated looks",
             f"Verdicts are read at {', '.join(map(str, looks))} replicates, and each of these"
             f" {len(looks)} looks has its share of the error rate. The datasets now have"
-            f" {span(reader.frame(counts)['n'])}.",
+            f" {span(reader.frame(counts)['n'])}. Raising the cap now would break that rate:"
+            " what stays open needs a new study with another seed.",
         )
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import duckdb
 
+from bdl_assets.analysis.bounds import ALPHA
 from bdl_assets.errors import InputError
 from bdl_assets.reports.claims import CLAIMS, VERDICT_ROWS, measured
 from bdl_assets.reports.markup import fill
@@ -28,7 +29,8 @@ def study_page(
     found = Reader(connection, study).rows(_DEFINITION)
     if not found:
         raise InputError(f"The warehouse has no study {study!r}. `bdl run {study}` makes it.")
-    report = Report(connection, study, found[0], folder, expected)
+    alpha = ALPHA / len(found[0]["looks"] or [1])
+    report = Report(connection, study, found[0] | {"alpha": alpha}, folder, expected)
     sections = []
     for name, title in SECTIONS.items():
         if values := import_module(f"bdl_assets.reports.sections.{name}").read(report):

@@ -6,16 +6,15 @@ from contextlib import suppress
 from pathlib import Path
 
 from bdl_assets.errors import InputError
-from bdl_assets.identity import ID_LENGTH
+from bdl_assets.identity import ANY_ID
 from bdl_assets.store.activity import anyone_at_work
 from bdl_assets.store.inventory import planned_fits, size_of
 from bdl_assets.store.layout import Layout
-from bdl_assets.store.manifest import Manifest, read_manifest
+from bdl_assets.store.manifest import Manifest, manifest_of, study_names
 from bdl_assets.store.shards import read_table
-from bdl_assets.store.verify import SET_ASIDE
+from bdl_assets.store.verify import set_aside_shards
 
-_HEX = "[0-9a-f]"
-_ID = _HEX * ID_LENGTH
+_TEMPORARY = "." + "[0-9a-f]" * 32 + ".tmp*"
 
 Garbage = dict[Path, tuple[str, int]]  # what it is, and its bytes
 
@@ -44,7 +43,7 @@ def _unneeded(layout: Layout, forget: Collection[str]) -> Iterator[tuple[str, Pa
     fits = {fit for s in studies for own in planned_fits(layout, s).values() for fit in own}
     weights = set()
     for kind in ("fits", "scores", "measurements"):
-        for path in sorted(layout.shards.glob(f"{kind}/*/*/{_ID}.parquet")):
+        for path in sorted(layout.shards.glob(f"{kind}/*/*/{ANY_ID}.parquet")):
             rows = read_table(path, ["fit_id", "weights"] if kind == "fits" else ["fit_id"])
             if fits.isdisjoint(rows["fit_id"].to_pylist()):
                 yield kind, path
@@ -54,27 +53,20 @@ def _unneeded(layout: Layout, forget: Collection[str]) -> Iterator[tuple[str, Pa
     datasets = {layout.dataset(row["dataset_id"]) for s in studies for row in s.datasets}
     attacks = {layout.image_attack(name) for study in studies for name in study.images}
     for kind, pattern, needed in (
-        ("fits", f"shards/fits/*/*/{_ID}.safetensors", weights),
-        ("datasets", f"shards/datasets/{_ID}.safetensors", datasets),
-        ("images", f"shards/images/{_ID}", attacks),
-        ("damaged shards", f"shards/**/*{SET_ASIDE}", set()),
-        ("left by a crash", f"**/.{_HEX * 32}.tmp*", set()),
+        ("fits", f"shards/fits/*/*/{ANY_ID}.safetensors", weights),
+        ("datasets", f"shards/datasets/{ANY_ID}.safetensors", datasets),
+        ("images", f"shards/images/{ANY_ID}", attacks),
+        ("left by a crash", f"**/{_TEMPORARY}", set()),
         ("left by a crash", "cache/locks/*.work", set()),
     ):
         yield from ((kind, p) for p in sorted(layout.root.glob(pattern)) if p not in needed)
+    yield from (("damaged shards", path) for path in set_aside_shards(layout))
 
 
 def _kept(layout: Layout, forget: Collection[str]) -> list[Manifest]:
     """A study whose needs cannot be read stops the collection."""
-    folders = {path.name: path for path in layout.studies.glob("[a-z]*") if path.is_dir()}
-    if unknown := sorted(set(forget) - set(folders)):
-        known = ", ".join(sorted(folders)) or "none"
+    names = study_names(layout)
+    if unknown := sorted(set(forget) - set(names)):
+        known = ", ".join(names) or "none"
         raise InputError(f"The warehouse has no study named {unknown[0]!r}. It has: {known}.")
-    paths = [folder / "study.json" for name, folder in folders.items() if name not in forget]
-    for path in paths:
-        if not path.exists():
-            raise InputError(
-                f"{path} is missing, so what that study needs is unknown. Run it again, or add"
-                f" --forget {path.parent.name}."
-            )
-    return [read_manifest(path) for path in paths]
+    return [manifest_of(layout, name) for name in names if name not in forget]

@@ -10,7 +10,7 @@ from bdl_assets.store.fits import stored_fits
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.manifest import Manifest
 from bdl_assets.store.scores import stored_scores
-from bdl_assets.store.shards import read_table
+from bdl_assets.store.shards import list_tables, read_table
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,7 @@ class Holding:
     planned: int  # fits
     trained: int
     scored: int  # at every ensemble size
+    complete: bool
 
 
 def planned_fits(layout: Layout, manifest: Manifest) -> dict[tuple[str, str], set[str]]:
@@ -38,7 +39,8 @@ def holding(layout: Layout, manifest: Manifest) -> Holding:
         fits, scores = wanted & stored_fits(layout, *place).keys(), stored_scores(layout, *place)
         planned, trained = planned + len(wanted), trained + len(fits)
         scored += sum(all((f, m) in scores for m in manifest.study["ensemble_sizes"]) for f in fits)
-    return Holding(planned, trained, scored)
+    attacked = all(list_tables(layout.image_attack(name)) for name in manifest.images)
+    return Holding(planned, trained, scored, scored == planned and attacked)
 
 
 def size_of(path: Path) -> int:

@@ -7,6 +7,7 @@ from pathlib import Path
 import duckdb
 import pyarrow as pa
 
+from bdl_assets.identity import ANY_ID
 from bdl_assets.store.derived import derived_folder, read_derived
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.manifest import Manifest
@@ -42,7 +43,7 @@ def load_derived(connection: duckdb.DuckDBPyConnection, layout: Layout, manifest
         "SELECT results_id FROM studies WHERE study = ?", [name]
     ).fetchall()
     # A figure's files are overwritten in place, so rows of other results must not come back.
-    for other in folder.glob("*"):
+    for other in folder.glob(ANY_ID):
         if other.name != current:
             shutil.rmtree(other, ignore_errors=True)
     for table in _TABLES:

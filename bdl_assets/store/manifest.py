@@ -4,6 +4,7 @@ A manifest spells out the study's ids, so a later release publishes it without p
 """
 
 import json
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any
@@ -11,11 +12,12 @@ from typing import Any
 import pyarrow as pa
 
 from bdl_assets.data.spec import DataSpec, Replicate
+from bdl_assets.errors import InputError
 from bdl_assets.identity import content_id
 from bdl_assets.nets.architecture import Architecture
 from bdl_assets.store.files import FORMAT, write_atomically
 from bdl_assets.store.layout import Layout, refuse_newer
-from bdl_assets.store.shards import Damaged, parquet_bytes, write_shard
+from bdl_assets.store.shards import Damaged, parquet_bytes, read_rows, write_shard
 from bdl_assets.study.model import Study
 
 
@@ -31,6 +33,8 @@ class Manifest:
     cells: str  # the shard in the study's folder with a row per planned fit
     file: str | None = None  # the study file, as last run
     images: list[str] = field(default_factory=list)  # the ids of its attacks on a photograph
+    # The last dataset of each look that an earlier definition grew to, should an edit be undone.
+    grew_to: list[str] = field(default_factory=list)
 
     @property
     def name(self) -> str:
@@ -50,16 +54,16 @@ class Manifest:
 
 def register(layout: Layout, study: Study) -> Study:
     """Returns the study with the replicates that have been added to it."""
-    path = _path(layout.create(), study)
+    path = _path(layout.create(), study.name)
     with layout.lock():
         old = read_manifest(path) if path.exists() else None
-        study = _with_added(study, old)
+        study = as_stored(layout, study)
         same = old and (old.definition_id, old.text) == (study.definition_id, study.text)
         same = same and old and old.study.get("kind") == study.kind
         if old and same and old.file == _file(study) and old.cells_path(layout).exists():
             return study
         cells = write_shard(path.parent, ".parquet", parquet_bytes(_cells(study)))
-        described = asdict(_describe(study, cells.name))
+        described = asdict(_describe(study, cells.name, _grew_to(old) if old else []))
         write_atomically(path, json.dumps(described | {"checksum": content_id(described)}).encode())
         if old and old.cells != cells.name:
             old.cells_path(layout).unlink(missing_ok=True)
@@ -67,13 +71,48 @@ def register(layout: Layout, study: Study) -> Study:
 
 
 def as_stored(layout: Layout, study: Study) -> Study:
-    """What `register` would return."""
-    path = _path(layout, study)
-    return _with_added(study, read_manifest(path)) if study.looks[1:] and path.exists() else study
+    """With the replicates that have been added to it."""
+    if not study.looks[1:]:
+        return study
+    if (path := _path(layout, study.name)).exists():
+        old = read_manifest(path)
+        reached = {*old.grew_to, *(row["dataset_id"] for row in old.datasets)}
+    else:  # its list of cells outlives a manifest that was set aside
+        reached = {name for (name,) in read_rows(path.parent, ["dataset_id"])}
+    return study.at_least(
+        {
+            spec.label: count
+            for spec in study.data
+            for count in study.looks  # ascending, so the largest that was reached wins
+            if Replicate(spec, count - 1, study.seed).dataset_id in reached
+        }
+    )
+
+
+def study_names(layout: Layout) -> list[str]:
+    return sorted(path.name for path in layout.studies.glob("[a-z]*") if path.is_dir())
+
+
+def manifest_of(layout: Layout, name: str) -> Manifest:
+    if not (path := _path(layout, name)).exists():
+        raise InputError(
+            f"{path} is missing, so that study is unknown. Run it from its file or by `bdl fit`"
+            f" again, or give it up with `bdl gc --forget {name}`."
+        )
+    return read_manifest(path)
 
 
 def manifests(layout: Layout) -> list[Manifest]:
     return [read_manifest(path) for path in sorted(layout.studies.glob("*/study.json"))]
+
+
+def sound_manifests(layout: Layout) -> list[Manifest]:
+    """For work that one damaged study must not stop."""
+    found = []
+    for name in study_names(layout):
+        with suppress(InputError):
+            found.append(manifest_of(layout, name))
+    return found
 
 
 def read_manifest(path: Path) -> Manifest:
@@ -91,29 +130,20 @@ def read_manifest(path: Path) -> Manifest:
     return manifest
 
 
-def _path(layout: Layout, study: Study) -> Path:
-    return layout.studies / study.name / "study.json"
+def _path(layout: Layout, name: str) -> Path:
+    return layout.studies / name / "study.json"
 
 
-def _with_added(study: Study, old: Manifest | None) -> Study:
-    if not (old and study.looks[1:]):
-        return study
-    stored = {row["dataset_id"] for row in old.datasets}
-    return study.at_least(
-        {
-            spec.label: count
-            for spec in study.data
-            for count in study.looks  # ascending, so the largest that is stored wins
-            if Replicate(spec, count - 1, study.seed).dataset_id in stored
-        }
-    )
+def _grew_to(old: Manifest) -> list[str]:
+    ends = (row["dataset_id"] for row in old.datasets if row["replicate"] + 1 in old.looks[1:])
+    return sorted({*old.grew_to, *ends})
 
 
 def _file(study: Study) -> str | None:
     return str(study.file) if study.file else None
 
 
-def _describe(study: Study, cells: str) -> Manifest:
+def _describe(study: Study, cells: str, grew_to: list[str]) -> Manifest:
     shared = ("title", "seed", "replicates", "widths", "depths", "ensemble_sizes", "definition_id")
     return Manifest(
         format=FORMAT,
@@ -144,6 +174,7 @@ def _describe(study: Study, cells: str) -> Manifest:
         cells=cells,
         file=_file(study),
         images=study.image_ids,
+        grew_to=grew_to,
     )
 
 

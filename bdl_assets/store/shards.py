@@ -9,7 +9,7 @@ import safetensors.numpy
 
 from bdl_assets.arrays import Array
 from bdl_assets.errors import InputError
-from bdl_assets.identity import digest
+from bdl_assets.identity import ANY_ID, digest
 from bdl_assets.store.files import FORMAT, write_atomically
 
 STAMP = {"bdl_format": str(FORMAT)}
@@ -49,7 +49,7 @@ def read_shard(path: Path) -> bytes:
 
 
 def list_tables(folder: Path) -> list[Path]:
-    return sorted(folder.glob("*.parquet"))
+    return sorted(folder.glob(f"{ANY_ID}.parquet"))
 
 
 def read_table(path: Path, columns: list[str] | None = None) -> pa.Table:

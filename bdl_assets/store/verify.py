@@ -1,20 +1,21 @@
 """Checking every shard. A damaged one is renamed, so that the next run finds it missing."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import duckdb
 
+from bdl_assets.identity import ANY_ID
 from bdl_assets.store.datasets import read_dataset
 from bdl_assets.store.derived import read_derived
 from bdl_assets.store.layout import Layout
-from bdl_assets.store.manifest import read_manifest
+from bdl_assets.store.manifest import manifests, read_manifest
 from bdl_assets.store.reader import attach
 from bdl_assets.store.shards import Damaged, read_shard, read_table
 
-SET_ASIDE = ".damaged"
+_SET_ASIDE = ".damaged"
 
 
 @dataclass
@@ -25,24 +26,25 @@ class Verified:
 
 def verify_shards(layout: Layout) -> Verified:
     found = Verified()
-    for path, read in _readers(layout):
-        found.checked += 1
-        try:
-            read(path)
-        except FileNotFoundError:
-            continue  # a run has replaced it
-        except Damaged:
-            found.faults[path] = "damaged"
+    for pattern, read in _readers(layout).items():
+        for path in sorted(layout.shards.glob(pattern)):
+            found.checked += 1
+            try:
+                read(path)
+            except FileNotFoundError:
+                continue  # a run has replaced it
+            except Damaged:
+                found.faults[path] = "damaged"
     for path in found.faults:
         _set_aside(path)
-    for path in sorted(layout.shards.glob("fits/*/*/*.parquet")):
+    for path in sorted(layout.shards.glob(f"fits/*/*/{ANY_ID}.parquet")):
         weights = path.with_name(read_table(path, ["weights"])["weights"][0].as_py())
         if not weights.exists():
             found.faults.setdefault(weights, "missing")
             _set_aside(path)
     with layout.lock():
-        for path in sorted(layout.studies.glob("*/study.json")):
-            if not (cells := read_manifest(path).cells_path(layout)).exists():
+        for study in manifests(layout):
+            if not (cells := study.cells_path(layout)).exists():
                 found.faults.setdefault(cells, "missing")
     return found
 
@@ -60,23 +62,25 @@ def database_is_sound(path: Path) -> bool:
     return True
 
 
-def _readers(layout: Layout) -> Iterator[tuple[Path, Callable[[Path], object]]]:
-    readers: dict[str, Callable[[Path], object]] = {
-        "datasets/*.safetensors": lambda path: read_dataset(layout, path.stem),
-        "fits/*/*/*.safetensors": read_shard,
-        "fits/*/*/*.parquet": read_shard,
-        "scores/*/*/*.parquet": read_shard,
-        "measurements/*/*/*.parquet": read_shard,
-        "images/*/*.parquet": read_shard,
-        "studies/*/*.parquet": read_shard,
+def set_aside_shards(layout: Layout) -> list[Path]:
+    return sorted(path for own in _readers(layout) for path in layout.shards.glob(own + _SET_ASIDE))
+
+
+def _readers(layout: Layout) -> dict[str, Callable[[Path], object]]:
+    """By the names that we write. Any other file is somebody's own, and no damaged shard."""
+    return {
+        f"datasets/{ANY_ID}.safetensors": lambda path: read_dataset(layout, path.stem),
+        f"fits/*/*/{ANY_ID}.safetensors": read_shard,
+        f"fits/*/*/{ANY_ID}.parquet": read_shard,
+        f"scores/*/*/{ANY_ID}.parquet": read_shard,
+        f"measurements/*/*/{ANY_ID}.parquet": read_shard,
+        f"images/*/{ANY_ID}.parquet": read_shard,
+        f"studies/*/{ANY_ID}.parquet": read_shard,
         "studies/*/study.json": read_manifest,
-        "studies/*/derived/*/*.parquet": read_derived,
+        f"studies/*/derived/{ANY_ID}/[a-z]*.*.parquet": read_derived,
     }
-    for pattern, read in readers.items():
-        for path in sorted(layout.shards.glob(pattern)):
-            yield path, read
 
 
 def _set_aside(path: Path) -> None:
     with suppress(FileNotFoundError):  # another process found it too
-        path.replace(path.with_name(path.name + SET_ASIDE))
+        path.replace(path.with_name(path.name + _SET_ASIDE))

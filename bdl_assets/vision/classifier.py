@@ -10,7 +10,7 @@ import torch
 from PIL import Image, ImageOps
 
 from bdl_assets.arrays import Array
-from bdl_assets.errors import InputError
+from bdl_assets.errors import InputError, needs_extra
 
 
 @dataclass(frozen=True)
@@ -24,10 +24,7 @@ class Classifier:
         try:
             import transformers
         except ImportError as error:
-            raise InputError(
-                "An image attack needs the vision extra. In the project's folder, run:"
-                ' pip install ".[vision]"'
-            ) from error
+            raise InputError(f"An image attack {needs_extra('vision')}") from error
         transformers.logging.disable_progress_bar()
         try:
             model = transformers.AutoModelForImageClassification.from_pretrained(

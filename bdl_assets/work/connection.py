@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from typing import Any
 
-from bdl_assets.errors import InputError
+from bdl_assets.errors import InputError, needs_extra
 
 _CONNECT_SECONDS = 5.0
 
@@ -18,9 +18,7 @@ def connected(address: str) -> Iterator[Any]:
         import dask
         from distributed import Client
     except ImportError as error:
-        raise InputError(
-            'A scheduler needs the dask extra. In the project\'s folder, run: pip install ".[dask]"'
-        ) from error
+        raise InputError(f"A scheduler {needs_extra('dask')}") from error
     for name in ("distributed", "distributed.client"):  # they log what is raised anyway
         logging.getLogger(name).setLevel("CRITICAL")
     try:

@@ -1,7 +1,6 @@
 """`bdl ui` from a wheel, in an empty folder: a real web server, daemon and run launcher."""
 
 import json
-import os
 import shutil
 import subprocess
 import sys
@@ -23,13 +22,9 @@ from bdl_assets.defs.instance import open_instance
 from bdl_assets.store.layout import Layout
 from bdl_assets.study.loader import read_study
 from bdl_assets_tests.processes import free_port, slow_study, started, wait_until
-from bdl_assets_tests.studies import compute, rows
+from bdl_assets_tests.studies import TABLE, compute, rows, write_table
 
 ROOT = Path(__file__).parents[2]
-TABLE = """name = "table"\nreplicates = 1
-data = [{ signal = "table", file = "t.csv", target = "y" }]
-grid = { widths = [4], depths = [1], ensemble_sizes = [2] }\ntraining.steps = 20
-"""
 BACKFILL = """mutation { launchPartitionBackfill(backfillParams: {
     assetSelection: [{path: ["grid", "mc_dropout", "ensembles"]}],
     partitionNames: ["w0016-d02|m004", "w0020-d03|m004"]
@@ -51,11 +46,6 @@ def installed(tmp_path_factory):
         assert files <= set(wheel.namelist())
         wheel.extractall(site)
     return site
-
-
-def write_table(folder, count):
-    (folder / "t.csv").write_text("x,y\n" + "".join(f"{i},{i % 7}\n" for i in range(count)))
-    os.utime(folder / "t.csv", (time.time() - 60,) * 2)
 
 
 def ask(port, query):

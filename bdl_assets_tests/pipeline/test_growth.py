@@ -11,6 +11,7 @@ from bdl_assets.pipeline.growth import grown, is_due
 from bdl_assets.pipeline.optimality import judge
 from bdl_assets.pipeline.results import open_results
 from bdl_assets.reports.findings import findings
+from bdl_assets.reports.page import study_page
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.manifest import as_stored, manifests, register
 from bdl_assets.store.publish import publish
@@ -71,7 +72,18 @@ def test_only_open_datasets_grow_up_to_the_cap_and_stay_grown(tmp_path):
     with open_results(as_stored(layout, study), layout) as results:
         assert set(results.query("FROM verdicts WHERE study = $study")["replicates"]) == {6, 20}
         assert "read at 6, 12, 20 replicates" in " ".join(findings(results.connection, "small"))
+        assert "α = 0.0167" in study_page(results.connection, "small", tmp_path)
     assert not as_stored(layout, capped(seed=1)).grown
+
+
+def test_added_replicates_outlive_an_edit_that_is_undone_and_a_lost_manifest(tmp_path):
+    study, layout = capped(), Layout.at(tmp_path)
+    larger = register(layout, study.at_least({study.data[0].label: 12}))
+    for edited in (capped(None), capped(seed=1)):
+        assert not register(layout, edited).grown
+    assert register(layout, study) == larger
+    (layout.studies / "small" / "study.json").unlink()
+    assert register(layout, study) == larger
 
 
 def test_a_cap_widens_the_bounds_from_the_first_look(tmp_path):

@@ -90,6 +90,13 @@ def test_the_marks_are_where_the_scores_were_built_to_put_them():
     assert [gain for gain, _ in effects] == pytest.approx([1 - 1 / (1 + log(3) ** 2)] * 3)
 
 
+def test_the_best_depth_is_averaged_over_the_replicates_that_all_datasets_have():
+    connection = warehouse(signals=[2, 3], replicates=4, scale="if(poly_order = 3, depth ** 9, 1)")
+    connection.execute("DELETE FROM datasets WHERE poly_order = 3 AND replicate > 0")
+    [means] = marks(drawn(connection, "best_depth").axes[0], "Mean")
+    assert [depth for _, depth in means] == pytest.approx([BEST_DEPTH**0.5] * 3)
+
+
 def test_each_surface_has_its_own_vertical_scale():
     connection = warehouse(signals=[2, 3], scale="if(poly_order = 3, 100, 1)")
     low, high = drawn(connection, "ood_l1_landscape").axes[:2]

@@ -1,5 +1,6 @@
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -7,6 +8,7 @@ from click.testing import CliRunner
 
 import bdl_assets
 from bdl_assets.cli import main
+from bdl_assets.pipeline.studies import known_studies
 from bdl_assets.store.activity import at_work
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.manifest import register
@@ -151,3 +153,37 @@ def test_a_newer_format_is_refused_untouched(folder, command):
 def test_no_warehouse_is_made_by_looking(tmp_path, command):
     assert "no results" in bdl(tmp_path, command).output
     assert not list(tmp_path.iterdir())
+
+
+def test_files_of_other_people_are_left_alone_by_every_command(whole, folder):
+    shards = [min((folder / "shards").glob(pattern)) for pattern in SHARDS]
+    theirs = [folder / "models" / "mine" / "notes.txt", folder / "shards" / "notes.damaged"]
+    theirs += [path.with_name(f"._{path.name}") for path in shards]  # as macOS leaves them
+    theirs += [path.with_name(f"mine{path.suffix}") for path in shards]
+    theirs += [folder / "shards" / "studies" / "slow" / "derived" / "mine" / "a.parquet"]
+    for path in theirs:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text("mine")
+    for command in ("status", "verify", "rebuild", "run slow", "gc --delete"):
+        assert bdl(folder, *command.split()).exit_code == 0, command
+    assert all(path.read_text() == "mine" for path in theirs)
+    assert rows(folder, RESULTS[0]) == rows(whole, RESULTS[0])
+
+
+def test_verify_says_that_scores_are_gone(folder):
+    assert "incomplete" not in bdl(folder, "verify").stdout
+    min(folder.glob("shards/scores/*/*/*")).unlink()
+    assert "slow is incomplete" in bdl(folder, "verify").stdout
+
+
+@pytest.mark.parametrize("pattern", ["study.json", "*.parquet"])
+@pytest.mark.parametrize("harm", [flip, Path.unlink])
+def test_one_damaged_study_hides_no_other(folder, pattern, harm):
+    layout = Layout.at(folder)
+    register(layout, small_study(name="broken"))
+    harm(next((layout.studies / "broken").glob(pattern)))
+    status = bdl(folder, "status")
+    assert status.stdout.splitlines()[4].split()[:2] == ["slow", "complete"]
+    assert "broken" in status.stderr
+    assert "slow" in known_studies(layout)[0]
+    assert bdl(folder, "plan", "slow").exit_code == 0

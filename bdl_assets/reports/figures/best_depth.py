@@ -27,6 +27,10 @@ FROM (
   GROUP BY ALL
   HAVING count(*) = min(len(depths)) AND bool_or(status = 'ok')
 ) JOIN datasets USING (study, dataset, replicate)
+-- The datasets are paired, so only the replicates that all of them have.
+WHERE replicate < (
+  SELECT count(*) AS n FROM datasets WHERE {source.in_study} GROUP BY dataset ORDER BY n LIMIT 1
+)
 ORDER BY ALL""",
     )
     cells.read_grid(source)

@@ -1,0 +1,63 @@
+
+import dagster as dg
+import pytest
+
+from bdl_assets.defs import attempts, jobs
+from bdl_assets.defs.build import build_definitions
+from bdl_assets.defs.sensors import table_changed
+from bdl_assets.store.layout import Layout
+from bdl_assets.study.loader import read_study
+from bdl_assets_tests.studies import TABLE, compute, small_study, study_text, write_table
+
+
+@pytest.fixture(autouse=True)
+def studies(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("BDL_WAREHOUSE", str(tmp_path / "warehouse"))
+    (tmp_path / "studies").mkdir()
+    return tmp_path / "studies"
+
+
+def test_a_changed_table_is_run_until_a_run_succeeds(studies, monkeypatch):
+    def tick():
+        result = table_changed.evaluate_tick(dg.build_sensor_context(instance, cursors[-1]))
+        cursors.append(result.cursor)
+        return result.run_requests
+
+    def end(wanted, status):
+        instance.add_run(dg.DagsterRun("job", status=dg.DagsterRunStatus[status], tags=wanted.tags))
+
+    write_table(studies, 60)
+    (studies / "table.toml").write_text(TABLE)
+    compute(read_study(studies / "table.toml"), Layout.at().root)
+    instance, cursors = dg.DagsterInstance.ephemeral(), [None]
+    assert not tick()
+    write_table(studies, 80)
+    [first] = tick()
+    end(first, "FAILURE")
+    assert not tick()
+    monkeypatch.setattr(attempts, "_FIRST_PAUSE_SECONDS", -1)
+    [second] = tick()
+    assert second.run_key != first.run_key
+    assert second.run_config == first.run_config
+    end(second, "SUCCESS")
+    assert not tick()
+
+
+@pytest.mark.parametrize(
+    ("job", "edit", "widths"),
+    [
+        (jobs.RERUN, {"name": "other", "grid": {"widths": [5]}}, (4, 8)),
+        (jobs.RERUN, {"grid": {"widths": [5]}}, (5,)),
+        (jobs.ADD_REPLICATES, {"grid": {"widths": [5]}}, (4, 8)),
+    ],
+)
+def test_a_job_runs_the_study_named_and_a_schedule_no_edit(studies, monkeypatch, job, edit, widths):
+    (file := studies / "small.toml").write_text(study_text())
+    compute(read_study(file), Layout.at().root)
+    file.write_text(study_text(**edit))
+    ran = []
+    monkeypatch.setattr(jobs, "_run", lambda context, study, *_: ran.append(study))
+    config = jobs.request(job, "small").run_config
+    build_definitions([small_study()]).resolve_job_def(job.name).execute_in_process(config)
+    assert [(study.name, study.widths) for study in ran] == [("small", widths)]

@@ -34,7 +34,7 @@ def undisturbed(folder):
 
 
 @contextmanager
-def started(folder, program, *arguments, **environment):
+def started(folder, program, *arguments, ctrl_c=signal.SIG_DFL, **environment):
     with (folder / f"{program}-{time.time_ns()}.log").open("w") as log:
         process = subprocess.Popen(
             [Path(sys.executable).with_name(program), *map(str, arguments)],
@@ -44,7 +44,7 @@ def started(folder, program, *arguments, **environment):
             stderr=log,
             start_new_session=True,
             # A shell that started the tests in the background has them ignore Ctrl-C.
-            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+            preexec_fn=lambda: signal.signal(signal.SIGINT, ctrl_c),
         )
     process.said = Path(log.name).read_text
     try:

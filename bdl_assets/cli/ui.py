@@ -1,6 +1,7 @@
 """`bdl ui`."""
 
 import os
+import signal
 import socket
 import sys
 
@@ -36,4 +37,6 @@ def ui(port: int, scheduler: str | None, warehouse: str | None) -> None:
     }
     click.echo(f"http://{_HOST}:{port}")
     command = f"-m dagster dev -m bdl_assets.definitions --host {_HOST} --port {port}".split()
+    # A script's background job ignores Ctrl-C, and Dagster would then ignore `kill` as well.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     os.execve(sys.executable, [sys.executable, *command], environment)

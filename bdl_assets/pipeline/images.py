@@ -1,9 +1,12 @@
 """Attacking a photograph once for each replicate."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pandas as pd
 import pyarrow as pa
 
 from bdl_assets.identity import generator
+from bdl_assets.nets.cores import usable_cores
 from bdl_assets.pipeline.effort import IMAGE_SECONDS
 from bdl_assets.pipeline.outcome import Advance, ignore
 from bdl_assets.pipeline.results import Results
@@ -13,6 +16,8 @@ from bdl_assets.store.shards import list_tables, parquet_bytes, read_table, writ
 from bdl_assets.study.image import ATTACK_VERSION
 from bdl_assets.study.model import Study
 from bdl_assets.vision.photographs import read_photograph
+
+_AT_ONCE = 8  # each holds its own activations in memory
 
 
 def unattacked(study: Study, layout: Layout) -> list[str]:
@@ -34,15 +39,19 @@ def attack_images(results: Results, advance: Advance = ignore) -> None:
     study, layout, settings = results.study, results.layout, results.study.image
     if settings and (todo := unattacked(study, layout)):
         from bdl_assets.vision.attack import attack  # torch is slow to import
-        from bdl_assets.vision.classifier import Classifier
+        from bdl_assets.vision.classifier import Classifier, one_thread_each
 
         photograph, classifier = read_photograph(settings.file), Classifier.load(settings.model)
-        for name in todo:
+
+        def store(name: str) -> None:
             limits = settings.radius, settings.steps
             row = attack(classifier, photograph, settings.target, *limits, generator(name))
             content = parquet_bytes(pa.Table.from_pylist([row]))
             write_shard(layout.image_attack(name), ".parquet", content)
-            advance(IMAGE_SECONDS)
+
+        with one_thread_each(), ThreadPoolExecutor(min(usable_cores(), _AT_ONCE)) as pool:
+            for _ in pool.map(store, todo):
+                advance(IMAGE_SECONDS)
     rows = [
         read_table(list_tables(layout.image_attack(name))[0]).to_pylist()[0] | {"replicate": number}
         for number, name in enumerate(study.image_ids)

@@ -1,6 +1,8 @@
 """A pretrained classifier from the Hugging Face hub, or from a folder."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any, Self
@@ -11,6 +13,17 @@ from PIL import Image, ImageOps
 
 from bdl_assets.arrays import Array
 from bdl_assets.errors import InputError, needs_extra
+
+
+@contextmanager
+def one_thread_each() -> Iterator[None]:
+    """Torch's threads spin while they wait for one another, which stalls it on a busy machine."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ import urllib.request
 import zipfile
 from contextlib import suppress
 from pathlib import Path
+from signal import SIG_IGN
 
 import dagster as dg
 import duckdb
@@ -81,7 +82,9 @@ def test_the_daemon_finishes_a_backfill_and_fires_a_schedule_and_the_sensors(ins
     with (
         open_instance(Layout.at(warehouse)) as instance,
         duckdb.connect(warehouse / "bdl.duckdb", read_only=True),
-        started(tmp_path, "bdl", "ui", "--port", port, PYTHONPATH=str(installed)) as ui,
+        started(
+            tmp_path, "bdl", "ui", "--port", port, ctrl_c=SIG_IGN, PYTHONPATH=str(installed)
+        ) as ui,
     ):
 
         def until(condition):

@@ -50,7 +50,7 @@ def plan(study: str, warehouse: str | None) -> None:
     from bdl_assets.pipeline.studies import find_study
     from bdl_assets.sizes import spoken_bytes
     from bdl_assets.store.layout import Layout
-    from bdl_assets.store.manifest import as_stored
+    from bdl_assets.store.registration import as_stored
     from bdl_assets.work.runner import Runner
 
     layout, runner = Layout.at(warehouse), Runner("fused", "cpu")

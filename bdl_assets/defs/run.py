@@ -25,7 +25,7 @@ from bdl_assets.pipeline.studies import find_study
 from bdl_assets.reports.findings import findings
 from bdl_assets.store.activity import at_work, taking_turns
 from bdl_assets.store.layout import Layout
-from bdl_assets.store.manifest import as_stored
+from bdl_assets.store.registration import as_stored
 from bdl_assets.store.shards import Damaged
 from bdl_assets.store.verify import verify_shards
 from bdl_assets.study.library import with_image

@@ -3,8 +3,9 @@
 from collections import Counter
 
 from bdl_assets.store.layout import Layout
-from bdl_assets.store.manifest import Manifest, as_stored, sound_manifests
+from bdl_assets.store.manifest import Manifest, sound_manifests
 from bdl_assets.store.reader import attach
+from bdl_assets.store.registration import as_stored
 from bdl_assets.study.model import Study
 
 _OPEN = """

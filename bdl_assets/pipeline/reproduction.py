@@ -11,7 +11,7 @@ from bdl_assets.pipeline.fit import fit_task
 from bdl_assets.pipeline.score import load_fit
 from bdl_assets.store.fits import stored_fits
 from bdl_assets.store.layout import Layout
-from bdl_assets.store.manifest import as_stored
+from bdl_assets.store.registration import as_stored
 from bdl_assets.study.model import Study
 from bdl_assets.study.table import draw
 from bdl_assets.work.fitted import FittedModel

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from bdl_assets.errors import InputError
 from bdl_assets.store.layout import Layout
-from bdl_assets.store.manifest import Manifest, as_stored, manifest_of, study_names
+from bdl_assets.store.manifest import Manifest, manifest_of, study_names
+from bdl_assets.store.registration import as_stored
 from bdl_assets.study.library import preset, preset_names, study_files, user_study
 from bdl_assets.study.loader import parse_study, read_study
 from bdl_assets.study.messages import nearest

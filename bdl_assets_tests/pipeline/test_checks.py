@@ -14,7 +14,7 @@ from bdl_assets.pipeline.datasets import dataset_of
 from bdl_assets.pipeline.results import open_results
 from bdl_assets.store.datasets import write_dataset
 from bdl_assets.store.layout import Layout
-from bdl_assets.store.manifest import register
+from bdl_assets.store.registration import register
 from bdl_assets.work.runner import Runner
 from bdl_assets_tests.studies import BRIEF, compute, small_study
 

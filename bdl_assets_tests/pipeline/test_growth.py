@@ -13,8 +13,9 @@ from bdl_assets.pipeline.results import open_results
 from bdl_assets.reports.findings import findings
 from bdl_assets.reports.page import study_page
 from bdl_assets.store.layout import Layout
-from bdl_assets.store.manifest import as_stored, manifests, register
+from bdl_assets.store.manifest import manifests
 from bdl_assets.store.publish import publish
+from bdl_assets.store.registration import as_stored, register
 from bdl_assets_tests.studies import compute, rows, small_study
 
 GRID = {"widths": [4, 8], "depths": [1], "ensemble_sizes": [2]}

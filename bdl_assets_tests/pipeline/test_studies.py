@@ -5,7 +5,7 @@ from bdl_assets.errors import InputError
 from bdl_assets.pipeline.results import open_results
 from bdl_assets.pipeline.studies import find_study
 from bdl_assets.store.layout import Layout
-from bdl_assets.store.manifest import register
+from bdl_assets.store.registration import register
 from bdl_assets_tests.studies import compute, small_study, study_text
 
 

@@ -11,7 +11,7 @@ from bdl_assets.cli import main
 from bdl_assets.pipeline.studies import known_studies
 from bdl_assets.store.activity import at_work
 from bdl_assets.store.layout import Layout
-from bdl_assets.store.manifest import register
+from bdl_assets.store.registration import register
 from bdl_assets.store.verify import verify_shards
 from bdl_assets_tests.processes import slow_study
 from bdl_assets_tests.studies import compute, rows, small_study

@@ -14,10 +14,10 @@ def attempts(instance: dg.DagsterInstance, cause: str) -> list[dg.RunRecord]:
 
 
 def next_attempt(
-    instance: dg.DagsterInstance, cause: str, wanted: dg.RunRequest
+    cause: str, earlier: list[dg.RunRecord], wanted: dg.RunRequest
 ) -> list[dg.RunRequest]:
     """None while one is under way, or after one has succeeded or was cancelled."""
-    if earlier := attempts(instance, cause):
+    if earlier:
         pause = _FIRST_PAUSE_SECONDS * 2 ** (len(earlier) - 1)
         failed = earlier[0].dagster_run.status == dg.DagsterRunStatus.FAILURE
         if not failed or time.time() < earlier[0].update_timestamp.timestamp() + pause:

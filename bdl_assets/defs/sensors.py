@@ -35,10 +35,11 @@ def table_changed(context: dg.SensorEvaluationContext) -> dg.SensorResult:
                 continue
             name, cause = stored.name, f"{stored.name} {content_id(stamp)}"
             new, seen[name] = stamp != seen.get(name), stamp
-            if attempts(instance, cause) or (
+            earlier = attempts(instance, cause)
+            if earlier or (
                 new and warehouse_study(name, layout).definition_id != stored.definition_id
             ):
-                requests += next_attempt(instance, cause, request(RERUN, name))
+                requests += next_attempt(cause, earlier, request(RERUN, name))
         except (InputError, OSError) as error:  # its results stay as they are
             context.log.warning(f"{stored.name}: {error}")
     skip = None if requests else "No rerun is due."
@@ -67,7 +68,8 @@ def refresh_sensor(studies: Mapping[str, Sequence[dg.AssetsDefinition]]) -> dg.S
                 run = instance.get_run_by_id(latest.run_id)
                 if not (run and WHOLE_STUDY in run.tags):  # which refreshes them by itself
                     wanted = dg.RunRequest(asset_selection=whole[name])
-                    requests += next_attempt(instance, f"{name} {latest.storage_id}", wanted)
+                    cause = f"{name} {latest.storage_id}"
+                    requests += next_attempt(cause, attempts(instance, cause), wanted)
         skip = None if requests else "No refresh is due."
         return dg.SensorResult(run_requests=requests, skip_reason=skip)
 

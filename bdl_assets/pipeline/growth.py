@@ -3,7 +3,7 @@
 from collections import Counter
 
 from bdl_assets.store.layout import Layout
-from bdl_assets.store.manifest import Manifest, sound_manifests
+from bdl_assets.store.manifest import Manifest, manifest_of
 from bdl_assets.store.reader import attach
 from bdl_assets.store.registration import as_stored
 from bdl_assets.study.model import Study
@@ -27,11 +27,10 @@ FROM studies WHERE study = $study AND definition_id = $definition
 
 def grown(study: Study, layout: Layout) -> Study:
     """At its next look; or as it is, if the present one has not been judged in full."""
-    study = as_stored(layout, study)
-    for stored in sound_manifests(layout):
-        if stored.definition_id == study.definition_id:
-            return study.at_least(_next_look(stored, layout) or {})
-    return study
+    study, stored = as_stored(layout, study), manifest_of(layout, study.name)
+    if stored.definition_id != study.definition_id:
+        return study
+    return study.at_least(_next_look(stored, layout) or {})
 
 
 def is_due(study: Manifest, layout: Layout) -> bool:

@@ -49,6 +49,7 @@ def attack_images(results: Results, advance: Advance = ignore) -> None:
             content = parquet_bytes(pa.Table.from_pylist([row]))
             write_shard(layout.image_attack(name), ".parquet", content)
 
+        # Not `Runner.map`: its threads outlive Ctrl-C, and torch then aborts the process at exit.
         with one_thread_each(), ThreadPoolExecutor(min(usable_cores(), _AT_ONCE)) as pool:
             for _ in pool.map(store, todo):
                 advance(IMAGE_SECONDS)

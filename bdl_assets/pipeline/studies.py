@@ -44,10 +44,16 @@ def known_studies(layout: Layout) -> tuple[dict[str, Study], list[str]]:
 
 def _run_before(name: str, layout: Layout) -> Study:
     """From its file as it is now, or from the warehouse's copy if that file is gone."""
-    file = manifest_of(layout, name).file
-    if file and Path(file).is_file() and (study := read_study(Path(file))).name == name:
+    stored = manifest_of(layout, name)
+    path = Path(stored.file) if stored.file else None
+    if path and path.is_file() and (study := read_study(path)).name == name:
         return study
-    return as_last_run(name, layout)
+    return _from_copy(stored)
+
+
+def _from_copy(stored: Manifest) -> Study:
+    path = Path(stored.file) if stored.file else None
+    return parse_study(stored.text, f"the warehouse's copy of {stored.name}", path)
 
 
 def as_last_run(name: str, layout: Layout) -> Study:
@@ -56,9 +62,7 @@ def as_last_run(name: str, layout: Layout) -> Study:
         raise InputError(
             f"No study {name!r} was run here. There are: {', '.join(names) or 'none'}."
         )
-    stored = manifest_of(layout, name)
-    path = Path(stored.file) if stored.file else None
-    return parse_study(stored.text, f"the warehouse's copy of {name}", path)
+    return _from_copy(manifest_of(layout, name))
 
 
 def warehouse_study(name: str, layout: Layout) -> Study:

@@ -20,8 +20,8 @@ def register(layout: Layout, study: Study) -> Study:
     """Returns the study with the replicates that have been added to it."""
     path = manifest_path(layout.create(), study.name)
     with layout.lock():
-        old = read_manifest(path) if path.exists() else None
-        study = as_stored(layout, study)
+        old = _stored(layout, study)
+        study = _with_added(layout, study, old)
         same = old and (old.definition_id, old.text) == (study.definition_id, study.text)
         same = same and old and old.study.get("kind") == study.kind
         if old and same and old.file == _file(study) and old.cells_path(layout).exists():
@@ -36,13 +36,21 @@ def register(layout: Layout, study: Study) -> Study:
 
 def as_stored(layout: Layout, study: Study) -> Study:
     """With the replicates that have been added to it."""
+    return _with_added(layout, study, _stored(layout, study)) if study.looks[1:] else study
+
+
+def _stored(layout: Layout, study: Study) -> Manifest | None:
+    path = manifest_path(layout, study.name)
+    return read_manifest(path) if path.exists() else None
+
+
+def _with_added(layout: Layout, study: Study, old: Manifest | None) -> Study:
     if not study.looks[1:]:
         return study
-    if (path := manifest_path(layout, study.name)).exists():
-        old = read_manifest(path)
+    if old:
         reached = {*old.grew_to, *(row["dataset_id"] for row in old.datasets)}
     else:  # its list of cells outlives a manifest that was set aside
-        reached = {name for (name,) in read_rows(path.parent, ["dataset_id"])}
+        reached = {name for (name,) in read_rows(layout.studies / study.name, ["dataset_id"])}
     return study.at_least(
         {
             spec.label: count

@@ -30,7 +30,7 @@ def interrupt(process):
 def fill_the_disk(process):
     psutil.Process(process.pid).rlimit(psutil.RLIMIT_FSIZE, (2000, 2000))  # room for the message
     assert process.wait(60) == 1
-    assert "Is the disk full" in process.said()
+    assert "Is the disk full, or closed to you?" in process.said()
 
 
 MOMENTS = [

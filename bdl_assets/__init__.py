@@ -8,8 +8,8 @@ from importlib import import_module
 from typing import Any
 
 _HOMES = {
-    "BayesianRegressor": "estimator.regressor",
-    "load_model": "estimator.regressor",
+    "BayesianRegressor": "tabular.regressor",
+    "load_model": "tabular.regressor",
     "connect": "store.reader",
     "run_study": "defs.run",
 }

@@ -7,7 +7,7 @@ import dagster as dg
 
 from bdl_assets.defs.build import build_definitions
 from bdl_assets.defs.resources import Compute
-from bdl_assets.pipeline.studies import known_studies
+from bdl_assets.library import known_studies
 from bdl_assets.store.layout import Layout
 
 # Dagster warns of its own use of this parameter, whenever it resolves a sensor's assets.

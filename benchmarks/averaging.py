@@ -9,10 +9,10 @@ from functools import partial
 import numpy as np
 from sklearn.datasets import make_friedman1, make_friedman3
 
-from bdl_assets.estimator.calibration import Moments
-from bdl_assets.estimator.regressor import BayesianRegressor
 from bdl_assets.inference.members import outputs
 from bdl_assets.nets.fused import FusedEngine
+from bdl_assets.tabular.calibration import Moments
+from bdl_assets.tabular.regressor import BayesianRegressor
 from benchmarks.tables import Target, print_table, print_targets
 
 TABLES = {

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from bdl_assets.errors import InputError
+from bdl_assets.core.errors import InputError
 from bdl_assets.nets.architecture import Network
 from benchmarks import peak
 from benchmarks.contenders import on_engine, prepare, work_for

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bdl_assets.arrays import Array
+from bdl_assets.core.arrays import Array
 from bdl_assets.nets import randomness
 from bdl_assets.nets.architecture import Network
 from bdl_assets.nets.engine import Examples, Recipe

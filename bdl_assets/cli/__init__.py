@@ -12,7 +12,7 @@ from bdl_assets.cli.sql import sql
 from bdl_assets.cli.studies import init, studies
 from bdl_assets.cli.tables import example, fit, predict
 from bdl_assets.cli.ui import ui
-from bdl_assets.errors import InputError, RunError
+from bdl_assets.core.errors import InputError, RunError
 
 
 class _Commands(click.Group):

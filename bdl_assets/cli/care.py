@@ -7,8 +7,8 @@ import click
 
 from bdl_assets.cli.options import warehouse_option
 from bdl_assets.cli.output import echo_table
-from bdl_assets.errors import InputError
-from bdl_assets.sizes import spoken_bytes
+from bdl_assets.core.errors import InputError
+from bdl_assets.core.formatting import format_bytes
 
 
 @click.command()
@@ -47,7 +47,7 @@ def status(warehouse: str | None) -> None:
     click.echo(f"{layout.root}, format {FORMAT}. {work}\n")
     echo_table(["study", "state", "replicates", "fits", "trained", "scored", "report"], rows)
     parts = ("shards", layout.database.name, "cache", "reports", "models", "dagster")
-    sizes = [f"{part} {spoken_bytes(size_of(layout.root / part))}" for part in parts]
+    sizes = [f"{part} {format_bytes(size_of(layout.root / part))}" for part in parts]
     click.echo(f"\nDisk: {', '.join(sizes)}.")
     if faults:
         raise InputError("\n".join(faults))
@@ -61,11 +61,11 @@ def verify(warehouse: str | None) -> None:
     A damaged shard is named and set aside, and its study's next run computes it again. Exits with
     1 if anything is damaged.
     """
-    from bdl_assets.estimator import folder
     from bdl_assets.store.inventory import holding
     from bdl_assets.store.layout import Layout
     from bdl_assets.store.manifest import manifests, study_names
     from bdl_assets.store.verify import database_is_sound, verify_shards
+    from bdl_assets.tabular import folder
 
     layout = Layout.at(warehouse).require()
     found = verify_shards(layout)
@@ -114,7 +114,7 @@ def gc(delete: bool, forget: tuple[str, ...], warehouse: str | None) -> None:
         return
     rows = [(kind, size, layout.relative(path)) for path, (kind, size) in garbage.items()]
     echo_table(["kind", "bytes", "path"], rows)
-    total = spoken_bytes(sum(size for _, size in garbage.values()))
+    total = format_bytes(sum(size for _, size in garbage.values()))
     if not delete:
         click.echo(f"\nNothing was deleted. Add --delete to free {total}.")
         return

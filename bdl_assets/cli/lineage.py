@@ -6,7 +6,7 @@ import click
 
 from bdl_assets.cli.options import reading, warehouse_option
 from bdl_assets.cli.output import echo_table
-from bdl_assets.errors import InputError
+from bdl_assets.core.errors import InputError
 
 _SHOWN = """
 FROM figure_fits JOIN fits USING (study, fit_id)

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from bdl_assets.errors import InputError
+from bdl_assets.core.errors import InputError
 
 
 def _or_the_groups(context: click.Context, _: click.Parameter, folder: str | None) -> str | None:

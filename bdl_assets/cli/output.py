@@ -12,7 +12,7 @@ from typing import Any
 
 import click
 
-from bdl_assets.spreadsheets import inert
+from bdl_assets.core.formatting import escape_formula
 
 Row = Sequence[Any]
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
@@ -32,8 +32,8 @@ def echo_table(columns: Sequence[str], rows: Iterable[Row]) -> None:
 
 def echo_csv(columns: Sequence[str], rows: Iterable[Row]) -> None:
     writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow(map(inert, columns))
-    writer.writerows(map(inert, row) for row in rows)
+    writer.writerow(map(escape_formula, columns))
+    writer.writerows(map(escape_formula, row) for row in rows)
 
 
 def echo_json(columns: Sequence[str], rows: Iterable[Row]) -> None:

@@ -45,10 +45,10 @@ def run(study: str, **options: Any) -> None:
 @warehouse_option
 def plan(study: str, warehouse: str | None) -> None:
     """Count the fits to do and estimate their time and disk."""
+    from bdl_assets.core.formatting import format_bytes
+    from bdl_assets.library import find_study
     from bdl_assets.pipeline.forecast import forecast_seconds
     from bdl_assets.pipeline.plan import make_plan
-    from bdl_assets.pipeline.studies import find_study
-    from bdl_assets.sizes import spoken_bytes
     from bdl_assets.store.layout import Layout
     from bdl_assets.store.registration import as_stored
     from bdl_assets.work.runner import Runner
@@ -65,7 +65,7 @@ def plan(study: str, warehouse: str | None) -> None:
         "to do": f"{todo.to_train:,}",
         "ensembles to score": f"{todo.to_score:,}",
         "estimated time": f"{time} (fused engine, {runner.threads} threads)",
-        "estimated disk": spoken_bytes(todo.disk_bytes),
+        "estimated disk": format_bytes(todo.disk_bytes),
     }
     for label, value in lines.items():
         click.echo(f"{label + ':':<20}{value}")

@@ -6,7 +6,7 @@ import click
 
 from bdl_assets.cli.options import reading, warehouse_option
 from bdl_assets.cli.output import echo_csv, echo_json, echo_table
-from bdl_assets.errors import InputError
+from bdl_assets.core.errors import InputError
 
 _TABLE_ROWS = 1000
 

@@ -10,7 +10,7 @@ from bdl_assets.cli.output import echo_table
 @warehouse_option
 def studies(warehouse: str | None) -> None:
     """List the studies. They are the presets, the files in ./studies and all that were run."""
-    from bdl_assets.pipeline.studies import known_studies
+    from bdl_assets.library import known_studies
     from bdl_assets.store.layout import Layout
 
     found, problems = known_studies(Layout.at(warehouse))

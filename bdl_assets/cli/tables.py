@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from bdl_assets.cli.options import resumable, warehouse_option
-from bdl_assets.errors import InputError
+from bdl_assets.core.errors import InputError
 from bdl_assets.tables.options import Reading, Roles
 
 _PATH = click.Path(path_type=Path)
@@ -77,8 +77,8 @@ def fit(
     FILE is CSV or other delimited text, Parquet or xlsx.
     """
     from bdl_assets.defs.fit import fit_table
-    from bdl_assets.estimator.folder import REPORT
     from bdl_assets.store.layout import Layout
+    from bdl_assets.tabular.folder import REPORT
 
     roles = Roles(target, drop, group, time, category)
     with resumable():
@@ -96,11 +96,11 @@ def fit(
 @click.option("--warehouse", hidden=True, expose_value=False)  # every command takes it
 def predict(model: Path, file: Path, level: float, **options: Any) -> None:
     """Predict each row of a table, as CSV."""
-    from bdl_assets.estimator import folder
-    from bdl_assets.estimator.calibration import reach
     from bdl_assets.tables.files import read_cells
     from bdl_assets.tables.header import LAYOUT_HINT
     from bdl_assets.tables.table import naming
+    from bdl_assets.tabular import folder
+    from bdl_assets.tabular.calibration import reach
 
     loaded, reading = folder.load(model), Reading(**options)
     reach(loaded.calibration.scores, level)  # so that a wrong level is not blamed on the file

@@ -8,7 +8,7 @@ import sys
 import click
 
 from bdl_assets.cli.options import scheduler_option, warehouse_option
-from bdl_assets.errors import InputError
+from bdl_assets.core.errors import InputError
 
 _HOST = "127.0.0.1"
 

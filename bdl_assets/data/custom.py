@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from bdl_assets.arrays import Array
-from bdl_assets.errors import InputError
+from bdl_assets.core.arrays import Array
+from bdl_assets.core.errors import InputError
 
 PATTERN = r"[A-Za-z_]\w*(\.[A-Za-z_]\w*)*:[A-Za-z_]\w*"
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from bdl_assets.arrays import Array
+from bdl_assets.core.arrays import Array
+from bdl_assets.core.identity import generator
 from bdl_assets.data.noise import NOISES, noise_std
 from bdl_assets.data.spec import Replicate
-from bdl_assets.identity import generator
 
 OOD_REACH = 1.1
 SCORED_SPLITS = ("validation", "test", "ood")

@@ -6,10 +6,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from bdl_assets.arrays import Array
+from bdl_assets.core.arrays import Array
+from bdl_assets.core.identity import generator
 from bdl_assets.data.dataset import Dataset, Split
 from bdl_assets.data.spec import DataSpec
-from bdl_assets.identity import generator
 
 IMAGES, SIDE = 1797, 8
 SIZES = {"train_size": 1024, "validation_size": 256, "test_size": 512, "ood_size": 256}

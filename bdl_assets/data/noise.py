@@ -8,7 +8,7 @@ from itertools import accumulate
 import numpy as np
 from numpy.random import Generator
 
-from bdl_assets.arrays import Array
+from bdl_assets.core.arrays import Array
 
 _RAYLEIGH_SCALE = 1 / math.sqrt(2 - math.pi / 2)
 _STUDENT_DEGREES = 3

@@ -8,9 +8,9 @@ from typing import Self
 import numpy as np
 from numpy.polynomial import legendre
 
-from bdl_assets.arrays import Array
-from bdl_assets.errors import InputError
-from bdl_assets.identity import generator
+from bdl_assets.core.arrays import Array
+from bdl_assets.core.errors import InputError
+from bdl_assets.core.identity import generator
 
 MAX_ORDER = 20
 OF_ANY_DIMENSION = ("waves", "ridge")

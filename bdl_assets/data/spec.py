@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import ClassVar
 
+from bdl_assets.core.identity import content_id
 from bdl_assets.data.signals import OF_ANY_DIMENSION, Signal, named_signal, polynomial, waves
-from bdl_assets.identity import content_id
 
 VERSION = 1  # of the generator
 

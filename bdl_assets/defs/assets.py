@@ -13,7 +13,7 @@ from bdl_assets.defs.results import (
 )
 from bdl_assets.pipeline.figures import figures_of
 from bdl_assets.pipeline.outcome import Advance, ignore
-from bdl_assets.study.model import Study
+from bdl_assets.study.definition import Study
 
 
 def study_assets(study: Study, advance: Advance = ignore) -> list[dg.AssetsDefinition]:

@@ -9,7 +9,7 @@ from bdl_assets.defs.jobs import JOBS
 from bdl_assets.defs.resources import Compute, Warehouse
 from bdl_assets.defs.schedules import nightly_replicates, weekly_reproduction
 from bdl_assets.defs.sensors import refresh_sensor, table_changed
-from bdl_assets.study.model import Study
+from bdl_assets.study.definition import Study
 
 
 def build_definitions(studies: Iterable[Study], compute: Compute | None = None) -> dg.Definitions:

@@ -3,17 +3,17 @@
 from dataclasses import asdict
 from pathlib import Path
 
+from bdl_assets.core.errors import InputError
+from bdl_assets.core.identity import content_id
 from bdl_assets.defs.resources import Compute
 from bdl_assets.defs.run import StudyRun, materialise_study
-from bdl_assets.errors import InputError
-from bdl_assets.estimator import folder
-from bdl_assets.estimator.design import search_study
-from bdl_assets.identity import content_id
 from bdl_assets.store.files import write_atomically
 from bdl_assets.store.layout import Layout
 from bdl_assets.study.table import slug
 from bdl_assets.tables.options import Reading, Roles
 from bdl_assets.tables.table import read_table
+from bdl_assets.tabular import folder
+from bdl_assets.tabular.design import search_study
 
 
 def fit_table(

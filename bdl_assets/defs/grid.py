@@ -15,7 +15,7 @@ from bdl_assets.pipeline.datasets import make_datasets
 from bdl_assets.pipeline.fit import fit_architectures
 from bdl_assets.pipeline.outcome import Advance
 from bdl_assets.pipeline.score import score_ensembles
-from bdl_assets.study.model import Study
+from bdl_assets.study.definition import Study
 
 
 def _partitioned(

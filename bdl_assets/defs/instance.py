@@ -11,7 +11,7 @@ import psutil
 from filelock import FileLock
 from sqlalchemy.exc import OperationalError
 
-from bdl_assets.errors import InputError, needs_extra
+from bdl_assets.core.errors import InputError, needs_extra
 from bdl_assets.store.files import write_atomically
 from bdl_assets.store.layout import Layout
 

@@ -11,11 +11,11 @@ from pydantic import Field
 
 from bdl_assets.defs.resources import Compute, Warehouse
 from bdl_assets.defs.run import materialise_study
+from bdl_assets.library import as_last_run, warehouse_study
 from bdl_assets.pipeline.growth import grown
 from bdl_assets.pipeline.reproduction import reproduce
-from bdl_assets.pipeline.studies import as_last_run, warehouse_study
 from bdl_assets.store.layout import Layout
-from bdl_assets.study.model import Study
+from bdl_assets.study.definition import Study
 
 
 class Which(dg.Config):

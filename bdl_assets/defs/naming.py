@@ -2,10 +2,10 @@
 
 import dagster as dg
 
-from bdl_assets.identity import content_id
+from bdl_assets.core.identity import content_id
 from bdl_assets.pipeline.outcome import Partition
 from bdl_assets.pipeline.score import size_key
-from bdl_assets.study.model import Study
+from bdl_assets.study.definition import Study
 
 DATA_VERSION = "dagster/data_version"
 _DIMENSIONS = ("architecture", "ensemble_size")

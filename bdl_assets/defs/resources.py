@@ -12,7 +12,7 @@ from bdl_assets.nets.choice import check_choice
 from bdl_assets.store.activity import at_work
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.registration import register
-from bdl_assets.study.model import Study
+from bdl_assets.study.definition import Study
 from bdl_assets.work.cluster import Cluster
 from bdl_assets.work.runner import Runner
 

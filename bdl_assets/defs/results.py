@@ -10,19 +10,19 @@ from bdl_assets.defs import naming
 from bdl_assets.defs.checks import check_result, check_specs
 from bdl_assets.defs.naming import asset_key
 from bdl_assets.defs.resources import Compute, Warehouse
+from bdl_assets.experiments.image.stages import attack_images
+from bdl_assets.experiments.measure import measure
 from bdl_assets.pipeline.checks import check_scores, score_checks_of
-from bdl_assets.pipeline.comparisons import compare_methods
-from bdl_assets.pipeline.curves import trace_curves
 from bdl_assets.pipeline.figures import draw_figure, figures_of, write_report
-from bdl_assets.pipeline.images import attack_images
-from bdl_assets.pipeline.measure import measure
-from bdl_assets.pipeline.optimality import judge
 from bdl_assets.pipeline.outcome import Advance, ignore
 from bdl_assets.pipeline.results import Results, open_results
-from bdl_assets.reports.specs import FigureSpec
+from bdl_assets.reporting.figure import FigureSpec
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.publish import publish
-from bdl_assets.study.model import Study
+from bdl_assets.study.definition import Study
+from bdl_assets.sweeps.comparisons import compare_methods
+from bdl_assets.sweeps.curves import trace_curves
+from bdl_assets.sweeps.stages import judge
 
 _COUNTS = """
 SELECT (SELECT count(*) FROM fits WHERE study = $study) AS fits,
@@ -131,7 +131,7 @@ def model_asset(study: Study) -> dg.AssetsDefinition:
         kinds={"scikitlearn"},
     )
     def model(warehouse: Warehouse, compute: Compute) -> dg.MaterializeResult:
-        from bdl_assets.pipeline.model import make_model  # scikit-learn is slow to import
+        from bdl_assets.tabular.stages import make_model  # scikit-learn is slow to import
 
         with open_results(*warehouse.open(study)) as results:
             path = make_model(results, compute.runner())

@@ -12,24 +12,24 @@ from rich.console import Console
 from rich.progress import Progress, TimeElapsedColumn
 from sqlalchemy.exc import OperationalError
 
+from bdl_assets.core.errors import RunError
 from bdl_assets.defs.assets import study_assets
 from bdl_assets.defs.instance import open_instance, owner_tags
+from bdl_assets.defs.pending import stages
 from bdl_assets.defs.resources import Compute, Warehouse
-from bdl_assets.defs.stages import stages
-from bdl_assets.errors import RunError
+from bdl_assets.experiments.image.stages import check_image
+from bdl_assets.library import find_study
 from bdl_assets.pipeline.figures import report_path
-from bdl_assets.pipeline.images import check_image
 from bdl_assets.pipeline.plan import make_plan
 from bdl_assets.pipeline.results import open_results
-from bdl_assets.pipeline.studies import find_study
-from bdl_assets.reports.findings import findings
 from bdl_assets.store.activity import at_work, taking_turns
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.registration import as_stored
 from bdl_assets.store.shards import Damaged
 from bdl_assets.store.verify import verify_shards
+from bdl_assets.study.definition import Study
 from bdl_assets.study.library import with_image
-from bdl_assets.study.model import Study
+from bdl_assets.sweeps.report.findings import findings
 
 WHOLE_STUDY = "bdl/study"  # the tag of a run that is one stage of a whole study
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}

@@ -8,13 +8,13 @@ from itertools import chain
 import dagster as dg
 from dagster._core.execution.backfill import BulkActionsFilter, BulkActionStatus
 
+from bdl_assets.core.errors import InputError
+from bdl_assets.core.identity import content_id
 from bdl_assets.defs.attempts import attempts, next_attempt
 from bdl_assets.defs.instance import IN_PROGRESS, fail_abandoned_runs
 from bdl_assets.defs.jobs import RERUN, request
 from bdl_assets.defs.run import WHOLE_STUDY
-from bdl_assets.errors import InputError
-from bdl_assets.identity import content_id
-from bdl_assets.pipeline.studies import table_files, warehouse_study
+from bdl_assets.library import table_files, warehouse_study
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.manifest import sound_manifests
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from bdl_assets.arrays import Array
+from bdl_assets.core.arrays import Array
 from bdl_assets.evaluation.bhattacharyya import density_distance, moment_distance
 from bdl_assets.evaluation.ensemble import Ensemble
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bdl_assets.arrays import Array
+from bdl_assets.core.arrays import Array
 from bdl_assets.evaluation.ensemble import Ensemble
 
 

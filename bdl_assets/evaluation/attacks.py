@@ -11,7 +11,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy.special import log_softmax, softmax
 
-from bdl_assets.arrays import Array
+from bdl_assets.core.arrays import Array
 from bdl_assets.evaluation.classes import log_chances
 from bdl_assets.nets.perturbation import Ball, Box
 

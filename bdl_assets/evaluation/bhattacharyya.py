@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from bdl_assets.arrays import Array
+from bdl_assets.core.arrays import Array
 
 
 def moment_distance(first: Array, second: Array) -> Array:

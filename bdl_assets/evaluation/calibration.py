@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bdl_assets.arrays import Array
+from bdl_assets.core.arrays import Array
 from bdl_assets.evaluation.ensemble import Ensemble
 
 # Candidates for the logarithm of (scale on the spread) / (scale on the noise), as deviations.

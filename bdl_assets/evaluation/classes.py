@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import log_softmax, logsumexp
 
-from bdl_assets.arrays import Array
+from bdl_assets.core.arrays import Array
 
 
 def log_chances(logits: Array) -> Array:

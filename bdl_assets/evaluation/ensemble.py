@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bdl_assets.arrays import Array
+from bdl_assets.core.arrays import Array
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import erf, ndtri
 
-from bdl_assets.arrays import Array
+from bdl_assets.core.arrays import Array
 from bdl_assets.evaluation.calibration import Calibrated
 
 LEVELS = np.arange(1, 10) / 10

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bdl_assets.arrays import Array
+from bdl_assets.core.arrays import Array
 from bdl_assets.inference import members
 from bdl_assets.inference.method import Fit
 from bdl_assets.inference.posterior import Posterior, Prior

@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import softmax
 
-from bdl_assets.arrays import Array
+from bdl_assets.core.arrays import Array
 from bdl_assets.inference.method import Problems
 from bdl_assets.inference.streams import Streams
 from bdl_assets.nets.engine import Engine, Examples

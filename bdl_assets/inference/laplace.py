@@ -12,8 +12,8 @@ from typing import Literal
 import numpy as np
 from scipy.optimize import minimize_scalar
 
-from bdl_assets.arrays import Array
-from bdl_assets.identity import generator
+from bdl_assets.core.arrays import Array
+from bdl_assets.core.identity import generator
 from bdl_assets.inference import members
 from bdl_assets.inference.linearisation import Linearisation
 from bdl_assets.inference.method import Cost, Fit, Predictive, Problems

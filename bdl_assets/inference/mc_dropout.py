@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bdl_assets.arrays import Array
-from bdl_assets.identity import generator
+from bdl_assets.core.arrays import Array
+from bdl_assets.core.identity import generator
 from bdl_assets.inference import descent, members
 from bdl_assets.inference.method import Cost, Fit, Predictive, Problems
 from bdl_assets.inference.settings import Training, setting

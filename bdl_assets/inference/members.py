@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from bdl_assets.arrays import Array
-from bdl_assets.identity import random_key
+from bdl_assets.core.arrays import Array
+from bdl_assets.core.identity import random_key
 from bdl_assets.inference import descent
 from bdl_assets.inference.method import Fit, Predictive, Problems
 from bdl_assets.nets.architecture import Network

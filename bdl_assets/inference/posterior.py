@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import softmax
 
-from bdl_assets.arrays import Array
+from bdl_assets.core.arrays import Array
 from bdl_assets.inference import members
 from bdl_assets.inference.method import Predictive, Problems
 from bdl_assets.inference.settings import setting

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from bdl_assets.arrays import Array
-from bdl_assets.identity import generator
+from bdl_assets.core.arrays import Array
+from bdl_assets.core.identity import generator
 
 
 class Streams:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bdl_assets.arrays import Array
+from bdl_assets.core.arrays import Array
 from bdl_assets.inference import members
 from bdl_assets.inference.descent import Adam, cosine
 from bdl_assets.inference.method import Cost, Fit, Predictive, Problems

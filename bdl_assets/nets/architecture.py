@@ -7,7 +7,7 @@ from typing import Literal, Self
 
 import numpy as np
 
-from bdl_assets.arrays import Array
+from bdl_assets.core.arrays import Array
 
 Activation = Literal["relu", "silu", "tanh"]
 

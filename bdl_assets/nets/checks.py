@@ -4,8 +4,8 @@ from typing import get_args
 
 import numpy as np
 
-from bdl_assets.arrays import Array
-from bdl_assets.errors import InputError
+from bdl_assets.core.arrays import Array
+from bdl_assets.core.errors import InputError
 from bdl_assets.nets.architecture import Activation, Network
 from bdl_assets.nets.engine import Examples, Loss, Recipe
 

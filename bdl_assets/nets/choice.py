@@ -2,7 +2,7 @@
 
 from importlib.metadata import version
 
-from bdl_assets.errors import InputError
+from bdl_assets.core.errors import InputError
 from bdl_assets.nets.engine import Engine
 
 ENGINES = ("auto", "fused", "torch")

@@ -5,8 +5,8 @@ from typing import Literal
 
 import numpy as np
 
-from bdl_assets.arrays import Array
-from bdl_assets.identity import generator
+from bdl_assets.core.arrays import Array
+from bdl_assets.core.identity import generator
 from bdl_assets.nets.architecture import Network
 
 Initialisation = Literal["he", "glorot", "torch"]

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from bdl_assets.arrays import Array
+from bdl_assets.core.arrays import Array
 
 _TRAVEL = 2.5  # radii in a whole path: enough to cross the ball (Madry et al. 2018)
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from bdl_assets.arrays import Array
+from bdl_assets.core.arrays import Array
 
 Word = Any
 

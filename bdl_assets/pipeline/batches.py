@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from bdl_assets.pipeline.effort import batch_bytes
 from bdl_assets.study.cells import Cell
-from bdl_assets.study.model import Study
+from bdl_assets.study.definition import Study
 from bdl_assets.work.runner import Runner
 
 _MOST_SECONDS = 10.0  # what a crash can lose, and how long the last worker runs alone

@@ -9,7 +9,7 @@ from bdl_assets.pipeline.datasets import replicates_by_label
 from bdl_assets.pipeline.results import Results
 from bdl_assets.store.datasets import read_dataset
 from bdl_assets.store.layout import Layout
-from bdl_assets.study.model import Study
+from bdl_assets.study.definition import Study
 
 _SNR_DB, _SNR_ERRORS = 1.0, 4
 _MOST_COLLAPSED = 0.10

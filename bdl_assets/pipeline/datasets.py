@@ -5,13 +5,13 @@ from functools import lru_cache
 
 import numpy as np
 
+from bdl_assets.core.identity import content_id
 from bdl_assets.data.dataset import Dataset
 from bdl_assets.data.spec import Replicate
-from bdl_assets.identity import content_id
 from bdl_assets.pipeline.outcome import Partition
 from bdl_assets.store.datasets import read_dataset, write_dataset
 from bdl_assets.store.layout import Layout
-from bdl_assets.study.model import Study
+from bdl_assets.study.definition import Study
 from bdl_assets.study.table import draw
 
 _SMALL_BYTES = 100_000

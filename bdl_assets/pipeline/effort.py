@@ -6,7 +6,7 @@ Seconds are those of the fused engine on one core of the machine in docs/perform
 from bdl_assets.data.dataset import SCORED_SPLITS
 from bdl_assets.nets.architecture import Network
 from bdl_assets.study.cells import Cell
-from bdl_assets.study.model import Study
+from bdl_assets.study.definition import Study
 from bdl_assets.work.measuring import Probe
 
 _PER_WEIGHT = 5.0e-11  # a row forward and back

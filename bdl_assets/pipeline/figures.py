@@ -5,12 +5,12 @@ from pathlib import Path
 import pandas as pd
 
 from bdl_assets.pipeline.results import Results
-from bdl_assets.reports.catalogue import FIGURES
-from bdl_assets.reports.specs import FigureSpec, Shape
+from bdl_assets.reporting.figure import FigureSpec, Shape
 from bdl_assets.store.files import write_atomically
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.reader import attach
-from bdl_assets.study.model import Study
+from bdl_assets.study.definition import Study
+from bdl_assets.sweeps.figures.catalogue import FIGURES
 
 
 def figures_of(study: Study) -> list[FigureSpec]:
@@ -43,7 +43,7 @@ def draw_figure(results: Results, spec: FigureSpec) -> tuple[Path, Path]:
     png, pdf, preview = (folder / f"{name}.{suffix}" for suffix in ("png", "pdf", "preview.png"))
     derived = results.derived(name, spec.version, "figures", "figure_fits")
     if not (derived.is_stored() and all(path.exists() for path in (png, pdf, preview))):
-        from bdl_assets.reports.render import render  # matplotlib is slow to import
+        from bdl_assets.reporting.render import render  # matplotlib is slow to import
 
         rendered = render(results.connection, results.study.name, name)
         files = {png: rendered.png, pdf: rendered.pdf, preview: rendered.preview} | {
@@ -62,7 +62,7 @@ def draw_figure(results: Results, spec: FigureSpec) -> tuple[Path, Path]:
 
 def write_report(results: Results) -> Path:
     """Writes the index of all studies too."""
-    from bdl_assets.reports.page import study_page
+    from bdl_assets.reporting.page import study_page
 
     path = report_path(results.layout, results.study)
     expected = [spec.name for spec in figures_of(results.study)]
@@ -73,7 +73,7 @@ def write_report(results: Results) -> Path:
 
 
 def write_index(layout: Layout) -> None:
-    from bdl_assets.reports.page import index_page
+    from bdl_assets.reporting.page import index_page
 
     # Under the lock, or a slower run could put back an index without another's study.
     with layout.lock(), attach(layout.snapshot) as connection:

@@ -5,18 +5,18 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from bdl_assets.analysis.convergence import judge_chains
-from bdl_assets.arrays import Array
-from bdl_assets.identity import content_id
+from bdl_assets.core.arrays import Array
+from bdl_assets.core.identity import content_id
 from bdl_assets.nets.architecture import Architecture
 from bdl_assets.pipeline.batches import cut, grouped, kind
 from bdl_assets.pipeline.datasets import dataset_of
 from bdl_assets.pipeline.effort import training_seconds
 from bdl_assets.pipeline.outcome import Advance, Partition, ignore
+from bdl_assets.stats.convergence import judge_chains
 from bdl_assets.store.fits import stored_fits, write_fits
 from bdl_assets.store.layout import Layout
 from bdl_assets.study.cells import Cell
-from bdl_assets.study.model import Study
+from bdl_assets.study.definition import Study
 from bdl_assets.work.fitting import FitTask, fit_batch
 from bdl_assets.work.runner import Runner
 

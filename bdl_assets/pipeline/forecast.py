@@ -9,7 +9,7 @@ from bdl_assets.nets.engine import Engine, Examples, Recipe
 from bdl_assets.nets.initialisation import initial_weights
 from bdl_assets.pipeline.effort import row_seconds
 from bdl_assets.pipeline.plan import Plan
-from bdl_assets.study.model import Study
+from bdl_assets.study.definition import Study
 from bdl_assets.work.runner import Runner
 
 _RUN_SECONDS = 20.0  # starting, publishing and drawing

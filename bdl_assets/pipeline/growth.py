@@ -6,7 +6,7 @@ from bdl_assets.store.layout import Layout
 from bdl_assets.store.manifest import Manifest, manifest_of
 from bdl_assets.store.reader import attach
 from bdl_assets.store.registration import as_stored
-from bdl_assets.study.model import Study
+from bdl_assets.study.definition import Study
 
 _OPEN = """
 SELECT dataset FROM verdicts WHERE study = $study

@@ -6,17 +6,17 @@ from itertools import product, starmap
 
 import psutil
 
+from bdl_assets.core.errors import InputError
+from bdl_assets.core.formatting import format_bytes
 from bdl_assets.data.spec import Replicate
-from bdl_assets.errors import InputError
+from bdl_assets.experiments.image.stages import unattacked
+from bdl_assets.experiments.measure import unmeasured
 from bdl_assets.pipeline import effort
 from bdl_assets.pipeline.fit import untrained
-from bdl_assets.pipeline.images import unattacked
-from bdl_assets.pipeline.measure import unmeasured
 from bdl_assets.pipeline.score import unscored
-from bdl_assets.sizes import spoken_bytes
 from bdl_assets.store.layout import Layout
 from bdl_assets.study.cells import Cell
-from bdl_assets.study.model import Study
+from bdl_assets.study.definition import Study
 
 _USABLE_MEMORY = 0.8
 _BYTES_PER_ENSEMBLE = 3_000  # its scores in a shard, the database, the snapshot and a build
@@ -78,8 +78,8 @@ def check_memory(study: Study, workers: int) -> None:
             f"{study.source}: {cell.variant.method} at grid.widths = {cell.architecture.width},"
             f" grid.depths = {cell.architecture.depth} and"
             f" grid.ensemble_sizes = {study.ensemble_sizes[-1]} on"
-            f" {cell.replicate.spec.label} needs {spoken_bytes(needed)} of memory with {workers}"
-            f" threads, and the limit here is {spoken_bytes(limit)}. Make one of them smaller."
+            f" {cell.replicate.spec.label} needs {format_bytes(needed)} of memory with {workers}"
+            f" threads, and the limit here is {format_bytes(limit)}. Make one of them smaller."
         )
 
 
@@ -90,6 +90,6 @@ def _check_disk(study: Study, layout: Layout, needed: int) -> None:
         raise InputError(
             f"{study.source}: with grid.widths up to {study.widths[-1]}, grid.depths up to"
             f" {study.depths[-1]} and replicates = {study.replicates}, the study needs at least"
-            f" {spoken_bytes(needed)} of disk, and {folder} has {spoken_bytes(free)} free."
+            f" {format_bytes(needed)} of disk, and {folder} has {format_bytes(free)} free."
             " Thin the grid or choose another --warehouse."
         )

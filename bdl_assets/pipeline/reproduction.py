@@ -4,15 +4,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bdl_assets.analysis.bounds import MARGIN
-from bdl_assets.identity import generator
+from bdl_assets.core.identity import generator
 from bdl_assets.pipeline.datasets import dataset_of
 from bdl_assets.pipeline.fit import fit_task
 from bdl_assets.pipeline.score import load_fit
+from bdl_assets.stats.bounds import MARGIN
 from bdl_assets.store.fits import stored_fits
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.registration import as_stored
-from bdl_assets.study.model import Study
+from bdl_assets.study.definition import Study
 from bdl_assets.study.table import draw
 from bdl_assets.work.fitted import FittedModel
 from bdl_assets.work.fitting import fit_batch

@@ -11,7 +11,7 @@ from bdl_assets.store.derived import Derived
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.publish import publish
 from bdl_assets.store.reader import attach
-from bdl_assets.study.model import Study
+from bdl_assets.study.definition import Study
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
+from bdl_assets.core.identity import content_id
 from bdl_assets.evaluation.order import NODES
-from bdl_assets.identity import content_id
 from bdl_assets.inference.method import Fit
 from bdl_assets.nets.architecture import Architecture
 from bdl_assets.pipeline.batches import cut, grouped, kind
@@ -18,7 +18,7 @@ from bdl_assets.store.fits import StoredFit, read_arrays, stored_fits
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.scores import stored_scores, write_scores
 from bdl_assets.study.cells import Cell
-from bdl_assets.study.model import Study
+from bdl_assets.study.definition import Study
 from bdl_assets.work.runner import Runner
 from bdl_assets.work.scoring import VERSION, ScoreTask, score_batch
 

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import safetensors.numpy
 
-from bdl_assets.arrays import Array
+from bdl_assets.core.arrays import Array
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.shards import parquet_bytes, read_rows, read_shard, tensor_bytes, write_shard
 from bdl_assets.work.fitting import Fitted

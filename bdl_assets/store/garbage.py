@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from bdl_assets.errors import InputError
-from bdl_assets.identity import ANY_ID
+from bdl_assets.core.errors import InputError
+from bdl_assets.core.identity import ANY_ID
 from bdl_assets.store.activity import anyone_at_work
 from bdl_assets.store.inventory import planned_fits, size_of
 from bdl_assets.store.layout import Layout

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from bdl_assets.errors import InputError
+from bdl_assets.core.errors import InputError
 from bdl_assets.store.fits import stored_fits
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.manifest import Manifest

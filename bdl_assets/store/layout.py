@@ -8,7 +8,7 @@ from typing import Self
 
 from filelock import FileLock
 
-from bdl_assets.errors import InputError
+from bdl_assets.core.errors import InputError
 from bdl_assets.store.files import FORMAT, write_atomically
 
 

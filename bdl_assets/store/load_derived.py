@@ -7,7 +7,7 @@ from pathlib import Path
 import duckdb
 import pyarrow as pa
 
-from bdl_assets.identity import ANY_ID
+from bdl_assets.core.identity import ANY_ID
 from bdl_assets.store.derived import derived_folder, read_derived
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.manifest import Manifest

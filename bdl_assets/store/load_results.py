@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bdl_assets.identity import content_id
+from bdl_assets.core.identity import content_id
 from bdl_assets.store.fits import FIT_SCHEMA
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.manifest import Manifest

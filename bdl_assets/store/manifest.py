@@ -9,8 +9,8 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
-from bdl_assets.errors import InputError
-from bdl_assets.identity import content_id
+from bdl_assets.core.errors import InputError
+from bdl_assets.core.identity import content_id
 from bdl_assets.store.layout import Layout, refuse_newer
 from bdl_assets.store.shards import Damaged
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import duckdb
 
-from bdl_assets.identity import content_id
+from bdl_assets.core.identity import content_id
 from bdl_assets.store.files import replacing, write_atomically
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.load_data import data_inputs, load_data

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import duckdb
 
-from bdl_assets.errors import InputError
+from bdl_assets.core.errors import InputError
 from bdl_assets.store.layout import Layout
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import duckdb
 import pyarrow as pa
 
-from bdl_assets.identity import content_id
+from bdl_assets.core.identity import content_id
 from bdl_assets.store.files import FORMAT
 
 _FOLDER = Path(__file__).with_name("sql")

@@ -7,9 +7,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import safetensors.numpy
 
-from bdl_assets.arrays import Array
-from bdl_assets.errors import InputError
-from bdl_assets.identity import ANY_ID, digest
+from bdl_assets.core.arrays import Array
+from bdl_assets.core.errors import InputError
+from bdl_assets.core.identity import ANY_ID, digest
 from bdl_assets.store.files import FORMAT, write_atomically
 
 STAMP = {"bdl_format": str(FORMAT)}

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import duckdb
 
-from bdl_assets.identity import ANY_ID
+from bdl_assets.core.identity import ANY_ID
 from bdl_assets.store.datasets import read_dataset
 from bdl_assets.store.derived import read_derived
 from bdl_assets.store.layout import Layout

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from bdl_assets.core.errors import InputError
+from bdl_assets.core.identity import digest
 from bdl_assets.data import digits
 from bdl_assets.data.custom import import_signal
 from bdl_assets.data.dataset import OOD_REACH
 from bdl_assets.data.signals import OF_ANY_DIMENSION, Signal
 from bdl_assets.data.spec import DataSpec
-from bdl_assets.errors import InputError
-from bdl_assets.identity import digest
 from bdl_assets.study.schema import TABLE_KEYS
 from bdl_assets.study.table import TableSpec
 from bdl_assets.tables.options import Reading, Roles

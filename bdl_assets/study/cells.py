@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from bdl_assets.core.identity import content_id, digest, random_key
 from bdl_assets.data.spec import DataSpec, Replicate
-from bdl_assets.identity import content_id, digest, random_key
 from bdl_assets.inference import METHODS
 from bdl_assets.inference.settings import Training
 from bdl_assets.nets.architecture import Architecture

@@ -3,10 +3,10 @@
 import re
 from pathlib import Path
 
-from bdl_assets.errors import InputError
-from bdl_assets.identity import content_id
+from bdl_assets.core.errors import InputError
+from bdl_assets.core.identity import content_id
+from bdl_assets.study.definition import Study
 from bdl_assets.study.loader import parse_study, read_study, toml_value
-from bdl_assets.study.model import Study
 from bdl_assets.study.schema import NAME, NAME_RULE
 from bdl_assets.study.table import slug
 

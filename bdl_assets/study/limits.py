@@ -2,10 +2,10 @@
 
 from itertools import combinations
 
+from bdl_assets.core.errors import InputError
 from bdl_assets.data.spec import Replicate
-from bdl_assets.errors import InputError
 from bdl_assets.study.cells import Cell, Product
-from bdl_assets.study.model import Study
+from bdl_assets.study.definition import Study
 
 _TRAINED_ONLY = ("mc_dropout", "deep_ensemble")
 

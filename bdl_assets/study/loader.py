@@ -11,16 +11,16 @@ from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
-from bdl_assets.errors import InputError
+from bdl_assets.core.errors import InputError
+from bdl_assets.experiments.designs import check_experiment
+from bdl_assets.experiments.image.study import ImageAttack
 from bdl_assets.inference import METHODS
 from bdl_assets.inference.settings import Training
 from bdl_assets.study.blocks import LISTS, data_specs
 from bdl_assets.study.cells import Product, Variant
-from bdl_assets.study.image import ImageAttack
-from bdl_assets.study.kinds import check_experiment
+from bdl_assets.study.definition import Study
 from bdl_assets.study.limits import check_study
 from bdl_assets.study.messages import explain
-from bdl_assets.study.model import Study
 from bdl_assets.study.schema import listed, schema_of
 from bdl_assets.tables.table import Table
 from bdl_assets.work.measuring import Attacks

@@ -10,10 +10,10 @@ from bdl_assets.data import custom
 from bdl_assets.data.noise import NOISES
 from bdl_assets.data.signals import MAX_ORDER, OF_ANY_DIMENSION, SHAPES
 from bdl_assets.data.spec import DataSpec
+from bdl_assets.experiments.designs import KINDS
+from bdl_assets.experiments.image.study import ImageAttack
 from bdl_assets.inference import METHODS
 from bdl_assets.inference.settings import MOST_DRAWS, Training
-from bdl_assets.study.image import ImageAttack
-from bdl_assets.study.kinds import KINDS
 from bdl_assets.tables.options import DateOrder, Reading
 from bdl_assets.work.measuring import Attacks
 

@@ -8,10 +8,10 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from bdl_assets.core.identity import content_id, digest
 from bdl_assets.data.dataset import Dataset, Split, generate
 from bdl_assets.data.digits import DigitsSpec
 from bdl_assets.data.spec import DataSpec, Replicate
-from bdl_assets.identity import content_id, digest
 from bdl_assets.tables.table import Table
 
 

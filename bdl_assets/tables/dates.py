@@ -5,8 +5,8 @@ import warnings
 import numpy as np
 import pandas as pd
 
-from bdl_assets.arrays import Array
-from bdl_assets.errors import InputError
+from bdl_assets.core.arrays import Array
+from bdl_assets.core.errors import InputError
 from bdl_assets.tables.options import DateOrder
 
 _CLOCK = r"(\d{1,2})[:.](\d\d)(?:[:.](\d\d(?:[.,]\d+)?))? ?([AaPp][Mm])?"

@@ -9,7 +9,7 @@ from pathlib import Path
 import duckdb
 import pandas as pd
 
-from bdl_assets.errors import InputError
+from bdl_assets.core.errors import InputError
 from bdl_assets.tables.header import LAYOUT_HINT
 from bdl_assets.tables.limits import check_size
 from bdl_assets.tables.options import Reading

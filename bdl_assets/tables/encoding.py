@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from bdl_assets.arrays import Array
-from bdl_assets.errors import InputError
+from bdl_assets.core.arrays import Array
+from bdl_assets.core.errors import InputError
 from bdl_assets.tables.columns import Column
 from bdl_assets.tables.values import Cells
 

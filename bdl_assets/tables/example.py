@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from bdl_assets.identity import generator
+from bdl_assets.core.identity import generator
 
 _EFFICIENCY = {"centrifugal": 0.8, "piston": 0.65, "screw": 0.7}
 

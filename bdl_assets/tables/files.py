@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from bdl_assets.errors import InputError
+from bdl_assets.core.errors import InputError
 from bdl_assets.tables.delimited import read_delimited
 from bdl_assets.tables.header import below_header
 from bdl_assets.tables.limits import MAX_BYTES, check_size

@@ -5,9 +5,9 @@ from typing import Literal, Self
 
 import numpy as np
 
-from bdl_assets.arrays import Array
-from bdl_assets.errors import InputError
-from bdl_assets.identity import generator
+from bdl_assets.core.arrays import Array
+from bdl_assets.core.errors import InputError
+from bdl_assets.core.identity import generator
 
 FOLDS, FEWEST_GROUPS = 10, 3
 

@@ -7,7 +7,7 @@ from unicodedata import normalize
 import numpy as np
 import pandas as pd
 
-from bdl_assets.errors import InputError
+from bdl_assets.core.errors import InputError
 
 LAYOUT_HINT = (
     "If the file is misread, give --separator (whitespace for aligned columns), --skip for lines"

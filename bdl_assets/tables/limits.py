@@ -1,6 +1,6 @@
 """How large a table may be."""
 
-from bdl_assets.errors import InputError
+from bdl_assets.core.errors import InputError
 
 MAX_BYTES, MAX_ROWS, MAX_COLUMNS, MAX_CELLS = 500_000_000, 1_000_000, 500, 20_000_000
 

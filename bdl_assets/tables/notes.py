@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from bdl_assets.arrays import Array
+from bdl_assets.core.arrays import Array
 from bdl_assets.tables.columns import Column
 
 

@@ -5,8 +5,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bdl_assets.arrays import Array
-from bdl_assets.errors import InputError
+from bdl_assets.core.arrays import Array
+from bdl_assets.core.errors import InputError
 
 _PLAIN = r"[+-]?((\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|(?i:inf|infinity))"
 _SPACE = "[ '’\u00a0\u202f]"

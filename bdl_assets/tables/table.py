@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from bdl_assets.arrays import Array
-from bdl_assets.errors import InputError
-from bdl_assets.identity import digest
+from bdl_assets.core.arrays import Array
+from bdl_assets.core.errors import InputError
+from bdl_assets.core.identity import digest
 from bdl_assets.tables import notes
 from bdl_assets.tables.columns import describe
 from bdl_assets.tables.encoding import Encoding

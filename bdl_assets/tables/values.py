@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_bool_dtype, is_datetime64_any_dtype, is_numeric_dtype
 
-from bdl_assets.arrays import Array
-from bdl_assets.errors import InputError
+from bdl_assets.core.arrays import Array
+from bdl_assets.core.errors import InputError
 from bdl_assets.tables.dates import date_order, days_of, parse_dates, parse_times
 from bdl_assets.tables.numbers import decimal_mark, parse_numbers
 from bdl_assets.tables.options import DateOrder, Reading

@@ -10,7 +10,7 @@ from functools import cached_property
 from itertools import islice
 from typing import Any
 
-from bdl_assets.errors import InputError, RunError
+from bdl_assets.core.errors import InputError, RunError
 from bdl_assets.nets.choice import check_names, choose_engine
 from bdl_assets.nets.engine import Engine
 from bdl_assets.work.connection import connected

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from typing import Any
 
-from bdl_assets.errors import InputError, needs_extra
+from bdl_assets.core.errors import InputError, needs_extra
 
 _CONNECT_SECONDS = 5.0
 

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bdl_assets.arrays import Array
+from bdl_assets.core.arrays import Array
 from bdl_assets.data.dataset import Dataset
 from bdl_assets.evaluation import classes
 from bdl_assets.inference import METHODS

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from bdl_assets.arrays import Array
+from bdl_assets.core.arrays import Array
 from bdl_assets.data.dataset import Dataset
 from bdl_assets.inference import METHODS
 from bdl_assets.inference.method import Fit, Problems

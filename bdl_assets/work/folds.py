@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bdl_assets.arrays import Array
+from bdl_assets.core.arrays import Array
 from bdl_assets.inference import members
 from bdl_assets.inference.method import Problems
 from bdl_assets.nets.engine import Engine

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.stats import mannwhitneyu
 
-from bdl_assets.arrays import Array
+from bdl_assets.core.arrays import Array
+from bdl_assets.core.identity import generator
 from bdl_assets.data.dataset import Dataset
 from bdl_assets.evaluation import attacks
-from bdl_assets.identity import generator
 from bdl_assets.inference import members
 from bdl_assets.inference.method import Fit, Predictive
 from bdl_assets.inference.posterior import prior_variance

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from bdl_assets.errors import InputError
-from bdl_assets.identity import digest
+from bdl_assets.core.errors import InputError
+from bdl_assets.core.identity import digest
 from bdl_assets.nets.choice import choose_engine
 from bdl_assets.nets.engine import Engine
 

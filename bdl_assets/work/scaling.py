@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from bdl_assets.arrays import Array
+from bdl_assets.core.arrays import Array
 from bdl_assets.data.dataset import Dataset, Split
 from bdl_assets.inference.method import Predictive
 from bdl_assets.nets.perturbation import Box

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bdl_assets.arrays import Array
+from bdl_assets.core.arrays import Array
 from bdl_assets.data.dataset import Dataset, Split, scored_splits
 from bdl_assets.evaluation import classes, order
 from bdl_assets.evaluation.accuracy import ACCURACY, WITHOUT_SIGNAL

@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 from scipy.stats import gamma, multivariate_normal
 
-from bdl_assets.analysis.convergence import judge_chains
 from bdl_assets.inference import METHODS
 from bdl_assets.inference.method import Problems
 from bdl_assets.inference.posterior import NOISE_RATE, NOISE_SHAPE
 from bdl_assets.inference.settings import Training
 from bdl_assets.nets.architecture import Network
 from bdl_assets.nets.fused import FusedEngine
+from bdl_assets.stats.convergence import judge_chains
 
 ROWS, SCALE, ENGINE = 60, 0.3, FusedEngine()
 rng = np.random.default_rng(0)

@@ -1,6 +1,6 @@
 import pytest
 
-from bdl_assets.errors import InputError
+from bdl_assets.core.errors import InputError
 from bdl_assets.nets import choice
 from bdl_assets.nets.fused import FusedEngine
 from bdl_assets.nets.stacked import TorchEngine

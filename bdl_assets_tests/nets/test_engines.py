@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from bdl_assets.errors import InputError
+from bdl_assets.core.errors import InputError
 from bdl_assets.nets.architecture import Network
 from bdl_assets.nets.choice import choose_engine
 from bdl_assets.nets.engine import Recipe

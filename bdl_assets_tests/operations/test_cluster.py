@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import bdl_assets
-from bdl_assets.errors import InputError, RunError
+from bdl_assets.core.errors import InputError, RunError
 from bdl_assets.work import cluster, connection
 from bdl_assets.work.cluster import Cluster
 from bdl_assets_tests.processes import SCORES, batches, free_port, started, undisturbed, wait_until

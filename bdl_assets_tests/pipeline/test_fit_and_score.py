@@ -3,7 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from bdl_assets.errors import InputError
+from bdl_assets.core.errors import InputError
 from bdl_assets.pipeline import batches
 from bdl_assets.pipeline.plan import make_plan
 from bdl_assets.store.layout import Layout

@@ -4,18 +4,18 @@ import duckdb
 import numpy as np
 import pytest
 
-from bdl_assets.analysis.bounds import shared_among
-from bdl_assets.analysis.claims import widest_is_best
-from bdl_assets.errors import InputError
+from bdl_assets.core.errors import InputError
 from bdl_assets.pipeline.growth import grown, is_due
-from bdl_assets.pipeline.optimality import judge
 from bdl_assets.pipeline.results import open_results
-from bdl_assets.reports.findings import findings
-from bdl_assets.reports.page import study_page
+from bdl_assets.reporting.page import study_page
+from bdl_assets.stats.bounds import shared_among
+from bdl_assets.stats.optima import widest_is_best
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.manifest import manifests
 from bdl_assets.store.publish import publish
 from bdl_assets.store.registration import as_stored, register
+from bdl_assets.sweeps.report.findings import findings
+from bdl_assets.sweeps.stages import judge
 from bdl_assets_tests.studies import compute, rows, small_study
 
 GRID = {"widths": [4, 8], "depths": [1], "ensemble_sizes": [2]}

@@ -8,7 +8,7 @@ from click.testing import CliRunner
 
 import bdl_assets
 from bdl_assets.cli import main
-from bdl_assets.pipeline.studies import known_studies
+from bdl_assets.library import known_studies
 from bdl_assets.store.activity import at_work
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.registration import register

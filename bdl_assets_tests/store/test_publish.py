@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 from safetensors import safe_open
 
-from bdl_assets.errors import InputError
+from bdl_assets.core.errors import InputError
 from bdl_assets.pipeline import fit
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.publish import publish

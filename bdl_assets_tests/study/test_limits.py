@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from bdl_assets.errors import InputError
+from bdl_assets.core.errors import InputError
 from bdl_assets.pipeline.plan import check_memory
 from bdl_assets_tests.studies import small_study
 

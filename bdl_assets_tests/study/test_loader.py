@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bdl_assets.errors import InputError
+from bdl_assets.core.errors import InputError
 from bdl_assets.study.library import create_study_file, preset, preset_names, user_study
 from bdl_assets.study.loader import parse_study, read_study
 from bdl_assets_tests.studies import small_study, study_text

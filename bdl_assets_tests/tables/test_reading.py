@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bdl_assets.errors import InputError
+from bdl_assets.core.errors import InputError
 from bdl_assets.tables import files, limits
 from bdl_assets.tables.dates import date_order
 from bdl_assets.tables.numbers import decimal_mark, parse_numbers

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from bdl_assets.arrays import Array
+from bdl_assets.core.arrays import Array
 from bdl_assets.data.dataset import generate
 from bdl_assets.data.spec import DataSpec, Replicate
 from bdl_assets.inference import METHODS, members

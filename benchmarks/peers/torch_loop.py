@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from bdl_assets.arrays import Array
+from bdl_assets.core.arrays import Array
 from benchmarks.work import Training, Work
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from bdl_assets.arrays import Array
+from bdl_assets.core.arrays import Array
 from bdl_assets.nets.randomness import threshold
 from bdl_assets.nets.stacked.words import product_reaches
 from benchmarks.work import Training, Work

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bdl_assets.arrays import Array
+from bdl_assets.core.arrays import Array
 from bdl_assets.nets.engine import Recipe
 from bdl_assets.nets.fused.control import Variable, prefetch, span, when, where
 from bdl_assets.nets.fused.maths import fma, over_root

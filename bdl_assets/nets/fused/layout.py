@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bdl_assets.arrays import Array
+from bdl_assets.core.arrays import Array
 from bdl_assets.nets.architecture import Network
 from bdl_assets.nets.fused.target import BLOCK, LINE, PANEL
 

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from bdl_assets.arrays import Array
-from bdl_assets.errors import InputError
+from bdl_assets.core.arrays import Array
+from bdl_assets.core.errors import InputError
 from bdl_assets.nets.architecture import Network
 from bdl_assets.nets.checks import check_recipe, checked_examples, checked_weights, shaped
 from bdl_assets.nets.engine import Examples, Loss, Recipe

@@ -1,1 +1,0 @@
-"""Verdicts and recommendations: what a study's scores do and do not show."""

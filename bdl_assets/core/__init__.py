@@ -1,0 +1,1 @@
+"""What every package needs: ids, errors, the array type, and formatting for people."""

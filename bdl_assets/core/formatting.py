@@ -1,0 +1,52 @@
+"""Numbers, sizes and names as people read them."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r\n]")
+_NUMBER = re.compile(r"[+\-]?\d+(\.\d+)?([eE][+\-]?\d+)?")
+
+
+def count(number: int, noun: str) -> str:
+    """Such as `1 fit` or `2,400 fits`."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def percent(share: float) -> str:
+    digits = 0 if abs(share) >= 0.2 else 1  # near the margin of 10%, the decimal decides
+    return f"{round(share * 100, digits) + 0.0:,.{digits}f}%"
+
+
+def change(ratio: float) -> str:
+    """A ratio as `12% lower` or `3.4% higher`."""
+    return f"{percent(abs(ratio - 1))} {'lower' if ratio < 1 else 'higher'}"
+
+
+def listed(parts: Iterable[str]) -> str:
+    """Such as `a, b and c`."""
+    *rest, last = parts
+    return f"{', '.join(rest)} and {last}" if rest else last
+
+
+def in_words(name: str) -> str:
+    """An identifier such as `not_supported`, as it stands in a sentence."""
+    return name.replace("_", " ")
+
+
+def slug(text: str) -> str:
+    """Only lower-case letters, digits and hyphens, so that it can stand in a name or a path."""
+    return "-".join(re.findall("[a-z0-9]+", text.lower()))
+
+
+def format_bytes(size: float) -> str:
+    if size >= 1e9:
+        return f"{size / 1e9:,.1f} GB"
+    return f"{size / 1e6:,.0f} MB" if size >= 1e6 else f"{size / 1e3:,.0f} kB"
+
+
+def escape_formula(value: Any) -> Any:
+    """Keeps a user's text from running as a formula when a spreadsheet opens our CSV file."""
+    if isinstance(value, str) and _FORMULA.match(value) and not _NUMBER.fullmatch(value):
+        return f"'{value}"
+    return value

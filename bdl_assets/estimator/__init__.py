@@ -1,1 +1,0 @@
-"""Search, calibration and the saved model for a user's table."""

@@ -1,0 +1,1 @@
+"""Hartmann and Richter's experiments on generalisation and robustness."""

@@ -1,0 +1,102 @@
+"""Finding studies: presets, files in ./studies, and those that a warehouse has run."""
+
+import os
+import tomllib
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from bdl_assets.core.errors import InputError
+from bdl_assets.store.layout import Layout
+from bdl_assets.store.manifest import Manifest, manifest_of, study_names
+from bdl_assets.store.registration import as_stored
+from bdl_assets.study.definition import Study
+from bdl_assets.study.library import preset, preset_names, study_files, user_study
+from bdl_assets.study.loader import parse_study, read_study
+from bdl_assets.study.messages import nearest
+from bdl_assets.study.schema import listed
+
+
+def known_studies(layout: Layout) -> tuple[dict[str, Study], list[str]]:
+    """The studies by name, and what is wrong with those that cannot be read."""
+    studies: dict[str, Study] = {}
+    problems = []
+
+    def add(load: Callable[[], Study]) -> None:
+        try:
+            study = as_stored(layout, load())
+        except InputError as error:
+            problems.append(str(error))
+            return
+        if (other := studies.setdefault(study.name, study)) is not study:
+            problems.append(f'{study.source}: name = "{study.name}" is taken by {other.source}.')
+
+    for name in preset_names():
+        add(partial(preset, name))
+    for path in study_files():
+        add(partial(user_study, path))
+    for name in study_names(layout):
+        if name not in studies:
+            add(partial(_run_before, name, layout))
+    return dict(sorted(studies.items())), problems
+
+
+def _run_before(name: str, layout: Layout) -> Study:
+    """From its file as it is now, or from the warehouse's copy if that file is gone."""
+    stored = manifest_of(layout, name)
+    path = Path(stored.file) if stored.file else None
+    if path and path.is_file() and (study := read_study(path)).name == name:
+        return study
+    return _from_copy(stored)
+
+
+def _from_copy(stored: Manifest) -> Study:
+    path = Path(stored.file) if stored.file else None
+    return parse_study(stored.text, f"the warehouse's copy of {stored.name}", path)
+
+
+def as_last_run(name: str, layout: Layout) -> Study:
+    """From the warehouse's copy, whatever has since been done to its file."""
+    if name not in (names := study_names(layout)):
+        raise InputError(
+            f"No study {name!r} was run here. There are: {', '.join(names) or 'none'}."
+        )
+    return _from_copy(manifest_of(layout, name))
+
+
+def warehouse_study(name: str, layout: Layout) -> Study:
+    """As `find_study`, but a study that was run goes before a like-named file in this folder."""
+    own = name in study_names(layout) and name not in preset_names()
+    return _run_before(name, layout) if own else find_study(name, layout)
+
+
+def table_files(stored: Manifest) -> list[Path]:
+    """Without reading them."""
+    if not any(row["signal"] == "table" for row in stored.datasets):
+        return []
+    folder = Path(stored.file).parent if stored.file else Path.cwd()
+    blocks = listed(tomllib.loads(stored.text)["data"])
+    return [folder / Path(block["file"]).expanduser() for block in blocks]
+
+
+def find_study(wanted: str | os.PathLike[str], layout: Layout) -> Study:
+    """By a preset's name, a file's path, or the name of a known study."""
+    name, path = str(wanted), Path(wanted)
+    if name in preset_names():
+        return preset(name)
+    if path.is_file() or path.suffix or len(path.parts) > 1:
+        return user_study(path)
+    for file in study_files():
+        if file.stem == name:
+            return user_study(file)
+    for file in study_files():
+        with suppress(InputError):
+            if (study := user_study(file)).name == name:
+                return study
+    if name in study_names(layout):
+        return _run_before(name, layout)
+    studies, problems = known_studies(layout)
+    close = nearest(name, studies)
+    hint = f"Did you mean {close}?" if close else f"The studies are {', '.join(studies)}."
+    raise InputError("\n".join([f"There is no study or file {name!r}. {hint}", *problems]))

@@ -1,0 +1,1 @@
+"""What all reports share: the page, helpers for plots, and the typed Finding."""

@@ -1,0 +1,95 @@
+"""The landscape as packed arrays, [dataset, model, size, depth, width], for `explorer.js`."""
+
+import zlib
+from base64 import b64encode
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bdl_assets.core.arrays import Array
+from bdl_assets.reporting.sections import Report, Values
+from bdl_assets.reporting.wording import model_name
+from bdl_assets.sweeps.report.findings import of_experiments
+
+BUDGET = 3_000_000  # characters of packed values; no metric is added once they are spent
+_FIRST = ["l1", "bd", "l2", "signal_l1", "nll", "crps", "coverage_90", "coefficient_error"]
+_SPLITS = ["test", "validation", "ood"]
+_LEAST_EXPONENT, _EXPONENTS = -18, 36
+
+_DATASETS = "SELECT DISTINCT dataset FROM datasets WHERE study = $study ORDER BY ALL"
+_MODELS = "SELECT DISTINCT method, variant FROM settings WHERE study = $study ORDER BY ALL"
+_PLACED = f"""
+SELECT d * (SELECT count(*) FROM ({_MODELS})) + m AS panel,
+    list_position($sizes, ensemble_size) - 1 AS size, list_position($depths, depth) - 1 AS depth,
+    list_position($widths, width) - 1 AS width, {{columns}}
+FROM {{table}}
+JOIN (SELECT *, row_number() OVER (ORDER BY dataset) - 1 AS d FROM ({_DATASETS})) USING (dataset)
+JOIN (SELECT *, row_number() OVER (ORDER BY method, variant) - 1 AS m FROM ({_MODELS}))
+    USING (method, variant)
+WHERE study = $study AND {{where}}
+"""
+
+
+def read(report: Report) -> Values:
+    metrics = list(
+        report.frame("SELECT DISTINCT metric FROM landscape WHERE study = $study").metric
+    )
+    if not metrics or of_experiments(report):  # their cells form no grid
+        return None
+    metrics.sort(key=lambda name: (_FIRST.index(name) if name in _FIRST else len(_FIRST), name))
+    datasets = [row["dataset"] for row in report.rows(_DATASETS)]
+    models = [model_name(**row) for row in report.rows(_MODELS)]
+    study = report.definition
+    axes = {"sizes": study["ensemble_sizes"], "depths": study["depths"], "widths": study["widths"]}
+    shape = (len(datasets) * len(models), *map(len, axes.values()))
+
+    def placed(table: str, columns: str, where: str, **values: str) -> pd.DataFrame:
+        sql = _PLACED.format(table=table, columns=columns, where=where)
+        return report.frame(sql, **axes, **values)
+
+    def layers(rows: pd.DataFrame, *columns: str) -> dict[str, str]:
+        at = tuple(rows[["panel", "size", "depth", "width"]].to_numpy(np.int64).T)
+        packed = {}
+        for column in (column for column in columns if rows[column].notna().any()):
+            values = np.full(shape, np.nan)
+            values[at] = rows[column].to_numpy(float, na_value=np.nan)
+            packed[column] = pack(values)
+        return packed
+
+    scores: list[dict[str, Any]] = []
+    spent = 0
+    for metric in metrics:
+        if spent >= BUDGET:
+            break
+        rows = placed("landscape", "split, mean, stderr", "metric = $metric", metric=metric)
+        for split in _SPLITS:
+            if len(own := rows[rows["split"] == split]):
+                packed = layers(own, "mean", "stderr")
+                scores.append({"metric": metric, "split": split, **packed})
+                spent += sum(map(len, packed.values()))
+
+    counts = ("n", "n_collapsed", "n_diverged")
+    fits = placed("landscape", ", ".join(counts), "metric = 'l1' AND split = 'test'")
+    ranks = placed("architectures", "tied::INT + (excess = 0)::INT AS rank", "true")
+    data = {"datasets": datasets, "models": models, **axes, "scores": scores}
+    return {
+        "data": data | {"fits": layers(fits, *counts) | layers(ranks, "rank")},
+        "left_out": [name for name in metrics if all(s["metric"] != name for s in scores)],
+    }
+
+
+def pack(values: Array) -> str:
+    """Three significant digits in 16 bits: all high bytes, then all low bytes, deflated.
+
+    0 is no value, 1 is zero, and then come 900 codes to a decade. The top bit is the sign.
+    """
+    values = values.ravel()
+    size = np.where(np.isfinite(values), np.abs(values), 0)
+    least = 10.0**_LEAST_EXPONENT
+    exponent = np.floor(np.log10(np.maximum(size, least)))
+    code = 2 + (exponent - _LEAST_EXPONENT) * 900 + np.rint(size / 10**exponent * 100) - 100
+    code = np.where(size < least, 1, code + 0x8000 * (values < 0))
+    shown = np.isfinite(values) & (size < 10.0 ** (_LEAST_EXPONENT + _EXPONENTS))
+    pairs = np.where(shown, code, 0).astype(">u2").view(np.uint8).reshape(-1, 2)
+    return b64encode(zlib.compress(pairs.T.tobytes(), 4)).decode()

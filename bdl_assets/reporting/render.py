@@ -1,0 +1,60 @@
+"""Turns a figure's name into its images, its data and its lineage."""
+
+from dataclasses import dataclass
+from importlib import import_module
+from io import BytesIO
+
+import duckdb
+import matplotlib.style
+from matplotlib.figure import Figure
+from PIL import Image
+
+from bdl_assets.core.errors import InputError
+from bdl_assets.reporting.canvas import STYLE
+from bdl_assets.reporting.source import Source, Tables, csv_files
+from bdl_assets.sweeps.figures.catalogue import FIGURES
+
+DPI = 160
+PREVIEW_PIXELS = 800
+
+
+@dataclass(frozen=True)
+class Rendered:
+    png: bytes
+    pdf: bytes
+    preview: bytes  # a small PNG
+    data: Tables  # by query name
+    queries: str  # the SQL that gave `data`, in the same order
+    fit_ids: list[str]
+
+    @property
+    def csv(self) -> dict[str, bytes]:
+        return csv_files(self.data)
+
+
+def render(connection: duckdb.DuckDBPyConnection, study: str, name: str) -> Rendered:
+    if name not in FIGURES:
+        raise InputError(f"There is no figure {name!r}. Choose from: {', '.join(FIGURES)}.")
+    module = import_module(f"bdl_assets.reports.figures.{FIGURES[name].module or name}")
+    source = Source(connection, study, name)
+    fit_ids = module.read(source)
+    with matplotlib.style.context(STYLE, after_reset=True):
+        figure = module.draw(source.data)
+        png = _save(figure, "png")
+        figure.set_layout_engine("none")  # the layout is the slow part, and is done
+        pdf = _save(figure, "pdf", CreationDate=None)
+    return Rendered(png, pdf, _preview(png), source.data, source.script, fit_ids)
+
+
+def _save(figure: Figure, kind: str, **metadata: None) -> bytes:
+    buffer = BytesIO()
+    figure.savefig(buffer, format=kind, dpi=DPI, metadata=metadata)
+    return buffer.getvalue()
+
+
+def _preview(png: bytes) -> bytes:
+    image = Image.open(BytesIO(png)).convert("RGB")
+    image.thumbnail((PREVIEW_PIXELS, PREVIEW_PIXELS))
+    buffer = BytesIO()
+    image.quantize(method=Image.Quantize.FASTOCTREE).save(buffer, "png")
+    return buffer.getvalue()

@@ -1,0 +1,74 @@
+"""Runs a figure's queries and keeps their text, so that a reader can run them again."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import duckdb
+import pandas as pd
+
+from bdl_assets.core.formatting import escape_formula
+
+Tables = dict[str, pd.DataFrame]
+_BLOBS = ["original", "attacked"]  # images, which are saved as files of their own
+
+
+def literal(value: object) -> str:
+    """A value as SQL, quoted by DuckDB itself."""
+    return str(duckdb.ConstantExpression(value))
+
+
+def one_of(columns: Iterable[str], rows: pd.DataFrame) -> str:
+    """A condition that holds where the columns equal those of one of the rows."""
+    names = list(columns)
+    values = [", ".join(map(literal, row)) for row in rows[names].itertuples(index=False)]
+    if not values:
+        return "false"
+    return f"({', '.join(names)}) IN (\n    (" + "),\n    (".join(values) + "))"
+
+
+def csv_files(data: Tables) -> dict[str, bytes]:
+    return {name: _csv(table.drop(columns=_BLOBS, errors="ignore")) for name, table in data.items()}
+
+
+def _csv(table: pd.DataFrame) -> bytes:
+    text = table.select_dtypes(["object", "str", "category"])
+    safe = table.assign(**{name: column.map(escape_formula) for name, column in text.items()})
+    return safe.to_csv(index=False, float_format="%.7g", lineterminator="\r\n").encode()
+
+
+@dataclass
+class Source:
+    """One study's results, and a record of what was asked of them."""
+
+    connection: duckdb.DuckDBPyConnection
+    study: str
+    figure: str = ""
+    data: Tables = field(default_factory=dict)
+    statements: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def in_study(self) -> str:
+        return f"study = {literal(self.study)}"
+
+    @property
+    def script(self) -> str:
+        return "\n\n".join(f"-- {name}\n{sql};" for name, sql in self.statements.items())
+
+    def query(self, name: str, sql: str) -> pd.DataFrame:
+        self.statements[name] = sql.strip()
+        self.data[name] = self.connection.execute(self.statements[name]).df()
+        return self.data[name]
+
+    def fits_behind(self, name: str, keys: str) -> list[str]:
+        """The fits that agree in the columns `keys` with a row of the named query."""
+        rows = self.connection.execute(
+            f"""SELECT fit_id FROM (FROM fits WHERE {self.in_study})
+            SEMI JOIN ({self.statements[name]}) USING ({keys}) ORDER BY fit_id"""
+        ).fetchall()
+        return [fit_id for (fit_id,) in rows]
+
+
+def search_fits(source: Source) -> list[str]:
+    """A model follows from every fit of its search."""
+    rows = source.connection.sql(f"SELECT fit_id FROM fits WHERE {source.in_study} ORDER BY ALL")
+    return [fit_id for (fit_id,) in rows.fetchall()]

@@ -1,1 +1,0 @@
-"""Figures, findings and the HTML report: read from the warehouse, returned as values."""

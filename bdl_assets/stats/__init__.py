@@ -1,0 +1,1 @@
+"""Paired tests, confidence bounds and convergence diagnostics."""

@@ -1,0 +1,1 @@
+"""Verdicts and recommendations: what a sweep's scores do and do not show."""

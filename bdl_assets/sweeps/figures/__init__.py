@@ -1,0 +1,1 @@
+"""A sweep's figures. In each, `read` runs the SQL and `draw` plots the results."""

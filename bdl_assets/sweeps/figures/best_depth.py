@@ -1,0 +1,91 @@
+"""The depth that validation rows choose, against width, order, noise and SNR."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from bdl_assets.reporting import canvas, scales
+from bdl_assets.reporting.source import Source, Tables
+from bdl_assets.sweeps.figures import cells
+
+FACTORS = {"width": "Width", "poly_order": "Order", "noise": "Noise", "snr_db": "SNR (dB)"}
+_OTHERS = ["method", "variant", "signal", "centred", "train_size"]
+
+
+def read(source: Source) -> list[str]:
+    source.query(
+        "choices",
+        f"""
+SELECT dataset, method, variant, signal, poly_order, noise, snr_db, centred, train_size,
+  width, replicate, best_depth
+FROM (
+  SELECT study, dataset, method, variant, width, replicate,
+    first(depth ORDER BY value, depth) AS best_depth
+  FROM scores JOIN studies USING (study) JOIN (SELECT study, fit_id, status FROM fits)
+    USING (study, fit_id)
+  WHERE {cells.scored(source, "l1", "validation")} AND ensemble_size = ensemble_sizes[-1]
+  GROUP BY ALL
+  HAVING count(*) = min(len(depths)) AND bool_or(status = 'ok')
+) JOIN datasets USING (study, dataset, replicate)
+-- The datasets are paired, so only the replicates that all of them have.
+WHERE replicate < (
+  SELECT count(*) AS n FROM datasets WHERE {source.in_study} GROUP BY dataset ORDER BY n LIMIT 1
+)
+ORDER BY ALL""",
+    )
+    cells.read_grid(source)
+    return source.fits_behind("choices", "dataset, method, variant, width, replicate")
+
+
+def draw(data: Tables) -> Figure:
+    table = data["choices"].assign(log_depth=lambda rows: np.log(rows["best_depth"]))
+    matched = {name: _with_cases(table, name) for name in FACTORS}
+    factors = [f for f, rows in matched.items() if rows.groupby("case")[f].nunique().max() > 1]
+    if not factors:
+        return canvas.message(
+            "Nothing to draw: this needs two widths, orders, noises or SNRs that are scored at "
+            "every depth, with fits that did not all fail."
+        )
+    figure = Figure(figsize=(min(10.5, 3 + 3 * len(factors)), 3.7), layout="constrained")
+    grid = figure.subplots(1, len(factors), sharey=True, squeeze=False)[0]
+    depths = cells.grid_axes(data)[1]
+    grid[0].set(yscale="log", ylabel="Best depth (log scale)")
+    grid[0].set_ylim(scales.log_range(pd.Series(depths), margin=0.04))
+    scales.label(grid[0].yaxis, scales.spaced_log(depths, 14))
+    for letter, axes, factor in zip("ABCD", grid, factors, strict=False):
+        axes.set_title(f"{letter}   {FACTORS[factor]}", loc="left")
+        _trend(axes, matched[factor], factor)
+    if tangled := [FACTORS[f] for f in FACTORS if f not in factors and table[f].nunique() > 1]:
+        canvas.footnote(
+            figure, f"Left out, as no two cases differ in it alone: {', '.join(tangled)}."
+        )
+    canvas.legend(figure)
+    return figure
+
+
+def _with_cases(table: pd.DataFrame, factor: str) -> pd.DataFrame:
+    """Rows of one `case` differ only in the factor, the replicate and the width."""
+    rest = [*_OTHERS, *(name for name in FACTORS if name not in (factor, "width"))]
+    return table.assign(case=table.groupby(rest, dropna=False).ngroup()).dropna(subset=factor)
+
+
+def _trend(axes: Axes, table: pd.DataFrame, factor: str) -> None:
+    means = table.pivot_table("log_depth", "case", factor)  # [case, level]
+    levels, x = list(means.columns), np.arange(len(means.columns))
+    for _, line in means.set_axis(x, axis=1).iterrows():
+        axes.plot(np.exp(line.dropna()), ".-", c="0.7", lw=0.6, ms=4, label="One case")
+    if len(whole := table[table["case"].isin(means.dropna().index)]):
+        runs = whole.pivot_table("log_depth", "replicate", factor)
+        mean, error = runs.mean().to_numpy(), runs.sem().to_numpy()
+        axes.plot(x, np.exp(mean), "o-", c=canvas.BLUE, lw=1.8, ms=4, label="Mean")
+        axes.fill_between(
+            x, *np.exp([mean - error, mean + error]), color=canvas.BLUE, alpha=0.2, lw=0
+        )
+    if factor == "noise":
+        axes.set_xticks(x, levels, rotation=25, ha="right", rotation_mode="anchor")
+    else:
+        ticks = scales.spaced(levels, list(x), 7)
+        scales.label(axes.xaxis, list(ticks.values()), list(ticks))
+    axes.set(xlim=(-0.3, x[-1] + 0.3), xlabel=FACTORS[factor])
+    axes.grid(axis="y")

@@ -1,0 +1,47 @@
+"""Reached against promised coverage, before and after scaling."""
+
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from bdl_assets.reporting import canvas
+from bdl_assets.reporting.source import Source, Tables, one_of
+from bdl_assets.sweeps.figures import models
+from bdl_assets.sweeps.figures.panels import PANEL, choose_panels, rows_of
+
+SPLITS = {"test": ("Test", canvas.BLUE), "ood": ("Out of distribution", canvas.ORANGE)}
+
+
+def read(source: Source) -> list[str]:
+    candidates = f"""
+  SELECT dataset, method, variant, ensemble_size, 1 AS cells FROM {models.best(source)}"""
+    panels = choose_panels(source, candidates, models.PREFERRED)
+    source.query(
+        "curves",
+        f"""
+SELECT {models.AT_BEST}, split, level,
+  avg(coverage) AS coverage, avg(raw_coverage) AS raw_coverage
+FROM calibration JOIN fits USING (study, fit_id)
+JOIN {models.best(source)} USING (study, {models.AT_BEST})
+WHERE {one_of(PANEL, panels)}
+GROUP BY ALL
+ORDER BY ALL""",
+    )
+    return source.fits_behind("curves", models.AT_BEST)
+
+
+def draw(data: Tables) -> Figure:
+    if data["curves"].empty:
+        return canvas.message(canvas.NOTHING_LEARNT)
+    figure, panels = canvas.panel_grid(data, "Promised coverage", "Reached coverage")
+    for axes, panel in panels:
+        axes.plot([0, 1], [0, 1], color="0.6", lw=0.8)
+        rows = rows_of(data["curves"], panel)
+        for split, (name, colour) in SPLITS.items():
+            own = rows[rows["split"] == split]
+            axes.plot(own["level"], own["coverage"], "o-", ms=3, c=colour, label=f"{name}, scaled")
+            axes.plot(own["level"], own["raw_coverage"], "--", c=colour, label=f"{name}, raw")
+        axes.set(xlim=(0, 1.02), ylim=(0, 1.02))
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.set_major_formatter(PercentFormatter(1))
+    canvas.legend(figure, 4 if len(panels) > 1 else 2)
+    return figure

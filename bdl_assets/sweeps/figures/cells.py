@@ -1,0 +1,121 @@
+"""Queries shared by the figures that show a metric over the grid of architectures."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from bdl_assets.reporting.source import Source, Tables, literal, one_of
+from bdl_assets.sweeps.figures.panels import PANEL, choose_panels
+
+CELL = "dataset, method, variant, width, depth, ensemble_size"
+STATISTICS = "mean, stderr, n, n_collapsed, n_diverged"
+
+
+def scored(source: Source, metric: str, split: str) -> str:
+    return f"{source.in_study} AND metric = {literal(metric)} AND split = {literal(split)}"
+
+
+def scored_panels(source: Source, where: str, preferred: Sequence[str]) -> pd.DataFrame:
+    """Each panel at its most widely scored ensemble size: mixed sizes would not compare."""
+    candidates = f"""
+  SELECT dataset, method, variant, ensemble_size, count(mean) AS cells
+  FROM landscape
+  WHERE {where}
+  GROUP BY dataset, method, variant, ensemble_size
+  QUALIFY row_number() OVER (
+    PARTITION BY dataset, method, variant ORDER BY cells DESC, ensemble_size DESC) = 1"""
+    return choose_panels(source, candidates, preferred)
+
+
+def read_cells(source: Source, metric: str, split: str, preferred: Sequence[str]) -> list[str]:
+    """Query `panels` and their `cells`; return the fits behind them."""
+    where = scored(source, metric, split)
+    panels = scored_panels(source, where, preferred)
+    source.query(
+        "cells",
+        f"""
+SELECT {CELL}, split, metric,
+  {STATISTICS}
+FROM landscape
+WHERE {where}
+  AND {one_of([*PANEL, "ensemble_size"], panels)}
+ORDER BY ALL""",
+    )
+    return fits_behind_cells(source, where)
+
+
+def fits_behind_cells(source: Source, where: str) -> list[str]:
+    """The fits that `cells` averages, and those that it counts as diverged."""
+    rows = source.connection.execute(
+        f"""SELECT DISTINCT fit_id
+        FROM (SELECT {CELL}, fit_id FROM scores WHERE {where})
+        SEMI JOIN ({source.statements["cells"]}) USING ({CELL})
+        ORDER BY fit_id"""
+    ).fetchall()
+    return [fit_id for (fit_id,) in rows]
+
+
+def read_noise_floor(source: Source, metric: str, split: str) -> None:
+    source.query(
+        "noise_floor",
+        f"""
+SELECT dataset, avg(value) AS noise_floor
+FROM baselines
+WHERE {scored(source, metric, split)} AND predictor = 'signal'
+  AND {one_of(["dataset"], source.data["panels"].drop_duplicates("dataset"))}
+GROUP BY dataset
+ORDER BY dataset""",
+    )
+
+
+def read_points(source: Source) -> None:
+    """Query `points`: those that the panels' first replicate was not trained on."""
+    source.query(
+        "points",
+        f"""
+SELECT dataset, x, y, points.signal, split
+FROM points JOIN datasets USING (dataset_id)
+WHERE {source.in_study} AND replicate = 0 AND split IN ('test', 'ood')
+  AND {one_of(["dataset"], source.data["panels"].drop_duplicates("dataset"))}
+ORDER BY ALL""",
+    )
+
+
+def read_chosen(source: Source) -> None:
+    """Query `chosen`: the depth that validation rows choose for each width, and the best of all."""
+    source.query(
+        "chosen",
+        f"""
+SELECT dataset, method, variant, width, first(depth ORDER BY excess, depth) AS depth,
+  min(excess) = 0 AS best
+FROM architectures
+WHERE {source.in_study}
+  AND {one_of(PANEL, source.data["panels"])}
+GROUP BY dataset, method, variant, width
+ORDER BY ALL""",
+    )
+
+
+def read_grid(source: Source) -> None:
+    """Query `grid`: the widths and depths that were asked for, scored or not."""
+    source.query(
+        "grid",
+        f"""
+SELECT width, depth
+FROM studies, unnest(widths) AS w(width), unnest(depths) AS d(depth)
+WHERE {source.in_study}
+ORDER BY ALL""",
+    )
+
+
+def grid_axes(data: Tables) -> tuple[list[int], list[int]]:
+    return sorted(set(data["grid"]["width"])), sorted(set(data["grid"]["depth"]))
+
+
+def on_grid(cells: pd.DataFrame, data: Tables, column: str = "mean") -> np.ndarray:
+    """One panel's column as [depth, width], NaN where it has no finite value."""
+    widths, depths = grid_axes(data)
+    table = cells.pivot(index="depth", columns="width", values=column)
+    values = table.reindex(index=depths, columns=widths).to_numpy(float, na_value=np.nan)
+    return np.where(np.isfinite(values), values, np.nan)

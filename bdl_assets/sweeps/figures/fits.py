@@ -1,0 +1,96 @@
+"""Predictions with their uncertainty, over held-out points."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from bdl_assets.reporting import canvas
+from bdl_assets.reporting.source import Source, Tables, one_of
+from bdl_assets.sweeps.figures import cells
+from bdl_assets.sweeps.figures.panels import PANEL, PAPERS_DATASETS, choose_panels, rows_of
+
+LINES = {
+    "best": ("Best", canvas.BLUE, 1.5),
+    "smallest": ("Smallest", "#e69f00", 1.0),
+    "deepest": ("Deepest of the narrowest", "#cc79a7", 1.0),
+}
+
+
+def read(source: Source) -> list[str]:
+    candidates = f"""
+  SELECT dataset, method, variant, max(ensemble_size) AS ensemble_size, count(mean) AS cells
+  FROM curves JOIN fits USING (study, fit_id)
+  WHERE {source.in_study}
+  GROUP BY ALL"""
+    panels = choose_panels(source, candidates, PAPERS_DATASETS)
+    curves = source.query(
+        "curves",
+        f"""
+SELECT dataset, method, variant, role, width, depth, ensemble_size, fit_id,
+  x, mean, epistemic_std, aleatoric_std
+FROM curves JOIN fits USING (study, fit_id)
+WHERE {source.in_study} AND mean IS NOT NULL
+  AND {one_of(PANEL, panels)}
+ORDER BY ALL""",
+    )
+    cells.read_points(source)
+    return sorted(set(curves["fit_id"]))
+
+
+def draw(data: Tables) -> Figure:
+    if data["curves"].empty:
+        return canvas.message(
+            "Nothing to draw: this needs a scored fit that did not diverge, "
+            "on a synthetic dataset with one input."
+        )
+    figure, panels = canvas.panel_grid(data, "x", "y", sized=False)
+    # A polynomial soars beyond the training range; the scale follows the points within it.
+    inside = data["points"].loc[data["points"]["split"] == "test", "y"]
+    legend: dict[str, Artist] = {}
+
+    for axes, panel in panels:
+        points, curves = rows_of(data["points"], panel), rows_of(data["curves"], panel)
+        for side in (-1, 1):
+            axes.axvspan(side, side * 1.1, color="0.94", lw=0, zorder=0)
+        axes.plot(points["x"], points["y"], ".", ms=2, mew=0, c="0.45", label="Held-out points")
+        axes.plot(points["x"], points["signal"], "k--", lw=0.9, zorder=4, label="True signal")
+        shown = []
+        for role, (name, colour, weight) in LINES.items():
+            curve = curves[curves["role"] == role]
+            if curve.empty:
+                continue
+            axes.plot(curve["x"], curve["mean"], color=colour, lw=weight, zorder=3, label=name)
+            if role == "best":
+                _bands(axes, curve)
+            fit = curve.iloc[0]
+            shown.append(f"{role} {fit['width']}/{fit['depth']}/{fit['ensemble_size']}")
+        canvas.corner_text(axes, "  ".join(shown))
+        axes.set_xlim(-1.1, 1.1)
+        axes.set_xticks([-1, -0.5, 0, 0.5, 1])
+        if len(inside):
+            room = 0.12 * (inside.max() - inside.min()) or 1.0
+            axes.set_ylim(inside.min() - room, inside.max() + room)
+        handles, names = axes.get_legend_handles_labels()
+        legend |= dict(zip(names, handles, strict=True))
+
+    figure.legend(
+        legend.values(),
+        legend.keys(),
+        loc="outside upper center",
+        ncols=4 if len(panels) > 1 else 3,
+        markerscale=3,
+        title="Networks are named width/depth/ensemble size",
+    )
+    return figure
+
+
+def _bands(axes: Axes, curve: pd.DataFrame) -> None:
+    model = curve["epistemic_std"]
+    for name, std, alpha in (
+        ("± 2 sd, model", model, 0.35),
+        ("± 2 sd, model and noise", np.hypot(model, curve["aleatoric_std"]), 0.16),
+    ):
+        low, high = curve["mean"] - 2 * std, curve["mean"] + 2 * std
+        axes.fill_between(curve["x"], low, high, color=canvas.BLUE, alpha=alpha, lw=0, label=name)

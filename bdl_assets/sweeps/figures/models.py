@@ -1,0 +1,67 @@
+"""What the figures that compare methods share: each model at its best architecture, and colours."""
+
+from typing import Any
+
+import pandas as pd
+
+from bdl_assets.inference import METHODS
+from bdl_assets.reporting.source import Source, literal, one_of
+from bdl_assets.reporting.wording import model_name
+
+MODEL = ["method", "variant"]
+AT_BEST = "dataset, method, variant, width, depth"
+PREFERRED = [f"poly{order:02}-gaussian-20db" for order in (3, 5, 7)]
+MOST_MODELS = 12
+_COLOURS = ("#e69f00", "#009e73", "#cc79a7", "#0072b2", "#d55e00", "#222222")
+_MARKERS = "osD^vP"
+
+
+def best(source: Source) -> str:
+    """A subquery: the architecture that validation rows choose for each dataset and model."""
+    return f"""(
+  SELECT study, {AT_BEST}, ensemble_size FROM recommendations
+  WHERE {source.in_study} AND rule = 'best')"""
+
+
+def read_models(source: Source) -> str:
+    """Query `models`, the first few, methods taking turns; return a condition that selects them."""
+    methods = ", ".join(map(literal, METHODS))
+    models = source.query(
+        "models",
+        f"""
+SELECT method, variant, count(*) OVER () AS available
+FROM (SELECT DISTINCT method, variant FROM {best(source)})
+ORDER BY row_number() OVER (PARTITION BY method ORDER BY variant),
+  list_position([{methods}], method), method
+LIMIT {MOST_MODELS}""",
+    )
+    return one_of(MODEL, models)
+
+
+def looks(models: pd.DataFrame) -> dict[tuple[str, str], dict[str, Any]]:
+    """A method has one colour in every figure; its variants differ by marker."""
+    colours = dict(zip(METHODS, _COLOURS, strict=False))
+    turns = models.groupby("method").cumcount()
+    return {
+        (method, variant): {
+            "color": colours.get(method, "0.5"),
+            "marker": _MARKERS[turn % len(_MARKERS)],
+            "label": model_name(method, variant),
+        }
+        for (method, variant), turn in zip(models[MODEL].to_numpy(), turns, strict=True)
+    }
+
+
+def in_rows(axes: Any, models: pd.DataFrame, table: pd.DataFrame) -> pd.Series:
+    """Label a row for each model, from the top; return the height of each of the table's rows."""
+    keys = pd.MultiIndex.from_frame(models[MODEL])
+    axes.set_yticks(range(len(keys)), [model_name(*key) for key in keys])
+    axes.set_ylim(len(keys) - 0.5, -0.5)
+    axes.grid(axis="x")
+    axes.tick_params(axis="y", length=0)
+    return pd.Series(keys.get_indexer(pd.MultiIndex.from_frame(table[MODEL])), table.index)
+
+
+def left_out(models: pd.DataFrame) -> str:
+    available = models["available"].iloc[0]
+    return f" Showing {len(models)} of {available:,} models." if len(models) < available else ""

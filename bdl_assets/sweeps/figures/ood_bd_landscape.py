@@ -1,0 +1,17 @@
+"""Bhattacharyya distance on out-of-distribution points, as a surface (Harilal et al., Fig 3B)."""
+
+from matplotlib.figure import Figure
+
+from bdl_assets.reporting.source import Source, Tables
+from bdl_assets.sweeps.figures import cells, surface
+
+
+def read(source: Source) -> list[str]:
+    fit_ids = cells.read_cells(source, "bd", "ood", surface.PREFERRED)
+    cells.read_grid(source)
+    cells.read_chosen(source)
+    return fit_ids
+
+
+def draw(data: Tables) -> Figure:
+    return surface.draw_surfaces(data, "Bhattacharyya distance")

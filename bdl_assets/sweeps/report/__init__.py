@@ -1,0 +1,1 @@
+"""A sweep's results in sentences, and its sections of the page."""

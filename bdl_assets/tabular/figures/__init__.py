@@ -1,0 +1,1 @@
+"""A model's figures. In each, `read` runs the SQL and `draw` plots the results."""

@@ -1,0 +1,66 @@
+"""A model's coverage at each level, and by region."""
+
+import textwrap
+
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from bdl_assets.reporting import canvas
+from bdl_assets.reporting.source import Source, Tables, search_fits
+
+
+def read(source: Source) -> list[str]:
+    source.query(
+        "coverages",
+        f"""
+SELECT split_by, region, level, n, coverage, band_low, band_high
+FROM coverages
+WHERE {source.in_study}
+ORDER BY position""",
+    )
+    return search_fits(source)
+
+
+def draw(data: Tables) -> Figure:
+    table = data["coverages"]
+    if table.empty:
+        return canvas.message(canvas.NO_MODEL)
+    overall, regions = table[table["split_by"].isna()], table[table["split_by"].notna()]
+    figure = Figure(figsize=(10.5, max(4, 1.2 + 0.17 * len(regions))), layout="constrained")
+    left, right = figure.subplots(1, 2)
+    band = overall["level"], overall["band_low"], overall["band_high"]
+    left.fill_between(*band, color="0.85", lw=0, label="What chance allows")
+    left.plot(overall["level"], overall["coverage"], "o-", c=canvas.BLUE, ms=3, label="Reached")
+    left.set(xlim=(0, 1.02), ylim=(0, 1.02), xlabel="Promised coverage", ylabel="Reached coverage")
+    left.set_box_aspect(1)
+    left.set_anchor("N")
+    left.set_title("A   All rows", loc="left")
+
+    heights = (1 + 0.7 * (regions["split_by"] != regions["split_by"].shift())).cumsum()
+    right.hlines(heights, regions["band_low"], regions["band_high"], color="0.85", lw=6)
+    right.axvline(0.9, color="0.2", ls="--", lw=0.8)
+    short = regions["coverage"] < regions["band_low"]
+    right.plot(regions["coverage"][~short], heights[~short], "o", c=canvas.BLUE, ms=4)
+    if short.any():
+        right.plot(
+            regions["coverage"][short],
+            heights[short],
+            "o",
+            c=canvas.ORANGE,
+            ms=4,
+            label="Below the band",
+        )
+    labels = [
+        f"{_brief(row.split_by)}: {_brief(row.region)} ({row.n:,})" for row in regions.itertuples()
+    ]
+    right.set_yticks(heights, labels, size=7.5)
+    right.set(ylim=(heights.max() + 1, 0.7), xlabel="Coverage of 90% intervals")
+    right.set_title("B   By region (rows)", loc="left")
+    for axis in (left.xaxis, left.yaxis, right.xaxis):
+        axis.set_major_formatter(PercentFormatter(1, decimals=0))
+    canvas.legend(figure)
+    return figure
+
+
+def _brief(text: str) -> str:
+    return textwrap.fill(text, 26, max_lines=1, placeholder="…")

@@ -1,0 +1,60 @@
+"""A model's held-out predictions, its residuals, and its error beside the baselines'."""
+
+from matplotlib.figure import Figure
+
+from bdl_assets.core.formatting import in_words
+from bdl_assets.reporting import canvas
+from bdl_assets.reporting.source import Source, Tables, search_fits
+
+MOST_POINTS = 2000
+
+
+def read(source: Source) -> list[str]:
+    source.query(
+        "points",
+        f"""
+SELECT row, y, mean, std, y BETWEEN lower AND upper AS inside
+FROM predictions
+WHERE {source.in_study} AND predictor = 'model'
+ORDER BY md5(row::VARCHAR)
+LIMIT {MOST_POINTS}""",
+    )
+    source.query(
+        "errors",
+        f"""
+SELECT predictor, sqrt(avg((y - mean) ** 2))::FLOAT AS rmse
+FROM predictions
+WHERE {source.in_study}
+GROUP BY predictor
+ORDER BY rmse DESC, predictor""",
+    )
+    return search_fits(source)
+
+
+def draw(data: Tables) -> Figure:
+    points, errors = data["points"], data["errors"]
+    if points.empty:
+        return canvas.message(canvas.NO_MODEL)
+    figure = Figure(figsize=(11.5, 3.9), layout="constrained")
+    fitted, residual, rivals = figure.subplots(1, 3, width_ratios=(1, 1, 0.7))
+    for own, colour, name in (
+        (points[points["inside"]], canvas.BLUE, "Inside its 90% interval"),
+        (points[~points["inside"]], canvas.ORANGE, "Outside"),
+    ):
+        look = {"c": colour, "ms": 3, "mew": 0, "alpha": 0.7, "label": name}
+        fitted.plot(own["mean"], own["y"], "o", **look)
+        residual.plot(own["mean"], (own["y"] - own["mean"]) / own["std"], "o", **look)
+    ends = points["mean"].agg(["min", "max"])
+    fitted.plot(ends, ends, color="0.2", lw=0.8)
+    fitted.set(xlabel="Prediction", ylabel="Target")
+    residual.axhline(0, color="0.2", lw=0.8)
+    residual.set(xlabel="Prediction", ylabel="Residual, in standard deviations")
+    ours = errors["predictor"] == "model"
+    names = errors["predictor"].map(in_words).mask(ours, "networks")
+    bars = rivals.barh(names, errors["rmse"], color=[canvas.BLUE if own else "0.7" for own in ours])
+    rivals.bar_label(bars, fmt="{:,.4g}", padding=2, size=8)
+    rivals.set(xlabel="RMSE", xticks=[], xmargin=0.3)
+    for axes, title in zip(figure.axes, ("A   Fit", "B   Residuals", "C   Baselines"), strict=True):
+        axes.set_title(title, loc="left")
+    canvas.legend(figure)
+    return figure

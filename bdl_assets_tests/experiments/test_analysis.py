@@ -1,0 +1,75 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from bdl_assets.data.spec import DataSpec
+from bdl_assets.experiments.analysis import overfitting
+from bdl_assets.experiments.analysis.case import Case
+from bdl_assets.experiments.analysis.decomposition import decompose
+from bdl_assets.experiments.analysis.dimension import TARGET, samples_needed
+from bdl_assets.study.cells import Product
+
+SLOPES, OMITTED, NOISE, STOPPED_AT = np.array([1.0, -2.0, 0.5]), 0.3, 0.2, 0.8
+
+
+def risks(rng, n):
+    """Of least squares stopped short and run to its end, when one input is hidden from it."""
+    x = rng.standard_normal((n, 3))
+    y = x @ SLOPES + np.sqrt(OMITTED + NOISE) * rng.standard_normal(n)
+    fits = np.outer([STOPPED_AT, 1], np.linalg.lstsq(x, y)[0])
+    return np.square(fits @ x.T - y).mean(axis=1), OMITTED + np.square(fits - SLOPES).sum(axis=1)
+
+
+def test_each_term_of_the_decomposition_has_its_known_value_on_a_linear_model():
+    rng, sizes = np.random.default_rng(0), np.array([20, 80])
+    train, excess = np.moveaxis(
+        [[risks(rng, n) for n in (*sizes, 4000)] for _ in range(1500)], 2, 0
+    )
+    terms = decompose(train, excess, excess)
+    estimation = (OMITTED + NOISE) * 3 / (sizes - 3 - 1)  # the mean of an inverse Wishart
+    optimisation = (1 - STOPPED_AT) ** 2 * SLOPES @ SLOPES + (STOPPED_AT**2 - 1) * estimation
+    assert terms.approximation.mean(axis=0) == pytest.approx([OMITTED] * 2, rel=0.01)
+    assert terms.estimation.mean(axis=0) == pytest.approx(estimation, rel=0.07)
+    assert terms.optimisation.mean(axis=0) == pytest.approx(optimisation, rel=0.05)
+    np.testing.assert_allclose(sum(terms), excess[:, :-1, 0])
+
+
+@pytest.mark.parametrize(("true", "found"), [(50, 50), (1, 4), (9000, 256)])
+def test_the_samples_needed_are_exact_on_a_power_law_and_bounded_beyond_it(true, found):
+    sizes = np.array([4, 16, 64, 256])
+    assert samples_needed(sizes, TARGET * (sizes / true) ** -0.7) == pytest.approx(found)
+
+
+def verdicts(analysis, axis, curve, replicates=10):
+    """On risks that follow a curve, with 1% of noise."""
+    names = {"dataset": "d", "method": "m", "depth": 1, "model": "m", "bayes_risk": 0.1}
+    cells = pd.DataFrame({axis: range(1, len(curve) + 1), "risk": curve, "train_size": 9, **names})
+    cells = cells.assign(**dict.fromkeys(("width", "parameters", "variant", "fit_id"), cells[axis]))
+    rows = cells.merge(pd.Series(range(replicates), name="replicate"), "cross")
+    rows = rows.merge(pd.Series(["train", "validation", "test"], name="split"), "cross")
+    noise = np.random.default_rng(0).lognormal(0, 0.01, len(rows))
+    rows = rows.assign(value=rows["risk"] * noise, metric="risk", attack=None)
+    product = Product((DataSpec("sine", None, "gaussian", 10.0),), (), (), ())
+    found = analysis(Case(product, (axis,), cells, rows, pd.DataFrame(), ""))
+    return {row["finding"]: row["verdict"] for row in found if "finding" in row}
+
+
+@pytest.mark.parametrize(
+    ("curve", "peak", "both"),
+    [
+        ([2, 1, 3, 1], "supported", "supported"),
+        ([1, 2, 3, 1], "supported", "not_supported"),
+        ([2, 1, 3, 4], "not_supported", "not_supported"),
+    ],
+)
+def test_double_descent_needs_both_descents(curve, peak, both):
+    found = verdicts(overfitting.double_descent, "width", curve)
+    assert found == {"error_peaks_at_a_middle_size": peak, "double_descent": both}
+
+
+@pytest.mark.parametrize(
+    ("curve", "verdict"),
+    [([3, 1, 2], "supported"), ([3, 1, 1.04], "not_supported"), ([3, 2, 1], "inconclusive")],
+)
+def test_training_that_is_still_improving_leaves_early_stopping_open(curve, verdict):
+    assert verdicts(overfitting.training_time, "steps", curve) == {"early_stopping_helps": verdict}

@@ -1,0 +1,113 @@
+"""Every kind of experiment, from its study file to its report, at a size that shows nothing."""
+
+import re
+
+import pytest
+
+import bdl_assets
+from bdl_assets.core.errors import InputError
+from bdl_assets.experiments.designs import KINDS
+from bdl_assets.study.library import preset
+from bdl_assets.study.loader import parse_study
+from bdl_assets_tests.studies import rows
+
+PLAIN = "methods.mc_dropout.rate = 0"
+SMALL = "validation_size = 16, test_size = 16, ood_size = 16"
+ATTACKS = "attacks = { radii = [0.1, 0.2], steps = 2, restarts = 1, points = 8 }"
+CHAINS = "{ draws = 4, samples = 10, warmup = 8, leapfrog_steps = 3 }"
+BLOCKS = {  # data, widths, training, the rest
+    "decomposition": ('"sine", train_size = [8, 16, 32]', [1, 2], "steps = [5, 50]", PLAIN),
+    "capacity": ('"sine", train_size = 9', [1, 2, 3], "steps = 5", PLAIN),
+    "training_time": ('"sine", train_size = 10', [2], "steps = [5, 50]", PLAIN),
+    "random_labels": ('"digits", random_labels = [false, true]', [2], "steps = [2, 4]", PLAIN),
+    "double_descent": ('"ridge", dimensions = 2', [1, 2, 3], "steps = 6", PLAIN),
+    "dimension": ('"waves", dimensions = [1, 2], train_size = [8, 16]', [2], "steps = 7", PLAIN),
+    "batch_size": ('"sine"', [2], 'steps = 5, batch_size = [2, 8], optimiser = "sgd"', PLAIN),
+    "bands": (
+        '"sine", train_size = [5, 20]', [2], 'steps = 5, activation = ["tanh"]',
+        f"methods = {{ vi.iterations = 20, hmc = {CHAINS} }}",
+    ),
+    "attacks": ('"digits"', [3], "steps = 20", f"{ATTACKS}\nmethods.mc_dropout.rate = [0, 0.1]"),
+    "adversarial_training": (
+        '"sine"', [3], "steps = [3, 6], adversarial_radius = [0, 0.1]", f"{ATTACKS}\n{PLAIN}"
+    ),
+}  # fmt: skip
+
+
+def text_of(*kinds):
+    text = 'name = "mine"\nreplicates = 6\nensemble_size = 4\n'
+    for kind in kinds:
+        data, widths, training, rest = BLOCKS[kind]
+        data = f"{{ signal = {data}, {SMALL} }}"
+        data += f", {data.replace('waves', 'ridge')}" * (kind == "dimension")
+        text += f"""[[experiment]]\nkind = "{kind}"\ndata = [{data}]\n{rest}
+grid = {{ widths = {widths}, depths = [1] }}\ntraining = {{ {training} }}\n"""
+    return text
+
+
+@pytest.fixture(scope="module")
+def ran(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("experiments")
+    (folder / "mine.toml").write_text(text_of(*KINDS))
+    return folder, bdl_assets.run_study(folder / "mine.toml", folder)
+
+
+def test_every_kind_gives_verdicts_with_bounds_and_a_figure_with_lineage(ran):
+    folder, run = ran
+    found = rows(
+        folder, "SELECT finding, replicates, effect_low, effect, effect_high FROM findings"
+    )
+    assert len({row[0] for row in found} - {"double_descent"}) == 22
+    assert all(n == 6 and low <= effect <= high for _, n, low, effect, high in found)
+    assert not re.search(r"\bnan\b|\{\}", " ".join(run.findings))
+    traced = rows(folder, "SELECT DISTINCT figure FROM figure_fits JOIN fits USING (fit_id)")
+    assert {name for (name,) in traced} == {*KINDS, "attack_kinds", "attack_uncertainty"}
+
+
+def test_an_effect_is_what_the_measurements_give(ran):
+    [(expected,)] = rows(
+        ran[0],
+        """WITH risks AS (
+            PIVOT (FROM measurements WHERE experiment = 'training_time' AND metric = 'risk')
+            ON split USING first(value) GROUP BY replicate, variant
+        ), ratios AS (
+            SELECT first(test) FILTER (variant LIKE '%=50') / arg_min(test, validation) AS ratio
+            FROM risks GROUP BY replicate
+        ) SELECT geomean(ratio) FROM ratios""",
+    )
+    [(effect,)] = rows(ran[0], "SELECT effect FROM findings WHERE finding = 'early_stopping_helps'")
+    assert effect == pytest.approx(expected)
+
+
+def test_a_second_run_measures_nothing_again(ran):
+    folder, first = ran
+    before = {path: path.stat().st_mtime_ns for path in folder.glob("shards/measurements/*/*/*")}
+    assert bdl_assets.run_study("mine", folder).findings == first.findings
+    assert before == {p: p.stat().st_mtime_ns for p in folder.glob("shards/measurements/*/*/*")}
+
+
+@pytest.mark.parametrize(
+    ("kind", "old", "new", "message"),
+    [
+        ("capacity", "[1, 2, 3]", "[1, 2]", "at least 3 values of width"),
+        ("capacity", '"sine"', '"field"', "a signal with one input"),
+        ("capacity", '"capacity"', '"capasity"', "capacity"),
+        ("attacks", ATTACKS, "", "with radii"),
+        ("attacks", "mc_dropout.rate = [0, 0.1]", "laplace = {}", "laplace"),
+        ("attacks", "test_size = 16", "test_size = 1000", "1,797 digits"),
+        ("adversarial_training", "[0, 0.1]", "[0.1, 0.2]", "adversarial_radius = 0 among"),
+        ("adversarial_training", PLAIN, "methods.vi = {}", "is for mc_dropout and deep_ensemble"),
+        ("bands", "data = [", 'data = [{ signal = "step" }, ', "train_size for each kind of data"),
+        ("dimension", 'ridge", dimensions = [1, 2]', 'ridge", dimensions = [1, 3]', "the same dim"),
+        ("training_time", '"sine"', '"sine", dimensions = 2', "only for waves and ridge"),
+    ],
+)
+def test_an_experiment_that_cannot_be_judged_is_refused(kind, old, new, message):
+    with pytest.raises(InputError, match=message):
+        parse_study(text_of(kind).replace(old, new))
+
+
+def test_the_presets_hold_every_kind_with_ten_replicates():
+    studies = [preset("generalization"), preset("robustness")]
+    assert {e.kind for study in studies for e in study.experiments} == set(KINDS)
+    assert min(study.replicates for study in studies) >= 10

@@ -1,0 +1,103 @@
+"""All six methods in one small study, from the file to the report."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import bdl_assets
+from bdl_assets.reporting.render import render
+from bdl_assets_tests.studies import BRIEF, OF_METHODS, rows, study_text
+
+pytestmark = pytest.mark.filterwarnings("error:.*layout.*:UserWarning")
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("methods")
+    text = study_text(
+        grid={"widths": [6], "depths": [1, 2]},
+        training={"steps": 300},
+        methods=BRIEF | {"mc_dropout": {"rate": 0.3}},
+    )
+    (folder / "small.toml").write_text(text)
+    bdl_assets.run_study(folder / "small.toml", warehouse=folder / "warehouse")
+    return folder / "warehouse"
+
+
+def test_a_reloaded_fit_still_has_spread(folder):
+    spreads = rows(
+        folder,
+        """SELECT method, min(value) FROM scores
+        WHERE metric = 'raw_epistemic_std' AND ensemble_size = 4 GROUP BY ALL""",
+    )
+    assert {method for method, spread in spreads if spread > 1e-4} == set(BRIEF)
+
+
+def test_short_chains_are_flagged_in_the_warehouse_and_the_report(folder):
+    flags = dict(rows(folder, "SELECT method, list(DISTINCT converged) FROM fits GROUP BY ALL"))
+    assert flags == {method: [False if method in ("hmc", "sgld") else None] for method in BRIEF}
+    found = set(rows(folder, "SELECT method, diagnostic FROM diagnostics WHERE value IS NOT NULL"))
+    assert found >= {
+        ("hmc", "r_hat"), ("hmc", "ess"), ("hmc", "divergences"), ("sgld", "r_hat"),
+        ("vi", "free_energy"), ("laplace", "log_marginal_likelihood"),
+    }  # fmt: skip
+    page = (folder / "reports/small/index.html").read_text()
+    assert "did not converge in 4 of 4 fits of hmc and 4 of 4 fits of sgld" in page
+    assert "Raw 90% coverage" in page
+
+
+def test_only_hmc_is_at_no_distance_from_hmc(folder):
+    at = "FROM landscape WHERE ensemble_size = 4 AND metric"
+    distances = dict(rows(folder, f"SELECT method, min(mean) {at} = 'hmc_distance' GROUP BY ALL"))
+    assert distances.pop("hmc") == 0
+    assert len(distances) == 5 and min(distances.values()) > 1e-3
+    [(ratios,)] = rows(
+        folder,
+        """SELECT list(ratio.value * theirs.value / own.value) FROM scores AS ratio
+        JOIN scores AS own USING (fit_id, split, ensemble_size)
+        JOIN scores AS theirs ON (theirs.depth, theirs.replicate, theirs.split, theirs.metric)
+            = (own.depth, own.replicate, own.split, own.metric)
+        WHERE ratio.metric = 'hmc_spread_ratio' AND own.metric = 'raw_epistemic_std'
+            AND theirs.method = 'hmc' AND own.ensemble_size = 4 AND theirs.ensemble_size = 4""",
+    )
+    np.testing.assert_allclose(ratios, [1] * 6 * 4 * 3, rtol=1e-3)
+
+
+def test_the_calibration_curve_passes_through_the_scored_coverage(folder):
+    gaps = rows(
+        folder,
+        """SELECT value - if(metric = 'coverage_90', coverage, raw_coverage)
+        FROM calibration JOIN scores USING (fit_id, split)
+        WHERE level = 0.9 AND ensemble_size = 4 AND metric LIKE '%coverage_90'""",
+    )
+    np.testing.assert_allclose(gaps, np.zeros((24 * 2 * 2, 1)), atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("rule", "diagnostic", "sign"),
+    [("free_energy", "free_energy", ""), ("marginal_likelihood", "log_marginal_likelihood", "-")],
+)
+def test_evidence_chooses_the_architecture_that_has_the_most(folder, rule, diagnostic, sign):
+    assert rows(folder, f"SELECT depth FROM recommendations WHERE rule = '{rule}'") == rows(
+        folder,
+        f"""SELECT depth FROM diagnostics WHERE diagnostic = '{diagnostic}'
+        GROUP BY ALL ORDER BY {sign}avg(value) LIMIT 1""",
+    )
+
+
+def test_publishing_again_doubles_no_score(folder):
+    bdl_assets.run_study(folder.parent / "small.toml", warehouse=folder)
+    counts = "SELECT count(*) AS n FROM scores GROUP BY fit_id, ensemble_size, split, metric"
+    assert rows(folder, f"SELECT max(n) FROM ({counts})") == [(1,)]
+
+
+@pytest.mark.parametrize("name", OF_METHODS)
+def test_each_figure_is_published_and_its_sql_gives_its_data(folder, name):
+    assert (folder / f"reports/small/figures/{name}.png").exists()
+    with bdl_assets.connect(folder) as connection:
+        rendered = render(connection, "small", name)
+        assert len(rendered.fit_ids) >= 6
+        statements = connection.extract_statements(rendered.queries)
+        for statement, table in zip(statements, rendered.data.values(), strict=True):
+            assert len(table)
+            pd.testing.assert_frame_equal(connection.execute(statement).df(), table)

@@ -17,7 +17,7 @@ def digest(content: bytes) -> str:
 
 def content_id(*parts: object) -> str:
     """A hash of JSON values and dataclasses, the same on every machine."""
-    return digest(json.dumps(parts, sort_keys=True, default=_changed_fields).encode())
+    return digest(json.dumps(parts, sort_keys=True, default=changed_fields).encode())
 
 
 def random_key(*parts: object) -> int:
@@ -29,7 +29,7 @@ def generator(*parts: object) -> np.random.Generator:
     return np.random.Generator(np.random.PCG64(random_key(*parts)))
 
 
-def _changed_fields(instance: Any) -> dict[str, object]:
+def changed_fields(instance: Any) -> dict[str, object]:
     # Leaving defaults out lets a new setting keep old ids. So a default never changes without a
     # new algorithm version; a test pins them.
     return {

@@ -1,1 +1,1 @@
-"""Synthetic data: signals, noise and splits."""
+"""Datasets: synthetic signals with their noise, the digits, and their splits."""

@@ -28,9 +28,9 @@ class DigitsSpec(DataSpec):
     @cached_property
     def label(self) -> str:
         sizes = [f"{k}{size}" for k, size in self.sizes.items() if size != SIZES[f"{k}_size"]]
-        return "-".join(["digits", *["random"] * self.random_labels, *sizes])
+        return "-".join(["digits-random" if self.random_labels else "digits", *sizes])
 
-    def deal(self, number: int, seed: int) -> Dataset:
+    def draw(self, number: int, seed: int) -> Dataset:
         """A replicate's shuffle of the images. Its ood rows are test images on their side."""
         x, y = _images()
         order = generator("digits", number, seed).permutation(IMAGES)
@@ -45,7 +45,7 @@ class DigitsSpec(DataSpec):
             "test": (x[test], y[test]),
             "ood": (turned, y[ood]),
         }
-        return {name: Split(*own, np.full(len(own[1]), np.nan)) for name, own in splits.items()}
+        return {name: Split(x, y, np.full(len(y), np.nan)) for name, (x, y) in splits.items()}
 
 
 @cache

@@ -1,44 +1,43 @@
-"""What defines a synthetic dataset."""
+"""What every source of data says of itself, and one replicate drawn from it."""
 
-from dataclasses import dataclass, field
+from abc import ABC, abstractmethod
+from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
-from typing import ClassVar
+from typing import Any, ClassVar
 
-from bdl_assets.core.identity import content_id
-from bdl_assets.data.signals import OF_ANY_DIMENSION, Signal, named_signal, polynomial, waves
+from bdl_assets.core.identity import changed_fields, content_id
+from bdl_assets.data.dataset import Dataset
 
-VERSION = 1  # of the generator
+VERSION = 1  # of the generators
+# Every dataset id of format 1 hashes these keys, whether or not its source has them.
+_ALWAYS_HASHED = {"order": None, "noise": "", "snr_db": 0.0}
 
 
 @dataclass(frozen=True)
-class DataSpec:
-    signal: str
-    order: int | None  # of a polynomial
-    noise: str
-    snr_db: float
-    centre_noise: bool = True
+class DataSpec(ABC):
+    """A source of datasets: a synthetic signal, the digits, or a user's table."""
+
+    signal: str  # as a study file names the source
+    _: KW_ONLY
     train_size: int = 1024
     validation_size: int = 256
     test_size: int = 1024
     ood_size: int = 256
-    # A user's own signal, and a hash of its values, which stands for it in ids.
-    custom: Signal | None = field(default=None, compare=False)
-    fingerprint: str | None = None
 
-    dimensions: int = 1  # of waves or a ridge
-    synthetic: ClassVar[bool] = True
-    classes: ClassVar[int] = 0
-    box: ClassVar[tuple[float, float]] = (-1.0, 1.0)  # that every input lies in
+    classes: ClassVar[int] = 0  # 0 if the target is a number
+    box: ClassVar[tuple[float, float]]  # the range of every input
 
-    def inputs(self, seed: int) -> int:
-        return self.truth(seed).inputs
+    @property
+    @abstractmethod
+    def label(self) -> str:
+        """Its name in tables and in partition keys."""
 
-    def truth(self, seed: int) -> Signal:
-        if self.order is not None:
-            return polynomial(self.order, seed)
-        if self.signal in OF_ANY_DIMENSION:
-            return waves(self.dimensions, seed, ridge=self.signal == "ridge")
-        return self.custom or named_signal(self.signal)
+    @abstractmethod
+    def inputs(self, seed: int) -> int: ...
+
+    @abstractmethod
+    def draw(self, number: int, seed: int) -> Dataset:
+        """The rows of the replicate with this number."""
 
     @property
     def sizes(self) -> dict[str, int]:
@@ -49,27 +48,24 @@ class DataSpec:
             "ood": self.ood_size,
         }
 
-    @cached_property
-    def label(self) -> str:
-        """Such as poly03-gaussian-20db; what differs from the defaults is appended."""
-        signal = self.signal.replace(":", ".") if self.order is None else f"poly{self.order:02d}"
-        if self.signal in OF_ANY_DIMENSION:
-            signal += f"{self.dimensions}d"
-        snr = repr(self.snr_db).removesuffix(".0").replace("-", "minus")
-        parts = [signal, self.noise, f"{snr}db"]
-        if not self.centre_noise:
-            parts.append("uncentred")
-        parts += [
-            f"{split}{size}"
-            for split, size in self.sizes.items()
-            if size != getattr(DataSpec, f"{split}_size")
-        ]
-        return "-".join(parts)
+    def sizes_of(self, number: int, seed: int) -> dict[str, int]:
+        """The sizes of one replicate's splits, for a source whose replicates differ in them."""
+        return self.sizes
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        """What stands for it in ids."""
+        return {"signal": self.signal} | _ALWAYS_HASHED | changed_fields(self)
+
+    @property
+    def columns(self) -> dict[str, Any]:
+        """What the warehouse's table `datasets` says of it."""
+        return {"dataset": self.label, "signal": self.signal, "poly_order": None}
 
 
 @dataclass(frozen=True)
 class Replicate:
-    """One drawing of a spec's points."""
+    """One drawing of a spec's rows."""
 
     spec: DataSpec
     number: int
@@ -77,4 +73,11 @@ class Replicate:
 
     @cached_property
     def dataset_id(self) -> str:
-        return content_id("dataset", VERSION, self.spec, self.number, self.seed)
+        return content_id("dataset", VERSION, self.spec.identity, self.number, self.seed)
+
+    @cached_property
+    def sizes(self) -> dict[str, int]:
+        return self.spec.sizes_of(self.number, self.seed)
+
+    def draw(self) -> Dataset:
+        return self.spec.draw(self.number, self.seed)

@@ -1,7 +1,7 @@
 from dataclasses import asdict, dataclass
 
 from bdl_assets.core.identity import content_id
-from bdl_assets.data.spec import DataSpec
+from bdl_assets.data.synthetic import SyntheticSpec
 from bdl_assets.inference import METHODS
 from bdl_assets.inference.settings import Training
 from bdl_assets.study.library import preset
@@ -22,7 +22,7 @@ def test_a_new_setting_at_its_default_keeps_old_ids():
 
 def test_the_defaults_that_ids_leave_out_are_unchanged():
     # Whoever changes one must raise the method's or the generator's VERSION with it.
-    assert asdict(DataSpec("polynomial", 3, "gaussian", 20.0)).items() >= {
+    assert asdict(SyntheticSpec("polynomial", 3, "gaussian", 20.0)).items() >= {
         "centre_noise": True, "train_size": 1024, "validation_size": 256, "test_size": 1024,
         "ood_size": 256, "dimensions": 1,
     }.items()  # fmt: skip

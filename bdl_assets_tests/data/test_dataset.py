@@ -6,16 +6,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.stats import skew
 
-from bdl_assets.data.dataset import generate
 from bdl_assets.data.noise import NOISES
 from bdl_assets.data.signals import MAX_ORDER, SHAPES, polynomial_coefficients
-from bdl_assets.data.spec import DataSpec, Replicate
+from bdl_assets.data.spec import Replicate
+from bdl_assets.data.synthetic import SyntheticSpec
 
-SPEC = DataSpec("polynomial", 3, "gaussian", 20.0)
+SPEC = SyntheticSpec("polynomial", 3, "gaussian", 20.0)
 
 
 def large(**changes):
-    return generate(Replicate(replace(SPEC, train_size=200_000, **changes), 0, 0))["train"]
+    return Replicate(replace(SPEC, train_size=200_000, **changes), 0, 0).draw()["train"]
 
 
 @pytest.mark.parametrize("snr_db", [10.0, 30.0])
@@ -49,7 +49,7 @@ def test_a_polynomial_is_standardised_and_has_no_small_term(order, seed):
 
 
 def test_ood_points_lie_just_outside_the_training_range_on_both_sides():
-    dataset = generate(Replicate(SPEC, 0, 0))
+    dataset = Replicate(SPEC, 0, 0).draw()
     assert {split: len(points.y) for split, points in dataset.items()} == SPEC.sizes
     assert np.abs(dataset["train"].x).max() <= 1
     ood = dataset["ood"].x
@@ -58,7 +58,7 @@ def test_ood_points_lie_just_outside_the_training_range_on_both_sides():
 
 
 def test_replicates_and_splits_have_fresh_points_of_one_polynomial():
-    first, second = (generate(Replicate(SPEC, number, 0)) for number in (0, 1))
+    first, second = (Replicate(SPEC, number, 0).draw() for number in (0, 1))
     assert not np.intersect1d(first["train"].x, second["train"].x).size
     assert not np.intersect1d(first["train"].x, first["test"].x).size
     fitted = [np.polyfit(d["train"].x[:, 0], d["train"].signal, 3) for d in (first, second)]
@@ -80,7 +80,7 @@ def test_every_signal_has_mean_0_and_variance_1(name):
 
 def test_ood_points_of_a_field_leave_the_box():
     spec = replace(SPEC, signal="field", order=None)
-    reach = np.abs(generate(Replicate(spec, 0, 0))["ood"].x).max(axis=1)
+    reach = np.abs(Replicate(spec, 0, 0).draw()["ood"].x).max(axis=1)
     assert 1 < reach.min() < reach.max() <= 1.1
 
 

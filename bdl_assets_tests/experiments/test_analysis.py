@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bdl_assets.data.spec import DataSpec
+from bdl_assets.data.synthetic import SyntheticSpec
 from bdl_assets.experiments.analysis import overfitting
 from bdl_assets.experiments.analysis.case import Case
 from bdl_assets.experiments.analysis.decomposition import decompose
@@ -49,7 +49,7 @@ def verdicts(analysis, axis, curve, replicates=10):
     rows = rows.merge(pd.Series(["train", "validation", "test"], name="split"), "cross")
     noise = np.random.default_rng(0).lognormal(0, 0.01, len(rows))
     rows = rows.assign(value=rows["risk"] * noise, metric="risk", attack=None)
-    product = Product((DataSpec("sine", None, "gaussian", 10.0),), (), (), ())
+    product = Product((SyntheticSpec("sine", None, "gaussian", 10.0),), (), (), ())
     found = analysis(Case(product, (axis,), cells, rows, pd.DataFrame(), ""))
     return {row["finding"]: row["verdict"] for row in found if "finding" in row}
 

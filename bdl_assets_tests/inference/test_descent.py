@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from bdl_assets.data.dataset import generate
 from bdl_assets.data.digits import DigitsSpec
-from bdl_assets.data.spec import DataSpec, Replicate
+from bdl_assets.data.spec import Replicate
+from bdl_assets.data.synthetic import SyntheticSpec
 from bdl_assets.evaluation import attacks
 from bdl_assets.inference import METHODS, descent
 from bdl_assets.inference.method import Problems
@@ -23,7 +23,7 @@ from bdl_assets_tests.studies import BRIEF
 
 ENGINE, KEYS = FusedEngine(), np.array([7], np.uint64)
 DIGITS = DigitsSpec("digits", None, "", 0.0, train_size=512, test_size=256).deal(0, 0)
-WAVES = generate(Replicate(DataSpec("waves", None, "gaussian", 20.0, dimensions=3), 0, 0))
+WAVES = Replicate(SyntheticSpec("waves", None, "gaussian", 20.0, dimensions=3), 0, 0).draw()
 
 
 def model(method, dataset, config, width=8, draws=4, **settings):

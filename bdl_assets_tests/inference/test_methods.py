@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from bdl_assets.data.dataset import generate
-from bdl_assets.data.spec import DataSpec, Replicate
+from bdl_assets.data.spec import Replicate
+from bdl_assets.data.synthetic import SyntheticSpec
 from bdl_assets.inference import METHODS
 from bdl_assets.inference.settings import Training
 from bdl_assets.nets.fused import FusedEngine
@@ -21,8 +21,8 @@ every_method = pytest.mark.parametrize("name", METHODS)
 
 
 def data(count=2, noise="gaussian", rows=100, snr_db=20.0):
-    spec = DataSpec("polynomial", 3, noise, snr_db, train_size=rows)
-    return [generate(Replicate(spec, number, 0)) for number in range(count)]
+    spec = SyntheticSpec("polynomial", 3, noise, snr_db, train_size=rows)
+    return [Replicate(spec, number, 0).draw() for number in range(count)]
 
 
 def fitted(name, datasets, settings, engine=ENGINE, shape=(7, 2), first_key=0, **training):

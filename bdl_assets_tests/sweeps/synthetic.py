@@ -5,7 +5,7 @@ from dataclasses import replace
 import duckdb
 import pyarrow as pa
 
-from bdl_assets.data.spec import DataSpec
+from bdl_assets.data.synthetic import SyntheticSpec
 from bdl_assets.reporting.render import render
 from bdl_assets.store.schema import insert, sql
 from bdl_assets.study.cells import Product, Variant
@@ -76,7 +76,7 @@ def warehouse(
 ):
     """The study `mine`, analysed. A signal is an order or a name; the last three are SQL."""
     data = [
-        DataSpec(*(("polynomial", s) if isinstance(s, int) else (s, None)), "gaussian", 20.0)
+        SyntheticSpec(*(("polynomial", s) if isinstance(s, int) else (s, None)), "gaussian", 20.0)
         for s in signals
     ]
     variants = {rate: f"rate={rate}" if len(rates) > 1 else "default" for rate in rates}

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bdl_assets.data.spec import DataSpec
+from bdl_assets.data.synthetic import SyntheticSpec
 from bdl_assets.pipeline.results import open_results
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.publish import publish
@@ -88,7 +88,7 @@ def test_the_ensemble_law_is_recovered():
 
 
 def test_a_best_depth_that_doubles_with_width_is_a_finding():
-    spec = DataSpec("polynomial", 3, "gaussian", 20.0)
+    spec = SyntheticSpec("polynomial", 3, "gaussian", 20.0)
     [finding] = depth_trends(pd.DataFrame(best_depths(known_cube(), spec)))
     assert (finding["finding"], finding["verdict"]) == ("depth_moves_with_width", "supported")
     assert finding["effect"] == pytest.approx(1)
@@ -96,7 +96,7 @@ def test_a_best_depth_that_doubles_with_width_is_a_finding():
 
 def test_orders_are_compared_where_all_else_is_equal_and_a_coarse_grid_refutes_nothing():
     cases = [(2, "rayleigh"), (3, "gaussian"), (7, "gaussian")]
-    specs = [DataSpec("polynomial", order, noise, 20.0) for order, noise in cases]
+    specs = [SyntheticSpec("polynomial", order, noise, 20.0) for order, noise in cases]
     choices = pd.DataFrame(row for spec in specs for row in best_depths(known_cube(), spec))
     verdict = {row["finding"]: row["verdict"] for row in depth_trends(choices)}
     assert verdict["depth_moves_with_order"] == "inconclusive"

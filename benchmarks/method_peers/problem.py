@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from bdl_assets.core.arrays import Array
-from bdl_assets.data.dataset import generate
-from bdl_assets.data.spec import DataSpec, Replicate
+from bdl_assets.data.spec import Replicate
+from bdl_assets.data.synthetic import SyntheticSpec
 from bdl_assets.inference import METHODS, members
 from bdl_assets.inference.method import Fit, Problems
 from bdl_assets.inference.posterior import prior_variance
@@ -16,7 +16,7 @@ from bdl_assets.inference.settings import Training
 from bdl_assets.nets.fused import FusedEngine
 from bdl_assets.work.scaling import Scaling, stack
 
-SPEC = DataSpec("polynomial", 3, "gaussian", 20.0, train_size=256)
+SPEC = SyntheticSpec("polynomial", 3, "gaussian", 20.0, train_size=256)
 TRAINING, ENGINE, KEYS = Training(), FusedEngine(), np.zeros(1, np.uint64)
 NETWORK = TRAINING.network(width=20, depth=2, inputs=1)
 PRIOR_VARIANCE = prior_variance(NETWORK, 1.0)
@@ -33,7 +33,7 @@ class Answer:
 
 class Problem:
     def __init__(self, method: str, **settings: int) -> None:
-        datasets = [generate(Replicate(SPEC, 0, 0))]
+        datasets = [Replicate(SPEC, 0, 0).draw()]
         train = stack(datasets, "train")
         scaling = Scaling.of(train)
         self.x, self.y = scaling.inputs(train.x)[0], scaling.targets(train.y)[0]

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from bdl_assets.core.arrays import Array
+
 ID_LENGTH = 20
 ANY_ID = "[0-9a-f]" * ID_LENGTH  # as a glob, which leaves files of other people alone
 
@@ -27,6 +29,31 @@ def random_key(*parts: object) -> int:
 
 def generator(*parts: object) -> np.random.Generator:
     return np.random.Generator(np.random.PCG64(random_key(*parts)))
+
+
+class Streams:
+    """One generator for each fit's key, so that a fit does not depend on the rest of its batch.
+
+    The first axis of every result is the fit.
+    """
+
+    def __init__(self, purpose: str, keys: Array) -> None:
+        self._generators = [generator(purpose, int(key)) for key in keys]
+
+    def normal(self, *shape: int) -> Array:
+        values = np.empty((len(self._generators), *shape), np.float32)
+        for rng, row in zip(self._generators, values, strict=True):
+            rng.standard_normal(dtype=np.float32, out=row)
+        return values
+
+    def uniform(self, *shape: int) -> Array:
+        return np.stack([rng.random(shape, np.float32) for rng in self._generators])
+
+    def gamma(self, concentration: float, *shape: int) -> Array:
+        return np.stack([rng.standard_gamma(concentration, shape) for rng in self._generators])
+
+    def permutation(self, count: int) -> Array:
+        return np.stack([rng.permutation(count) for rng in self._generators])
 
 
 def changed_fields(instance: Any) -> dict[str, object]:

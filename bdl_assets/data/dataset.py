@@ -17,11 +17,6 @@ class Split:
     signal: Array  # [point]: y without noise; NaN where that is unknown
 
     @property
-    def labelled(self) -> bool:
-        """Whether y is a class."""
-        return self.y.dtype.kind == "i"
-
-    @property
     def has_signal(self) -> bool:
         return not np.isnan(self.signal.flat[0])
 

@@ -17,8 +17,8 @@ SIZES = {"train_size": 1024, "validation_size": 256, "test_size": 512, "ood_size
 
 @dataclass(frozen=True, kw_only=True)
 class DigitsSpec(DataSpec):
+    signal: str = "digits"
     random_labels: bool = False  # of the training images
-    synthetic: ClassVar[bool] = False
     classes: ClassVar[int] = 10
     box: ClassVar[tuple[float, float]] = (0.0, 1.0)
 

@@ -1,11 +1,10 @@
 """Metrics of the mean prediction: Ensemble -> [fit]. Equations are those of Harilal et al."""
 
-from collections.abc import Callable
+import math
 
 import numpy as np
 
 from bdl_assets.core.arrays import Array
-from bdl_assets.evaluation.bhattacharyya import density_distance, moment_distance
 from bdl_assets.evaluation.ensemble import Ensemble
 
 
@@ -46,7 +45,25 @@ def ambiguity(ensemble: Ensemble) -> Array:
     return ensemble.spread.mean(axis=-1)
 
 
-ACCURACY: list[Callable[[Ensemble], Array]] = [
-    l1, l2, signal_l1, bd, bd_literal, bd_shape, member_mse, ambiguity,
-]  # fmt: skip
-WITHOUT_SIGNAL: list[Callable[[Ensemble], Array]] = [l1, l2, member_mse, ambiguity]
+def moment_distance(first: Array, second: Array) -> Array:
+    """Harilal et al., Eq 5: the distance between Gaussians with the samples' moments."""
+    a, b = first.var(axis=-1), second.var(axis=-1)
+    shift = first.mean(axis=-1) - second.mean(axis=-1)
+    # The logarithm of (a/b + b/a + 2)/4, written so that it keeps its digits when a is near b.
+    return np.log1p(np.square(a - b) / (4 * a * b)) / 4 + np.square(shift) / (a + b) / 4
+
+
+def density_distance(first: Array, second: Array) -> Array:
+    """−log Σ √(p q) over 2√n bins that hold equal shares of the pooled points; at most log n."""
+    n = first.shape[-1]
+    bins = math.ceil(2 * math.sqrt(n))
+    first, second = np.sort(first), np.sort(second)
+    pooled = np.sort(np.concatenate([first, second], axis=-1))
+    # Even ranks keep a value and its twin in one bin when the samples differ only by rounding.
+    edges = pooled[:, 2 * (np.arange(1, bins) * n // bins)]
+
+    def counts(samples: Array) -> Array:
+        below = [row.searchsorted(cuts) for row, cuts in zip(samples, edges, strict=True)]
+        return np.diff(below, prepend=0, append=n)
+
+    return np.log(n / np.maximum(np.sqrt(counts(first) * counts(second)).sum(axis=-1), 1))

@@ -5,6 +5,7 @@ from numpy.polynomial.legendre import leggauss
 
 from bdl_assets.core.arrays import Array
 from bdl_assets.data.signals import legendre_basis
+from bdl_assets.evaluation.ensemble import Ensemble
 
 _DEGREE = 31
 # Half the smallest coefficient that a polynomial of order 10 can have.
@@ -19,12 +20,12 @@ def coefficients(values: Array) -> Array:
     return (values[:, None] * _PROJECTION).sum(axis=-1)
 
 
-def recovered_order(mean: Array) -> Array:
+def recovered_order(at_nodes: Ensemble) -> Array:
     """The highest degree with a coefficient above the threshold."""
-    present = np.abs(coefficients(mean)) > THRESHOLD
-    return (present * np.arange(_DEGREE + 1.0)).max(axis=-1)
+    significant = np.abs(coefficients(at_nodes.mean)) > THRESHOLD
+    return (significant * np.arange(_DEGREE + 1.0)).max(axis=-1)
 
 
-def coefficient_error(mean: Array, signal: Array) -> Array:
-    """The Euclidean distance from the true coefficients, whose own length is 1."""
-    return np.sqrt(np.square(coefficients(mean - signal)).sum(axis=-1))
+def coefficient_error(at_nodes: Ensemble) -> Array:
+    """The Euclidean distance from the true coefficients, whose norm is 1."""
+    return np.sqrt(np.square(coefficients(at_nodes.mean - at_nodes.signal)).sum(axis=-1))

@@ -1,13 +1,13 @@
-"""Metrics of the predictive distribution: Calibrated -> [fit]."""
+"""Metrics of the predictive distribution. Each gives one value per fit."""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 from scipy.special import erf, ndtri
 
 from bdl_assets.core.arrays import Array
 from bdl_assets.evaluation.calibration import Calibrated
+from bdl_assets.evaluation.ensemble import Ensemble
 
 LEVELS = np.arange(1, 10) / 10
 _Z90 = ndtri(0.95)
@@ -65,7 +65,13 @@ def raw_aleatoric_std(predictive: Calibrated) -> Array:
     return np.sqrt(predictive.ensemble.noise.mean(axis=-1))
 
 
-UNCERTAINTY: list[Callable[[Calibrated], Array]] = [
-    nll, crps, coverage_90, interval_width_90, calibration_error, epistemic_std, aleatoric_std,
-    raw_coverage_90, raw_epistemic_std, raw_aleatoric_std,
-]  # fmt: skip
+def reference_distance(ensemble: Ensemble, reference: Ensemble) -> Array:
+    """The 2-Wasserstein distance between the two Gaussians, as a root mean square over points."""
+    mean_difference = ensemble.mean - reference.mean
+    std_difference = np.sqrt(ensemble.spread) - np.sqrt(reference.spread)
+    return np.sqrt((np.square(mean_difference) + np.square(std_difference)).mean(axis=-1))
+
+
+def reference_spread_ratio(ensemble: Ensemble, reference: Ensemble) -> Array:
+    """The ratio of the epistemic standard deviations, before calibration."""
+    return np.sqrt(ensemble.spread.mean(axis=-1) / reference.spread.mean(axis=-1))

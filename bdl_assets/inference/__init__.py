@@ -1,7 +1,9 @@
 """The Bayesian methods: one module each, all of the shape of `method.Method`."""
 
+from collections.abc import Callable
+
 from bdl_assets.inference import deep_ensemble, hmc, laplace, mc_dropout, sgld, vi
-from bdl_assets.inference.method import Method
+from bdl_assets.inference.method import Capabilities, Method
 
 METHODS: dict[str, Method] = {
     "mc_dropout": mc_dropout,
@@ -11,3 +13,9 @@ METHODS: dict[str, Method] = {
     "sgld": sgld,
     "hmc": hmc,
 }
+DEFAULT_METHOD = "mc_dropout"
+
+
+def methods_with(test: Callable[[Capabilities], object]) -> list[str]:
+    """The names of the methods whose capabilities pass the test."""
+    return [name for name, method in METHODS.items() if test(method.CAPABILITIES)]

@@ -64,4 +64,5 @@ class Record:
             for name, parts in (("weights", self._weights), ("noise", self._noise))
         }
         trace = np.stack(self._trace, axis=2)
-        return Fit(self._posterior.network, self._config, keys, arrays, diagnostics, trace)
+        network, likelihood = self._posterior.network, self._posterior.likelihood
+        return Fit(network, likelihood, self._config, keys, arrays, diagnostics, trace)

@@ -6,30 +6,35 @@ import numpy as np
 
 from bdl_assets.core.arrays import Array
 from bdl_assets.inference import members
-from bdl_assets.inference.method import Cost, Fit, Problems
+from bdl_assets.inference.method import Capabilities, Cost, Fit, Problems
 from bdl_assets.inference.settings import MOST_DRAWS, Training, setting
 from bdl_assets.nets.architecture import Network
 from bdl_assets.nets.engine import Engine
 
 VERSION = 1
+CAPABILITIES = Capabilities(adversarial_training=True, independent_members=True)
 
 
 @dataclass(frozen=True)
-class Config:
+class DeepEnsembleConfig:
     members: int = setting(40, ge=1, le=MOST_DRAWS)
+
+
+Config = DeepEnsembleConfig
 
 
 def fit(problems: Problems, keys: Array, engine: Engine) -> Fit:
     weights = members.train(problems, keys, engine, problems.config.members)
     means = members.outputs(problems.network, weights, problems.x, engine)[..., 0]
     noise = np.square(problems.y[:, None] - means).mean(axis=-1)
-    return Fit(problems.network, problems.config, keys, {"weights": weights, "noise": noise})
+    arrays = {"weights": weights, "noise": noise}
+    return Fit(problems.network, problems.likelihood, problems.config, keys, arrays)
 
 
 predict, input_gradient = members.predict, members.input_gradient
 
 
-def cost(network: Network, training: Training, config: Config, rows: int) -> Cost:
+def cost(network: Network, training: Training, config: DeepEnsembleConfig, rows: int) -> Cost:
     return Cost(
         training_rows=config.members * training.rows_passed(rows),
         stored_floats=config.members * network.parameters,

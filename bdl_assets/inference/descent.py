@@ -8,11 +8,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import softmax
 
 from bdl_assets.core.arrays import Array
+from bdl_assets.core.identity import Streams
 from bdl_assets.inference.method import Problems
-from bdl_assets.inference.streams import Streams
 from bdl_assets.nets.engine import Engine, Examples
 from bdl_assets.nets.initialisation import initial_weights
 from bdl_assets.nets.perturbation import Ball, Box
@@ -37,11 +36,11 @@ def cosine(step: int, steps: int) -> float:
 
 def train(problems: Problems, keys: Array, engine: Engine, dropout: float = 0.0) -> Array:
     """[network, parameter]. Each problem has equally many consecutive keys."""
-    network, training = problems.network, problems.training
+    network, likelihood, training = problems.network, problems.likelihood, problems.training
     weights = initial_weights(network, keys, training.initialisation)
     examples = problems.examples(len(keys) // len(problems.x))
     if training.in_engine:
-        return engine.train(network, weights, examples, keys, training.recipe(dropout))
+        return engine.train(network, weights, examples, keys, training.recipe(likelihood, dropout))
 
     random, adam, kept = Streams("descent", keys), Adam(weights), np.ones(1, np.float32)
     batches = _batches(examples, training.batch_size, random)
@@ -54,7 +53,9 @@ def train(problems: Problems, keys: Array, engine: Engine, dropout: float = 0.0)
         if training.adversarial_radius:
             ball = Ball.about(batch.x, training.adversarial_radius, box)
             batch = replace(batch, x=_worst(problems, thinned, batch, ball, random, engine))
-        slope = engine.gradient(network, thinned, batch, training.loss)[1] * kept / batch.x.shape[1]
+        slope = (
+            engine.gradient(network, thinned, batch, likelihood.loss)[1] * kept / batch.x.shape[1]
+        )
         rate = training.learning_rate * cosine(
             step * (training.schedule == "cosine"), training.steps
         )
@@ -86,11 +87,6 @@ def _worst(
     x = ball.point(random.uniform(*batch.x.shape[1:]))
     for _ in range(steps):
         outputs = engine.predict(network, weights, x)[:, 0]
-        if problems.training.loss == "categorical":
-            # In the direction of the loss's gradient, which itself underflows at a sure answer.
-            errors = softmax(np.where(batch.y > 0, -np.inf, outputs), axis=-1) - batch.y
-        else:
-            errors = np.zeros_like(outputs)
-            errors[..., :1] = outputs[..., :1] - batch.y
+        errors = problems.likelihood.ascent_direction(outputs, batch.y)
         x = ball.climb(x, engine.input_gradient(network, weights, x, errors), steps)
     return x

@@ -8,25 +8,29 @@ from dataclasses import dataclass
 import numpy as np
 
 from bdl_assets.core.arrays import Array
+from bdl_assets.core.identity import Streams
 from bdl_assets.inference import members
 from bdl_assets.inference.chains import Record, Sampling
-from bdl_assets.inference.method import Cost, Fit, Problems
+from bdl_assets.inference.method import Capabilities, Cost, Fit, Problems
 from bdl_assets.inference.posterior import PROBES, Posterior
 from bdl_assets.inference.settings import Training, setting
-from bdl_assets.inference.streams import Streams
 from bdl_assets.nets.architecture import Network
 from bdl_assets.nets.engine import Engine
 
 VERSION = 1
+CAPABILITIES = Capabilities(reference=True, prior_scale=lambda config: config.prior_scale)
 MOST_PARAMETERS = 50_000
 _DIVERGENT = 1000.0  # an error in the energy, as in Stan
 _GOLDEN = (5**0.5 - 1) / 2
 
 
 @dataclass(frozen=True)
-class Config(Sampling):
+class HMCConfig(Sampling):
     leapfrog_steps: int = setting(128, ge=1, le=10_000)  # on average
     target_acceptance: float = setting(0.8, gt=0, lt=1)
+
+
+Config = HMCConfig
 
 
 def fit(problems: Problems, keys: Array, engine: Engine) -> Fit:
@@ -124,7 +128,7 @@ class _StepSize:
 predict, input_gradient = members.predict, members.input_gradient
 
 
-def cost(network: Network, training: Training, config: Config, rows: int) -> Cost:
+def cost(network: Network, training: Training, config: HMCConfig, rows: int) -> Cost:
     steps = (config.warmup + config.samples) * config.leapfrog_steps
     too_large = (
         f"the network has {network.parameters:,} parameters, and the limit of hmc is"

@@ -16,25 +16,33 @@ from bdl_assets.core.arrays import Array
 from bdl_assets.core.identity import generator
 from bdl_assets.inference import members
 from bdl_assets.inference.linearisation import Linearisation
-from bdl_assets.inference.method import Cost, Fit, Predictive, Problems
+from bdl_assets.inference.method import Capabilities, Cost, Evidence, Fit, Problems
 from bdl_assets.inference.posterior import Prior, prior_variance
 from bdl_assets.inference.settings import Training
 from bdl_assets.nets.architecture import Network
 from bdl_assets.nets.engine import Engine
+from bdl_assets.nets.likelihood import Predictive
 
 VERSION = 1
+CAPABILITIES = Capabilities(
+    classifies=False,  # it linearises a single output
+    evidence=Evidence("log_marginal_likelihood", sign=1, rule="marginal_likelihood"),
+    prior_scale=lambda config: config.prior_scale,
+)
 MOST_PARAMETERS = 5_000  # above this, only the last layer
 _POINTS_AT_ONCE = 512
-_NO_CLASSES = "laplace linearises one output, so it cannot classify. Use another method."
 _LOG_NOISES = np.linspace(-20, 8, 57)
 
 
 @dataclass(frozen=True)
-class Config(Prior):
+class LaplaceConfig(Prior):
     subset: Literal["auto", "full", "last_layer"] = "auto"
 
 
-def _linearisation(network: Network, config: Config) -> Linearisation:
+Config = LaplaceConfig
+
+
+def _linearisation(network: Network, config: LaplaceConfig) -> Linearisation:
     large = network.parameters > MOST_PARAMETERS
     return Linearisation(network, large if config.subset == "auto" else config.subset != "full")
 
@@ -42,7 +50,8 @@ def _linearisation(network: Network, config: Config) -> Linearisation:
 def fit(problems: Problems, keys: Array, engine: Engine) -> Fit:
     network, config = problems.network, problems.config
     linear, weights = _linearisation(network, config), members.train(problems, keys, engine, 1)
-    trained = Predictive.of(members.outputs(network, weights, problems.x, engine), np.ones(1))
+    outputs = members.outputs(network, weights, problems.x, engine)
+    trained = problems.likelihood.predictive(outputs, np.ones(1))
     residuals = problems.y - trained.draws[:, 0]
     noise_stds = np.sqrt(np.broadcast_to(trained.noise, trained.draws.shape)[:, 0])
     prior_std = np.sqrt(prior_variance(network, config.prior_scale))[linear.free]
@@ -55,9 +64,9 @@ def fit(problems: Problems, keys: Array, engine: Engine) -> Fit:
         solved.append((shift, shrink.astype(np.float32), noise, evidence - np.log(std).sum()))
     shifts, shrinks, noises, evidences = map(np.array, zip(*solved, strict=True))
     arrays = {"weights": weights[:, 0], "shift": shifts, "shrink": shrinks, "noise": noises}
-    last_layer = np.full(len(keys), linear.last_layer)
+    last_layer = np.full(len(keys), linear.last_layer, np.int64)
     diagnostics = {"log_marginal_likelihood": evidences, "last_layer": last_layer}
-    return Fit(network, config, keys, arrays, diagnostics)
+    return Fit(network, problems.likelihood, config, keys, arrays, diagnostics)
 
 
 def _regress(design: Array, y: Array) -> tuple[Array, Array, float, float]:
@@ -104,7 +113,7 @@ def _moves(fit: Fit, draws: int) -> Iterator[Array]:
 
 def predict(fit: Fit, x: Array, draws: int, engine: Engine) -> Predictive:
     linear, weights = _linearisation(fit.network, fit.config), fit.arrays["weights"]
-    trained = Predictive.of(engine.predict(fit.network, weights, x), np.ones(1))
+    trained = fit.likelihood.predictive(engine.predict(fit.network, weights, x), np.ones(1))
     values = np.repeat(trained.draws, draws, axis=1)
     for i, moves in enumerate(_moves(fit, draws)):
         for start in range(0, x.shape[1], _POINTS_AT_ONCE):
@@ -119,7 +128,7 @@ def input_gradient(fit: Fit, x: Array, errors: Array, engine: Engine) -> Array:
     return np.stack([linear.input_gradient(*one) for one in fits])
 
 
-def cost(network: Network, training: Training, config: Config, rows: int) -> Cost:
+def cost(network: Network, training: Training, config: LaplaceConfig, rows: int) -> Cost:
     last_layer = _linearisation(network, config).last_layer
     free = network.layers[-1][0] + 1 if last_layer else network.parameters
     rank = min(rows, free)
@@ -132,7 +141,5 @@ def cost(network: Network, training: Training, config: Config, rows: int) -> Cos
         training_rows=training.rows_passed(rows) + 100 * rows + 2 * algebra / network.parameters,
         stored_floats=network.parameters + (rank + 1) * free,
         working_floats=6 * network.parameters + 10 * max(rows, _POINTS_AT_ONCE) * free,
-        refusal=_NO_CLASSES
-        if network.outputs > 2
-        else too_large * (free > MOST_PARAMETERS) or None,
+        refusal=too_large if free > MOST_PARAMETERS else None,
     )

@@ -7,18 +7,25 @@ import numpy as np
 from bdl_assets.core.arrays import Array
 from bdl_assets.core.identity import generator
 from bdl_assets.inference import descent, members
-from bdl_assets.inference.method import Cost, Fit, Predictive, Problems
+from bdl_assets.inference.method import Capabilities, Cost, Fit, Problems
 from bdl_assets.inference.settings import Training, setting
 from bdl_assets.nets.architecture import Network
 from bdl_assets.nets.engine import Engine
+from bdl_assets.nets.likelihood import Predictive
 
 VERSION = 1
+CAPABILITIES = Capabilities(
+    adversarial_training=True, deterministic=lambda config: config.rate == 0
+)
 _RESIDUAL_DRAWS = 10
 
 
 @dataclass(frozen=True)
-class Config:
+class DropoutConfig:
     rate: float = setting(0.05, ge=0, lt=1)
+
+
+Config = DropoutConfig
 
 
 def fit(problems: Problems, keys: Array, engine: Engine) -> Fit:
@@ -28,19 +35,20 @@ def fit(problems: Problems, keys: Array, engine: Engine) -> Fit:
         network, weights, problems.x, masks(network, keys, rate, _RESIDUAL_DRAWS)
     )
     noise = np.square(problems.y - outputs[..., 0].mean(axis=1)).mean(axis=1)
-    return Fit(network, problems.config, keys, {"weights": weights, "noise": noise})
+    arrays = {"weights": weights, "noise": noise}
+    return Fit(network, problems.likelihood, problems.config, keys, arrays)
 
 
 def predict(fit: Fit, x: Array, draws: int, engine: Engine) -> Predictive:
     kept = masks(fit.network, fit.keys, fit.config.rate, draws)
     outputs = engine.predict(fit.network, fit.arrays["weights"], x, kept)
-    return Predictive.of(outputs, fit.arrays["noise"][:, None, None])
+    return fit.likelihood.predictive(outputs, fit.arrays["noise"][:, None, None])
 
 
 def input_gradient(fit: Fit, x: Array, errors: Array, engine: Engine) -> Array:
     kept = masks(fit.network, fit.keys, fit.config.rate, errors.shape[1])
     weights = fit.arrays["weights"][:, None] * fit.network.weight_factors(kept)
-    return members.summed_gradient(fit.network, weights, x, errors, engine)
+    return members.summed_gradient(fit, weights, x, errors, engine)
 
 
 def masks(network: Network, keys: Array, rate: float, draws: int) -> Array:
@@ -50,7 +58,7 @@ def masks(network: Network, keys: Array, rate: float, draws: int) -> Array:
     return (uniform >= rate) * np.float32(1 / (1 - rate))
 
 
-def cost(network: Network, training: Training, config: Config, rows: int) -> Cost:
+def cost(network: Network, training: Training, config: DropoutConfig, rows: int) -> Cost:
     return Cost(
         training_rows=training.rows_passed(rows),
         stored_floats=network.parameters,

@@ -5,9 +5,10 @@ import numpy as np
 from bdl_assets.core.arrays import Array
 from bdl_assets.core.identity import random_key
 from bdl_assets.inference import descent
-from bdl_assets.inference.method import Fit, Predictive, Problems
+from bdl_assets.inference.method import Fit, Problems
 from bdl_assets.nets.architecture import Network
 from bdl_assets.nets.engine import Engine
+from bdl_assets.nets.likelihood import Predictive
 
 
 def train(problems: Problems, keys: Array, engine: Engine, count: int) -> Array:
@@ -24,20 +25,20 @@ def outputs(network: Network, weights: Array, x: Array, engine: Engine) -> Array
 def predict(fit: Fit, x: Array, draws: int, engine: Engine) -> Predictive:
     """For a fit that stores its draws as `weights`, and each one's `noise`."""
     weights, noise = fit.arrays["weights"][:, :draws], fit.arrays["noise"][:, :draws, None]
-    return Predictive.of(outputs(fit.network, weights, x, engine), noise)
+    return fit.likelihood.predictive(outputs(fit.network, weights, x, engine), noise)
 
 
-def summed_gradient(
-    network: Network, weights: Array, x: Array, errors: Array, engine: Engine
-) -> Array:
+def summed_gradient(fit: Fit, weights: Array, x: Array, errors: Array, engine: Engine) -> Array:
     """`Method.input_gradient`, where draw i is the network with weights[:, i]."""
-    fits, draws, points, given = errors.shape
-    whole = np.zeros((fits * draws, points, network.outputs), np.float32)
-    whole[..., :given] = errors.reshape(-1, points, given)  # the noise's output has no say
-    own = weights[:, :draws].reshape(fits * draws, -1)
-    each = engine.input_gradient(network, own, np.repeat(x, draws, axis=0), whole)
-    return each.reshape(fits, draws, points, -1).sum(axis=1)
+    fits, draws, points, _ = errors.shape
+    predicted = fit.likelihood.prediction_outputs  # an output for the noise gets no gradient
+    output_errors = np.zeros((fits * draws, points, fit.network.outputs), np.float32)
+    output_errors[..., :predicted] = errors.reshape(fits * draws, points, predicted)
+    networks = weights[:, :draws].reshape(fits * draws, -1)
+    inputs = np.repeat(x, draws, axis=0)
+    gradients = engine.input_gradient(fit.network, networks, inputs, output_errors)
+    return gradients.reshape(fits, draws, points, -1).sum(axis=1)
 
 
 def input_gradient(fit: Fit, x: Array, errors: Array, engine: Engine) -> Array:
-    return summed_gradient(fit.network, fit.arrays["weights"], x, errors, engine)
+    return summed_gradient(fit, fit.arrays["weights"], x, errors, engine)

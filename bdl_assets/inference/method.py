@@ -1,14 +1,17 @@
 """The shape of every method. Inputs and targets are standardised before a method sees them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any, Protocol, Self
+from typing import Any, Literal, Protocol, Self
 
 import numpy as np
 
 from bdl_assets.core.arrays import Array
+from bdl_assets.core.errors import InputError
 from bdl_assets.inference.settings import Training
 from bdl_assets.nets.architecture import Network
 from bdl_assets.nets.engine import Engine, Examples
+from bdl_assets.nets.likelihood import Likelihood, Predictive
 from bdl_assets.nets.perturbation import Box
 
 
@@ -17,20 +20,24 @@ class Problems:
     """Several datasets of one size, to be fitted by one architecture in one way."""
 
     network: Network
+    likelihood: Likelihood
     training: Training
     config: Any  # the method's own Config
     x: Array  # [fit, row, input]
-    y: Array  # [fit, row]; under the categorical loss, each row's class
+    y: Array  # [fit, row]; each row's class index if the likelihood classifies
     box: Box = field(default_factory=Box)  # for adversarial training
 
-    def examples(self, copies: int = 1) -> Examples:
-        """For `copies` consecutive networks per fit."""
-        return Examples(self.x, self.targets(self.y), np.repeat(np.arange(len(self.x)), copies))
+    def __post_init__(self) -> None:
+        if self.network.outputs != self.likelihood.outputs:
+            raise InputError(
+                f"network.outputs is {self.network.outputs}, but {self.likelihood} needs"
+                f" {self.likelihood.outputs}."
+            )
 
-    def targets(self, y: Array) -> Array:
-        if self.training.loss == "categorical":
-            return np.eye(self.network.outputs, dtype=np.float32)[y]
-        return y[..., None]
+    def examples(self, copies: int = 1) -> Examples:
+        """The training rows, for `copies` consecutive networks per fit."""
+        source = np.repeat(np.arange(len(self.x)), copies)
+        return Examples(self.x, self.likelihood.targets(self.y), source)
 
 
 @dataclass(frozen=True)
@@ -38,6 +45,7 @@ class Fit:
     """The posteriors of several problems. Every array's first axis is the fit."""
 
     network: Network
+    likelihood: Likelihood
     config: Any
     keys: Array
     arrays: dict[str, Array]
@@ -55,20 +63,27 @@ class Fit:
 
 
 @dataclass(frozen=True)
-class Predictive:
-    """One draw is one function at every input, and fewer draws are a prefix of more."""
+class Evidence:
+    """How a method reports the log evidence (log marginal likelihood), or a bound on it."""
 
-    draws: Array  # [fit, draw, point]; of a classifier, logits [fit, draw, point, class]
-    noise: Array  # the noise's variance as each draw has it; broadcasts to `draws`
+    diagnostic: str  # its key in `Fit.diagnostics`
+    sign: Literal[-1, 1]  # sign × diagnostic is the log evidence, or a lower bound on it
+    rule: str  # the stored name of the rule that recommends an architecture by it
 
-    @classmethod
-    def of(cls, outputs: Array, constant_noise: Array) -> Self:
-        """From [fit, draw, point, output]. A second output is the noise's log variance."""
-        if outputs.shape[-1] > 2:  # classes
-            return cls(outputs, np.zeros(1))
-        if outputs.shape[-1] == 1:
-            return cls(outputs[..., 0], constant_noise)
-        return cls(outputs[..., 0], np.exp(np.clip(outputs[..., 1], -30, 30)))
+
+@dataclass(frozen=True, kw_only=True)
+class Capabilities:
+    """What a method can do. Other code asks this, and never tests a method's name."""
+
+    classifies: bool = True  # it accepts the categorical likelihood
+    adversarial_training: bool = False  # its draws come from the adversarially trained weights
+    reference: bool = False  # other methods are measured against its posterior
+    independent_members: bool = False  # each draw is a separately trained network
+    evidence: Evidence | None = None
+    # Functions of the method's config: whether every draw is the same plain network, and the
+    # scale of the Gaussian prior on the weights, if there is one.
+    deterministic: Callable[[Any], bool] = lambda config: False
+    prior_scale: Callable[[Any], float | None] = lambda config: None
 
 
 @dataclass(frozen=True)
@@ -85,6 +100,7 @@ class Cost:
 
 class Method(Protocol):
     VERSION: int  # part of every fit_id: raise it when results change
+    CAPABILITIES: Capabilities
 
     @property
     def Config(self) -> type: ...

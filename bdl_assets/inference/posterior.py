@@ -11,13 +11,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import softmax
 
 from bdl_assets.core.arrays import Array
+from bdl_assets.core.identity import Streams
 from bdl_assets.inference import members
-from bdl_assets.inference.method import Predictive, Problems
+from bdl_assets.inference.method import Problems
 from bdl_assets.inference.settings import setting
-from bdl_assets.inference.streams import Streams
 from bdl_assets.nets.architecture import Network
 from bdl_assets.nets.engine import Engine, Examples
 
@@ -43,15 +42,15 @@ class Posterior:
 
     def __init__(self, problems: Problems, engine: Engine, copies: int) -> None:
         self.problems, self.engine, self.network = problems, engine, problems.network
+        self.likelihood = problems.likelihood
         self.variance = prior_variance(problems.network, problems.config.prior_scale)
         self.fits, self.rows = problems.y.shape
         self.batches = math.ceil(self.rows / problems.training.batch_size)  # to an epoch
-        self.constant_noise = problems.training.noise_model == "constant"
         self._all = problems.examples(copies)
 
     def misfit(self, weights: Array, examples: Examples | None = None) -> tuple[Array, Array]:
         """The loss and its gradient, over all rows or over one batch."""
-        flat, loss = weights.reshape(-1, weights.shape[-1]), self.problems.training.loss
+        flat, loss = weights.reshape(-1, weights.shape[-1]), self.likelihood.loss
         total, gradient = self.engine.gradient(self.network, flat, examples or self._all, loss)
         return total.reshape(weights.shape[:2]), gradient.reshape(weights.shape)
 
@@ -67,7 +66,7 @@ class Posterior:
 
     def precision(self, misfit: Array, random: Streams | None = None) -> Array:
         """The noise's precision given the weights: its mean or, with `random`, a draw."""
-        if not self.constant_noise:
+        if not self.likelihood.constant_noise:
             return np.ones_like(misfit)
         shape = NOISE_SHAPE + self.rows / 2
         return (random.gamma(shape, misfit.shape[1]) if random else shape) / (NOISE_RATE + misfit)
@@ -92,15 +91,10 @@ class Posterior:
         """Gradients on targets drawn from the model, whose covariance is the Fisher matrix."""
         x, copies = self.problems.x, weights.shape[1]
         outputs = members.outputs(self.network, weights, x, self.engine)
-        model = Predictive.of(outputs, 1 / precision[..., None])
         x, slopes = np.repeat(x, copies, axis=0), []
         for _ in range(PROBES):
-            if self.problems.training.loss == "categorical":
-                chances = softmax(outputs, axis=-1).cumsum(axis=-1)[..., :-1]
-                y = (chances < random.uniform(copies, self.rows, 1)).sum(axis=-1)
-            else:
-                y = model.draws + np.sqrt(model.noise) * random.normal(copies, self.rows)
-            drawn = Examples(x, self.problems.targets(y.reshape(len(x), -1)), np.arange(len(x)))
+            y = self.likelihood.sample(outputs, 1 / precision[..., None], random)
+            drawn = Examples(x, self.likelihood.targets(y.reshape(len(x), -1)), np.arange(len(x)))
             slopes.append(precision[..., None].astype(np.float32) * self.misfit(weights, drawn)[1])
         return np.stack(slopes, axis=2) / np.float32(math.sqrt(PROBES))
 

@@ -4,16 +4,16 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from bdl_assets.nets.architecture import Activation, Network
-from bdl_assets.nets.engine import Loss, Recipe
+from bdl_assets.nets.engine import Recipe
 from bdl_assets.nets.initialisation import Initialisation
+from bdl_assets.nets.likelihood import (
+    Categorical,
+    ConstantGaussian,
+    InputDependentGaussian,
+    Likelihood,
+)
 
 MOST_DRAWS = 500
-_BETA = 0.5  # without it, a network explains a poorly fitted region as noise and stops learning it
-_LOSSES: dict[str, Loss] = {
-    "constant": "squared",
-    "input_dependent": "gaussian",
-    "categorical": "categorical",
-}
 
 
 def setting(default: Any, **bounds: float) -> Any:
@@ -36,10 +36,6 @@ class Training:
     adversarial_steps: int = setting(5, ge=1, le=1000)
 
     @property
-    def loss(self) -> Loss:
-        return _LOSSES[self.noise_model]
-
-    @property
     def in_engine(self) -> bool:
         """Whether `Engine.train` can do it. If not, `descent` steps with the engine's gradients."""
         return self.optimiser == "adam" and not self.adversarial_radius
@@ -56,18 +52,25 @@ class Training:
     def rows_passed(self, rows: int) -> int:
         return self.steps * min(self.batch_size, rows) * self._passes
 
-    def network(self, width: int, depth: int, inputs: int, classes: int = 0) -> Network:
-        outputs = {"squared": 1, "gaussian": 2, "categorical": classes}[self.loss]
-        return Network(width, depth, inputs, outputs, self.activation)
+    def likelihood(self, classes: int = 0) -> Likelihood:
+        """The likelihood that `noise_model` names. Only the categorical one uses `classes`."""
+        return {
+            "constant": ConstantGaussian(),
+            "input_dependent": InputDependentGaussian(),
+            "categorical": Categorical(classes),
+        }[self.noise_model]
 
-    def recipe(self, dropout: float = 0.0) -> Recipe:
+    def network(self, width: int, depth: int, inputs: int, classes: int = 0) -> Network:
+        return Network(width, depth, inputs, self.likelihood(classes).outputs, self.activation)
+
+    def recipe(self, likelihood: Likelihood, dropout: float = 0.0) -> Recipe:
         return Recipe(
-            self.steps,
-            self.batch_size,
-            self.learning_rate,
-            self.loss,
+            steps=self.steps,
+            batch_size=self.batch_size,
+            learning_rate=self.learning_rate,
+            loss=likelihood.loss,
             dropout=dropout,
             weight_decay=self.weight_decay,
-            beta=_BETA if self.loss == "gaussian" else 0.0,
+            beta=likelihood.beta,
             cosine=self.schedule == "cosine",
         )

@@ -6,23 +6,27 @@ from itertools import islice
 import numpy as np
 
 from bdl_assets.core.arrays import Array
+from bdl_assets.core.identity import Streams
 from bdl_assets.inference import members
 from bdl_assets.inference.chains import Record, Sampling
-from bdl_assets.inference.method import Cost, Fit, Problems
+from bdl_assets.inference.method import Capabilities, Cost, Fit, Problems
 from bdl_assets.inference.posterior import PROBES, Posterior
 from bdl_assets.inference.settings import Training, setting
-from bdl_assets.inference.streams import Streams
 from bdl_assets.nets.architecture import Network
 from bdl_assets.nets.engine import Engine
 
 VERSION = 1
+CAPABILITIES = Capabilities(prior_scale=lambda config: config.prior_scale)
 
 
 @dataclass(frozen=True)
-class Config(Sampling):
+class SGLDConfig(Sampling):
     thinning: int = setting(64, ge=1, le=100_000)  # steps from one sample to the next
     # In units that make it about twice the excess variance in the stiffest direction, at worst.
     step_size: float = setting(0.5, gt=0, le=1)
+
+
+Config = SGLDConfig
 
 
 def fit(problems: Problems, keys: Array, engine: Engine) -> Fit:
@@ -51,7 +55,7 @@ def fit(problems: Problems, keys: Array, engine: Engine) -> Fit:
 predict, input_gradient = members.predict, members.input_gradient
 
 
-def cost(network: Network, training: Training, config: Config, rows: int) -> Cost:
+def cost(network: Network, training: Training, config: SGLDConfig, rows: int) -> Cost:
     samples, batch = config.warmup + config.samples, min(training.batch_size, rows)
     each = training.rows_passed(rows) + samples * (rows + config.thinning * batch)
     return Cost(

@@ -1,29 +1,36 @@
 """Mean-field variational inference (Blundell et al. 2015): an independent Gaussian per weight."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from bdl_assets.core.arrays import Array
+from bdl_assets.core.identity import Streams
 from bdl_assets.inference import members
 from bdl_assets.inference.descent import Adam, cosine
-from bdl_assets.inference.method import Cost, Fit, Predictive, Problems
+from bdl_assets.inference.method import Capabilities, Cost, Evidence, Fit, Problems
 from bdl_assets.inference.posterior import PROBES, Posterior, Prior
 from bdl_assets.inference.settings import Training, setting
-from bdl_assets.inference.streams import Streams
 from bdl_assets.nets.architecture import Network
 from bdl_assets.nets.engine import Engine
+from bdl_assets.nets.likelihood import Predictive
 
 VERSION = 1
+CAPABILITIES = Capabilities(
+    evidence=Evidence("free_energy", sign=-1, rule="free_energy"),
+    prior_scale=lambda config: config.prior_scale,
+)
 _ENERGY_PAIRS = 64
 
 
 @dataclass(frozen=True)
-class Config(Prior):
+class VIConfig(Prior):
     iterations: int = setting(8000, ge=1, le=10_000_000)
     # Adam's first rate. It is high because spare units must travel all the way back to the prior.
     step_size: float = setting(0.03, gt=0)
+
+
+Config = VIConfig
 
 
 def fit(problems: Problems, keys: Array, engine: Engine) -> Fit:
@@ -50,7 +57,8 @@ def fit(problems: Problems, keys: Array, engine: Engine) -> Fit:
             misfit += 0.02 * (posterior.batches * losses.mean(axis=1, keepdims=True) - misfit)
     energy, noise = _free_energy(posterior, mean, np.exp(log_std), random)
     arrays = {"mean": mean[:, 0].copy(), "std": np.exp(log_std[:, 0]), "noise": noise}
-    return Fit(problems.network, problems.config, keys, arrays, {"free_energy": energy})
+    diagnostics = {"free_energy": energy}
+    return Fit(problems.network, problems.likelihood, problems.config, keys, arrays, diagnostics)
 
 
 def _mirrored(mean: Array, offset: Array) -> Array:
@@ -68,10 +76,10 @@ def _free_energy(
     ratio = np.square(std) / posterior.variance
     terms = ratio - np.log(ratio) - 1 + np.square(mean) / posterior.variance
     divergence = terms.sum(axis=(1, 2), dtype=np.float64) / 2
-    surprise = precision * misfit
-    if posterior.problems.training.loss != "categorical":
-        surprise += posterior.rows / 2 * np.log(2 * math.pi / precision)
-    return surprise + divergence, 1 / precision
+    expected_nll = precision * misfit + posterior.likelihood.log_normaliser(
+        posterior.rows, precision
+    )
+    return expected_nll + divergence, 1 / precision
 
 
 def predict(fit: Fit, x: Array, draws: int, engine: Engine) -> Predictive:
@@ -80,16 +88,18 @@ def predict(fit: Fit, x: Array, draws: int, engine: Engine) -> Predictive:
         engine.predict(fit.network, mean + std * random.normal(mean.shape[1]), x)
         for _ in range(draws)
     ]
-    return Predictive.of(np.concatenate(outputs, axis=1), fit.arrays["noise"][:, None, None])
+    return fit.likelihood.predictive(
+        np.concatenate(outputs, axis=1), fit.arrays["noise"][:, None, None]
+    )
 
 
 def input_gradient(fit: Fit, x: Array, errors: Array, engine: Engine) -> Array:
     mean, std = (fit.arrays[name][:, None] for name in ("mean", "std"))
     weights = mean + std * Streams("draws", fit.keys).normal(errors.shape[1], mean.shape[-1])
-    return members.summed_gradient(fit.network, weights, x, errors, engine)
+    return members.summed_gradient(fit, weights, x, errors, engine)
 
 
-def cost(network: Network, training: Training, config: Config, rows: int) -> Cost:
+def cost(network: Network, training: Training, config: VIConfig, rows: int) -> Cost:
     drawn = config.iterations * min(training.batch_size, rows) + _ENERGY_PAIRS * rows
     return Cost(
         training_rows=training.rows_passed(rows) + 2 * drawn,

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from bdl_assets.data.dataset import Dataset
-from bdl_assets.evaluation import agreement
 from bdl_assets.evaluation.calibration import Calibrated
+from bdl_assets.evaluation.metrics import reference_scores
 from bdl_assets.evaluation.uncertainty import LEVELS, coverage
 from bdl_assets.inference.method import Fit
 from bdl_assets.nets.engine import Engine
@@ -19,55 +19,60 @@ _SPLITS = ("test", "ood")
 
 
 @dataclass(frozen=True)
-class Entrant:
+class Candidate:
     method: str
     fit: Fit  # of one problem
     sizes: list[int]  # ascending
-    yardstick: str | None  # the HMC entrant that it is measured against
+    reference: str | None  # the fit_id of the candidate that it is measured against
 
 
 @dataclass(frozen=True)
 class CompareTask:
     dataset: Dataset
-    entrants: dict[str, Entrant]  # by fit_id
+    candidates: dict[str, Candidate]  # by fit_id
 
 
 @dataclass(frozen=True)
 class Compared:
     scores: list[tuple[str, int, str, str, float]]  # fit_id, ensemble size, split, metric, value
-    curves: list[tuple[str, str, float, float, float]]  # fit_id, split, level, scaled, raw
+    curves: list[tuple[str, str, float, float, float]]  # fit_id, split, level, calibrated, raw
 
 
-@np.errstate(all="ignore")  # a yardstick may have no spread
+@np.errstate(all="ignore")  # a reference may have no spread
 def compare(task: CompareTask, engine: Engine) -> Compared:
     splits = {split: stack([task.dataset], split) for split in _SPLITS if split in task.dataset}
     predictions = {
-        name: list(
-            calibrated_ensembles(one.method, one.fit, [task.dataset], splits, one.sizes, engine)
+        fit_id: list(
+            calibrated_ensembles(
+                candidate.method, candidate.fit, [task.dataset], splits, candidate.sizes, engine
+            )
         )
-        for name, one in task.entrants.items()
+        for fit_id, candidate in task.candidates.items()
     }
-    compared = Compared([], [])
-    for name, entrant in task.entrants.items():
-        compared.curves.extend((name, *point) for point in _curves(predictions[name][-1]))
-        if entrant.yardstick is not None:
-            for size, own in zip(entrant.sizes, predictions[name], strict=True):
-                scores = _agreement(own, predictions[entrant.yardstick][-1])
-                compared.scores.extend((name, size, *score) for score in scores)
+    compared = Compared(scores=[], curves=[])
+    for fit_id, candidate in task.candidates.items():
+        curves = _coverage_curves(predictions[fit_id][-1])
+        compared.curves.extend((fit_id, *point) for point in curves)
+        if candidate.reference is not None:
+            for size, by_split in zip(candidate.sizes, predictions[fit_id], strict=True):
+                scores = _scores_against(by_split, predictions[candidate.reference][-1])
+                compared.scores.extend((fit_id, size, *score) for score in scores)
     return compared
 
 
-def _curves(predictions: dict[str, Calibrated]) -> Iterator[tuple[str, float, float, float]]:
-    for split in filter(predictions.__contains__, _SPLITS):
-        own = predictions[split]
-        scaled, raw = (coverage(z, CURVE_LEVELS)[0] for z in (own.z, own.ensemble.z))
-        yield from ((split, *point) for point in zip(CURVE_LEVELS, scaled, raw, strict=True))
+def _coverage_curves(by_split: dict[str, Calibrated]) -> Iterator[tuple[str, float, float, float]]:
+    for split in _SPLITS:
+        if split in by_split:
+            [calibrated] = coverage(by_split[split].z, CURVE_LEVELS)
+            [raw] = coverage(by_split[split].ensemble.z, CURVE_LEVELS)
+            for point in zip(CURVE_LEVELS, calibrated, raw, strict=True):
+                yield split, *point
 
 
-def _agreement(
-    own: dict[str, Calibrated], yardstick: dict[str, Calibrated]
+def _scores_against(
+    by_split: dict[str, Calibrated], reference: dict[str, Calibrated]
 ) -> Iterator[tuple[str, str, float]]:
-    for split in own:
-        for metric in (agreement.distance, agreement.spread_ratio):
-            [value] = metric(own[split].ensemble, yardstick[split].ensemble)
-            yield split, f"hmc_{metric.__name__}", value if np.isfinite(value) else np.nan
+    for split, predictive in by_split.items():
+        scores = reference_scores(predictive.ensemble, reference[split].ensemble)
+        for metric, [value] in scores.items():
+            yield split, metric, value if np.isfinite(value) else np.nan

@@ -7,35 +7,36 @@ import numpy as np
 
 from bdl_assets.core.arrays import Array
 from bdl_assets.data.dataset import Dataset
-from bdl_assets.evaluation import classes
+from bdl_assets.evaluation import classification
 from bdl_assets.inference import METHODS
-from bdl_assets.inference.method import Fit, Predictive
+from bdl_assets.inference.method import Fit
 from bdl_assets.nets.engine import Engine
+from bdl_assets.nets.likelihood import Likelihood, Predictive
 from bdl_assets.work.scaling import Scaling, stack
 
 
 @dataclass(frozen=True)
 class FittedModel:
-    """An `attacks.Victim`."""
+    """Predicts, and can be attacked as an `attacks.DifferentiableModel`."""
 
     method: str
     fit: Fit  # of one problem
     dataset: Dataset
     draws: int
     engine: Engine
-    diverged: bool = False  # it then counts as the constant predictor
+    diverged: bool = False  # a diverged fit is treated as the constant predictor
 
     @cached_property
     def scaling(self) -> Scaling:
-        return Scaling.of(stack([self.dataset], "train"))
+        return Scaling.of(stack([self.dataset], "train"), self.likelihood)
 
     @property
-    def classifies(self) -> bool:
-        return self.dataset["train"].labelled
+    def likelihood(self) -> Likelihood:
+        return self.fit.likelihood
 
     def outputs(self, x: Array) -> Array:
         draws = self._predictive(x).draws[0]
-        return draws if self.classifies else draws[..., None]
+        return draws if self.likelihood.classifies else draws[..., None]
 
     def input_gradient(self, x: Array, errors: Array) -> Array:
         if self.diverged:
@@ -46,22 +47,22 @@ class FittedModel:
 
     def risk(self, x: Array, y: Array) -> float:
         """The error rate, or the mean squared error."""
-        if self.classifies:
-            return classes.error_rate(self.outputs(x), y)
+        if self.likelihood.classifies:
+            return classification.error_rate(self.outputs(x), y)
         return float(np.square(self.outputs(x)[..., 0].mean(axis=0) - y).mean())
 
-    def doubts(self, x: Array) -> tuple[Array, Array]:
-        """At each point, the whole uncertainty, and the draws' disagreement alone."""
-        if self.classifies:
+    def uncertainties(self, x: Array) -> tuple[Array, Array]:
+        """The total and the epistemic uncertainty at each point."""
+        if self.likelihood.classifies:
             logits = self.outputs(x)
-            return classes.entropy(logits), classes.mutual_information(logits)
+            return classification.entropy(logits), classification.mutual_information(logits)
         predictive = self._predictive(x)
         spread = predictive.draws[0].var(axis=0)
         return np.sqrt(spread + predictive.noise[0].mean(axis=0)), np.sqrt(spread)
 
     def _predictive(self, x: Array) -> Predictive:
         if self.diverged:
-            outputs = np.zeros((1, self.draws, len(x), self.fit.network.outputs))
-            return self.scaling.restore(Predictive.of(outputs, np.ones((1, 1, 1))))
+            outputs = np.zeros((1, self.draws, len(x), self.likelihood.outputs))
+            return self.scaling.restore(self.likelihood.predictive(outputs, np.ones((1, 1, 1))))
         method, inputs = METHODS[self.method], self.scaling.inputs(x)
         return self.scaling.restore(method.predict(self.fit, inputs, self.draws, self.engine))

@@ -8,16 +8,18 @@ from typing import Any
 import numpy as np
 
 from bdl_assets.core.arrays import Array
+from bdl_assets.core.errors import InputError
 from bdl_assets.data.dataset import Dataset
 from bdl_assets.inference import METHODS
 from bdl_assets.inference.method import Fit, Problems
 from bdl_assets.inference.settings import Training
 from bdl_assets.nets.architecture import Network
 from bdl_assets.nets.engine import Engine
+from bdl_assets.nets.likelihood import Likelihood
 from bdl_assets.work.scaling import Scaling, stack
 
-COLLAPSED_BELOW = 0.01  # of y's standard deviation
-DIVERGED_ABOVE = 1000.0  # likewise
+# In standard deviations of y: the spread of the predictions, and their error.
+COLLAPSED_BELOW, DIVERGED_ABOVE = 0.01, 1000.0
 _STATUS_DRAWS = 4
 
 
@@ -25,11 +27,12 @@ _STATUS_DRAWS = 4
 class FitTask:
     method: str
     network: Network
+    likelihood: Likelihood
     training: Training
     config: Any
     datasets: list[Dataset]
     keys: Array
-    box: tuple[float, float] = (-math.inf, math.inf)  # of the inputs
+    box: tuple[float, float] = (-math.inf, math.inf)  # the range of the inputs
 
 
 @dataclass(frozen=True)
@@ -42,28 +45,45 @@ class Fitted:
 
 @np.errstate(all="ignore")  # a diverged fit is a result
 def fit_batch(task: FitTask, engine: Engine) -> Fitted:
-    method = METHODS[task.method]
+    method, likelihood = METHODS[task.method], task.likelihood
+    if likelihood.classifies and not method.CAPABILITIES.classifies:
+        raise InputError(f"The method {task.method} cannot classify. Use another method.")
     train, validation = stack(task.datasets, "train"), stack(task.datasets, "validation")
-    scaling = Scaling.of(train)
-    x, y = scaling.inputs(train.x), scaling.targets(train.y)
-    problems = Problems(task.network, task.training, task.config, x, y, scaling.box(*task.box))
+    scaling = Scaling.of(train, likelihood)
+    problems = Problems(
+        network=task.network,
+        likelihood=likelihood,
+        training=task.training,
+        config=task.config,
+        x=scaling.inputs(train.x),
+        y=scaling.targets(train.y),
+        box=scaling.box(*task.box),
+    )
     start = time.perf_counter()
     fit = method.fit(problems, task.keys, engine)
     seconds = time.perf_counter() - start
-    fit = replace(fit, diagnostics=scaling.restore_evidence(fit.diagnostics, train.y.shape[1]))
+    if evidence := method.CAPABILITIES.evidence:
+        diagnostics = scaling.restore_evidence(fit.diagnostics, evidence, rows=train.y.shape[1])
+        fit = replace(fit, diagnostics=diagnostics)
     predictive = method.predict(fit, scaling.inputs(validation.x), _STATUS_DRAWS, engine)
-    mean = scaling.restore(predictive).draws.mean(axis=1)
-    return Fitted(
-        fit, list(map(status, mean, validation.y, scaling.y_std[:, 0])), engine.name, seconds
-    )
+    means = scaling.restore(predictive).draws.mean(axis=1)
+    if likelihood.classifies:
+        statuses = list(map(classification_status, means))
+    else:
+        statuses = list(map(regression_status, means, validation.y, scaling.y_std[:, 0]))
+    return Fitted(fit, statuses, engine.name, seconds)
 
 
-def status(prediction: Array, y: Array, training_std: float = 1.0) -> str:
-    if prediction.ndim == 2:  # logits
-        if not np.abs(prediction).max() <= DIVERGED_ABOVE**2:
-            return "diverged"
-        return "ok" if np.ptp(prediction.argmax(axis=1)) else "collapsed"
-    std = y.std() if np.ptp(y) else training_std  # a table's fold may hold one value
-    if not np.sqrt(np.square(prediction - y).mean()) <= DIVERGED_ABOVE * std:  # NaN too
+def classification_status(logits: Array) -> str:
+    """Judge one fit by its mean logits on the validation rows, [point, class]."""
+    if not np.abs(logits).max() <= DIVERGED_ABOVE**2:  # also true of NaN
+        return "diverged"
+    return "ok" if np.ptp(logits.argmax(axis=1)) else "collapsed"
+
+
+def regression_status(prediction: Array, y: Array, training_std: float = 1.0) -> str:
+    """Judge one fit by its mean prediction on the validation rows."""
+    std = y.std() if np.ptp(y) else training_std  # y may be constant in a fold of a table
+    if not np.sqrt(np.square(prediction - y).mean()) <= DIVERGED_ABOVE * std:  # also true of NaN
         return "diverged"
     return "collapsed" if len(y) > 1 and prediction.std() < COLLAPSED_BELOW * std else "ok"

@@ -1,4 +1,4 @@
-"""What an experiment measures of each fit: risks, bands, and what attacks do to it."""
+"""What an experiment measures of each fit: risks, uncertainty bands, and robustness to attacks."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,8 +11,8 @@ from bdl_assets.core.arrays import Array
 from bdl_assets.core.identity import generator
 from bdl_assets.data.dataset import Dataset
 from bdl_assets.evaluation import attacks
-from bdl_assets.inference import members
-from bdl_assets.inference.method import Fit, Predictive
+from bdl_assets.inference import METHODS, members
+from bdl_assets.inference.method import Fit
 from bdl_assets.inference.posterior import prior_variance
 from bdl_assets.nets.engine import Engine
 from bdl_assets.nets.perturbation import Ball, Box
@@ -20,7 +20,7 @@ from bdl_assets.work.fitted import FittedModel
 
 VERSION = 1  # raise it when a measurement is added or changed
 _SPLITS = ("train", "validation", "test")
-_X = np.linspace(-1, 1, 201)[:, None]
+_CURVE_X = np.linspace(-1, 1, 201)[:, None]
 _PRIOR_DRAWS = 500
 
 
@@ -29,15 +29,15 @@ class Attacks:
     radii: tuple[float, ...]
     steps: int = 20
     restarts: int = 3
-    points: int = 256  # the first so many of a split
+    points: int = 256  # how many of a split's first rows are attacked
 
 
 @dataclass(frozen=True)
 class Probe:
     draws: int
-    curve: bool = False  # trace a function of one input
+    curve: bool = False  # record the mean and the standard deviation along a single input
     attacks: Attacks | None = None
-    every_attack: bool = False  # on test rows; or else PGD alone, on every split
+    every_attack: bool = False  # run all attacks on the test rows, not just PGD on every split
 
 
 class Measurement(NamedTuple):
@@ -65,11 +65,13 @@ def measure_batch(task: MeasureTask, engine: Engine) -> list[list[Measurement]]:
     for i, (dataset, diverged) in enumerate(zip(task.datasets, task.diverged, strict=True)):
         fit = task.fit.take(slice(i, i + 1))
         model = FittedModel(task.method, fit, dataset, probe.draws, engine, diverged)
-        found = [*_risks(model), *(_bands(model) if probe.curve else ())]
+        measurements = list(_risks(model))
+        if probe.curve:
+            measurements += _bands(model)
         if probe.attacks:
             attack = _every_attack if probe.every_attack else _robust_risks
-            found += attack(model, probe.attacks, Box(*task.box))
-        results.append(found)
+            measurements += attack(model, probe.attacks, Box(*task.box))
+        results.append(measurements)
     return results
 
 
@@ -82,68 +84,86 @@ def _risks(model: FittedModel) -> Iterator[Measurement]:
 
 
 def _bands(model: FittedModel) -> Iterator[Measurement]:
-    functions = {"": model.outputs(_X)[..., 0]}
-    if scale := getattr(model.fit.config, "prior_scale", None):
-        # Without data, the posterior is the prior, and so is its mean-field approximation.
-        network, rng = model.fit.network, generator("prior", int(model.fit.keys[0]))
-        weights = rng.standard_normal((1, _PRIOR_DRAWS, network.parameters), np.float32)
-        weights *= np.sqrt(prior_variance(network, scale))
-        outputs = members.outputs(network, weights, model.scaling.inputs(_X), model.engine)
-        functions["prior_"] = model.scaling.restore(Predictive.of(outputs, np.ones(1))).draws[0]
-    for prefix, draws in functions.items():
+    draws_by_prefix = {"": model.outputs(_CURVE_X)[..., 0]}
+    if scale := METHODS[model.method].CAPABILITIES.prior_scale(model.fit.config):
+        draws_by_prefix["prior_"] = _prior_draws(model, scale)
+    for prefix, draws in draws_by_prefix.items():
         for name, values in (("mean", draws.mean(axis=0)), ("std", draws.std(axis=0))):
-            for x, value in zip(_X[:, 0], values, strict=True):
+            for x, value in zip(_CURVE_X[:, 0], values, strict=True):
                 yield Measurement(None, prefix + name, value, x=x)
+
+
+def _prior_draws(model: FittedModel, scale: float) -> Array:
+    """[draw, point]. Without data the posterior is the prior, and so is its approximation."""
+    network, rng = model.fit.network, generator("prior", int(model.fit.keys[0]))
+    weights = rng.standard_normal((1, _PRIOR_DRAWS, network.parameters), np.float32)
+    weights *= np.sqrt(prior_variance(network, scale))
+    outputs = members.outputs(network, weights, model.scaling.inputs(_CURVE_X), model.engine)
+    return model.scaling.restore(model.likelihood.predictive(outputs, np.ones(1))).draws[0]
 
 
 def _robust_risks(model: FittedModel, settings: Attacks, box: Box) -> Iterator[Measurement]:
     rng = generator("attacks", int(model.fit.keys[0]))
     for split in _SPLITS:
-        x, y = _first(model, split, settings)
+        x, y = _attacked_rows(model, split, settings)
+        objective = attacks.untargeted(model.likelihood, y)
         for radius in settings.radii:
-            ball, aim = Ball.about(x, radius, box), attacks.away_from(y)
-            moved, _ = attacks.pgd(model, aim, x, ball, settings.steps, settings.restarts, rng)
-            yield Measurement(split, "risk", model.risk(moved, y), "pgd", radius)
+            ball = Ball.about(x, radius, box)
+            perturbed, _ = attacks.pgd(
+                model, objective, x, ball, settings.steps, settings.restarts, rng
+            )
+            yield Measurement(split, "risk", model.risk(perturbed, y), "pgd", radius)
 
 
 def _every_attack(model: FittedModel, settings: Attacks, box: Box) -> Iterator[Measurement]:
-    rng, (x, y) = generator("attacks", int(model.fit.keys[0])), _first(model, "test", settings)
-    aim, clean = attacks.away_from(y), model.doubts(x)[0]
-
-    def doubts(
-        at: Array, split: str, attack: str | None = None, radius: float | None = None
-    ) -> Iterator[Measurement]:
-        whole, disagreement = model.doubts(at)
-        detection = mannwhitneyu(whole, clean).statistic / (len(at) * len(x))  # the AUROC
-        values = {"uncertainty": whole, "disagreement": disagreement, "detection": detection}
-        for metric, value in values.items():
-            yield Measurement(split, metric, float(np.mean(value)), attack, radius)
-
+    rng = generator("attacks", int(model.fit.keys[0]))
+    x, y = _attacked_rows(model, "test", settings)
+    objective = attacks.untargeted(model.likelihood, y)
+    clean_uncertainty, _ = model.uncertainties(x)
     for radius in (0.0, *settings.radii):
         ball, steps = Ball.about(x, radius, box), settings.steps if radius else 0
-        moved = {
-            "noise": attacks.noise(ball, rng),
-            "fgsm": attacks.fgsm(model, aim, x, ball),
-            "pgd": attacks.pgd(model, aim, x, ball, steps, settings.restarts, rng)[0],
+        perturbed = {
+            "noise": attacks.random_corner(ball, rng),
+            "fgsm": attacks.fgsm(model, objective, x, ball),
+            "pgd": attacks.pgd(model, objective, x, ball, steps, settings.restarts, rng)[0],
         }
-        for name, at in moved.items():
-            yield Measurement("test", "risk", model.risk(at, y), name, radius)
-        yield from doubts(moved["pgd"], "test", "pgd", radius)
-    yield from doubts(_first(model, "ood", settings)[0], "ood")
+        for attack, inputs in perturbed.items():
+            yield Measurement("test", "risk", model.risk(inputs, y), attack, radius)
+        for metric, value in _uncertainty(model, perturbed["pgd"], clean_uncertainty).items():
+            yield Measurement("test", metric, value, "pgd", radius)
+    ood_x, _ = _attacked_rows(model, "ood", settings)
+    for metric, value in _uncertainty(model, ood_x, clean_uncertainty).items():
+        yield Measurement("ood", metric, value)
+    yield from _targeted_attack(model, x, y, box, settings.steps, rng)
 
+
+def _uncertainty(model: FittedModel, x: Array, clean_uncertainty: Array) -> dict[str, float]:
+    """The mean uncertainties at x, and the AUROC with which they tell x from clean rows."""
+    total, epistemic = model.uncertainties(x)
+    auroc = mannwhitneyu(total, clean_uncertainty).statistic / (len(x) * len(clean_uncertainty))
+    return {
+        "uncertainty": float(total.mean()),
+        "disagreement": float(epistemic.mean()),
+        "detection": float(auroc),
+    }
+
+
+def _targeted_attack(
+    model: FittedModel, x: Array, y: Array, box: Box, steps: int, rng: np.random.Generator
+) -> Iterator[Measurement]:
     start = model.outputs(x).mean(axis=0)[:, 0]
-    if model.classifies:
-        count = model.fit.network.outputs
-        target = (y + rng.integers(1, count, len(y))) % count
-    else:  # one standard deviation of y, towards its mean and so within reach
+    if model.likelihood.classifies:  # a random wrong class
+        classes = model.likelihood.outputs
+        target = (y + rng.integers(1, classes, len(y))) % classes
+    else:  # one standard deviation of y away, towards its mean so that the model can attain it
         target = start + np.copysign(model.scaling.y_std[0], model.scaling.y_mean[0] - start)
-    aim = attacks.towards(target, start)
-    _, distances = attacks.smallest_perturbation(model, aim, x, box, settings.steps, rng)
+    objective = attacks.targeted(model.likelihood, target, start)
+    _, distances = attacks.smallest_perturbation(model, objective, x, box, steps, rng)
     median = np.median(np.minimum(distances, box.high - box.low))
     yield Measurement("test", "smallest_radius", float(median), "targeted")
     yield Measurement("test", "reached", float(np.isfinite(distances).mean()), "targeted")
 
 
-def _first(model: FittedModel, split: str, settings: Attacks) -> tuple[Array, Array]:
+def _attacked_rows(model: FittedModel, split: str, settings: Attacks) -> tuple[Array, Array]:
     points = model.dataset[split]
     return points.x[: settings.points], points.y[: settings.points]

@@ -23,7 +23,7 @@ def calibrated_ensembles(
 ) -> Iterator[dict[str, Calibrated]]:
     """For each ascending size, the predictions on the validation rows and on the stacked splits."""
     splits = {"validation": stack(datasets, "validation"), **splits}
-    scaling = Scaling.of(stack(datasets, "train"))
+    scaling = Scaling.of(stack(datasets, "train"), fit.likelihood)
     x = scaling.inputs(np.concatenate([split.x for split in splits.values()], axis=1))
     predictive = scaling.restore(METHODS[method].predict(fit, x, sizes[-1], engine))
     cuts = np.cumsum([split.y.shape[1] for split in splits.values()])[:-1]

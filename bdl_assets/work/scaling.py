@@ -8,7 +8,8 @@ import numpy as np
 
 from bdl_assets.core.arrays import Array
 from bdl_assets.data.dataset import Dataset, Split
-from bdl_assets.inference.method import Predictive
+from bdl_assets.inference.method import Evidence
+from bdl_assets.nets.likelihood import Likelihood, Predictive
 from bdl_assets.nets.perturbation import Box
 
 
@@ -24,44 +25,53 @@ def stack(datasets: Sequence[Dataset], split: str) -> Split:
 
 @dataclass(frozen=True)
 class Scaling:
+    """The moments of each fit's training rows. Class indices and logits are never scaled."""
+
+    likelihood: Likelihood
     x_mean: Array  # [fit, 1, input]
     x_std: Array
     y_mean: Array  # [fit, 1]
     y_std: Array
 
     @classmethod
-    def of(cls, train: Split) -> Self:
+    def of(cls, train: Split, likelihood: Likelihood) -> Self:
         x_mean, x_std = _moments(train.x)
-        if train.labelled:  # pixels keep one scale: a rarely lit one must not be magnified
-            ones = np.ones((len(train.y), 1), np.int64)
-            return cls(
-                x_mean, np.full_like(x_std, x_std.mean(axis=-1, keepdims=True)), 0 * ones, ones
-            )
-        return cls(x_mean, x_std, *_moments(train.y))
+        if likelihood.classifies:
+            # The inputs are pixels, which share one scale so that a rarely lit one is not magnified.
+            x_std = np.full_like(x_std, x_std.mean(axis=-1, keepdims=True))
+            y_mean, y_std = np.zeros((len(train.y), 1)), np.ones((len(train.y), 1))
+        else:
+            y_mean, y_std = _moments(train.y)
+        return cls(likelihood, x_mean, x_std, y_mean, y_std)
 
     def box(self, low: float, high: float) -> Box:
-        unit = 1 / self.x_std
-        return Box((low - self.x_mean) / self.x_std, (high - self.x_mean) / self.x_std, unit)
+        return Box(
+            low=(low - self.x_mean) / self.x_std,
+            high=(high - self.x_mean) / self.x_std,
+            unit=1 / self.x_std,
+        )
 
     def inputs(self, x: Array) -> Array:
         return ((x - self.x_mean) / self.x_std).astype(np.float32)
 
     def targets(self, y: Array) -> Array:
-        if y.dtype.kind == "i":  # classes
+        if self.likelihood.classifies:
             return y
         return ((y - self.y_mean) / self.y_std).astype(np.float32)
 
     def restore(self, predictive: Predictive) -> Predictive:
-        if predictive.draws.ndim == 4:  # logits
+        if self.likelihood.classifies:
             return predictive
         mean, std = self.y_mean[..., None], self.y_std[..., None]
         return Predictive(predictive.draws * std + mean, predictive.noise * np.square(std))
 
-    def restore_evidence(self, diagnostics: dict[str, Array], rows: int) -> dict[str, Array]:
-        """A density of all the targets changes with their unit."""
-        shift = rows * np.log(self.y_std[:, 0])
-        shifts = {"free_energy": shift, "log_marginal_likelihood": -shift}
-        return {name: values + shifts.get(name, 0) for name, values in diagnostics.items()}
+    def restore_evidence(
+        self, diagnostics: dict[str, Array], evidence: Evidence, rows: int
+    ) -> dict[str, Array]:
+        """The evidence is a density of all the targets, so it depends on their unit."""
+        log_jacobian = rows * np.log(self.y_std[:, 0])
+        restored = diagnostics[evidence.diagnostic] - evidence.sign * log_jacobian
+        return diagnostics | {evidence.diagnostic: restored}
 
 
 def _moments(values: Array) -> tuple[Array, Array]:

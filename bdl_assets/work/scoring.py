@@ -6,10 +6,8 @@ import numpy as np
 
 from bdl_assets.core.arrays import Array
 from bdl_assets.data.dataset import Dataset, Split, scored_splits
-from bdl_assets.evaluation import classes, order
-from bdl_assets.evaluation.accuracy import ACCURACY, WITHOUT_SIGNAL
+from bdl_assets.evaluation import metrics, order
 from bdl_assets.evaluation.calibration import Calibrated
-from bdl_assets.evaluation.uncertainty import UNCERTAINTY
 from bdl_assets.inference import METHODS
 from bdl_assets.inference.method import Fit
 from bdl_assets.nets.engine import Engine
@@ -17,7 +15,7 @@ from bdl_assets.work.predicting import calibrated_ensembles
 from bdl_assets.work.scaling import Scaling, stack
 
 VERSION = 1  # raise it when a metric is added or changed: fits are scored again, not retrained
-_CHUNK_VALUES = 2_000_000  # draws held at once; more would only leave the cache
+_CHUNK_VALUES = 2_000_000  # predictions held at once; more would not fit in the CPU's cache
 
 Scores = dict[tuple[str, str], Array]  # (split, metric) -> [fit, size]
 
@@ -35,17 +33,16 @@ class ScoreTask:
 def score_batch(task: ScoreTask, engine: Engine) -> Scores:
     points = sum(len(split.y) for split in scored_splits(task.datasets[0]).values())
     step = max(1, _CHUNK_VALUES // (points * task.sizes[-1]))
+    score = _score_classification if task.fit.likelihood.classifies else _score_regression
     chunks = [
-        _score_chunk(task, slice(start, start + step), engine)
+        score(task, slice(start, start + step), engine)
         for start in range(0, len(task.datasets), step)
     ]
     return {name: np.concatenate([chunk[name] for chunk in chunks]) for name in chunks[0]}
 
 
-def _score_chunk(task: ScoreTask, rows: slice, engine: Engine) -> Scores:
+def _score_regression(task: ScoreTask, rows: slice, engine: Engine) -> Scores:
     datasets = task.datasets[rows]
-    if datasets[0]["train"].labelled:
-        return _score_classes(task, rows, engine)
     splits: dict[str, Split] = {
         split: stack(datasets, split) for split in ("test", "ood") if split in datasets[0]
     }
@@ -54,7 +51,7 @@ def _score_chunk(task: ScoreTask, rows: slice, engine: Engine) -> Scores:
         splits["nodes"] = Split(np.broadcast_to(order.NODES, truth.shape)[..., None], truth, truth)
     fit = task.fit.take(rows)
     by_size = [
-        _metrics(predictions, datasets[0])
+        _regression_scores(predictions, datasets[0])
         for predictions in calibrated_ensembles(
             task.method, fit, datasets, splits, task.sizes, engine
         )
@@ -62,28 +59,30 @@ def _score_chunk(task: ScoreTask, rows: slice, engine: Engine) -> Scores:
     return {name: np.stack([scores[name] for scores in by_size], axis=1) for name in by_size[0]}
 
 
-def _score_classes(task: ScoreTask, rows: slice, engine: Engine) -> Scores:
-    datasets, fit, scores = task.datasets[rows], task.fit.take(rows), {}
-    scaling = Scaling.of(stack(datasets, "train"))
-    for split in scored_splits(datasets[0]):
-        points = stack(datasets, split)
-        x = scaling.inputs(points.x)
-        logits = METHODS[task.method].predict(fit, x, task.sizes[-1], engine).draws
-        for metric in (classes.error_rate, classes.nll):
-            fits = zip(logits, points.y, strict=True)
-            values = [[metric(own[:size], y) for size in task.sizes] for own, y in fits]
-            scores[split, metric.__name__] = np.array(values)
+def _regression_scores(predictions: dict[str, Calibrated], dataset: Dataset) -> Scores:
+    """The scores at one ensemble size. `dataset` says which splits there are."""
+    scores: Scores = {}
+    for split, points in scored_splits(dataset).items():
+        by_name = metrics.accuracy_scores(predictions[split].ensemble, points.has_signal)
+        by_name |= metrics.uncertainty_scores(predictions[split])
+        scores |= {(split, name): values for name, values in by_name.items()}
+    if "nodes" in predictions:
+        by_name = metrics.polynomial_scores(predictions["nodes"].ensemble)
+        scores |= {("test", name): values for name, values in by_name.items()}
     return scores
 
 
-def _metrics(predictions: dict[str, Calibrated], like: Dataset) -> Scores:
-    scores: Scores = {}
-    for split, points in scored_splits(like).items():
-        predictive, accuracy = predictions[split], ACCURACY if points.has_signal else WITHOUT_SIGNAL
-        scores |= {(split, metric.__name__): metric(predictive.ensemble) for metric in accuracy}
-        scores |= {(split, metric.__name__): metric(predictive) for metric in UNCERTAINTY}
-    if "nodes" in predictions:
-        nodes = predictions["nodes"].ensemble
-        scores["test", "recovered_order"] = order.recovered_order(nodes.mean)
-        scores["test", "coefficient_error"] = order.coefficient_error(nodes.mean, nodes.signal)
+def _score_classification(task: ScoreTask, rows: slice, engine: Engine) -> Scores:
+    datasets, fit, scores = task.datasets[rows], task.fit.take(rows), {}
+    scaling = Scaling.of(stack(datasets, "train"), fit.likelihood)
+    for split in scored_splits(datasets[0]):
+        points = stack(datasets, split)
+        x = scaling.inputs(points.x)
+        draws = METHODS[task.method].predict(fit, x, task.sizes[-1], engine).draws
+        by_fit = [
+            [metrics.classification_scores(logits[:size], y) for size in task.sizes]
+            for logits, y in zip(draws, points.y, strict=True)
+        ]
+        for name in by_fit[0][0]:
+            scores[split, name] = np.array([[score[name] for score in row] for row in by_fit])
     return scores

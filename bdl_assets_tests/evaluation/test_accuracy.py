@@ -2,12 +2,12 @@ import math
 
 import numpy as np
 import pytest
+from bdl_assets.evaluation.bhattacharyya import density_distance, moment_distance
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bdl_assets.data.signals import legendre_basis, polynomial_coefficients
 from bdl_assets.evaluation import accuracy, order
-from bdl_assets.evaluation.bhattacharyya import density_distance, moment_distance
 from bdl_assets.evaluation.ensemble import nested_ensembles
 
 

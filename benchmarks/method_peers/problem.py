@@ -19,6 +19,7 @@ from bdl_assets.work.scaling import Scaling, stack
 SPEC = SyntheticSpec("polynomial", 3, "gaussian", 20.0, train_size=256)
 TRAINING, ENGINE, KEYS = Training(), FusedEngine(), np.zeros(1, np.uint64)
 NETWORK = TRAINING.network(width=20, depth=2, inputs=1)
+LIKELIHOOD = TRAINING.likelihood()
 PRIOR_VARIANCE = prior_variance(NETWORK, 1.0)
 
 
@@ -35,11 +36,13 @@ class Problem:
     def __init__(self, method: str, **settings: int) -> None:
         datasets = [Replicate(SPEC, 0, 0).draw()]
         train = stack(datasets, "train")
-        scaling = Scaling.of(train)
+        scaling = Scaling.of(train, LIKELIHOOD)
         self.x, self.y = scaling.inputs(train.x)[0], scaling.targets(train.y)[0]
         self.test = scaling.inputs(stack(datasets, "test").x)[0]
         self._method, self.config = METHODS[method], METHODS[method].Config(**settings)
-        self.problems = Problems(NETWORK, TRAINING, self.config, self.x[None], self.y[None])
+        self.problems = Problems(
+            NETWORK, LIKELIHOOD, TRAINING, self.config, self.x[None], self.y[None]
+        )
 
     def fit(self) -> Fit:
         return self._method.fit(self.problems, KEYS, ENGINE)

@@ -13,8 +13,8 @@ import torch
 import torchopt
 from torch import Tensor
 
+from bdl_assets.core.identity import Streams
 from bdl_assets.inference.posterior import Posterior
-from bdl_assets.inference.streams import Streams
 from benchmarks.method_peers.problem import (
     ENGINE,
     KEYS,

@@ -6,22 +6,22 @@ from scipy.special import log_softmax, logsumexp
 from bdl_assets.core.arrays import Array
 
 
-def log_chances(logits: Array) -> Array:
+def log_probabilities(logits: Array) -> Array:
     """Of the draws' mean probabilities (Hartmann and Richter, Eq 13): [point, class]."""
     return logsumexp(log_softmax(logits.astype(float), axis=-1), axis=0) - np.log(len(logits))
 
 
 def error_rate(logits: Array, y: Array) -> float:
-    return float(np.mean(log_chances(logits).argmax(axis=-1) != y))
+    return float(np.mean(log_probabilities(logits).argmax(axis=-1) != y))
 
 
 def nll(logits: Array, y: Array) -> float:
-    return float(-log_chances(logits)[np.arange(len(y)), y].mean())
+    return float(-log_probabilities(logits)[np.arange(len(y)), y].mean())
 
 
 def entropy(logits: Array) -> Array:
     """Of the mean probabilities: [point]."""
-    logs = log_chances(logits)
+    logs = log_probabilities(logits)
     return -(np.exp(logs) * logs).sum(axis=-1)
 
 

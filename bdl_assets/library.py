@@ -1,6 +1,7 @@
 """Finding studies: presets, files in ./studies, and those that a warehouse has run."""
 
 import os
+import re
 import tomllib
 from collections.abc import Callable
 from contextlib import suppress
@@ -8,14 +9,53 @@ from functools import partial
 from pathlib import Path
 
 from bdl_assets.core.errors import InputError
+from bdl_assets.kinds import parse_study, read_study
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.manifest import Manifest, manifest_of, study_names
 from bdl_assets.store.registration import as_stored
 from bdl_assets.study.definition import Study
-from bdl_assets.study.library import preset, preset_names, study_files, user_study
-from bdl_assets.study.loader import parse_study, read_study
 from bdl_assets.study.messages import nearest
-from bdl_assets.study.schema import listed
+from bdl_assets.study.schema import NAME, NAME_RULE, as_list
+
+STUDIES_FOLDER = Path("studies")
+_PRESETS = Path(__file__).with_name("study") / "presets"
+
+
+def preset_names() -> list[str]:
+    return sorted(path.stem for path in _PRESETS.glob("*.toml"))
+
+
+def preset(name: str) -> Study:
+    return parse_study((_PRESETS / f"{name}.toml").read_text(encoding="utf-8"), "preset")
+
+
+def is_reserved(name: str) -> bool:
+    return name in preset_names()
+
+
+def user_study(path: Path) -> Study:
+    study = read_study(path)
+    if is_reserved(study.name) and path.resolve().parent != _PRESETS.resolve():
+        raise InputError(f'{path}: name = "{study.name}" is reserved for a preset. Choose another.')
+    return study
+
+
+def study_files() -> list[Path]:
+    return sorted(STUDIES_FOLDER.glob("*.toml"))
+
+
+def create_study_file(name: str) -> Path:
+    if not re.fullmatch(NAME, name):
+        raise InputError(f"{name!r} cannot name a study: {NAME_RULE}.")
+    if is_reserved(name):
+        raise InputError(f"{name!r} is reserved for a preset. Choose another name.")
+    path = STUDIES_FOLDER / f"{name}.toml"
+    if path.exists():
+        raise InputError(f"{path} exists already, and was left as it is.")
+    template = _PRESETS.with_name("template.toml").read_text(encoding="utf-8")
+    STUDIES_FOLDER.mkdir(exist_ok=True)
+    path.write_text(template.replace("NAME", name), encoding="utf-8")
+    return path
 
 
 def known_studies(layout: Layout) -> tuple[dict[str, Study], list[str]]:
@@ -67,16 +107,16 @@ def as_last_run(name: str, layout: Layout) -> Study:
 
 def warehouse_study(name: str, layout: Layout) -> Study:
     """As `find_study`, but a study that was run goes before a like-named file in this folder."""
-    own = name in study_names(layout) and name not in preset_names()
-    return _run_before(name, layout) if own else find_study(name, layout)
+    was_run = name in study_names(layout) and name not in preset_names()
+    return _run_before(name, layout) if was_run else find_study(name, layout)
 
 
 def table_files(stored: Manifest) -> list[Path]:
-    """Without reading them."""
+    """The files of the tables that a study names, found without reading them."""
     if not any(row["signal"] == "table" for row in stored.datasets):
         return []
     folder = Path(stored.file).parent if stored.file else Path.cwd()
-    blocks = listed(tomllib.loads(stored.text)["data"])
+    blocks = as_list(tomllib.loads(stored.text)["data"])
     return [folder / Path(block["file"]).expanduser() for block in blocks]
 
 

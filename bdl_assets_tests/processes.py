@@ -9,7 +9,7 @@ import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from bdl_assets.study.loader import parse_study
+from bdl_assets.kinds import parse_study
 from bdl_assets_tests.studies import compute, rows
 
 SCORES = "FROM scores WHERE study = 'slow' ORDER BY ALL"

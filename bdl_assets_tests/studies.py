@@ -11,7 +11,7 @@ from bdl_assets.store.layout import Layout
 from bdl_assets.store.publish import publish
 from bdl_assets.store.reader import connect
 from bdl_assets.store.registration import register
-from bdl_assets.study.loader import parse_study
+from bdl_assets.kinds import parse_study
 from bdl_assets.work.runner import Runner
 
 OF_METHODS = (

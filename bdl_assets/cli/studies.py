@@ -25,7 +25,7 @@ def studies(warehouse: str | None) -> None:
 @warehouse_option
 def init(name: str, warehouse: str | None) -> None:
     """Write a commented study file, studies/NAME.toml."""
-    from bdl_assets.study.library import create_study_file
+    from bdl_assets.library import create_study_file
 
     click.echo(create_study_file(name))
     click.echo(f"Edit it, then try `bdl plan {name}` and `bdl run {name}`.", err=True)

@@ -12,7 +12,8 @@ from bdl_assets.defs.results import (
     report_asset,
 )
 from bdl_assets.pipeline.figures import figures_of
-from bdl_assets.pipeline.outcome import Advance, ignore
+from bdl_assets.pipeline.batches import Advance
+from bdl_assets.pipeline.batches import ignore
 from bdl_assets.study.definition import Study
 
 

@@ -9,7 +9,7 @@ from bdl_assets.defs.resources import Compute
 from bdl_assets.defs.run import StudyRun, materialise_study
 from bdl_assets.store.files import write_atomically
 from bdl_assets.store.layout import Layout
-from bdl_assets.study.table import slug
+from bdl_assets.core.formatting import slug
 from bdl_assets.tables.options import Reading, Roles
 from bdl_assets.tables.table import read_table
 from bdl_assets.tabular import folder

@@ -13,7 +13,7 @@ from bdl_assets.nets.architecture import Architecture
 from bdl_assets.pipeline.checks import realised_snr
 from bdl_assets.pipeline.datasets import make_datasets
 from bdl_assets.pipeline.fit import fit_architectures
-from bdl_assets.pipeline.outcome import Advance
+from bdl_assets.pipeline.batches import Advance
 from bdl_assets.pipeline.score import score_ensembles
 from bdl_assets.study.definition import Study
 

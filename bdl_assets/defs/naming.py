@@ -3,7 +3,7 @@
 import dagster as dg
 
 from bdl_assets.core.identity import content_id
-from bdl_assets.pipeline.outcome import Partition
+from bdl_assets.pipeline.batches import Partition
 from bdl_assets.pipeline.score import size_key
 from bdl_assets.study.definition import Study
 

@@ -14,7 +14,8 @@ from bdl_assets.experiments.image.stages import attack_images
 from bdl_assets.experiments.measure import measure
 from bdl_assets.pipeline.checks import check_scores, score_checks_of
 from bdl_assets.pipeline.figures import draw_figure, figures_of, write_report
-from bdl_assets.pipeline.outcome import Advance, ignore
+from bdl_assets.pipeline.batches import Advance
+from bdl_assets.pipeline.batches import ignore
 from bdl_assets.pipeline.results import Results, open_results
 from bdl_assets.reporting.figure import FigureSpec
 from bdl_assets.store.layout import Layout

@@ -28,7 +28,7 @@ from bdl_assets.store.registration import as_stored
 from bdl_assets.store.shards import Damaged
 from bdl_assets.store.verify import verify_shards
 from bdl_assets.study.definition import Study
-from bdl_assets.study.library import with_image
+from bdl_assets.library import with_image
 from bdl_assets.sweeps.report.findings import findings
 
 WHOLE_STUDY = "bdl/study"  # the tag of a run that is one stage of a whole study

@@ -7,10 +7,11 @@ import pandas as pd
 from bdl_assets.core.identity import content_id
 from bdl_assets.experiments.designs import probe
 from bdl_assets.nets.architecture import Architecture
-from bdl_assets.pipeline.batches import cut, grouped, kind
+from bdl_assets.pipeline.batches import cut_into_batches, grouped, stacking_key
 from bdl_assets.pipeline.datasets import dataset_of
 from bdl_assets.pipeline.effort import measuring_seconds
-from bdl_assets.pipeline.outcome import Advance, ignore
+from bdl_assets.pipeline.batches import Advance
+from bdl_assets.pipeline.batches import ignore_progress
 from bdl_assets.pipeline.results import Results
 from bdl_assets.pipeline.score import load_fit
 from bdl_assets.store.fits import stored_fits
@@ -46,7 +47,7 @@ def unmeasured(
     ]
 
 
-def measure(results: Results, runner: Runner, advance: Advance = ignore) -> None:
+def measure(results: Results, runner: Runner, advance: Advance = ignore_progress) -> None:
     study, layout = results.study, results.layout
     for (batch, own), measured in runner.map(measure_batch, _tasks(study, layout, runner)):
         method, shape = batch[0].variant.method, batch[0].architecture
@@ -67,9 +68,9 @@ def _tasks(
         for shape in study.architectures_of(method):
             stored = stored_fits(layout, method, shape.key)
             todo = [p for p in unmeasured(study, method, shape, layout) if p[0].fit_id in stored]
-            for group in grouped(todo, lambda pair: kind(study, pair[0])):
+            for group in grouped(todo, lambda pair: stacking_key(study, pair[0])):
                 cells, own = [cell for cell, _ in group], group[0][1]
-                for batch in cut(study, cells, measuring_seconds(study, cells[0], own), runner):
+                for batch in cut_into_batches(study, cells, measuring_seconds(study, cells[0], own), runner):
                     fit, box = load_fit(study, batch, stored), batch[0].replicate.spec.box
                     datasets = [dataset_of(layout, cell.replicate) for cell in batch]
                     diverged = [stored[cell.fit_id].status == "diverged" for cell in batch]

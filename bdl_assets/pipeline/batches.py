@@ -1,20 +1,36 @@
-"""Cutting the cells of one architecture into batches."""
+"""Cutting the cells of one architecture into batches, and telling of those that are done."""
 
 import math
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from typing import TypeVar
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
 from bdl_assets.pipeline.effort import batch_bytes
 from bdl_assets.study.cells import Cell
 from bdl_assets.study.definition import Study
 from bdl_assets.work.runner import Runner
 
-_MOST_SECONDS = 10.0  # what a crash can lose, and how long the last worker runs alone
-_LEAST_SECONDS = 0.5  # below this, another shard costs more than another worker saves
-_MOST_BYTES = 64 * 2**20
+_MAX_SECONDS = 10.0  # what a crash can lose, and how long the last worker runs alone
+_MIN_SECONDS = 0.5  # below this, another shard costs more than another worker saves
+_MAX_BYTES = 64 * 2**20
 _GPU_BYTES = 2**30  # a GPU gains by stacking, so only the memory of the host limits its batches
 
 Item = TypeVar("Item")
+Advance = Callable[[float], None]
+"""Is told of each finished batch, by its estimated seconds."""
+
+
+def ignore_progress(seconds: float) -> None:
+    """An `Advance` for callers that show no progress."""
+
+
+@dataclass(frozen=True)
+class Partition:
+    """A finished partition of an asset."""
+
+    key: tuple[str, ...]  # a value for each dimension
+    content_id: str
+    metadata: dict[str, Any]
 
 
 def grouped(items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[list[Item]]:
@@ -24,24 +40,24 @@ def grouped(items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[list
     return list(groups.values())
 
 
-def kind(study: Study, cell: Cell) -> Hashable:
-    """Cells of one kind can be stacked into arrays."""
-    spec, sizes = cell.replicate.spec, study.sizes[cell.replicate]
-    return cell.variant.name, *sizes.values(), study.inputs[spec], spec.order is None
+def stacking_key(study: Study, cell: Cell) -> Hashable:
+    """Cells with the same key can be stacked into arrays."""
+    spec, sizes = cell.replicate.spec, cell.replicate.sizes
+    return cell.variant.name, *sizes.values(), study.inputs[spec], spec.signal == "polynomial"
 
 
-def cut(
+def cut_into_batches(
     study: Study, cells: list[Cell], seconds_each: float, runner: Runner
 ) -> Iterator[list[Cell]]:
-    """Even batches of cells of one kind, enough to keep the workers busy."""
+    """Even batches of cells that can be stacked, enough to keep the workers busy."""
     seconds, size = seconds_each * len(cells), batch_bytes(study, cells[0]) * len(cells)
     if runner.on_gpu:
         count = math.ceil(size / _GPU_BYTES)
     else:
         count = max(
-            math.ceil(seconds / _MOST_SECONDS),
-            math.ceil(size / _MOST_BYTES),
-            min(runner.workers, math.ceil(seconds / _LEAST_SECONDS)),
+            math.ceil(seconds / _MAX_SECONDS),
+            math.ceil(size / _MAX_BYTES),
+            min(runner.workers, math.ceil(seconds / _MIN_SECONDS)),
         )
     count = min(count, len(cells))
     for index in range(count):

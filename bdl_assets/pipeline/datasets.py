@@ -8,11 +8,10 @@ import numpy as np
 from bdl_assets.core.identity import content_id
 from bdl_assets.data.dataset import Dataset
 from bdl_assets.data.spec import Replicate
-from bdl_assets.pipeline.outcome import Partition
+from bdl_assets.pipeline.batches import Partition
 from bdl_assets.store.datasets import read_dataset, write_dataset
 from bdl_assets.store.layout import Layout
 from bdl_assets.study.definition import Study
-from bdl_assets.study.table import draw
 
 _SMALL_BYTES = 100_000
 
@@ -20,14 +19,14 @@ _SMALL_BYTES = 100_000
 def dataset_of(layout: Layout, replicate: Replicate) -> Dataset:
     """The stored points, which are drawn first if need be."""
     if not (path := layout.dataset(replicate.dataset_id)).exists():
-        write_dataset(layout, replicate.dataset_id, draw(replicate))
+        write_dataset(layout, replicate.dataset_id, replicate.draw())
     if (stat := path.stat()).st_size > _SMALL_BYTES:
         return read_dataset(layout, replicate.dataset_id)
-    return _remembered(layout, replicate.dataset_id, stat.st_mtime_ns)
+    return _cached_dataset(layout, replicate.dataset_id, stat.st_mtime_ns)
 
 
 @lru_cache(maxsize=1024)
-def _remembered(layout: Layout, dataset_id: str, written: int) -> Dataset:
+def _cached_dataset(layout: Layout, dataset_id: str, written: int) -> Dataset:
     """Every architecture wants the same points, and one process feeds a whole cluster."""
     return read_dataset(layout, dataset_id)
 

@@ -7,7 +7,6 @@ from bdl_assets.data.dataset import SCORED_SPLITS
 from bdl_assets.nets.architecture import Network
 from bdl_assets.study.cells import Cell
 from bdl_assets.study.definition import Study
-from bdl_assets.work.measuring import Probe
 
 _PER_WEIGHT = 5.0e-11  # a row forward and back
 _PER_UNIT = 5.0e-10
@@ -16,8 +15,6 @@ _CALLS = 1000  # what the calls to NumPy add to an update, in weights
 _FORWARD_SHARE = 0.2  # prediction skips most units
 _PER_DRAWN_POINT = 4.0e-8  # the metrics
 _PER_SCORED_POINT = 7.0e-7
-_PER_CALL = 1e-3  # of a model, by an attack
-IMAGE_SECONDS = 15.0  # an attack on a photograph
 
 
 def row_seconds(network: Network) -> float:
@@ -33,15 +30,6 @@ def training_seconds(study: Study, cell: Cell) -> float:
 def scoring_seconds(study: Study, cell: Cell, sizes: tuple[int, ...]) -> float:
     draw = _FORWARD_SHARE * row_seconds(study.network(cell)) + _PER_DRAWN_POINT
     return _scored_points(cell) * (max(sizes) * draw + len(sizes) * _PER_SCORED_POINT)
-
-
-def measuring_seconds(study: Study, cell: Cell, probe: Probe) -> float:
-    rows, calls = sum(cell.replicate.spec.sizes.values()), 10
-    if attacks := probe.attacks:
-        paths = len(attacks.radii) * attacks.restarts
-        calls += (paths + 10 if probe.every_attack else 3 * paths) * attacks.steps
-        rows += calls * attacks.points
-    return rows * probe.draws * 2 * row_seconds(study.network(cell)) + calls * _PER_CALL
 
 
 def batch_bytes(study: Study, cell: Cell) -> int:

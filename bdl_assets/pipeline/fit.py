@@ -8,10 +8,16 @@ import numpy as np
 from bdl_assets.core.arrays import Array
 from bdl_assets.core.identity import content_id
 from bdl_assets.nets.architecture import Architecture
-from bdl_assets.pipeline.batches import cut, grouped, kind
+from bdl_assets.pipeline.batches import (
+    Advance,
+    Partition,
+    cut_into_batches,
+    grouped,
+    ignore_progress,
+    stacking_key,
+)
 from bdl_assets.pipeline.datasets import dataset_of
 from bdl_assets.pipeline.effort import training_seconds
-from bdl_assets.pipeline.outcome import Advance, Partition, ignore
 from bdl_assets.stats.convergence import judge_chains
 from bdl_assets.store.fits import stored_fits, write_fits
 from bdl_assets.store.layout import Layout
@@ -40,7 +46,7 @@ def fit_architectures(
     architectures: Iterable[Architecture],
     layout: Layout,
     runner: Runner,
-    advance: Advance = ignore,
+    advance: Advance = ignore_progress,
 ) -> Iterator[Partition]:
     """Yields each architecture as soon as all of its fits are stored."""
     lacking = {shape: len(untrained(study, method, shape, layout)) for shape in architectures}
@@ -52,8 +58,10 @@ def fit_architectures(
         for shape in sorted(filter(lacking.get, lacking), key=lambda a: -(a.width**2) * a.depth):
             cells = untrained(study, method, shape, layout)  # another run may have got there
             left[shape] = len(cells)
-            for group in grouped(cells, lambda cell: kind(study, cell)):
-                for batch in cut(study, group, training_seconds(study, group[0]), runner):
+            for group in grouped(cells, lambda cell: stacking_key(study, cell)):
+                for batch in cut_into_batches(
+                    study, group, training_seconds(study, group[0]), runner
+                ):
                     yield batch, fit_task(study, batch, layout)
 
     for batch, fitted in runner.map(fit_batch, tasks()) if any(lacking.values()) else ():
@@ -74,7 +82,16 @@ def fit_task(study: Study, cells: list[Cell], layout: Layout) -> FitTask:
     variant, network = cells[0].variant, study.network(cells[0])
     datasets = [dataset_of(layout, cell.replicate) for cell in cells]
     keys, box = keys_of(cells), cells[0].replicate.spec.box
-    return FitTask(variant.method, network, variant.training, variant.config, datasets, keys, box)
+    return FitTask(
+        variant.method,
+        network,
+        cells[0].likelihood,
+        variant.training,
+        variant.config,
+        datasets,
+        keys,
+        box,
+    )
 
 
 def _partition(

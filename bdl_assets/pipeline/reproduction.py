@@ -13,7 +13,6 @@ from bdl_assets.store.fits import stored_fits
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.registration import as_stored
 from bdl_assets.study.definition import Study
-from bdl_assets.study.table import draw
 from bdl_assets.work.fitted import FittedModel
 from bdl_assets.work.fitting import fit_batch
 from bdl_assets.work.runner import Runner
@@ -52,7 +51,7 @@ def reproduce(study: Study, layout: Layout, runner: Runner, count: int, seed: st
             candidates += [(cell, stored[cell.fit_id]) for cell in cells]
     order = generator("reproduction", study.name, seed).permutation(len(candidates))[:count]
     tasks = (
-        ((cell, own), replace(fit_task(study, [cell], layout), datasets=[draw(cell.replicate)]))
+        ((cell, own), replace(fit_task(study, [cell], layout), datasets=[cell.replicate.draw()]))
         for cell, own in (candidates[i] for i in order)
     )
     changes: dict[str, float | None] = {}

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import duckdb
 import pandas as pd
 
+from bdl_assets.reporting.reader import Reader
 from bdl_assets.store.derived import Derived
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.publish import publish
@@ -24,8 +25,12 @@ class Results:
     def results_id(self) -> str:
         return self.query("SELECT results_id FROM studies WHERE study = $study").iloc[0, 0]
 
+    @property
+    def reader(self) -> Reader:
+        return Reader(self.connection, self.study.name)
+
     def query(self, sql: str) -> pd.DataFrame:
-        return self.connection.execute(sql, {"study": self.study.name}).df()
+        return self.reader.frame(sql)
 
     def derived(self, producer: str, version: int, *tables: str) -> Derived:
         return Derived(self.layout, self.study.name, self.results_id, producer, version, tables)

@@ -6,14 +6,21 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from bdl_assets.core.identity import content_id
+from bdl_assets.data.synthetic import SyntheticSpec
 from bdl_assets.evaluation.order import NODES
 from bdl_assets.inference.method import Fit
 from bdl_assets.nets.architecture import Architecture
-from bdl_assets.pipeline.batches import cut, grouped, kind
+from bdl_assets.pipeline.batches import (
+    Advance,
+    Partition,
+    cut_into_batches,
+    grouped,
+    ignore_progress,
+    stacking_key,
+)
 from bdl_assets.pipeline.datasets import dataset_of
 from bdl_assets.pipeline.effort import scoring_seconds
 from bdl_assets.pipeline.fit import keys_of, networks_id
-from bdl_assets.pipeline.outcome import Advance, Partition, ignore
 from bdl_assets.store.fits import StoredFit, read_arrays, stored_fits
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.scores import stored_scores, write_scores
@@ -46,7 +53,13 @@ def unscored(
 
 def load_fit(study: Study, cells: Sequence[Cell], stored: Mapping[str, StoredFit]) -> Fit:
     arrays = read_arrays([stored[cell.fit_id] for cell in cells])
-    return Fit(study.network(cells[0]), cells[0].variant.config, keys_of(cells), arrays)
+    return Fit(
+        study.network(cells[0]),
+        cells[0].likelihood,
+        cells[0].variant.config,
+        keys_of(cells),
+        arrays,
+    )
 
 
 def score_ensembles(
@@ -55,7 +68,7 @@ def score_ensembles(
     wanted: Mapping[Architecture, Sequence[int]],
     layout: Layout,
     runner: Runner,
-    advance: Advance = ignore,
+    advance: Advance = ignore_progress,
 ) -> Iterator[Partition]:
     """Yields each architecture's sizes as soon as they are stored. Its fits must be stored."""
     lacking = [shape for shape in wanted if unscored(study, method, shape, wanted[shape], layout)]
@@ -67,11 +80,11 @@ def score_ensembles(
             stored = stored_fits(layout, method, shape.key)
             todo = unscored(study, method, shape, wanted[shape], layout)
             left[shape] = len(todo)
-            for group in grouped(todo, lambda pair: (kind(study, pair[0]), pair[1])):
+            for group in grouped(todo, lambda pair: (stacking_key(study, pair[0]), pair[1])):
                 cells, sizes = [cell for cell, _ in group], group[0][1]
                 cells.sort(key=lambda cell: stored[cell.fit_id].shard)  # few shards to a batch
                 seconds = scoring_seconds(study, cells[0], sizes)
-                for batch in cut(study, cells, seconds, runner):
+                for batch in cut_into_batches(study, cells, seconds, runner):
                     diverged = [stored[cell.fit_id].status == "diverged" for cell in batch]
                     yield (batch, sizes, diverged), _task(study, batch, sizes, stored, layout)
 
@@ -92,9 +105,11 @@ def score_ensembles(
 def _task(
     study: Study, cells: list[Cell], sizes: Sizes, stored: dict[str, StoredFit], layout: Layout
 ) -> ScoreTask:
-    specs = [cell.replicate.spec for cell in cells]
+    specs = [
+        cell.replicate.spec for cell in cells if isinstance(cell.replicate.spec, SyntheticSpec)
+    ]
     polynomials = None
-    if specs[0].order is not None:
+    if specs and specs[0].order is not None:
         truth = {spec: spec.truth(study.seed).function(NODES[:, None]) for spec in set(specs)}
         polynomials = np.stack([truth[spec] for spec in specs])
     datasets = [dataset_of(layout, cell.replicate) for cell in cells]

@@ -2,15 +2,15 @@
 
 import zlib
 from base64 import b64encode
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bdl_assets.core.arrays import Array
-from bdl_assets.reporting.sections import Report, Values
+from bdl_assets.reporting.sections import Report, Section, Values
 from bdl_assets.reporting.wording import model_name
-from bdl_assets.sweeps.report.findings import of_experiments
 
 BUDGET = 3_000_000  # characters of packed values; no metric is added once they are spent
 _FIRST = ["l1", "bd", "l2", "signal_l1", "nll", "crps", "coverage_90", "coefficient_error"]
@@ -31,11 +31,18 @@ WHERE study = $study AND {{where}}
 """
 
 
-def read(report: Report) -> Values:
+def explorer_section(ranks: str) -> Section:
+    """`ranks` is SQL for rows of study, dataset, method, variant, width, depth, ensemble_size and
+    rank, which is 2 for the best architecture, 1 for one tied with it, and else 0."""
+    template = "reporting/templates/explorer.html"
+    return Section("explorer", "Explore the landscape", template, partial(_read, ranks))
+
+
+def _read(ranks_sql: str, report: Report) -> Values:
     metrics = list(
         report.frame("SELECT DISTINCT metric FROM landscape WHERE study = $study").metric
     )
-    if not metrics or of_experiments(report):  # their cells form no grid
+    if not metrics:
         return None
     metrics.sort(key=lambda name: (_FIRST.index(name) if name in _FIRST else len(_FIRST), name))
     datasets = [row["dataset"] for row in report.rows(_DATASETS)]
@@ -64,14 +71,14 @@ def read(report: Report) -> Values:
             break
         rows = placed("landscape", "split, mean, stderr", "metric = $metric", metric=metric)
         for split in _SPLITS:
-            if len(own := rows[rows["split"] == split]):
-                packed = layers(own, "mean", "stderr")
+            if len(in_split := rows[rows["split"] == split]):
+                packed = layers(in_split, "mean", "stderr")
                 scores.append({"metric": metric, "split": split, **packed})
                 spent += sum(map(len, packed.values()))
 
     counts = ("n", "n_collapsed", "n_diverged")
     fits = placed("landscape", ", ".join(counts), "metric = 'l1' AND split = 'test'")
-    ranks = placed("architectures", "tied::INT + (excess = 0)::INT AS rank", "true")
+    ranks = placed(f"({ranks_sql})", "rank", "true")
     data = {"datasets": datasets, "models": models, **axes, "scores": scores}
     return {
         "data": data | {"fits": layers(fits, *counts) | layers(ranks, "rank")},

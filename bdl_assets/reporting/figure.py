@@ -1,37 +1,86 @@
-"""What is known of a figure before it is drawn."""
+"""A figure: what is known of it before it is drawn, and the record of the queries behind it.
 
-from collections.abc import Callable
-from dataclasses import dataclass
+Dagster loads this on every run, so it leaves matplotlib to `render`.
+"""
 
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 
-@dataclass(frozen=True)
-class Shape:
-    """What a study file says before anything has run."""
+import duckdb
+import pandas as pd
 
-    methods: tuple[str, ...]
-    variants: int  # the most of any method
-    signals: tuple[str, ...]
-    datasets: int
-    one_input: bool  # whether any signal is a curve
-    widths: int  # how many
-    depths: int
-    ensemble_sizes: int
-    replicates: int
-    experiments: tuple[str, ...] = ()  # their kinds
+from bdl_assets.core.formatting import escape_formula
 
-    @property
-    def compares(self) -> bool:
-        return len(self.methods) > 1
+Tables = dict[str, pd.DataFrame]
 
 
 @dataclass(frozen=True)
 class FigureSpec:
-    """A figure, drawn by the module of the same name in `reports.figures`."""
-
     name: str
     title: str
     description: str
+    # The dotted name of a module with `read(Source) -> fit ids` and `draw(Tables) -> Figure`.
+    module: str
     version: int = 1  # raise it when the drawing changes
-    applies: Callable[[Shape], bool] = lambda shape: True
-    kinds: tuple[str, ...] = ("synthetic",)  # of study; see `Study.kind`
-    module: str | None = None  # if it has none of its own
+
+
+def literal(value: object) -> str:
+    """A value as SQL, quoted by DuckDB itself."""
+    return str(duckdb.ConstantExpression(value))
+
+
+def one_of(columns: Iterable[str], rows: pd.DataFrame) -> str:
+    """A condition that holds where the columns equal those of one of the rows."""
+    names = list(columns)
+    values = [", ".join(map(literal, row)) for row in rows[names].itertuples(index=False)]
+    if not values:
+        return "false"
+    return f"({', '.join(names)}) IN (\n    (" + "),\n    (".join(values) + "))"
+
+
+def csv_files(data: Tables) -> dict[str, bytes]:
+    return {name: _csv(table) for name, table in data.items()}
+
+
+def _csv(table: pd.DataFrame) -> bytes:
+    """Without binary columns, such as images, which are saved as files of their own."""
+    table = table.drop(columns=[name for name in table if _is_binary(table[name])])
+    text = table.select_dtypes(["object", "str", "category"])
+    safe = table.assign(**{name: column.map(escape_formula) for name, column in text.items()})
+    return safe.to_csv(index=False, float_format="%.7g", lineterminator="\r\n").encode()
+
+
+def _is_binary(column: pd.Series) -> bool:
+    return len(column) > 0 and isinstance(column.iloc[0], bytes | bytearray)
+
+
+@dataclass
+class Source:
+    """One study's results, and a record of what was asked of them."""
+
+    connection: duckdb.DuckDBPyConnection
+    study: str
+    figure: str = ""
+    data: Tables = field(default_factory=dict)
+    statements: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def in_study(self) -> str:
+        return f"study = {literal(self.study)}"
+
+    @property
+    def script(self) -> str:
+        return "\n\n".join(f"-- {name}\n{sql};" for name, sql in self.statements.items())
+
+    def query(self, name: str, sql: str) -> pd.DataFrame:
+        self.statements[name] = sql.strip()
+        self.data[name] = self.connection.execute(self.statements[name]).df()
+        return self.data[name]
+
+    def fits_behind(self, name: str, keys: str) -> list[str]:
+        """The fits that agree in the columns `keys` with a row of the named query."""
+        rows = self.connection.execute(
+            f"""SELECT fit_id FROM (FROM fits WHERE {self.in_study})
+            SEMI JOIN ({self.statements[name]}) USING ({keys}) ORDER BY fit_id"""
+        ).fetchall()
+        return [fit_id for (fit_id,) in rows]

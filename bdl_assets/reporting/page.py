@@ -1,56 +1,94 @@
-"""A study's report, which is one HTML file that needs nothing else, and the index of reports."""
+"""A study's report, which is one HTML file that needs nothing else, and the index of reports.
 
+Only the page's own style and script may run, and nothing may be fetched.
+"""
+
+from base64 import b64encode
 from collections.abc import Sequence
-from importlib import import_module
+from functools import cache
+from hashlib import sha256
 from pathlib import Path
+from typing import Any
 
 import duckdb
+import jinja2
 
-from bdl_assets.core.errors import InputError
-from bdl_assets.reporting.markup import fill
+from bdl_assets.core.formatting import count, in_words
+from bdl_assets.reporting.figure import FigureSpec
 from bdl_assets.reporting.reader import GAPS, Reader
-from bdl_assets.reporting.sections import SECTIONS, Report
-from bdl_assets.reporting.wording import tally
-from bdl_assets.stats.bounds import ALPHA
-from bdl_assets.sweeps.report.claims import CLAIMS, VERDICT_ROWS, measured
+from bdl_assets.reporting.sections import Report
+from bdl_assets.reporting.wording import model_name
+from bdl_assets.study.kind import Kinds, StudyKind, kind_named
 
-_DEFINITION = """
-SELECT *,
-    (SELECT count(DISTINCT dataset) FROM datasets WHERE study = $study) AS datasets,
-    (SELECT count(DISTINCT (method, variant)) FROM settings WHERE study = $study) AS models
-FROM studies WHERE study = $study
-"""
+_MEDIA_TYPES = {".png": "image/png", ".pdf": "application/pdf", ".csv": "text/csv"}
 
 
 def study_page(
-    connection: duckdb.DuckDBPyConnection, study: str, folder: Path, expected: Sequence[str] = ()
+    reader: Reader, kind: StudyKind[Any], figures: Sequence[FigureSpec], folder: Path
 ) -> str:
-    """`folder` holds the figures' files, and `expected` names those that the study should have."""
-    found = Reader(connection, study).rows(_DEFINITION)
-    if not found:
-        raise InputError(f"The warehouse has no study {study!r}. `bdl run {study}` makes it.")
-    alpha = ALPHA / len(found[0]["looks"] or [1])
-    report = Report(connection, study, found[0] | {"alpha": alpha}, folder, expected)
-    sections = []
-    for name, title in SECTIONS.items():
-        if values := import_module(f"bdl_assets.reports.sections.{name}").read(report):
-            body = fill(f"sections/{name}.html", study=report.definition, **values)
-            sections.append({"name": name, "title": title, "body": body})
-    return fill("study.html", study=report.definition, sections=sections)
+    """`figures` are those that the study should have, and `folder` holds their files."""
+    study = reader.definition
+    report = Report(reader.connection, reader.study, kind.findings(reader), figures, folder)
+    sections = [
+        (section, _fill(section.template, study=study, **values))
+        for section in kind.sections
+        if (values := section.read(report))
+    ]
+    overview = kind.overview(reader)
+    return _fill(
+        "reporting/templates/study.html", study=study, overview=overview, sections=sections
+    )
 
 
-def index_page(connection: duckdb.DuckDBPyConnection, folder: Path) -> str:
+def index_page(connection: duckdb.DuckDBPyConnection, kinds: Kinds, folder: Path) -> str:
     """`folder` holds `<study>/index.html` for each study that has a report."""
     studies = []
-    for (name,) in connection.execute("SELECT study FROM studies ORDER BY study").fetchall():
+    for name, stored in connection.sql("SELECT study, kind FROM studies ORDER BY study").fetchall():
         reader = Reader(connection, name)
-        verdicts = dict(iter(measured(reader.frame(VERDICT_ROWS)).groupby("claim")["verdict"]))
-        studies.append(
-            reader.rows(_DEFINITION)[0]
-            | {
-                "written": (folder / name / "index.html").exists(),
-                "incomplete": bool(reader.rows(GAPS)),
-                "claims": {c.name: tally(verdicts[c.name]) for c in CLAIMS if c.name in verdicts},
-            }
-        )
-    return fill("index.html", studies=studies)
+        state = {
+            "written": (folder / name / "index.html").exists(),
+            "incomplete": bool(reader.rows(GAPS)),
+            "overview": kind_named(stored, kinds).overview(reader),
+        }
+        studies.append(reader.definition | state)
+    return _fill("reporting/templates/index.html", studies=studies)
+
+
+def _fill(template: str, **values: Any) -> str:
+    return _environment().get_template(template).render(**values)
+
+
+def _asset(name: str) -> str:
+    return (Path(__file__).with_name("templates") / name).read_text(encoding="utf-8")
+
+
+def _hashed(text: str) -> str:
+    return f"'sha256-{b64encode(sha256(text.encode()).digest()).decode()}'"
+
+
+def _embedded(content: bytes, name: str) -> str:
+    return f"data:{_MEDIA_TYPES[Path(name).suffix]};base64,{b64encode(content).decode()}"
+
+
+def _number(value: float | None, spec: str = "#.3g") -> str:
+    return "–" if value is None or value != value else format(value, spec)
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parents[1]),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "embedded": _embedded,
+        "number": _number,
+        "counted": count,
+        "in_words": in_words,
+        "hashed": _hashed,
+    }
+    environment.globals |= {"asset": _asset, "model_name": model_name}
+    return environment

@@ -1,11 +1,20 @@
-"""A study in a few small tables, for the findings and the page."""
+"""Reading one study's published results."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import duckdb
 import pandas as pd
 
+from bdl_assets.stats.bounds import alpha_per_look
+
+_DEFINITION = """
+SELECT *,
+    (SELECT count(DISTINCT dataset) FROM datasets WHERE study = $study) AS datasets,
+    (SELECT count(DISTINCT (method, variant)) FROM settings WHERE study = $study) AS models
+FROM studies WHERE study = $study
+"""
 FIT_COUNTS = """
 SELECT method, count(*) AS fits,
     count(*) FILTER (status = 'collapsed') AS collapsed,
@@ -39,3 +48,9 @@ class Reader:
 
     def rows(self, sql: str) -> list[dict[str, Any]]:
         return self.connection.sql(sql, params={"study": self.study}).to_arrow_table().to_pylist()
+
+    @cached_property
+    def definition(self) -> dict[str, Any]:
+        """Its row of `studies`, with the counts `datasets` and `models`, and each look's `alpha`."""
+        [row] = self.rows(_DEFINITION)
+        return row | {"alpha": alpha_per_look(len(row["looks"] or [1]))}

@@ -1,4 +1,4 @@
-"""Turns a figure's name into its images, its data and its lineage."""
+"""Turns a figure's spec into its images, its data and its lineage."""
 
 from dataclasses import dataclass
 from importlib import import_module
@@ -9,10 +9,8 @@ import matplotlib.style
 from matplotlib.figure import Figure
 from PIL import Image
 
-from bdl_assets.core.errors import InputError
 from bdl_assets.reporting.canvas import STYLE
-from bdl_assets.reporting.source import Source, Tables, csv_files
-from bdl_assets.sweeps.figures.catalogue import FIGURES
+from bdl_assets.reporting.figure import FigureSpec, Source, Tables, csv_files
 
 DPI = 160
 PREVIEW_PIXELS = 800
@@ -32,11 +30,9 @@ class Rendered:
         return csv_files(self.data)
 
 
-def render(connection: duckdb.DuckDBPyConnection, study: str, name: str) -> Rendered:
-    if name not in FIGURES:
-        raise InputError(f"There is no figure {name!r}. Choose from: {', '.join(FIGURES)}.")
-    module = import_module(f"bdl_assets.reports.figures.{FIGURES[name].module or name}")
-    source = Source(connection, study, name)
+def render(connection: duckdb.DuckDBPyConnection, study: str, spec: FigureSpec) -> Rendered:
+    module = import_module(spec.module)
+    source = Source(connection, study, spec.name)
     fit_ids = module.read(source)
     with matplotlib.style.context(STYLE, after_reset=True):
         figure = module.draw(source.data)

@@ -1,30 +1,13 @@
-"""Numbers in sentences."""
+"""Datasets, models and verdicts as they stand in a sentence."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 
 import pandas as pd
 
-VERDICTS = ("supported", "not_supported", "inconclusive", "exploratory")
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def change(ratio: float) -> str:
-    """A ratio as `12% lower` or `3.4% higher`."""
-    return f"{percent(abs(ratio - 1))} {'lower' if ratio < 1 else 'higher'}"
-
-
-def percent(share: float) -> str:
-    digits = 0 if abs(share) >= 0.2 else 1  # near the margin of 10%, the decimal decides
-    return f"{round(share * 100, digits) + 0.0:,.{digits}f}%"
-
-
-def listed(parts: Iterable[str]) -> str:
-    *rest, last = parts
-    return f"{', '.join(rest)} and {last}" if rest else last
+from bdl_assets.core.formatting import count, in_words, listed
+from bdl_assets.stats.bounds import Verdict
 
 
 def span(values: pd.Series) -> str:
@@ -32,12 +15,8 @@ def span(values: pd.Series) -> str:
     return f"{low:,}" if low == high else f"{low:,} to {high:,}"
 
 
-def in_words(name: str) -> str:
-    return name.replace("_", " ")
-
-
 def spaced_out(variant: str) -> str:
-    """So that a line can break between its settings."""
+    """A variant's name with spaces, so that a line can break between its settings."""
     return re.sub(r",(?=\w+=)", ", ", variant)
 
 
@@ -55,13 +34,14 @@ def model_name(method: str, variant: str) -> str:
     return method if variant == "default" else f"{method}, {spaced_out(variant)}"
 
 
-def tally(verdicts: pd.Series) -> str:
+def tally(verdicts: Iterable[str | None]) -> str:
     """Such as `supported in 4 and inconclusive in 2 of 6 cases`."""
-    counts, cases = verdicts.value_counts(), count(len(verdicts), "case")
-    if len(verdicts) == 1:
-        return in_words(verdicts.iloc[0])
-    parts = [f"{in_words(name)} in {counts[name]:,}" for name in VERDICTS if name in counts]
-    return f"{listed(parts)} of {cases}"
+    counts = Counter(verdicts)
+    found = [verdict for verdict in Verdict if verdict in counts]
+    if counts.total() == 1:
+        return in_words(found[0])
+    parts = [f"{in_words(verdict)} in {counts[verdict]:,}" for verdict in found]
+    return f"{listed(parts)} of {count(counts.total(), 'case')}"
 
 
 def median_row(rows: pd.DataFrame) -> pd.Series | None:

@@ -1,14 +1,12 @@
-"""Confidence bounds on paired differences, and the words for what they show."""
+"""Confidence bounds on paired differences, and the verdicts that they allow."""
 
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
-from dataclasses import dataclass
-from typing import Any, Self
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from typing import Self
 
 import numpy as np
-from scipy.special import betaincinv, stdtrit
+from scipy.special import stdtrit
 
 from bdl_assets.core.arrays import Array
 
@@ -16,21 +14,41 @@ ALPHA = 0.05
 MARGIN = 0.10  # a relative difference below this does not matter
 EXPLORATORY_UP_TO = 5  # replicates
 
-SUPPORTED, NOT_SUPPORTED = "supported", "not_supported"
-INCONCLUSIVE, EXPLORATORY = "inconclusive", "exploratory"
+
+class Verdict(StrEnum):
+    SUPPORTED = "supported"
+    NOT_SUPPORTED = "not_supported"
+    INCONCLUSIVE = "inconclusive"
+    EXPLORATORY = "exploratory"
+
+    @classmethod
+    def of(cls, *, supported: bool, refuted: bool, replicates: int) -> "Verdict":
+        if replicates <= EXPLORATORY_UP_TO:
+            return cls.EXPLORATORY
+        if supported:
+            return cls.SUPPORTED
+        return cls.NOT_SUPPORTED if refuted else cls.INCONCLUSIVE
 
 
-_LOOKS = ContextVar("looks", default=1)
+@dataclass(frozen=True)
+class Estimate:
+    """An effect, its confidence bounds, and the verdict that they give. NaN is unknown."""
+
+    effect: float = math.nan
+    low: float = math.nan
+    high: float = math.nan
+    replicates: int | None = None
+    verdict: Verdict | None = None
+
+    def shifted(self, offset: float) -> Self:
+        return replace(
+            self, effect=self.effect + offset, low=self.low + offset, high=self.high + offset
+        )
 
 
-@contextmanager
-def shared_among(looks: int) -> Iterator[None]:
-    """Within it every bound spends α/looks, so that any rule for stopping keeps the error rate."""
-    token = _LOOKS.set(looks)
-    try:
-        yield
-    finally:
-        _LOOKS.reset(token)
+def alpha_per_look(looks: int) -> float:
+    """Bonferroni's share of the error rate, under which a study may stop at any of its looks."""
+    return ALPHA / looks
 
 
 @dataclass(frozen=True)
@@ -48,41 +66,40 @@ class Differences:
         return cls(mean, samples.std(axis=0, ddof=1) if n > 1 else mean * np.nan, n)
 
     def lower(self, alpha: float) -> Array:
-        return self.mean - self._reach(alpha)
+        return self.mean - self._half_width(alpha)
 
     def upper(self, alpha: float) -> Array:
-        return self.mean + self._reach(alpha)
+        return self.mean + self._half_width(alpha)
 
-    def _reach(self, alpha: float) -> Array:
-        return stdtrit(self.n - 1, 1 - alpha / _LOOKS.get()) * self.std / math.sqrt(self.n)
-
-
-def share_interval(count: int, n: int) -> tuple[float, float]:
-    """The exact two-sided binomial interval (Clopper and Pearson)."""
-    tail = ALPHA / 2 / _LOOKS.get()
-    low = betaincinv(count, n - count + 1, tail) if count else 0.0
-    high = betaincinv(count + 1, n - count, 1 - tail) if count < n else 1.0
-    return float(low), float(high)
+    def _half_width(self, alpha: float) -> Array:
+        return stdtrit(self.n - 1, 1 - alpha) * self.std / math.sqrt(self.n)
 
 
-def verdict_of(supported: bool, refuted: bool, replicates: int) -> str:
-    if replicates <= EXPLORATORY_UP_TO:
-        return EXPLORATORY
-    return SUPPORTED if supported else NOT_SUPPORTED if refuted else INCONCLUSIVE
+def majority_test(successes: int, trials: int, alpha: float) -> Estimate:
+    """Is the share of successes above a half? By the exact interval of Clopper and Pearson."""
+    from scipy.stats import binomtest  # slow to import
+
+    low, high = map(float, binomtest(successes, trials).proportion_ci(1 - alpha, method="exact"))
+    verdict = Verdict.of(supported=low > 0.5, refuted=high < 0.5, replicates=trials)
+    return Estimate(successes / trials, low, high, trials, verdict)
 
 
-def judged_excess(log_ratios: Array, *, either_way: bool = False) -> dict[str, Any]:
-    """A finding's columns, supported if the ratio is shown to exceed 1 by less than the margin.
+def non_inferiority_test(log_ratios: Array, alpha: float) -> Estimate:
+    """Is a ratio shown to exceed 1 by less than the margin? The effect is the ratio less 1."""
+    return _within_margin(log_ratios, alpha, least=-math.inf)
 
-    With `either_way`, it must not fall short by the margin either.
-    """
+
+def equivalence_test(log_ratios: Array, alpha: float) -> Estimate:
+    """Is a ratio shown to lie within the margin of 1 on both sides, by two one-sided tests?"""
+    return _within_margin(log_ratios, alpha, least=-MARGIN)
+
+
+def _within_margin(log_ratios: Array, alpha: float, least: float) -> Estimate:
     logs = Differences.of(log_ratios)
-    low, effect, high = np.expm1([logs.lower(ALPHA), logs.mean, logs.upper(ALPHA)])
-    least = -MARGIN if either_way else -math.inf
-    return {
-        "verdict": verdict_of(least < low and high < MARGIN, low > MARGIN or high < least, logs.n),
-        "effect": effect,
-        "effect_low": low,
-        "effect_high": high,
-        "replicates": logs.n,
-    }
+    low, effect, high = map(float, np.expm1([logs.lower(alpha), logs.mean, logs.upper(alpha)]))
+    verdict = Verdict.of(
+        supported=least < low and high < MARGIN,
+        refuted=low > MARGIN or high < least,
+        replicates=logs.n,
+    )
+    return Estimate(effect, low, high, logs.n, verdict)

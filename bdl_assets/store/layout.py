@@ -73,6 +73,12 @@ class Layout:
     def reports(self) -> Path:
         return self.root / "reports"
 
+    def report(self, study: str) -> Path:
+        return self.reports / study / "index.html"
+
+    def figures(self, study: str) -> Path:
+        return self.reports / study / "figures"
+
     def model(self, study: str) -> Path:
         return self.root / "models" / study
 

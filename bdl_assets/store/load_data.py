@@ -8,8 +8,9 @@ import numpy as np
 import pyarrow as pa
 
 from bdl_assets.data.dataset import Dataset, scored_splits
-from bdl_assets.evaluation.accuracy import ACCURACY, WITHOUT_SIGNAL
+from bdl_assets.data.digits import DigitsSpec
 from bdl_assets.evaluation.ensemble import nested_ensembles
+from bdl_assets.evaluation.metrics import accuracy_scores
 from bdl_assets.store.datasets import read_dataset
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.manifest import Manifest
@@ -42,7 +43,8 @@ def load_data(connection: duckdb.DuckDBPyConnection, layout: Layout, manifest: M
         points: list[pa.Table] = []
         for row in stored[start : start + _DATASETS_AT_ONCE]:
             dataset = read_dataset(layout, row["dataset_id"])
-            baselines += _baselines(row, dataset)
+            if row["signal"] != DigitsSpec.signal:  # classes have no mean to predict
+                baselines += _baselines(row, dataset)
             curve = dataset["train"].x.shape[1] == 1 and dataset["train"].has_signal
             if curve and row["dataset_id"] not in loaded:
                 points += _points(row["dataset_id"], dataset)
@@ -64,8 +66,6 @@ def _points(dataset_id: str, dataset: Dataset) -> Iterator[pa.Table]:
 
 def _baselines(row: dict[str, Any], dataset: Dataset) -> Iterator[dict[str, Any]]:
     for split, points in scored_splits(dataset).items():
-        if points.labelled:
-            continue
         guesses = {
             "constant": np.full_like(points.y, dataset["train"].y.mean()),
             "signal": points.signal,
@@ -73,8 +73,8 @@ def _baselines(row: dict[str, Any], dataset: Dataset) -> Iterator[dict[str, Any]
         draws = np.stack(list(guesses.values()))[:, None]  # [predictor, 1, point]
         y, signal = np.stack([points.y] * 2), np.stack([points.signal] * 2)
         [ensemble] = nested_ensembles(draws, np.zeros(1), y, signal, [1])
-        for metric in ACCURACY if points.has_signal else WITHOUT_SIGNAL:
-            for predictor, value in zip(guesses, metric(ensemble), strict=True):
+        for metric, values in accuracy_scores(ensemble, points.has_signal).items():
+            for predictor, value in zip(guesses, values, strict=True):
                 if np.isnan(value) and not points.has_signal:
                     continue
                 yield {
@@ -82,6 +82,6 @@ def _baselines(row: dict[str, Any], dataset: Dataset) -> Iterator[dict[str, Any]
                     "replicate": row["replicate"],
                     "predictor": predictor,
                     "split": split,
-                    "metric": metric.__name__,
+                    "metric": metric,
                     "value": value,
                 }

@@ -8,28 +8,11 @@ import duckdb
 import pyarrow as pa
 
 from bdl_assets.core.identity import ANY_ID
+from bdl_assets.evaluation.metrics import REFERENCE_METRICS
 from bdl_assets.store.derived import derived_folder, read_derived
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.manifest import Manifest
-from bdl_assets.store.schema import insert, sql
-
-_TABLES = (
-    "curves",
-    "calibration",
-    "figures",
-    "figure_fits",
-    "verdicts",
-    "architectures",
-    "recommendations",
-    "ensemble_laws",
-    "findings",
-    "candidates",
-    "predictions",
-    "coverages",
-    "measurements",
-    "series",
-    "image_attacks",
-)
+from bdl_assets.store.schema import derived_tables, insert, sql
 
 
 def derived_inputs(layout: Layout, manifest: Manifest) -> object:
@@ -46,12 +29,15 @@ def load_derived(connection: duckdb.DuckDBPyConnection, layout: Layout, manifest
     for other in folder.glob(ANY_ID):
         if other.name != current:
             shutil.rmtree(other, ignore_errors=True)
-    for table in _TABLES:
+    for table in derived_tables():
         connection.execute(f"DELETE FROM {table} WHERE study = ?", [name])
         for rows in _stored(folder / current, table):
             insert(connection, table, name, rows)
     for table in ("scores", "landscape"):
-        connection.execute(f"DELETE FROM {table} WHERE study = ? AND metric ^@ 'hmc_'", [name])
+        connection.execute(
+            f"DELETE FROM {table} WHERE study = ? AND list_contains(?, metric)",
+            [name, REFERENCE_METRICS],
+        )
     for rows in _stored(folder / current, "scores"):
         connection.register("compared_rows", rows)
         connection.execute(sql("compared"), {"study": name})

@@ -39,6 +39,11 @@ class Manifest:
         return self.study["definition_id"]
 
     @property
+    def kind(self) -> str | None:
+        """None in the earliest manifests of format 1, which are all of sweeps."""
+        return self.study.get("kind")
+
+    @property
     def looks(self) -> list[int]:
         return self.study.get("looks", [self.study["replicates"]])
 

@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from bdl_assets.core.identity import content_id
-from bdl_assets.data.spec import DataSpec, Replicate
+from bdl_assets.data.spec import Replicate
 from bdl_assets.nets.architecture import Architecture
 from bdl_assets.store.files import FORMAT, write_atomically
 from bdl_assets.store.layout import Layout
@@ -22,9 +22,7 @@ def register(layout: Layout, study: Study) -> Study:
     with layout.lock():
         old = _stored(layout, study)
         study = _with_added(layout, study, old)
-        same = old and (old.definition_id, old.text) == (study.definition_id, study.text)
-        same = same and old and old.study.get("kind") == study.kind
-        if old and same and old.file == _file(study) and old.cells_path(layout).exists():
+        if old and _describes(old, study) and old.cells_path(layout).exists():
             return study
         cells = write_shard(path.parent, ".parquet", parquet_bytes(_cells(study)))
         described = asdict(_describe(study, cells.name, _grew_to(old) if old else []))
@@ -35,8 +33,8 @@ def register(layout: Layout, study: Study) -> Study:
 
 
 def as_stored(layout: Layout, study: Study) -> Study:
-    """With the replicates that have been added to it."""
-    return _with_added(layout, study, _stored(layout, study)) if study.looks[1:] else study
+    """The study with the replicates that have been added to it."""
+    return _with_added(layout, study, _stored(layout, study)) if study.may_grow else study
 
 
 def _stored(layout: Layout, study: Study) -> Manifest | None:
@@ -44,8 +42,17 @@ def _stored(layout: Layout, study: Study) -> Manifest | None:
     return read_manifest(path) if path.exists() else None
 
 
+def _describes(manifest: Manifest, study: Study) -> bool:
+    return (
+        manifest.definition_id == study.definition_id
+        and manifest.text == study.text
+        and manifest.kind == study.stored_kind
+        and manifest.file == _file(study)
+    )
+
+
 def _with_added(layout: Layout, study: Study, old: Manifest | None) -> Study:
-    if not study.looks[1:]:
+    if not study.may_grow:
         return study
     if old:
         reached = {*old.grew_to, *(row["dataset_id"] for row in old.datasets)}
@@ -77,20 +84,17 @@ def _describe(study: Study, cells: str, grew_to: list[str]) -> Manifest:
         text=study.text,
         study={"study": study.name}
         | {name: getattr(study, name) for name in shared}
-        | {"kind": study.kind, "looks": study.looks},
+        | {"kind": study.stored_kind, "looks": study.looks},
         methods=list(study.methods),
         architectures=[architecture.key for architecture in study.architectures],
         datasets=[
-            {
-                "dataset": replicate.spec.label,
+            replicate.spec.columns
+            | {
                 "dataset_id": replicate.dataset_id,
-                "signal": replicate.spec.signal,
-                "poly_order": replicate.spec.order,
                 "replicate": replicate.number,
-                "train_size": study.sizes[replicate]["train"],
+                "train_size": replicate.sizes["train"],
                 "seed": replicate.seed,
             }
-            | _noise(replicate.spec)
             for replicate in study.datasets
         ],
         settings=[
@@ -103,11 +107,6 @@ def _describe(study: Study, cells: str, grew_to: list[str]) -> Manifest:
         images=study.image_ids,
         grew_to=grew_to,
     )
-
-
-def _noise(spec: DataSpec) -> dict[str, Any]:
-    known = {"noise": spec.noise, "snr_db": spec.snr_db, "centred": spec.centre_noise}
-    return known if spec.synthetic else {}
 
 
 def _cells(study: Study) -> pa.Table:

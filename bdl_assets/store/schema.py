@@ -11,6 +11,7 @@ from bdl_assets.core.identity import content_id
 from bdl_assets.store.files import FORMAT
 
 _FOLDER = Path(__file__).with_name("sql")
+_PACKAGE = Path(__file__).parents[1]
 _TABLE = re.compile(r"^-- ([^\n]+)\nCREATE TABLE (\w+) \((.*?)\n\);", re.MULTILINE | re.DOTALL)
 _COLUMN = re.compile(r"^ +(\w+) .*? -- (.+)$", re.MULTILINE)
 
@@ -20,19 +21,45 @@ def sql(name: str) -> str:
     return (_FOLDER / f"{name}.sql").read_text(encoding="utf-8")
 
 
+@cache
+def _declarations() -> str:
+    """The shared tables, then each product's. Those are found as files, so nothing is imported."""
+    products = sorted(_PACKAGE.glob("*/tables.sql"))
+    return "\n".join([sql("schema"), *(path.read_text(encoding="utf-8") for path in products)])
+
+
 def schema_id() -> str:
     """Changes with any of the SQL, and then the database is built afresh from the shards."""
-    return content_id(FORMAT, [sql(path.stem) for path in sorted(_FOLDER.glob("*.sql"))])
+    statements = [sql(path.stem) for path in sorted(_FOLDER.glob("*.sql"))]
+    return content_id(FORMAT, _declarations(), statements)
+
+
+def tables_in(path: Path) -> tuple[str, ...]:
+    return _names(path.read_text(encoding="utf-8"))
 
 
 def table_names() -> set[str]:
-    return {table for _, table, _ in _TABLE.findall(sql("schema"))}
+    return set(_names(_declarations()))
+
+
+def derived_tables() -> list[str]:
+    """Those that stages fill, from a study's results."""
+    return [
+        "figures",
+        "figure_fits",
+        "findings",
+        *sorted(table_names() - set(_names(sql("schema")))),
+    ]
+
+
+def _names(declarations: str) -> tuple[str, ...]:
+    return tuple(table for _, table, _ in _TABLE.findall(declarations))
 
 
 def create_tables(connection: duckdb.DuckDBPyConnection) -> None:
-    connection.execute(sql("schema"))
+    connection.execute(_declarations())
     literal = duckdb.ConstantExpression
-    for about, table, body in _TABLE.findall(sql("schema")):
+    for about, table, body in _TABLE.findall(_declarations()):
         connection.execute(f"COMMENT ON TABLE {table} IS {literal(about)}")
         for column, comment in _COLUMN.findall(body):
             connection.execute(f"COMMENT ON COLUMN {table}.{column} IS {literal(comment)}")

@@ -1,1 +1,1 @@
-"""Study files: their schema, their loader and the presets."""
+"""What all studies share: the study file's loader, cells, and the StudyKind protocol."""

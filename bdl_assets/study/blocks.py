@@ -14,13 +14,13 @@ from bdl_assets.data.custom import import_signal
 from bdl_assets.data.dataset import OOD_REACH
 from bdl_assets.data.signals import OF_ANY_DIMENSION, Signal
 from bdl_assets.data.spec import DataSpec
+from bdl_assets.data.synthetic import SyntheticSpec
 from bdl_assets.study.schema import TABLE_KEYS
-from bdl_assets.study.table import TableSpec
-from bdl_assets.tables.options import Reading, Roles
-from bdl_assets.tables.table import Table, read_table
+from bdl_assets.study.table import TableSpec, table_of_block
+from bdl_assets.tables.table import Table
 
 _POLYNOMIAL_LISTS = ("orders", "noises", "snr_db")
-LISTS = (*_POLYNOMIAL_LISTS, "train_size", "dimensions", "random_labels")
+SWEPT_KEYS = (*_POLYNOMIAL_LISTS, "train_size", "dimensions", "random_labels")
 _ONLY_FOR = {
     "orders": ("polynomial",),
     "dimensions": OF_ANY_DIMENSION,
@@ -42,23 +42,23 @@ def data_specs(
         where = f"{source}: data[{number}]" if len(blocks) > 1 else f"{source}: data"
         _check_keys(block, where)
         if block.signal == "table":
-            own = table or _read(block, where, folder)
-            yield TableSpec.of(own, block.file, str(number) * (len(blocks) > 1))
+            suffix = str(number) if len(blocks) > 1 else ""
+            yield TableSpec.of(table or table_of_block(block, where, folder), block.file, suffix)
             continue
         if block.signal == "digits":
             yield from _digits(block, where)
             continue
-        fixed = block.model_dump(exclude={*LISTS, *TABLE_KEYS})
+        fixed = block.model_dump(exclude={*SWEPT_KEYS, *TABLE_KEYS})
         if ":" in block.signal:
             try:
-                fixed |= _own_signal(block.signal, folder)
+                fixed |= _custom_signal(block.signal, folder)
             except InputError as error:
                 raise InputError(f'{where}.signal = "{block.signal}": {error}.') from error
         for order, noise, snr_db, size, dimensions, _ in product(
-            *({*getattr(block, key)} for key in LISTS)
+            *({*getattr(block, key)} for key in SWEPT_KEYS)
         ):
             fixed |= {"train_size": size, "dimensions": dimensions}
-            yield DataSpec(order=order, noise=noise, snr_db=snr_db + 0.0, **fixed)  # no −0.0
+            yield SyntheticSpec(order=order, noise=noise, snr_db=snr_db + 0.0, **fixed)  # no −0.0
 
 
 def _digits(block: Any, where: str) -> Iterator[DataSpec]:
@@ -73,41 +73,30 @@ def _digits(block: Any, where: str) -> Iterator[DataSpec]:
                 f"{where}: train_size, validation_size and test_size add up to {total:,}, and"
                 f" there are {digits.IMAGES:,} digits."
             )
-        yield digits.DigitsSpec("digits", None, "", 0.0, random_labels=random_labels, **sizes)
+        yield digits.DigitsSpec(random_labels=random_labels, **sizes)
 
 
 def _check_keys(block: Any, where: str) -> None:
-    given, tabular = block.model_fields_set - {"signal"}, block.signal == "table"
-    for key in sorted(given):
-        if (key in TABLE_KEYS) != tabular:
-            rule = "is not allowed for a table" if tabular else 'needs signal = "table"'
+    written, is_table = block.model_fields_set - {"signal"}, block.signal == "table"
+    for key in sorted(written):
+        if (key in TABLE_KEYS) != is_table:
+            rule = "is not allowed for a table" if is_table else 'needs signal = "table"'
             raise InputError(f"{where}.{key} = {getattr(block, key)!r} {rule}.")
     for key in _REQUIRED.get(block.signal, ()):
-        if key not in given:
+        if key not in written:
             raise InputError(f"{where}.{key} is required for a {block.signal}.")
     for key, signals in _ONLY_FOR.items():
-        if key in given and block.signal not in signals:
-            those = "a polynomial" if key == "orders" else " and ".join(signals)
-            raise InputError(f"{where}.{key} = {getattr(block, key)} is allowed only for {those}.")
-    if block.signal == "digits" and (noisy := given & {"noises", "snr_db", "centre_noise"}):
+        if key in written and block.signal not in signals:
+            allowed = "a polynomial" if key == "orders" else " and ".join(signals)
+            raise InputError(
+                f"{where}.{key} = {getattr(block, key)} is allowed only for {allowed}."
+            )
+    if block.signal == "digits" and (noisy := written & {"noises", "snr_db", "centre_noise"}):
         raise InputError(f"{where}.{min(noisy)} is not allowed for digits.")
 
 
-def _read(block: Any, where: str, folder: Path) -> Table:
-    reading = Reading(
-        *(block.separator, block.decimal, block.encoding, block.skip, block.header),
-        *(tuple(block.na), block.dates),
-    )
-    roles = Roles(block.target, tuple(block.drop), block.group, block.time, tuple(block.category))
-    try:
-        return read_table(folder / Path(block.file).expanduser(), reading, roles)
-    except InputError as error:
-        keys = " In a study file, each flag is a key of [[data]]." * ("--" in str(error))
-        raise InputError(f"{where}.file: {error}{keys}") from error
-
-
-def _own_signal(name: str, folder: Path) -> dict[str, Any]:
-    """Known by its values, so that editing the function, or what it calls, makes new datasets."""
+def _custom_signal(name: str, folder: Path) -> dict[str, Any]:
+    """A signal is known by its values, so that editing the function, or what it calls, makes new datasets."""
     signal = Signal.standardised(import_signal(name, folder))
     values = signal.function(_PROBES)
     if not np.array_equal(values, signal.function(_PROBES)):

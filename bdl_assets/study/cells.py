@@ -1,4 +1,4 @@
-"""The parts of a study: a product of data, architectures and variants, and each fit in it."""
+"""The parts of a study: factorial designs, and the cells that they are made of."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,9 +7,10 @@ from typing import Any
 from bdl_assets.core.identity import content_id, digest, random_key
 from bdl_assets.data.spec import DataSpec, Replicate
 from bdl_assets.inference import METHODS
+from bdl_assets.inference.method import Capabilities
 from bdl_assets.inference.settings import Training
 from bdl_assets.nets.architecture import Architecture
-from bdl_assets.work.measuring import Attacks
+from bdl_assets.nets.likelihood import Likelihood
 
 
 @dataclass(frozen=True)
@@ -26,9 +27,13 @@ class Variant:
         return content_id(self.method, METHODS[self.method].VERSION, self.training, self.config)
 
     @property
-    def plain(self) -> bool:
+    def capabilities(self) -> Capabilities:
+        return METHODS[self.method].CAPABILITIES
+
+    @property
+    def deterministic(self) -> bool:
         """Whether it is one ordinary network, whose draws are all alike."""
-        return self.method == "mc_dropout" and not self.config.rate
+        return self.capabilities.deterministic(self.config)
 
 
 @dataclass(frozen=True)
@@ -46,27 +51,28 @@ class Cell:
 
     @property
     def key(self) -> int:
-        """Variants share a key, which pairs the comparisons between them."""
+        """Variants share a random key, which pairs the comparisons between them."""
         return random_key(self.replicate.dataset_id, self.variant.method, self.architecture.key)
+
+    @property
+    def likelihood(self) -> Likelihood:
+        return self.variant.training.likelihood(self.replicate.spec.classes)
 
 
 @dataclass(frozen=True)
-class Product:
-    """The whole of an ordinary study, or one experiment."""
+class Design:
+    """A full factorial design: every dataset with every width, depth and variant."""
 
     data: tuple[DataSpec, ...]
     widths: tuple[int, ...]
     depths: tuple[int, ...]
     variants: tuple[Variant, ...]
-    name: str = ""
-    kind: str = ""  # of experiment
-    attacks: Attacks | None = None
 
     @property
     def architectures(self) -> list[Architecture]:
         return [Architecture(width, depth) for width in self.widths for depth in self.depths]
 
     @property
-    def models(self) -> int:
-        """The fits to one replicate of one dataset."""
+    def fits_per_replicate(self) -> int:
+        """The number of fits to one replicate of one dataset."""
         return len(self.variants) * len(self.widths) * len(self.depths)

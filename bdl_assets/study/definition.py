@@ -1,82 +1,52 @@
-"""A study: datasets × methods × architectures × ensemble sizes × replicates.
+"""A study: designs of datasets × methods × architectures, with ensemble sizes and replicates."""
 
-A study of experiments is a union of such products.
-"""
-
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from bdl_assets.core.identity import content_id
 from bdl_assets.data.spec import DataSpec, Replicate
-from bdl_assets.experiments.image.study import ATTACK_VERSION, ImageAttack
 from bdl_assets.inference import METHODS
 from bdl_assets.inference.method import Cost
 from bdl_assets.nets.architecture import Architecture, Network
-from bdl_assets.study.cells import Cell, Product, Variant
-from bdl_assets.study.table import TableSpec, sizes_of
-from bdl_assets.tables.table import Table
+from bdl_assets.study.cells import Cell, Design, Variant
+from bdl_assets.study.kind import StudyKind
 
 
-@dataclass(frozen=True)
-class Study:
+@dataclass(frozen=True, kw_only=True)
+class Study(ABC):
+    """What the shared pipeline needs to know. Each kind of study adds the rest in a subclass."""
+
+    kind: StudyKind[Any] = field(compare=False, repr=False)
     name: str
     title: str
     seed: int
     replicates: int
-    products: tuple[Product, ...]
-    ensemble_sizes: tuple[int, ...]  # each axis ascends
-    text: str = field(repr=False)  # the file itself
+    designs: tuple[Design, ...]
+    ensemble_sizes: tuple[int, ...]  # ascending, like every axis
+    text: str = field(repr=False)  # the study file
     source: str  # where it came from, for messages
     file: Path | None  # absolute; None for a preset
-    model: bool = False  # whether it searches for one table's model, in place of judging claims
-    image: ImageAttack | None = None  # in the place of any product
     max_replicates: int | None = None
     grown: tuple[tuple[str, int], ...] = ()  # the datasets that have more than `replicates`
 
-    @cached_property
-    def looks(self) -> tuple[int, ...]:
-        """The counts of replicates at which verdicts are read. Doubling keeps them few."""
-        looks = [self.replicates]
-        while self.max_replicates and looks[-1] < self.max_replicates:
-            looks.append(min(2 * looks[-1], self.max_replicates))
-        return tuple(looks)
+    @property
+    @abstractmethod
+    def stored_kind(self) -> str:
+        """Its value of `studies.kind` in the warehouse."""
 
-    def replicates_of(self, label: str) -> int:
-        return dict(self.grown).get(label, self.replicates)
-
-    def at_least(self, counts: Mapping[str, int]) -> Self:
-        more = {label: n for label, n in counts.items() if n > self.replicates_of(label)}
-        grown = tuple(sorted((dict(self.grown) | more).items()))
-        return replace(self, grown=grown) if more else self
+    @property
+    @abstractmethod
+    def identity(self) -> list[object]:
+        """What its results depend on, beside the cells and the ensemble sizes."""
 
     @property
     def image_ids(self) -> list[str]:
-        numbers = range(self.replicates if self.image else 0)
-        return [content_id("image", ATTACK_VERSION, self.image, n, self.seed) for n in numbers]
-
-    @cached_property
-    def data(self) -> tuple[DataSpec, ...]:
-        specs = {spec for product in self.products for spec in product.data}
-        return tuple(sorted(specs, key=lambda spec: spec.label))
-
-    @cached_property
-    def widths(self) -> tuple[int, ...]:
-        return tuple(sorted({width for product in self.products for width in product.widths}))
-
-    @cached_property
-    def depths(self) -> tuple[int, ...]:
-        return tuple(sorted({depth for product in self.products for depth in product.depths}))
-
-    @cached_property
-    def variants(self) -> tuple[Variant, ...]:
-        return tuple(variant for product in self.products for variant in product.variants)
-
-    @property
-    def experiments(self) -> list[Product]:
-        return [product for product in self.products if product.kind]
+        """The ids of the attacks on photographs that the store must keep for it."""
+        return []
 
     @cached_property
     def definition_id(self) -> str:
@@ -86,32 +56,50 @@ class Study:
             [replicate.dataset_id for replicate in self.datasets],
             (self.widths, self.depths, self.ensemble_sizes),
             [(variant.name, variant.settings_id) for variant in self.variants],
-            *(
-                (self.model, spec.label, spec.table.description)
-                for spec in self.data
-                if isinstance(spec, TableSpec)
-            ),
-            *((e.name, e.kind, e.attacks, e.data, e.widths, e.depths) for e in self.experiments),
-            *([(self.image, self.replicates, self.seed)] if self.image else []),
-            *([self.looks] if self.looks[1:] else []),
+            *self.identity,
+            *([self.looks] if self.may_grow else []),
         )
 
-    @property
-    def kind(self) -> str:
-        if self.image or self.experiments:
-            return "image" if self.image else "experiments"
-        return "model" if self.model else "synthetic" if self.data[0].synthetic else "table"
+    @cached_property
+    def looks(self) -> tuple[int, ...]:
+        """The counts of replicates at which verdicts are read, as in a group sequential trial.
+
+        Each look doubles the last, which keeps them few.
+        """
+        looks = [self.replicates]
+        while self.max_replicates and looks[-1] < self.max_replicates:
+            looks.append(min(2 * looks[-1], self.max_replicates))
+        return tuple(looks)
 
     @property
-    def measured(self) -> bool:
-        """Whether its findings come from experiments, and not from the three claims."""
-        return self.kind in ("experiments", "image")
+    def may_grow(self) -> bool:
+        return len(self.looks) > 1
 
-    @property
-    def table(self) -> Table:
-        """Of a study that searches for a model."""
-        [table] = (spec.table for spec in self.data if isinstance(spec, TableSpec))
-        return table
+    def replicates_of(self, label: str) -> int:
+        return dict(self.grown).get(label, self.replicates)
+
+    def at_least(self, counts: Mapping[str, int]) -> Self:
+        """The study with at least so many replicates of each dataset."""
+        more = {label: n for label, n in counts.items() if n > self.replicates_of(label)}
+        grown = tuple(sorted((dict(self.grown) | more).items()))
+        return replace(self, grown=grown) if more else self
+
+    @cached_property
+    def data(self) -> tuple[DataSpec, ...]:
+        specs = {spec for design in self.designs for spec in design.data}
+        return tuple(sorted(specs, key=lambda spec: spec.label))
+
+    @cached_property
+    def widths(self) -> tuple[int, ...]:
+        return tuple(sorted({width for design in self.designs for width in design.widths}))
+
+    @cached_property
+    def depths(self) -> tuple[int, ...]:
+        return tuple(sorted({depth for design in self.designs for depth in design.depths}))
+
+    @cached_property
+    def variants(self) -> tuple[Variant, ...]:
+        return tuple(variant for design in self.designs for variant in design.variants)
 
     @property
     def methods(self) -> tuple[str, ...]:
@@ -119,11 +107,14 @@ class Study:
 
     @property
     def architectures(self) -> list[Architecture]:
-        return sorted({shape for product in self.products for shape in product.architectures})
+        return sorted({each for design in self.designs for each in design.architectures})
 
     def architectures_of(self, method: str) -> list[Architecture]:
-        using = [p for p in self.products if any(v.method == method for v in p.variants)]
-        return sorted({shape for product in using for shape in product.architectures})
+        designs = [d for d in self.designs if any(v.method == method for v in d.variants)]
+        return sorted({each for design in designs for each in design.architectures})
+
+    def variants_of(self, method: str) -> list[Variant]:
+        return [variant for variant in self.variants if variant.method == method]
 
     @cached_property
     def datasets(self) -> tuple[Replicate, ...]:
@@ -137,42 +128,34 @@ class Study:
     def inputs(self) -> dict[DataSpec, int]:
         return {spec: spec.inputs(self.seed) for spec in self.data}
 
-    @cached_property
-    def sizes(self) -> dict[Replicate, dict[str, int]]:
-        return {replicate: sizes_of(replicate) for replicate in self.datasets}
-
     @property
     def fits(self) -> int:
-        return sum(p.models * self.replicates_of(s.label) for p in self.products for s in p.data)
-
-    def variants_of(self, method: str) -> list[Variant]:
-        return [variant for variant in self.variants if variant.method == method]
-
-    def yardstick(self, variant: Variant) -> Variant | None:
-        """HMC with the same `[training]`: the first with the same prior, or else the first."""
-        alike = [hmc for hmc in self.variants_of("hmc") if hmc.training == variant.training]
-        prior = getattr(variant.config, "prior_scale", None)
-        return min(alike, key=lambda hmc: hmc.config.prior_scale != prior, default=None)
+        return sum(
+            design.fits_per_replicate * self.replicates_of(spec.label)
+            for design in self.designs
+            for spec in design.data
+        )
 
     def cells(self, method: str, architecture: Architecture) -> list[Cell]:
-        return [cell for p in self.products for cell in self.cells_in(p, method, architecture)]
+        return [cell for d in self.designs for cell in self.cells_in(d, method, architecture)]
 
-    def cells_in(self, product: Product, method: str, architecture: Architecture) -> list[Cell]:
-        if architecture.width not in product.widths or architecture.depth not in product.depths:
+    def cells_in(self, design: Design, method: str, architecture: Architecture) -> list[Cell]:
+        if architecture.width not in design.widths or architecture.depth not in design.depths:
             return []
-        specs = set(product.data)
+        specs = set(design.data)
         replicates = [replicate for replicate in self.datasets if replicate.spec in specs]
         return [
             Cell(variant, architecture, replicate)
-            for variant in product.variants
+            for variant in design.variants
             if variant.method == method
             for replicate in replicates
         ]
 
     def network(self, cell: Cell) -> Network:
-        shape, spec = cell.architecture, cell.replicate.spec
-        training = cell.variant.training
-        return training.network(shape.width, shape.depth, self.inputs[spec], spec.classes)
+        architecture, spec = cell.architecture, cell.replicate.spec
+        return cell.variant.training.network(
+            architecture.width, architecture.depth, self.inputs[spec], spec.classes
+        )
 
     def cost(self, cell: Cell) -> Cost:
         variant, rows = cell.variant, cell.replicate.spec.train_size

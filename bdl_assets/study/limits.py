@@ -1,61 +1,47 @@
 """What a method cannot do on any machine is refused with the study file."""
 
-from itertools import combinations
-
 from bdl_assets.core.errors import InputError
+from bdl_assets.core.formatting import listed
 from bdl_assets.data.spec import Replicate
-from bdl_assets.study.cells import Cell, Product
+from bdl_assets.inference import methods_with
+from bdl_assets.study.cells import Cell, Design
 from bdl_assets.study.definition import Study
-
-_TRAINED_ONLY = ("mc_dropout", "deep_ensemble")
-
-
-def check_study(study: Study) -> None:
-    for product in study.products:
-        _check_training(study, product)
-        _check_methods(study, product)
-    _check_model(study)
-    _check_cap(study)
-    for one, other in combinations(study.experiments, 2):
-        _check_apart(study, one, other)
+from bdl_assets.study.table import TableSpec
 
 
-def _check_training(study: Study, product: Product) -> None:
-    classes = bool(product.data[0].classes)
-    if classes and not product.kind:
-        raise InputError(f'{study.source}: signal = "digits" is allowed only in an [[experiment]].')
-    for variant in product.variants:
-        if (variant.training.loss == "categorical") != classes:
+def check_study(study: Study, sizes_key: str = "grid.ensemble_sizes") -> None:
+    """`sizes_key` is the key by which its file sets the ensemble sizes."""
+    for design in study.designs:
+        _check_capabilities(study, design)
+        _check_costs(study, design, sizes_key)
+    _check_max_replicates(study)
+
+
+def _check_capabilities(study: Study, design: Design) -> None:
+    classes = design.data[0].classes
+    for variant in design.variants:
+        if variant.training.likelihood(classes).classifies != bool(classes):
             raise InputError(
                 f'{study.source}: training.noise_model = "categorical" is for digits, which take no'
                 " other."
             )
-        if variant.training.adversarial_radius and variant.method not in _TRAINED_ONLY:
+        if classes and not variant.capabilities.classifies:
             raise InputError(
-                f"{study.source}: training.adversarial_radius is for {' and '.join(_TRAINED_ONLY)}."
+                f"{study.source}: methods.{variant.method} cannot classify. Those that can are"
+                f" {listed(methods_with(lambda method: method.classifies))}."
+            )
+        if variant.training.adversarial_radius and not variant.capabilities.adversarial_training:
+            able = methods_with(lambda method: method.adversarial_training)
+            raise InputError(
+                f"{study.source}: training.adversarial_radius is for {listed(able)}."
                 f" The posterior of {variant.method} is that of the rows as they are."
             )
 
 
-def _check_apart(study: Study, one: Product, other: Product) -> None:
-    """A fit has one row in `fits`, and so one variant."""
-    both = f"{study.source}: the experiments {one.name} and {other.name}"
-    if one.name == other.name:
-        raise InputError(f"{both} have one name. Give each its own.")
-    if (
-        {*one.data} & {*other.data}
-        and {*one.architectures} & {*other.architectures}
-        and {v.settings_id for v in one.variants} & {v.settings_id for v in other.variants}
-    ):
-        raise InputError(
-            f"{both} ask for the same fit. Put them in two studies, which will share it."
-        )
-
-
-def _check_methods(study: Study, product: Product) -> None:
-    largest, size = product.architectures[-1], study.ensemble_sizes[-1]
-    replicate = Replicate(max(product.data, key=study.inputs.__getitem__), 0, study.seed)
-    for variant in product.variants:
+def _check_costs(study: Study, design: Design, sizes_key: str) -> None:
+    largest, size = design.architectures[-1], study.ensemble_sizes[-1]
+    replicate = Replicate(max(design.data, key=study.inputs.__getitem__), 0, study.seed)
+    for variant in design.variants:
         cost = study.cost(Cell(variant, largest, replicate))
         if cost.refusal:
             raise InputError(
@@ -64,29 +50,17 @@ def _check_methods(study: Study, product: Product) -> None:
             )
         if (key := cost.draws_setting) and size > (draws := getattr(variant.config, key)):
             raise InputError(
-                f"{study.source}: {'ensemble_size' if product.kind else 'grid.ensemble_sizes'} ="
-                f" {size} needs more draws than"
+                f"{study.source}: {sizes_key} = {size} needs more draws than"
                 f" methods.{variant.method}.{key} = {draws} gives. Raise {key} to {size}, or"
                 f" keep the sizes to {draws}."
             )
 
 
-def _check_cap(study: Study) -> None:
+def _check_max_replicates(study: Study) -> None:
     if study.max_replicates is None:
         return
-    cap = f"{study.source}: max_replicates = {study.max_replicates}"
+    setting = f"{study.source}: max_replicates = {study.max_replicates}"
     if study.max_replicates < study.replicates:
-        raise InputError(f"{cap} is below replicates = {study.replicates}.")
-    if study.kind in ("table", "model"):
-        raise InputError(f"{cap} is not for a table, whose replicates all use the same rows.")
-
-
-def _check_model(study: Study) -> None:
-    noises = {variant.training.noise_model for variant in study.variants}
-    for met, need in (
-        (len(study.data) == 1 and not study.data[0].synthetic, "exactly one table"),
-        (study.methods == ("deep_ensemble",), "deep_ensemble as the only method"),
-        (noises == {"input_dependent"}, 'training.noise_model = "input_dependent"'),
-    ):
-        if study.model and not met:
-            raise InputError(f"{study.source}: model = true needs {need}.")
+        raise InputError(f"{setting} is below replicates = {study.replicates}.")
+    if any(isinstance(spec, TableSpec) for spec in study.data):
+        raise InputError(f"{setting} is not for a table, whose replicates all use the same rows.")

@@ -7,26 +7,30 @@ from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError
 
-from bdl_assets.study.schema import NAME_RULE, schema_of
+from bdl_assets.study.schema import NAME_RULE
 
-_MOST_FAULTS = 10
+_MAX_FAULTS = 10
 
 
-def explain(source: str, error: ValidationError, document: dict[str, Any]) -> str:
-    # A misspelt key is also a missing one, and the misspelling is the news.
+def explain(
+    source: str, error: ValidationError, document: dict[str, Any], schema: type[BaseModel]
+) -> str:
+    # A misspelt key is also a missing one, and the misspelling is the one to name first.
     faults = sorted(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
-    return "\n".join(f"{source}: {_sentence(fault, document)}" for fault in faults[:_MOST_FAULTS])
+    return "\n".join(
+        f"{source}: {_sentence(fault, document, schema)}" for fault in faults[:_MAX_FAULTS]
+    )
 
 
 def nearest(word: str, choices: Iterable[str]) -> str | None:
     return next(iter(get_close_matches(word.lower(), list(choices), n=1)), None)
 
 
-def _sentence(fault: Any, document: dict[str, Any]) -> str:
+def _sentence(fault: Any, document: dict[str, Any], schema: type[BaseModel]) -> str:
     key, kind = _key(fault["loc"], document), fault["type"]
     value = json.dumps(fault["input"], default=str, ensure_ascii=False)[:80]
     if kind == "extra_forbidden":
-        suggestion = _suggestion(fault["loc"], document)
+        suggestion = _suggestion(fault["loc"], schema)
         return f"{key} is not a setting (it is given as {value}). {suggestion}"
     if kind == "missing":
         needs = {"grid": ": add [grid] with widths and depths", "data": ": add a [[data]] block"}
@@ -43,19 +47,15 @@ def _key(location: tuple[str | int, ...], document: dict[str, Any]) -> str:
     """The dotted key. Blocks are counted from 1 where there are several."""
     names = [part for part in location if isinstance(part, str)]
     blocks = document.get(names[0])
-    if (
-        names[0] in ("data", "experiment")
-        and isinstance(blocks, list)
-        and blocks[1:]
-        and location[1:]
-    ):
-        names[0] += f"[{int(location[1]) + 1}]"
+    several = isinstance(blocks, list) and len(blocks) > 1
+    if several and len(location) > 1 and isinstance(location[1], int):
+        names[0] += f"[{location[1] + 1}]"
     return ".".join(names)
 
 
-def _suggestion(location: tuple[str | int, ...], document: dict[str, Any]) -> str:
+def _suggestion(location: tuple[str | int, ...], schema: type[BaseModel]) -> str:
     *parents, word = (part for part in location if isinstance(part, str))
-    keys = list(_keys(schema_of(document)))
+    keys = list(_keys(schema))
     siblings = [key for key in keys if list(key[:-1]) == parents]
     misplaced = [key for key in keys if key[-1] == word]
     for candidates in (misplaced, siblings, keys):

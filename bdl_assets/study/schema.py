@@ -1,4 +1,4 @@
-"""What a study file may say."""
+"""The keys that study files share. Each kind of study makes its schema of these and its own."""
 
 import dataclasses
 import re
@@ -10,61 +10,63 @@ from bdl_assets.data import custom
 from bdl_assets.data.noise import NOISES
 from bdl_assets.data.signals import MAX_ORDER, OF_ANY_DIMENSION, SHAPES
 from bdl_assets.data.spec import DataSpec
-from bdl_assets.experiments.designs import KINDS
-from bdl_assets.experiments.image.study import ImageAttack
 from bdl_assets.inference import METHODS
 from bdl_assets.inference.settings import MOST_DRAWS, Training
 from bdl_assets.tables.options import DateOrder, Reading
-from bdl_assets.work.measuring import Attacks
 
 NAME = r"[a-z][a-z0-9_-]{0,39}"
 NAME_RULE = "a name is a lower-case letter, then up to 39 of a-z, 0-9, _ and -"
 MAX_WIDTH, MAX_DEPTH, MAX_POINTS = 4096, 64, 1_000_000
 
 
-class Table(BaseModel):
+class _Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
 
 
-def _lower(value: object) -> object:
+def section(title: str, /, **keys: Any) -> type[BaseModel]:
+    """A TOML table that takes these keys and no others. Each is a (type, default) pair."""
+    return create_model(title, __base__=_Strict, **keys)
+
+
+def lower_case(value: object) -> object:
     return value.strip().lower() if isinstance(value, str) else value
 
 
 def _signal(name: str) -> str:
     known = ["polynomial", *SHAPES, *OF_ANY_DIMENSION, "digits", "table"]
-    if _lower(name) in known:
+    if lower_case(name) in known:
         return name.strip().lower()
     if not re.fullmatch(custom.PATTERN, name):
         raise ValueError(f"choose from {', '.join(known)}, or name your own as module:function")
     return name
 
 
-def listed(value: object) -> list[Any]:
+def as_list(value: object) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
-def _values(kind: Any, **bounds: Any) -> Any:
+def one_or_more(kind: Any, **bounds: Any) -> Any:
     """One value, or a list of at least one."""
-    item = Annotated[kind, Field(**bounds), BeforeValidator(_lower)]
-    return Annotated[list[item], Field(min_length=1), BeforeValidator(listed)]
+    item = Annotated[kind, Field(**bounds), BeforeValidator(lower_case)]
+    return Annotated[list[item], Field(min_length=1), BeforeValidator(as_list)]
 
 
-def _sweepable(settings: type) -> type[Table]:
+def _sweepable(settings: type) -> type[BaseModel]:
     kinds = get_type_hints(settings)
     fields: dict[str, Any] = {
-        field.name: (_values(kinds[field.name], **field.metadata), [field.default])
+        field.name: (one_or_more(kinds[field.name], **field.metadata), [field.default])
         for field in dataclasses.fields(settings)
     }
-    return create_model(settings.__name__, __base__=Table, **fields)
+    return section(f"{settings.__name__}Section", **fields)
 
 
 _Points = Annotated[int, Field(ge=2, le=MAX_POINTS)]
 
 _Signal: Any = Annotated[str, AfterValidator(_signal)]
-_Name: Any = Annotated[str, Field(pattern=f"^{NAME}$")]
+Name: Any = Annotated[str, Field(pattern=f"^{NAME}$")]
 
-_Texts: Any = Annotated[list[str], BeforeValidator(listed)]
-_Tokens: Any = Annotated[list[Annotated[str, BeforeValidator(str)]], BeforeValidator(listed)]
+_Texts: Any = Annotated[list[str], BeforeValidator(as_list)]
+_Tokens: Any = Annotated[list[Annotated[str, BeforeValidator(str)]], BeforeValidator(as_list)]
 TABLE_KEYS: dict[str, Any] = {
     **dict.fromkeys(("file", "target", "group", "time", "separator"), (str | None, None)),
     **dict.fromkeys(("drop", "category"), (_Texts, [])),
@@ -76,95 +78,49 @@ TABLE_KEYS: dict[str, Any] = {
     "dates": (DateOrder | None, None),
 }
 
-DataBlock = create_model(
+_DataBlock = section(
     "DataBlock",
-    __base__=Table,
     signal=(_Signal, "polynomial"),
-    orders=(_values(int, ge=1, le=MAX_ORDER), [None]),
-    noises=(_values(Literal[tuple(NOISES)]), ["gaussian"]),
-    snr_db=(_values(float, ge=-40, le=120), [20.0]),
+    orders=(one_or_more(int, ge=1, le=MAX_ORDER), [None]),
+    noises=(one_or_more(Literal[tuple(NOISES)]), ["gaussian"]),
+    snr_db=(one_or_more(float, ge=-40, le=120), [20.0]),
     centre_noise=(bool, True),
-    dimensions=(_values(int, ge=1, le=256), [1]),
-    random_labels=(_values(bool), [False]),
-    train_size=(_values(int, ge=2, le=MAX_POINTS), [DataSpec.train_size]),
+    dimensions=(one_or_more(int, ge=1, le=256), [1]),
+    random_labels=(one_or_more(bool), [False]),
+    train_size=(one_or_more(int, ge=2, le=MAX_POINTS), [DataSpec.train_size]),
     validation_size=(_Points, DataSpec.validation_size),
     test_size=(_Points, DataSpec.test_size),
     ood_size=(_Points, DataSpec.ood_size),
     **TABLE_KEYS,
 )
 
-_shapes: dict[str, Any] = {
-    "widths": (_values(int, ge=1, le=MAX_WIDTH), ...),
-    "depths": (_values(int, ge=1, le=MAX_DEPTH), ...),
+ARCHITECTURE_KEYS: dict[str, Any] = {
+    "widths": (one_or_more(int, ge=1, le=MAX_WIDTH), ...),
+    "depths": (one_or_more(int, ge=1, le=MAX_DEPTH), ...),
 }
-Grid = create_model(
-    "Grid",
-    __base__=Table,
-    **_shapes,
-    ensemble_sizes=(_values(int, ge=1, le=MOST_DRAWS), [1, 5, 10, 20, 30, 40]),
+_Grid = section(
+    "GridSection",
+    **ARCHITECTURE_KEYS,
+    ensemble_sizes=(one_or_more(int, ge=1, le=MOST_DRAWS), [1, 5, 10, 20, 30, 40]),
 )
-
 _Training = _sweepable(Training)
-_methods: dict[str, Any] = {
-    name: (_sweepable(method.Config), None) for name, method in METHODS.items()
-}
-_product: dict[str, Any] = {
-    "data": (_values(DataBlock), ...),
+_Methods = section(
+    "MethodsSection",
+    **{name: (_sweepable(method.Config), None) for name, method in METHODS.items()},
+)
+DESIGN_KEYS: dict[str, Any] = {
+    "data": (one_or_more(_DataBlock), ...),
     "training": (_Training, _Training()),
-    "methods": (create_model("Methods", __base__=Table, **_methods), None),
+    "methods": (_Methods, None),
 }
-_top: dict[str, Any] = {
-    "name": (_Name, ...),
+TOP_KEYS: dict[str, Any] = {
+    "name": (Name, ...),
     "title": (Annotated[str, Field(max_length=300)], ""),
     "replicates": (Annotated[int, Field(ge=1)], 10),
     "seed": (Annotated[int, Field(ge=0, lt=2**63)], 0),
 }
-_growing: dict[str, Any] = _top | {"max_replicates": (int | None, None)}
-
-StudyFile = create_model(
-    "StudyFile", __base__=Table, **_growing, model=(bool, False), grid=(Grid, ...), **_product
+GROWTH_KEYS: dict[str, Any] = {"max_replicates": (int | None, None)}
+# Of a file that is one design. `model` tells a model's search from a sweep.
+SINGLE_GRID_KEYS: dict[str, Any] = (
+    TOP_KEYS | GROWTH_KEYS | {"model": (bool, False), "grid": (_Grid, ...)} | DESIGN_KEYS
 )
-
-_Attacks = create_model(
-    "Attacks",
-    __base__=Table,
-    radii=(_values(float, gt=0, le=1e6), ...),
-    steps=(Annotated[int, Field(ge=1, le=1000)], Attacks.steps),
-    restarts=(Annotated[int, Field(ge=1, le=100)], Attacks.restarts),
-    points=(Annotated[int, Field(ge=2, le=4096)], Attacks.points),
-)
-_Kind: Any = Annotated[Literal[tuple(KINDS)], BeforeValidator(_lower)]
-_Experiment = create_model(
-    "Experiment",
-    __base__=Table,
-    kind=(_Kind, ...),
-    name=(_Name | None, None),
-    grid=(create_model("Shapes", __base__=Table, **_shapes), ...),
-    attacks=(_Attacks, None),
-    **_product,
-)
-ExperimentsFile = create_model(
-    "ExperimentsFile",
-    __base__=Table,
-    **_growing,
-    ensemble_size=(Annotated[int, Field(ge=1, le=MOST_DRAWS)], 40),
-    experiment=(_values(_Experiment), ...),
-)
-
-_Image = create_model(
-    "Image",
-    __base__=Table,
-    file=(str | None, None),
-    target=(str | None, None),
-    model=(str, ImageAttack.model),
-    radius=(Annotated[int, Field(ge=1, le=255)], ImageAttack.radius),
-    steps=(Annotated[int, Field(ge=1, le=10_000)], ImageAttack.steps),
-)
-_fewer: dict[str, Any] = _top | {"replicates": (Annotated[int, Field(ge=1, le=1000)], 10)}
-ImageFile = create_model("ImageFile", __base__=Table, **_fewer, image=(_Image, ...))
-
-
-def schema_of(document: dict[str, Any]) -> type[Table]:
-    if "experiment" in document:
-        return ExperimentsFile
-    return ImageFile if "image" in document else StudyFile

@@ -5,7 +5,8 @@ from typing import Any
 
 from bdl_assets.nets.architecture import Network
 from bdl_assets.study.definition import Study
-from bdl_assets.study.loader import parse_study, toml_value
+from bdl_assets.kinds import parse_study
+from bdl_assets.study.loader import toml_value
 from bdl_assets.tables.folds import FOLDS
 from bdl_assets.tables.table import Table
 

@@ -5,7 +5,7 @@ from bdl_assets.defs import attempts, jobs
 from bdl_assets.defs.build import build_definitions
 from bdl_assets.defs.sensors import table_changed
 from bdl_assets.store.layout import Layout
-from bdl_assets.study.loader import read_study
+from bdl_assets.kinds import read_study
 from bdl_assets_tests.studies import TABLE, compute, small_study, study_text, write_table
 
 

@@ -1,7 +1,8 @@
 import dagster as dg
 
 from bdl_assets.defs.build import build_definitions
-from bdl_assets.study.library import preset, preset_names
+from bdl_assets.library import preset
+from bdl_assets.library import preset_names
 from bdl_assets_tests.studies import small_study
 
 FIGURES = [

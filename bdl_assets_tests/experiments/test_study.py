@@ -7,8 +7,8 @@ import pytest
 import bdl_assets
 from bdl_assets.core.errors import InputError
 from bdl_assets.experiments.designs import KINDS
-from bdl_assets.study.library import preset
-from bdl_assets.study.loader import parse_study
+from bdl_assets.library import preset
+from bdl_assets.kinds import parse_study
 from bdl_assets_tests.studies import rows
 
 PLAIN = "methods.mc_dropout.rate = 0"

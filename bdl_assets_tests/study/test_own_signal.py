@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from bdl_assets.core.errors import InputError
-from bdl_assets.study.loader import read_study
+from bdl_assets.kinds import read_study
 from bdl_assets_tests.studies import compute, rows, study_text
 
 

@@ -9,7 +9,7 @@ from bdl_assets.data.synthetic import SyntheticSpec
 from bdl_assets.reporting.render import render
 from bdl_assets.store.schema import insert, sql
 from bdl_assets.study.cells import Product, Variant
-from bdl_assets.study.library import preset
+from bdl_assets.library import preset
 from bdl_assets.sweeps.analysis.optimality import TABLES, analyse
 
 FLOOR = 0.1

@@ -16,7 +16,9 @@ from bdl_assets.experiments.figures.catalogue import OF_EXPERIMENTS
 from bdl_assets.pipeline.figures import figures_of
 from bdl_assets.reporting import canvas
 from bdl_assets.reporting.render import render
-from bdl_assets.reporting.source import Source, csv_files, literal
+from bdl_assets.reporting.figure import Source
+from bdl_assets.reporting.figure import csv_files
+from bdl_assets.reporting.figure import literal
 from bdl_assets.sweeps.figures import ensemble_size
 from bdl_assets.sweeps.figures.catalogue import FIGURES
 from bdl_assets_tests.studies import OF_A_MODEL, OF_METHODS, small_study

@@ -10,7 +10,8 @@ from bdl_assets.experiments.image.photographs import read_photograph
 from bdl_assets.experiments.image.study import ATTACK_VERSION
 from bdl_assets.nets.cores import usable_cores
 from bdl_assets.pipeline.effort import IMAGE_SECONDS
-from bdl_assets.pipeline.outcome import Advance, ignore
+from bdl_assets.pipeline.batches import Advance
+from bdl_assets.pipeline.batches import ignore_progress
 from bdl_assets.pipeline.results import Results
 from bdl_assets.store.files import write_atomically
 from bdl_assets.store.layout import Layout
@@ -35,7 +36,7 @@ def check_image(study: Study, layout: Layout) -> None:
             classifier.find(study.image.target)
 
 
-def attack_images(results: Results, advance: Advance = ignore) -> None:
+def attack_images(results: Results, advance: Advance = ignore_progress) -> None:
     study, layout, settings = results.study, results.layout, results.study.image
     if settings and (todo := unattacked(study, layout)):
         from bdl_assets.experiments.image.attack import attack  # torch is slow to import

@@ -6,7 +6,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from bdl_assets.reporting import canvas, scales
-from bdl_assets.reporting.source import Source, Tables
+from bdl_assets.reporting.figure import Source
+from bdl_assets.reporting.figure import Tables
 from bdl_assets.sweeps.figures import cells
 
 FACTORS = {"width": "Width", "poly_order": "Order", "noise": "Noise", "snr_db": "SNR (dB)"}

@@ -4,7 +4,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from bdl_assets.reporting import canvas
-from bdl_assets.reporting.source import Source, Tables, one_of
+from bdl_assets.reporting.figure import Source
+from bdl_assets.reporting.figure import Tables
+from bdl_assets.reporting.figure import one_of
 from bdl_assets.sweeps.figures import models
 from bdl_assets.sweeps.figures.panels import PANEL, choose_panels, rows_of
 

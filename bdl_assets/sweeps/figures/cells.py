@@ -5,7 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from bdl_assets.reporting.source import Source, Tables, literal, one_of
+from bdl_assets.reporting.figure import Source
+from bdl_assets.reporting.figure import Tables
+from bdl_assets.reporting.figure import literal
+from bdl_assets.reporting.figure import one_of
 from bdl_assets.sweeps.figures.panels import PANEL, choose_panels
 
 CELL = "dataset, method, variant, width, depth, ensemble_size"
@@ -97,25 +100,3 @@ ORDER BY ALL""",
     )
 
 
-def read_grid(source: Source) -> None:
-    """Query `grid`: the widths and depths that were asked for, scored or not."""
-    source.query(
-        "grid",
-        f"""
-SELECT width, depth
-FROM studies, unnest(widths) AS w(width), unnest(depths) AS d(depth)
-WHERE {source.in_study}
-ORDER BY ALL""",
-    )
-
-
-def grid_axes(data: Tables) -> tuple[list[int], list[int]]:
-    return sorted(set(data["grid"]["width"])), sorted(set(data["grid"]["depth"]))
-
-
-def on_grid(cells: pd.DataFrame, data: Tables, column: str = "mean") -> np.ndarray:
-    """One panel's column as [depth, width], NaN where it has no finite value."""
-    widths, depths = grid_axes(data)
-    table = cells.pivot(index="depth", columns="width", values=column)
-    values = table.reindex(index=depths, columns=widths).to_numpy(float, na_value=np.nan)
-    return np.where(np.isfinite(values), values, np.nan)

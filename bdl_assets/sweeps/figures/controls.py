@@ -9,7 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from bdl_assets.reporting import canvas, scales
-from bdl_assets.reporting.source import Source, Tables
+from bdl_assets.reporting.figure import Source
+from bdl_assets.reporting.figure import Tables
 
 MOST_SETTINGS = 5
 

@@ -5,7 +5,9 @@ import textwrap
 from matplotlib.figure import Figure
 
 from bdl_assets.reporting import canvas, scales
-from bdl_assets.reporting.source import Source, Tables, one_of
+from bdl_assets.reporting.figure import Source
+from bdl_assets.reporting.figure import Tables
+from bdl_assets.reporting.figure import one_of
 from bdl_assets.reporting.wording import dataset_title
 from bdl_assets.sweeps.figures import models
 from bdl_assets.sweeps.figures.panels import MOST_PANELS

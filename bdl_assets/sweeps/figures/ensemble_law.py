@@ -9,7 +9,9 @@ from matplotlib.figure import Figure
 
 from bdl_assets.core.formatting import count
 from bdl_assets.reporting import canvas, scales
-from bdl_assets.reporting.source import Source, Tables, one_of
+from bdl_assets.reporting.figure import Source
+from bdl_assets.reporting.figure import Tables
+from bdl_assets.reporting.figure import one_of
 from bdl_assets.reporting.wording import dataset_title, model_name
 from bdl_assets.sweeps.figures.panels import PANEL, choose_panels, each_panel, rows_of
 

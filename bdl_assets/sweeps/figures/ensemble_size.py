@@ -3,7 +3,9 @@
 from matplotlib.figure import Figure
 
 from bdl_assets.reporting import canvas, scales
-from bdl_assets.reporting.source import Source, Tables, one_of
+from bdl_assets.reporting.figure import Source
+from bdl_assets.reporting.figure import Tables
+from bdl_assets.reporting.figure import one_of
 from bdl_assets.sweeps.figures import cells
 from bdl_assets.sweeps.figures.panels import PANEL, rows_of
 

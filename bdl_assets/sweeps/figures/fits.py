@@ -7,7 +7,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from bdl_assets.reporting import canvas
-from bdl_assets.reporting.source import Source, Tables, one_of
+from bdl_assets.reporting.figure import Source
+from bdl_assets.reporting.figure import Tables
+from bdl_assets.reporting.figure import one_of
 from bdl_assets.sweeps.figures import cells
 from bdl_assets.sweeps.figures.panels import PANEL, PAPERS_DATASETS, choose_panels, rows_of
 

@@ -4,7 +4,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from bdl_assets.reporting import canvas
-from bdl_assets.reporting.source import Source, Tables, one_of
+from bdl_assets.reporting.figure import Source
+from bdl_assets.reporting.figure import Tables
+from bdl_assets.reporting.figure import one_of
 from bdl_assets.sweeps.figures import cells, models
 from bdl_assets.sweeps.figures.panels import PANEL, choose_panels, rows_of
 

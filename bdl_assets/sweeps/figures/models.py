@@ -5,7 +5,9 @@ from typing import Any
 import pandas as pd
 
 from bdl_assets.inference import METHODS
-from bdl_assets.reporting.source import Source, literal, one_of
+from bdl_assets.reporting.figure import Source
+from bdl_assets.reporting.figure import literal
+from bdl_assets.reporting.figure import one_of
 from bdl_assets.reporting.wording import model_name
 
 MODEL = ["method", "variant"]

@@ -4,7 +4,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from bdl_assets.reporting import canvas, scales
-from bdl_assets.reporting.source import Source, Tables
+from bdl_assets.reporting.figure import Source
+from bdl_assets.reporting.figure import Tables
 from bdl_assets.stats.bounds import MARGIN
 from bdl_assets.sweeps.figures import models
 

@@ -2,7 +2,8 @@
 
 from matplotlib.figure import Figure
 
-from bdl_assets.reporting.source import Source, Tables
+from bdl_assets.reporting.figure import Source
+from bdl_assets.reporting.figure import Tables
 from bdl_assets.sweeps.figures import cells, surface
 
 

@@ -8,7 +8,8 @@ from matplotlib.ticker import MaxNLocator
 
 from bdl_assets.core.formatting import count
 from bdl_assets.reporting import canvas, scales
-from bdl_assets.reporting.source import Source, Tables
+from bdl_assets.reporting.figure import Source
+from bdl_assets.reporting.figure import Tables
 from bdl_assets.sweeps.figures import cells
 
 

@@ -4,7 +4,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from bdl_assets.reporting import canvas, scales
-from bdl_assets.reporting.source import Source, Tables
+from bdl_assets.reporting.figure import Source
+from bdl_assets.reporting.figure import Tables
 from bdl_assets.sweeps.figures import models
 
 PANELS = {

@@ -10,7 +10,8 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from bdl_assets.core.formatting import in_words
 from bdl_assets.reporting import canvas
-from bdl_assets.reporting.source import Source, Tables
+from bdl_assets.reporting.figure import Source
+from bdl_assets.reporting.figure import Tables
 from bdl_assets.reporting.wording import dataset_title, spaced_out
 from bdl_assets.stats.bounds import MARGIN
 from bdl_assets.sweeps.figures.panels import PANEL

@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from bdl_assets.reporting.sections import Report, Values
-from bdl_assets.reporting.source import csv_files
+from bdl_assets.reporting.figure import csv_files
 from bdl_assets.reporting.wording import VERDICTS, median_row, tally
 from bdl_assets.sweeps.report.claims import (
     CLAIMS,

@@ -1,7 +1,7 @@
 """A row for each dataset and model, with every rule's choice."""
 
 from bdl_assets.reporting.sections import Report, Values
-from bdl_assets.reporting.source import csv_files
+from bdl_assets.reporting.figure import csv_files
 from bdl_assets.sweeps.analysis.evidence import RULES
 
 _CASES = """

@@ -1,7 +1,7 @@
 """The predictive distribution's scores, for each dataset and model."""
 
 from bdl_assets.reporting.sections import Report, Values
-from bdl_assets.reporting.source import csv_files
+from bdl_assets.reporting.figure import csv_files
 from bdl_assets.sweeps.report.trust import AT_BEST
 
 

@@ -6,7 +6,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from bdl_assets.reporting import canvas
-from bdl_assets.reporting.source import Source, Tables, search_fits
+from bdl_assets.reporting.figure import Source
+from bdl_assets.reporting.figure import Tables
+from bdl_assets.reporting.figure import search_fits
 
 
 def read(source: Source) -> list[str]:

@@ -4,7 +4,9 @@ from matplotlib.figure import Figure
 
 from bdl_assets.core.formatting import in_words
 from bdl_assets.reporting import canvas
-from bdl_assets.reporting.source import Source, Tables, search_fits
+from bdl_assets.reporting.figure import Source
+from bdl_assets.reporting.figure import Tables
+from bdl_assets.reporting.figure import search_fits
 
 MOST_POINTS = 2000
 

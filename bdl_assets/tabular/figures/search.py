@@ -6,7 +6,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from bdl_assets.reporting import canvas
-from bdl_assets.reporting.source import Source, Tables, search_fits
+from bdl_assets.reporting.figure import Source
+from bdl_assets.reporting.figure import Tables
+from bdl_assets.reporting.figure import search_fits
 from bdl_assets.reporting.wording import spaced_out
 from bdl_assets.sweeps.figures import cells
 

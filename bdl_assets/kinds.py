@@ -1,0 +1,22 @@
+"""The registry of the kinds of study, and the loader that knows them all."""
+
+from pathlib import Path
+
+from bdl_assets.experiments.image.kind import IMAGE_ATTACKS
+from bdl_assets.experiments.kind import EXPERIMENTS
+from bdl_assets.study.definition import Study
+from bdl_assets.study.kind import Kinds
+from bdl_assets.study.loader import load_study, read_text
+from bdl_assets.sweeps.kind import SWEEPS
+from bdl_assets.tabular.kind import MODELS
+
+# The first that recognises a file reads it. A sweep is whatever the others leave.
+KINDS: Kinds = (EXPERIMENTS, IMAGE_ATTACKS, MODELS, SWEEPS)
+
+
+def parse_study(text: str, source: str = "study", path: Path | None = None) -> Study:
+    return load_study(text, source, path, KINDS)
+
+
+def read_study(path: Path) -> Study:
+    return parse_study(read_text(path), str(path), path.resolve())

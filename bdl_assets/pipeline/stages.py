@@ -1,0 +1,140 @@
+"""The stages that every study has: its metrics, its figures and its report."""
+
+from base64 import b64encode
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from bdl_assets.pipeline.checks import check_scores, score_checks_of
+from bdl_assets.pipeline.results import Results
+from bdl_assets.pipeline.stage import Markdown, Stage, StageContext, StageResult
+from bdl_assets.reporting.figure import FigureSpec
+from bdl_assets.store.files import write_atomically
+from bdl_assets.store.layout import Layout
+from bdl_assets.store.publish import publish
+from bdl_assets.store.reader import attach
+from bdl_assets.study.definition import Study
+from bdl_assets.study.kind import Kinds
+
+METRICS, REPORT = "metrics", "report"
+
+_COUNTS = """
+SELECT (SELECT count(*) FROM fits WHERE study = $study) AS fits,
+       (SELECT count(*) FROM scores WHERE study = $study) AS scores,
+       (SELECT count(*) FROM missing WHERE study = $study) AS missing_cells
+"""
+
+
+def all_stages(study: Study, kinds: Kinds) -> list[Stage]:
+    """The stages of the study's kind, then its figures, then its report.
+
+    The report renews the index of all studies, for which it needs all the kinds.
+    """
+    stages = study.kind.stages(study)
+    figures = [
+        Stage(
+            name=f"figures/{spec.name}",
+            description=spec.description,
+            tool="matplotlib",
+            run=partial(_figure, spec),
+            after=[METRICS, stages[-1].name],
+        )
+        for spec in study.kind.figures(study)
+    ]
+    report = Stage(
+        name=REPORT,
+        description="One HTML file with the findings, the figures and what is missing.",
+        tool="html",
+        run=partial(_report, kinds),
+        after=[figure.name for figure in figures],
+    )
+    return [*stages, *figures, report]
+
+
+def metrics_stage(
+    study: Study, derive: Sequence[Callable[[StageContext[Any], Results], None]] = ()
+) -> Stage:
+    """The first stage of every kind. Each of `derive` adds rows of its own to the scores."""
+    return Stage(
+        name=METRICS,
+        description="The DuckDB tables, with whatever part of the grid is scored.",
+        tool="duckdb",
+        run=partial(_metrics, derive),
+        after=[f"{method}/ensembles" for method in study.methods],
+        checks=score_checks_of(study),
+    )
+
+
+def _metrics(
+    derive: Sequence[Callable[[StageContext[Any], Results], None]], context: StageContext[Study]
+) -> StageResult:
+    with context.results() as results:
+        for add_rows in derive:
+            add_rows(context, results)
+        [counts] = results.reader.rows(_COUNTS)
+        tables = ", ".join(["fits", "scores", "landscape", "findings", *context.study.kind.tables])
+        metadata = {"path": context.layout.database, "tables": tables} | counts
+        outcome = StageResult(results.results_id, metadata, list(check_scores(results)))
+    publish(context.layout)
+    return outcome
+
+
+def _figure(spec: FigureSpec, context: StageContext[Study]) -> StageResult:
+    with context.results(derived=False) as results:
+        png, preview = draw_figure(results, spec)
+        image = f"data:image/png;base64,{b64encode(preview.read_bytes()).decode()}"
+        return StageResult(
+            results.results_id,
+            {
+                "preview": Markdown(f"![{spec.title}]({image})"),
+                "path": png,
+                "lineage": f"bdl lineage {context.study.name} {spec.name}",
+            },
+        )
+
+
+def draw_figure(results: Results, spec: FigureSpec) -> tuple[Path, Path]:
+    """The figure's PNG and its small preview. They are drawn only if the results are new."""
+    folder, name = results.layout.figures(results.study.name), spec.name
+    png, pdf, preview = (folder / f"{name}.{suffix}" for suffix in ("png", "pdf", "preview.png"))
+    derived = results.derived(name, spec.version, "figures", "figure_fits")
+    if not (derived.is_stored() and all(path.exists() for path in (png, pdf, preview))):
+        from bdl_assets.reporting.render import render  # matplotlib is slow to import
+
+        rendered = render(results.connection, results.study.name, spec)
+        files = {png: rendered.png, pdf: rendered.pdf, preview: rendered.preview} | {
+            folder / f"{name}.{query}.csv": text for query, text in rendered.csv.items()
+        }
+        for outdated in set(folder.glob(f"{name}.*")) - set(files):
+            outdated.unlink(missing_ok=True)
+        for path, content in files.items():
+            write_atomically(path, content)
+        row = {"figure": name, "path": results.layout.relative(png), "queries": rendered.queries}
+        derived.write(
+            pd.DataFrame([row]), pd.DataFrame({"figure": name, "fit_id": rendered.fit_ids})
+        )
+    return png, preview
+
+
+def _report(kinds: Kinds, context: StageContext[Study]) -> StageResult:
+    from bdl_assets.reporting.page import study_page
+
+    study, layout = context.study, context.layout
+    with context.results() as results:
+        figures, folder = study.kind.figures(study), layout.figures(study.name)
+        page = study_page(results.reader, study.kind, figures, folder)
+        write_atomically(layout.report(study.name), page.encode())
+        write_index(layout, kinds)
+        return StageResult(results.results_id, {"path": layout.report(study.name)})
+
+
+def write_index(layout: Layout, kinds: Kinds) -> None:
+    from bdl_assets.reporting.page import index_page
+
+    # Under the lock, or a slower run could put back an index without another's study.
+    with layout.lock(), attach(layout.snapshot) as connection:
+        page = index_page(connection, kinds, layout.reports)
+        write_atomically(layout.reports / "index.html", page.encode())

@@ -1,0 +1,51 @@
+"""What a reader must know beside any study's findings: failed fits, gaps and repeated looks."""
+
+from collections.abc import Iterator
+
+from bdl_assets.core.formatting import count, listed
+from bdl_assets.reporting.finding import Paragraph
+from bdl_assets.reporting.reader import FIT_COUNTS, GAPS, Reader
+from bdl_assets.reporting.wording import span
+
+_REPLICATES = "SELECT count(*) AS n FROM datasets WHERE study = $study GROUP BY dataset"
+
+
+def unconverged_chains(reader: Reader) -> Iterator[Paragraph]:
+    counts = [
+        f"{row['unconverged']:,} of {count(row['fits'], 'fit')} of {row['method']}"
+        for row in reader.rows(FIT_COUNTS)
+        if row["unconverged"]
+    ]
+    if counts:
+        yield Paragraph(
+            "Unconverged chains",
+            f"The chains did not converge in {listed(counts)}. These are scored and included, but"
+            " their draws are not shown to come from the posterior, and a comparison with an"
+            " unconverged HMC is only a guide. The table diagnostics says how far each is off.",
+        )
+
+
+def caveats(reader: Reader) -> Iterator[Paragraph]:
+    for study in reader.rows("FROM studies WHERE study = $study AND len(looks) > 1"):
+        looks = study["looks"]
+        yield Paragraph(
+            "Repeated looks",
+            f"Verdicts are read at {', '.join(map(str, looks))} replicates, and each of these"
+            f" {len(looks)} looks has its share of the error rate. The datasets now have"
+            f" {span(reader.frame(_REPLICATES)['n'])}. Raising the cap now would break that rate:"
+            " what stays open needs a new study with another seed.",
+        )
+    fits = reader.frame(FIT_COUNTS)
+    total, collapsed, diverged = (fits[key].sum() for key in ("fits", "collapsed", "diverged"))
+    if collapsed or diverged:
+        yield Paragraph(
+            "Failed fits",
+            f"Of {count(total, 'fit')}, {collapsed:,} collapsed to a constant and {diverged:,}"
+            " diverged. The verdicts count both kinds as constant predictions.",
+        )
+    if len(gaps := reader.frame(GAPS)):
+        yield Paragraph(
+            "Incomplete",
+            f"The study has {count(gaps['cells'].sum(), 'cell')} of the grid still to score and"
+            f" {count(gaps['untrained'].sum(), 'fit')} still to train.",
+        )

@@ -1,0 +1,119 @@
+"""A finding as the warehouse stores it, and a paragraph as a report shows it."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any, Self
+
+import pandas as pd
+
+from bdl_assets.core.formatting import in_words, percent
+from bdl_assets.reporting.reader import Reader
+from bdl_assets.stats.bounds import Estimate, Verdict
+
+
+class Unit(StrEnum):
+    """What a finding's effect measures."""
+
+    SHARE = "share"  # of replicates or of rows
+    CHANGE = "change"  # a ratio less 1
+    GAIN = "gain"  # the share of an error that is saved
+    EXCESS = "excess"  # the share by which a value lies above its reference
+    RATIO = "ratio"
+    DIFFERENCE = "difference"
+
+    def format(self, value: float) -> str:
+        return f"{value:.3g}" if self in (Unit.RATIO, Unit.DIFFERENCE) else percent(value)
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A row of `findings`. A field of its scope is None if the finding spans several values."""
+
+    name: str
+    statement: str
+    estimate: Estimate = field(default_factory=Estimate)
+    unit: Unit | None = None
+    dataset: str | None = None
+    method: str | None = None
+    variant: str | None = None
+    width: int | None = None
+
+    @property
+    def effect_in_words(self) -> str:
+        """Such as `change 31% (12.0% to 53%)`; empty if there is no effect."""
+        estimate, number = self.estimate, (self.unit or Unit.DIFFERENCE).format
+        if math.isnan(estimate.effect):
+            return ""
+        text = f"{self.unit or 'effect'} {number(estimate.effect)}"
+        if math.isnan(estimate.low) or math.isnan(estimate.high):
+            return text
+        return f"{text} ({number(estimate.low)} to {number(estimate.high)})"
+
+    @property
+    def outcome(self) -> str:
+        """Such as `supported; change 31% (12.0% to 53%)`."""
+        return "; ".join(
+            filter(None, [in_words(self.estimate.verdict or ""), self.effect_in_words])
+        )
+
+    @property
+    def row(self) -> dict[str, Any]:
+        estimate = self.estimate
+        return {
+            "finding": self.name,
+            "verdict": estimate.verdict and estimate.verdict.value,
+            "effect": estimate.effect,
+            "effect_low": estimate.low,
+            "effect_high": estimate.high,
+            "replicates": estimate.replicates,
+            "dataset": self.dataset,
+            "method": self.method,
+            "variant": self.variant,
+            "width": self.width,
+            "statement": self.statement,
+            "unit": self.unit and self.unit.value,
+        }
+
+    @classmethod
+    def of_row(cls, row: dict[str, Any]) -> Self:
+        def number(column: str) -> float:
+            return math.nan if row[column] is None else row[column]
+
+        estimate = Estimate(
+            effect=number("effect"),
+            low=number("effect_low"),
+            high=number("effect_high"),
+            replicates=row["replicates"],
+            verdict=row["verdict"] and Verdict(row["verdict"]),
+        )
+        scope = {key: row[key] for key in ("dataset", "method", "variant", "width")}
+        unit = row["unit"] and Unit(row["unit"])
+        return cls(row["finding"], row["statement"] or "", estimate, unit, **scope)
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    topic: str
+    text: str
+
+    def __str__(self) -> str:
+        return f"{self.topic}. {self.text}"
+
+
+def findings_frame(findings: Iterable[Finding]) -> pd.DataFrame:
+    return pd.DataFrame([finding.row for finding in findings])
+
+
+def read_findings(reader: Reader) -> list[Finding]:
+    """In the order in which they were stored."""
+    rows = reader.rows("FROM findings WHERE study = $study ORDER BY rowid")
+    return [Finding.of_row(row) for row in rows]
+
+
+def topic_of(name: str) -> str:
+    """A finding's name as a heading."""
+    words = [word.upper() if word in ("snr", "hmc") else word for word in name.split("_")]
+    heading = " ".join(words)
+    return heading[:1].upper() + heading[1:]

@@ -1,0 +1,139 @@
+"""Expanding the lists of a study file into a factorial design."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import Any, NamedTuple
+
+from bdl_assets.core.errors import InputError
+from bdl_assets.inference import DEFAULT_METHOD, METHODS
+from bdl_assets.inference.settings import Training
+from bdl_assets.study.blocks import SWEPT_KEYS, data_specs
+from bdl_assets.study.cells import Design, Variant
+from bdl_assets.study.loader import StudyFile
+
+MAX_FITS = 1_000_000
+MAX_PARTITIONS = 25_000  # of one asset; Dagster's UI slows beyond
+
+
+@dataclass(frozen=True)
+class DesignBlock:
+    """The part of a study file that has [[data]], [grid], [training] and [methods]."""
+
+    checked: Any
+    written: dict[str, Any]
+    where: str  # for messages
+    prefix: str = ""  # of its variants' names
+
+
+class _Axis(NamedTuple):
+    section: str  # "training" or "method"
+    key: str
+    values: list[Any]
+    swept: bool  # whether the file gave a list, which puts the setting in the variant's name
+
+
+class _Counts(NamedTuple):
+    datasets: int
+    variants: int
+    architectures: int
+
+
+def single_grid(file: StudyFile) -> dict[str, Any]:
+    """The `designs` and `ensemble_sizes` of a study whose whole file is one design."""
+    block = DesignBlock(file.checked, file.document, file.source)
+    sizes = _ascending(file.checked.grid.ensemble_sizes)
+    check_size(file, [block], len(sizes))
+    design = expand(file, block)
+    if design.data[0].classes:
+        raise InputError(f'{file.source}: signal = "digits" is allowed only in an [[experiment]].')
+    return {"designs": (design,), "ensemble_sizes": sizes}
+
+
+def expand(file: StudyFile, block: DesignBlock) -> Design:
+    specs = set(data_specs(block.checked.data, block.where, file.folder, file.table))
+    data = tuple(sorted(specs, key=lambda spec: spec.label))
+    defaults = {}
+    if data[0].classes and "noise_model" not in block.written.get("training", {}):
+        defaults["noise_model"] = "categorical"
+    variants = (
+        variant
+        for method, axes in _axes_by_method(block).items()
+        for variant in _variants(method, axes, block.prefix, defaults)
+    )
+    grid = block.checked.grid
+    return Design(data, _ascending(grid.widths), _ascending(grid.depths), tuple(variants))
+
+
+def check_size(file: StudyFile, blocks: Sequence[DesignBlock], ensemble_sizes: int) -> None:
+    """Counts before anything is expanded, so that a huge study is refused at once."""
+    counts = [_count(block) for block in blocks]
+    key, replicates = "replicates", file.checked.replicates
+    if file.max_replicates and file.max_replicates > replicates:
+        key, replicates = "max_replicates", file.max_replicates
+    if (fits := replicates * sum(map(math.prod, counts))) > MAX_FITS:
+        largest = max(counts, key=math.prod)
+        others = ", with the rest," if len(blocks) > 1 else ""
+        raise InputError(
+            f"{file.source}: {largest.datasets:,} datasets × {largest.variants:,} variants ×"
+            f" {largest.architectures:,} architectures × {key} = {replicates:,}{others} make"
+            f" {fits:,} fits, and the limit is {MAX_FITS:,}. Thin the grid or split the study."
+        )
+    partitions = max(
+        sum(count.datasets for count in counts),
+        sum(count.architectures for count in counts) * ensemble_sizes,
+    )
+    if partitions > MAX_PARTITIONS:
+        raise InputError(
+            f"{file.source}: data, or grid.widths × grid.depths × grid.ensemble_sizes, makes"
+            f" {partitions:,} partitions, and the limit is {MAX_PARTITIONS:,}. Split the study."
+        )
+
+
+def _count(block: DesignBlock) -> _Counts:
+    def combinations(lists: Iterable[list[Any]]) -> int:
+        return math.prod(len(set(values)) for values in lists)
+
+    checked, by_method = block.checked, _axes_by_method(block).values()
+    return _Counts(
+        sum(combinations(getattr(data, key) for key in SWEPT_KEYS) for data in checked.data),
+        sum(combinations(axis.values for axis in axes) for axes in by_method),
+        combinations([checked.grid.widths, checked.grid.depths]),
+    )
+
+
+def _axes_by_method(block: DesignBlock) -> dict[str, list[_Axis]]:
+    def axes(section: str, settings: Any, written: dict[str, Any]) -> list[_Axis]:
+        return [
+            _Axis(section, key, list(dict.fromkeys(values)), isinstance(written.get(key), list))
+            for key, values in settings
+        ]
+
+    training = axes("training", block.checked.training, block.written.get("training", {}))
+    written = block.written.get("methods", {})
+    return {
+        method: training + axes("method", getattr(block.checked.methods, method), written[method])
+        for method in METHODS
+        if method in written
+    } or {DEFAULT_METHOD: training}
+
+
+def _variants(
+    method: str, axes: list[_Axis], prefix: str, training_overrides: dict[str, Any]
+) -> Iterator[Variant]:
+    for values in product(*(axis.values for axis in axes)):
+        chosen = list(zip(axes, values, strict=True))
+        swept = ",".join(f"{axis.key}={value}" for axis, value in chosen if axis.swept)
+        training = {axis.key: value for axis, value in chosen if axis.section == "training"}
+        config = {axis.key: value for axis, value in chosen if axis.section == "method"}
+        yield Variant(
+            method,
+            ":".join(filter(None, [prefix, swept])) or "default",
+            Training(**training | training_overrides),
+            METHODS[method].Config(**config),
+        )
+
+
+def _ascending(values: Iterable[int]) -> tuple[int, ...]:
+    return tuple(sorted(set(values)))

@@ -1,0 +1,98 @@
+-- The warehouse's tables for sweeps. The comment after each column is stored with it.
+
+-- Predictions of a few fits of replicate 0 along x, at their largest scored ensemble size.
+CREATE TABLE curves (
+    study VARCHAR,         -- The study's name.
+    fit_id VARCHAR,        -- The fit; see fits.
+    role VARCHAR,          -- best (by validation l1), smallest, or deepest (of the narrowest).
+    ensemble_size INTEGER, -- Number of draws averaged.
+    x DOUBLE,              -- The input, from -1.1 to 1.1.
+    mean DOUBLE,           -- Mean of the draws.
+    raw_std DOUBLE,        -- Standard deviation of the draws, before calibration.
+    epistemic_std DOUBLE,  -- The model's own uncertainty, scaled on validation rows.
+    aleatoric_std DOUBLE   -- The noise, fitted on validation rows. The two variances add.
+);
+
+-- Promised against reached coverage at the largest scored ensemble size, where a study compares methods.
+CREATE TABLE calibration (
+    study VARCHAR,      -- The study's name.
+    fit_id VARCHAR,     -- The fit; see fits.
+    split VARCHAR,      -- test or ood.
+    level DOUBLE,       -- The share of points that a central interval promises to hold.
+    coverage DOUBLE,    -- The share that it holds after scaling on validation rows.
+    raw_coverage DOUBLE -- The share before that scaling.
+);
+
+-- The paper's three claims, tested on every dataset, on l1 and bd, on test and ood points.
+CREATE TABLE verdicts (
+    study VARCHAR,             -- The study's name.
+    dataset VARCHAR,           -- Label of the data spec.
+    method VARCHAR,            -- The Bayesian method.
+    variant VARCHAR,           -- The combination of swept settings; see settings.
+    claim VARCHAR,             -- optimal_depth, no_optimal_width or optimal_ensemble_size.
+    metric VARCHAR,            -- l1 or bd.
+    split VARCHAR,             -- test or ood.
+    width INTEGER,             -- The width at which it is judged; NULL for no_optimal_width.
+    depth INTEGER,             -- For optimal_ensemble_size, the depth that validation rows choose.
+    ensemble_size INTEGER,     -- The size at which it is judged; NULL for optimal_ensemble_size.
+    verdict VARCHAR,           -- supported, not_supported, inconclusive or exploratory.
+    best INTEGER,              -- The winning value on the claim's axis.
+    effect DOUBLE,             -- Relative gain of the best inner value over the better end; for width, of the widest over the best narrower one.
+    effect_low DOUBLE,         -- Its lower confidence bound, as the verdict uses it.
+    effect_high DOUBLE,        -- Its upper confidence bound, as the verdict uses it.
+    replicates INTEGER,        -- Replicates that are scored along the whole axis.
+    replicates_needed INTEGER, -- If unsettled, about how many in all would settle it; NULL past 10,000.
+    reason VARCHAR             -- Why nothing can be concluded, where the cause is not noise.
+);
+
+-- Every architecture that learnt and is scored in full, at the largest ensemble size, against the best.
+CREATE TABLE architectures (
+    study VARCHAR,         -- The study's name.
+    dataset VARCHAR,       -- Label of the data spec.
+    method VARCHAR,        -- The Bayesian method.
+    variant VARCHAR,       -- The combination of swept settings; see settings.
+    width INTEGER,         -- Units per hidden layer.
+    depth INTEGER,         -- Number of hidden layers.
+    ensemble_size INTEGER, -- Number of draws averaged.
+    parameters BIGINT,     -- Weights and biases of one network: its cost.
+    validation_l1 DOUBLE,  -- Geometric mean over replicates; it alone decides the columns below.
+    test_l1 DOUBLE,        -- Mean over replicates; a diverged fit counts as the constant predictor.
+    test_stderr DOUBLE,    -- Its standard error; NULL with one replicate.
+    excess DOUBLE,         -- Relative excess of validation l1 over the best architecture's.
+    tied BOOLEAN,          -- Whether that excess is shown to be below 10%; with one replicate, merely seen to be.
+    frontier BOOLEAN,      -- Whether every cheaper architecture is worse.
+    information DOUBLE     -- n log(validation MSE) + 2 hidden units, n being the training points.
+);
+
+-- What to build, chosen on validation rows (or by evidence, on training rows) and reported on test rows.
+CREATE TABLE recommendations (
+    study VARCHAR,         -- The study's name.
+    dataset VARCHAR,       -- Label of the data spec.
+    method VARCHAR,        -- The Bayesian method.
+    variant VARCHAR,       -- The combination of swept settings; see settings.
+    rule VARCHAR,          -- best, cheapest_tied, budget, saturating_width, information_criterion, smallest_ensemble, free_energy or marginal_likelihood.
+    budget BIGINT,         -- For the rule budget, the most parameters allowed.
+    width INTEGER,         -- Units per hidden layer.
+    depth INTEGER,         -- Number of hidden layers.
+    ensemble_size INTEGER, -- Number of draws averaged.
+    parameters BIGINT,     -- Weights and biases of one network.
+    test_l1 DOUBLE,        -- Mean over replicates; a diverged fit counts as the constant predictor.
+    test_stderr DOUBLE,    -- Its standard error; NULL with one replicate.
+    replicates INTEGER     -- Replicates behind the choice.
+);
+
+-- Test error against ensemble size m, for each width at the depth that validation l1 chooses.
+CREATE TABLE ensemble_laws (
+    study VARCHAR,           -- The study's name.
+    dataset VARCHAR,         -- Label of the data spec.
+    method VARCHAR,          -- The Bayesian method.
+    variant VARCHAR,         -- The combination of swept settings; see settings.
+    width INTEGER,           -- Units per hidden layer.
+    depth INTEGER,           -- Number of hidden layers.
+    a DOUBLE,                -- A in the least-squares fit of A + V/m to the mean of l2 squared.
+    v DOUBLE,                -- V in that fit.
+    r_squared DOUBLE,        -- Share of the curve's variance that the fit explains.
+    inner_minima_l2 INTEGER, -- Single runs whose l2 is least at neither end of the sizes.
+    inner_minima_bd INTEGER, -- Single runs whose bd is least at neither end of the sizes.
+    replicates INTEGER       -- Runs in all.
+);

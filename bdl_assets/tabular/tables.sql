@@ -1,0 +1,44 @@
+-- The warehouse's tables for models of tables. The comment after each column is stored with it.
+
+-- What a model's search compared: one network of each architecture and training length.
+CREATE TABLE candidates (
+    study VARCHAR,          -- The study's name.
+    variant VARCHAR,        -- The combination of swept settings; see settings.
+    width INTEGER,          -- Units per hidden layer.
+    depth INTEGER,          -- Number of hidden layers.
+    steps INTEGER,          -- The training length.
+    parameters BIGINT,      -- Weights and biases of one network.
+    validation_loss DOUBLE, -- l1^0.8 × exp(nll)^0.2, as a geometric mean over folds; it alone decides the choice.
+    test_loss DOUBLE,       -- The same on test folds.
+    excess DOUBLE,          -- Relative excess of validation_loss over the best candidate's.
+    tied BOOLEAN,           -- Whether that excess is shown to be below 5%.
+    chosen BOOLEAN          -- Whether it is the tied one with the fewest parameters, and then steps.
+);
+
+-- Out-of-fold predictions of a model and of its baselines.
+CREATE TABLE predictions (
+    study VARCHAR,     -- The study's name.
+    predictor VARCHAR, -- model, linear, polynomial, gaussian_process or gradient_boosting.
+    row BIGINT,        -- The table's row, from 1, not counting the header or empty rows.
+    fold INTEGER,      -- The fold that holds it out.
+    chose BOOLEAN,     -- Whether it was a validation row of the search.
+    y DOUBLE,          -- The target.
+    mean DOUBLE,       -- The prediction.
+    std DOUBLE,        -- Its standard deviation, with the noise; NULL for a baseline, like the rest.
+    lower DOUBLE,      -- The start of the 90% interval, calibrated on the other folds.
+    upper DOUBLE,      -- Its end.
+    log_density DOUBLE -- Of the target, under the predictive distribution.
+);
+
+-- How often a model's intervals held the out-of-fold target, overall and by region.
+CREATE TABLE coverages (
+    study VARCHAR,    -- The study's name.
+    position INTEGER, -- The order in which the report shows the rows.
+    split_by VARCHAR, -- The column or quantity that defines the region; NULL for all rows.
+    region VARCHAR,   -- Its range or category.
+    level DOUBLE,     -- The share that the intervals promise.
+    n BIGINT,         -- Rows in the region.
+    coverage DOUBLE,  -- The share that they held.
+    band_low DOUBLE,  -- The start of the binomial band that holds 95% of results if they keep it.
+    band_high DOUBLE  -- Its end.
+);

@@ -7,9 +7,8 @@ import click
 from bdl_assets.cli.care import gc, rebuild, status, verify
 from bdl_assets.cli.lineage import lineage
 from bdl_assets.cli.options import interruptible
-from bdl_assets.cli.run import plan, run
 from bdl_assets.cli.sql import sql
-from bdl_assets.cli.studies import init, studies
+from bdl_assets.cli.studies import init, plan, run, studies
 from bdl_assets.cli.tables import example, fit, predict
 from bdl_assets.cli.ui import ui
 from bdl_assets.core.errors import InputError, RunError
@@ -37,9 +36,20 @@ _WRONG_PATH = (FileExistsError, FileNotFoundError, NotADirectoryError, Permissio
 @click.group(
     cls=_Commands,
     commands=[
-        *(run, plan, studies, init, ui, sql, lineage),
-        *(fit, predict, example),
-        *(status, verify, gc, rebuild),
+        run,
+        plan,
+        studies,
+        init,
+        ui,
+        sql,
+        lineage,
+        fit,
+        predict,
+        example,
+        status,
+        verify,
+        gc,
+        rebuild,
     ],
 )
 @click.option("--warehouse", metavar="DIR", help="As on each command.")

@@ -17,7 +17,7 @@ def status(warehouse: str | None) -> None:
     """Show how far each study has got, and the disk in use."""
     from bdl_assets.store.activity import anyone_at_work
     from bdl_assets.store.files import FORMAT
-    from bdl_assets.store.inventory import holding, size_of
+    from bdl_assets.store.inventory import progress_of, size_of
     from bdl_assets.store.layout import Layout
     from bdl_assets.store.manifest import manifest_of, study_names
 
@@ -27,19 +27,21 @@ def status(warehouse: str | None) -> None:
         return
     for name in study_names(layout):
         try:
-            held = holding(layout, study := manifest_of(layout, name))
+            progress = progress_of(layout, study := manifest_of(layout, name))
         except InputError as error:
             faults.append(f"{name}: {error}")
             continue
-        report = layout.reports / name / "index.html"
+        report = layout.report(name)
         counts = Counter(row["dataset"] for row in study.datasets).values()
         ends = sorted({end(counts, default=study.study["replicates"]) for end in (min, max)})
         rows.append(
             (
                 name,
-                "complete" if held.complete else "incomplete",
+                "complete" if progress.complete else "incomplete",
                 " to ".join(map(str, ends)),
-                *(held.planned, held.trained, held.scored),
+                progress.planned,
+                progress.trained,
+                progress.scored,
                 layout.relative(report) if report.exists() else "none",
             )
         )
@@ -61,15 +63,15 @@ def verify(warehouse: str | None) -> None:
     A damaged shard is named and set aside, and its study's next run computes it again. Exits with
     1 if anything is damaged.
     """
-    from bdl_assets.store.inventory import holding
+    from bdl_assets.store.inventory import progress_of
     from bdl_assets.store.layout import Layout
     from bdl_assets.store.manifest import manifests, study_names
     from bdl_assets.store.verify import database_is_sound, verify_shards
     from bdl_assets.tabular import folder
 
     layout = Layout.at(warehouse).require()
-    found = verify_shards(layout)
-    faults = [f"{path} is {fault}." for path, fault in found.faults.items()]
+    verified = verify_shards(layout)
+    faults = [f"{path} is {fault}." for path, fault in verified.faults.items()]
     for model in filter(Path.exists, map(layout.model, study_names(layout))):
         try:
             folder.load(model)
@@ -77,16 +79,18 @@ def verify(warehouse: str | None) -> None:
             faults.append(f"{model} is damaged.")
     if faults:
         faults.append("Run the studies again, from their files: they compute only what is lost.")
-    short = [
+    incomplete = [
         f"{study.name} is incomplete: a run was cut short, or files are gone. Run it again."
         for study in (() if faults else manifests(layout))
-        if not holding(layout, study).complete
+        if not progress_of(layout, study).complete
     ]
     for database in (layout.database, layout.snapshot):
         if database.exists() and not database_is_sound(database):
             faults.append(f"{database} is damaged. `bdl rebuild` makes it again.")
     click.echo(
-        "\n".join([f"Checked {found.checked:,} shards.", *(faults or ["All are sound."]), *short])
+        "\n".join(
+            [f"Checked {verified.checked:,} shards.", *(faults or ["All are sound."]), *incomplete]
+        )
     )
     raise SystemExit(1 if faults else 0)
 
@@ -102,7 +106,8 @@ def verify(warehouse: str | None) -> None:
 @warehouse_option
 def gc(delete: bool, forget: tuple[str, ...], warehouse: str | None) -> None:
     """Show, or delete, the files that no study needs."""
-    from bdl_assets.pipeline.figures import write_index
+    from bdl_assets.kinds import KINDS
+    from bdl_assets.pipeline.stages import write_index
     from bdl_assets.store.garbage import collect
     from bdl_assets.store.layout import Layout
     from bdl_assets.store.publish import publish
@@ -121,7 +126,7 @@ def gc(delete: bool, forget: tuple[str, ...], warehouse: str | None) -> None:
     click.echo(f"\nDeleted {total}.")
     if forget:
         publish(layout)
-        write_index(layout)
+        write_index(layout, KINDS)
 
 
 @click.command()

@@ -1,9 +1,74 @@
-"""`bdl studies` and `bdl init`."""
+"""`bdl run`, `bdl plan`, `bdl studies` and `bdl init`."""
+
+from typing import Any
 
 import click
 
-from bdl_assets.cli.options import warehouse_option
+from bdl_assets.cli.options import resumable, scheduler_option, study_argument, warehouse_option
 from bdl_assets.cli.output import echo_table
+
+
+@click.command()
+@study_argument
+@click.option(
+    "--engine",
+    type=click.Choice(["auto", "fused", "torch"], case_sensitive=False),
+    default="auto",
+    help="auto is fused on a CPU and torch on a GPU.",
+)
+@click.option(
+    "--device",
+    type=click.Choice(["auto", "cpu", "cuda"], case_sensitive=False),
+    default="auto",
+    help="auto takes a GPU if there is one.",
+)
+@click.option("--image", metavar="FILE", help="For image-attack: your own photograph.")
+@scheduler_option
+@warehouse_option
+def run(study: str, **options: Any) -> None:
+    """Run a preset or a study file (default: quick).
+
+    Stored work is not done again, so a run that was stopped resumes.
+    """
+    from bdl_assets.defs.run import run_study
+
+    with resumable():
+        outcome = run_study(study, progress=True, **options)
+    if outcome.fits:
+        click.echo(f"{outcome.study}: {outcome.fits:,} fits, {outcome.trained:,} trained now.\n")
+    for sentence in outcome.findings:
+        click.echo(f"- {sentence}")
+    click.echo(f"\nReport: {outcome.report}")
+
+
+@click.command()
+@study_argument
+@warehouse_option
+def plan(study: str, warehouse: str | None) -> None:
+    """Count the fits to do and estimate their time and disk."""
+    from bdl_assets.core.formatting import format_bytes
+    from bdl_assets.library import find_study
+    from bdl_assets.pipeline.plan import forecast_seconds, make_plan
+    from bdl_assets.store.layout import Layout
+    from bdl_assets.store.registration import as_stored
+    from bdl_assets.work.runner import Runner
+
+    layout, runner = Layout.at(warehouse), Runner("fused", "cpu")
+    definition = as_stored(layout, find_study(study, layout))
+    todo = make_plan(definition, layout, runner.threads)
+    seconds = forecast_seconds(definition, todo, runner)
+    time = f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:,.0f} min"
+    lines = {
+        "study": definition.name,
+        "fits": f"{todo.fits:,}",
+        "already done": f"{todo.fits - todo.to_train:,}",
+        "to do": f"{todo.to_train:,}",
+        "ensembles to score": f"{todo.to_score:,}",
+        "estimated time": f"{time} (fused engine, {runner.threads} threads)",
+        "estimated disk": format_bytes(todo.disk_bytes),
+    }
+    for label, value in lines.items():
+        click.echo(f"{label + ':':<20}{value}")
 
 
 @click.command()

@@ -23,8 +23,8 @@ IN_PROGRESS = [_Status.NOT_STARTED, _Status.STARTING, _Status.STARTED, _Status.C
 
 
 def dagster_home(layout: Layout) -> Path:
-    if given := os.getenv("DAGSTER_HOME"):
-        return Path(given).expanduser().resolve()
+    if configured := os.getenv("DAGSTER_HOME"):
+        return Path(configured).expanduser().resolve()
     settings = layout.create().root / "dagster" / "dagster.yaml"
     if not settings.exists():
         write_atomically(settings, Path(__file__).with_name("dagster.yaml").read_bytes())
@@ -55,14 +55,16 @@ def open_instance(layout: Layout) -> dg.DagsterInstance:
 
 
 def _cause(error: BaseException) -> str:
-    while error.__cause__:
-        error = error.__cause__
-    said = (
-        error.errors[0].message if isinstance(error, dg.DagsterInvalidConfigError) else str(error)
-    )
-    if "import module dagster_postgres" in said:
+    causes = [error]
+    while cause := causes[-1].__cause__:
+        causes.append(cause)
+    root = causes[-1]
+    if isinstance(root, dg.DagsterInvalidConfigError):
+        return root.errors[0].message.partition("Stack Trace")[0].strip()
+    # Dagster turns the ImportError into a failed assertion, which has only its text.
+    if "import module dagster_postgres" in str(root):
         return f"it {needs_extra('postgres')}"
-    return said.partition("Stack Trace")[0].strip()
+    return str(root).partition("Stack Trace")[0].strip()
 
 
 def owner_tags() -> dict[str, str]:
@@ -85,12 +87,12 @@ def fail_abandoned_runs(instance: dg.DagsterInstance) -> None:
             # Not yet claimed: an owner that it names came with the tags of a run that it repeats.
             abandoned = time.time() > updated + _STARTING_SECONDS
         else:
-            abandoned = host == socket.gethostname() and not _lives(int(pid), since=updated)
+            abandoned = host == socket.gethostname() and not _is_alive(int(pid), since=updated)
         if abandoned:
             instance.report_run_failed(run, "Its process ended before it finished.")
 
 
-def _lives(pid: int, since: float) -> bool:
+def _is_alive(pid: int, since: float) -> bool:
     """After a restart, a younger process may have the number."""
     try:
         process = psutil.Process(pid)

@@ -18,11 +18,11 @@ from bdl_assets.store.layout import Layout
 from bdl_assets.study.definition import Study
 
 
-class Which(dg.Config):
+class StudyConfig(dg.Config):
     study: str = Field(description="A study's name, as `bdl studies` lists it.")
 
 
-class Sample(Which):
+class SampleConfig(StudyConfig):
     fits: int = Field(default=12, ge=1, description="How many to train again.")
 
 
@@ -33,7 +33,7 @@ def _run(context: dg.OpExecutionContext, study: Study, layout: Layout, compute: 
 
 @dg.op(pool="gpu")
 def rerun(
-    context: dg.OpExecutionContext, config: Which, warehouse: Warehouse, compute: Compute
+    context: dg.OpExecutionContext, config: StudyConfig, warehouse: Warehouse, compute: Compute
 ) -> None:
     """Does what `bdl run` does."""
     layout = Layout.at(warehouse.folder)
@@ -42,30 +42,30 @@ def rerun(
 
 @dg.op(pool="gpu")
 def add_replicates(
-    context: dg.OpExecutionContext, config: Which, warehouse: Warehouse, compute: Compute
+    context: dg.OpExecutionContext, config: StudyConfig, warehouse: Warehouse, compute: Compute
 ) -> None:
-    """Takes a study's next look, or finishes its present one."""
+    """Takes a study's next look, or finishes its current one."""
     layout = Layout.at(warehouse.folder)
     _run(context, grown(as_last_run(config.study, layout), layout), layout, compute)
 
 
 @dg.op(pool="gpu")
 def check_reproduction(
-    context: dg.OpExecutionContext, config: Sample, warehouse: Warehouse, compute: Compute
+    context: dg.OpExecutionContext, config: SampleConfig, warehouse: Warehouse, compute: Compute
 ) -> None:
     """Trains a sample of the stored fits again, stores nothing, and fails if they differ."""
     layout = Layout.at(warehouse.folder)
     study = as_last_run(config.study, layout)
-    found = reproduce(study, layout, compute.runner(), config.fits, str(date.today()))
+    reproduction = reproduce(study, layout, compute.runner(), config.fits, str(date.today()))
     metadata: dict[str, Any] = {
-        "reproduces": found.holds,
-        "summary": found.said,
-        "fits": found.changes,
+        "reproduces": reproduction.holds,
+        "summary": reproduction.summary,
+        "fits": reproduction.changes,
     }
     context.log_event(dg.AssetObservation([study.name, "metrics"], metadata=metadata))
-    if not found.holds:
-        raise dg.Failure(found.said, metadata, allow_retries=False)
-    context.log.info(found.said)
+    if not reproduction.holds:
+        raise dg.Failure(reproduction.summary, metadata, allow_retries=False)
+    context.log.info(reproduction.summary)
 
 
 def _job_of(op: dg.OpDefinition) -> dg.JobDefinition:

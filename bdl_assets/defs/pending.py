@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import dagster as dg
 
-from bdl_assets.defs.naming import DATA_VERSION, asset_key, partition_key
+from bdl_assets.defs.events import DATA_VERSION, asset_key, partition_key
 from bdl_assets.pipeline.datasets import datasets_id, replicates_by_label
 from bdl_assets.pipeline.fit import networks_id
 from bdl_assets.pipeline.plan import Plan
@@ -18,17 +18,17 @@ _Partitions = dict[tuple[str, ...], tuple[str, bool]]
 
 
 @dataclass(frozen=True)
-class Stage:
-    """One ranged run."""
+class PartitionRange:
+    """What one ranged run covers."""
 
     asset: dg.AssetKey
     first: str
     last: str
 
 
-def stages(
+def pending_ranges(
     study: Study, plan: Plan, layout: Layout, instance: dg.DagsterInstance
-) -> Iterator[Stage]:
+) -> Iterator[PartitionRange]:
     for asset, partitions in _partitions(study, plan, layout):
         seen = _versions(instance, asset)
         due = [
@@ -39,7 +39,7 @@ def stages(
         if due:  # every dimension's keys are in alphabetical order
             axes = list(zip(*due, strict=True))
             first, last = (partition_key(tuple(map(end, axes))) for end in (min, max))
-            yield Stage(asset, first, last)
+            yield PartitionRange(asset, first, last)
 
 
 def _partitions(
@@ -57,8 +57,8 @@ def _partitions(
     )
     for method in study.methods:
         ids = {
-            shape.key: networks_id(study.cells(method, shape))
-            for shape in study.architectures_of(method)
+            architecture.key: networks_id(study.cells(method, architecture))
+            for architecture in study.architectures_of(method)
         }
         yield (
             asset_key(study, method, "networks"),

@@ -13,23 +13,21 @@ from rich.progress import Progress, TimeElapsedColumn
 from sqlalchemy.exc import OperationalError
 
 from bdl_assets.core.errors import RunError
+from bdl_assets.core.formatting import listed
 from bdl_assets.defs.assets import study_assets
 from bdl_assets.defs.instance import open_instance, owner_tags
-from bdl_assets.defs.pending import stages
+from bdl_assets.defs.pending import pending_ranges
 from bdl_assets.defs.resources import Compute, Warehouse
-from bdl_assets.experiments.image.stages import check_image
+from bdl_assets.experiments.image.kind import with_image
 from bdl_assets.library import find_study
-from bdl_assets.pipeline.figures import report_path
 from bdl_assets.pipeline.plan import make_plan
 from bdl_assets.pipeline.results import open_results
 from bdl_assets.store.activity import at_work, taking_turns
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.registration import as_stored
-from bdl_assets.store.shards import Damaged
+from bdl_assets.store.shards import DamagedError
 from bdl_assets.store.verify import verify_shards
 from bdl_assets.study.definition import Study
-from bdl_assets.library import with_image
-from bdl_assets.sweeps.report.findings import findings
 
 WHOLE_STUDY = "bdl/study"  # the tag of a run that is one stage of a whole study
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
@@ -71,11 +69,12 @@ def materialise_study(
 ) -> StudyRun:
     console = Console(stderr=True, quiet=not progress, highlight=False, markup=False)
     runner = compute.runner()
-    _ = runner.workers  # a cluster that cannot be reached is said before anything is stored
+    _ = runner.workers  # a cluster that cannot be reached is reported before anything is stored
     threads = 1 if compute.scheduler else runner.threads
     if not layout.exists:  # wrong input must not leave a warehouse behind
         make_plan(definition, layout, threads)
-    check_image(definition, layout)
+    for stage in definition.kind.stages(definition):
+        stage.preflight(definition, layout)
 
     def waiting() -> None:
         console.print(f"Waiting for another run of {definition.name} to end.")
@@ -83,7 +82,7 @@ def materialise_study(
     with _storage_failures(layout), taking_turns(layout, definition.name, waiting), at_work(layout):
         try:
             return _materialise(definition, layout, compute, threads, console)
-        except Damaged:
+        except DamagedError:
             for path, fault in verify_shards(layout).faults.items():
                 console.print(f"{path} is {fault}, and will be computed again.", soft_wrap=True)
             return _materialise(definition, layout, compute, threads, console)
@@ -114,7 +113,7 @@ def _materialise(
         console.print(f"{definition.name}: {plan.to_train:,} of {plan.fits:,} fits to train")
     bar = Progress(*Progress.get_default_columns(), TimeElapsedColumn(), console=console)
     # The last part of the bar stands for publishing and drawing.
-    task = bar.add_task("starting", total=plan.seconds * (2 if definition.model else 1.03) + 1)
+    task = bar.add_task("starting", total=plan.seconds * 1.03 + 1)
     assets = study_assets(definition, lambda seconds: bar.advance(task, seconds))
 
     def materialise(label: str, selection: list[dg.AssetKey], tags: dict[str, str]) -> None:
@@ -131,19 +130,18 @@ def _materialise(
         )
 
     with open_instance(layout) as instance, bar:
-        for stage in stages(definition, plan, layout, instance):
+        for pending in pending_ranges(definition, plan, layout, instance):
             span = {
-                "dagster/asset_partition_range_start": stage.first,
-                "dagster/asset_partition_range_end": stage.last,
+                "dagster/asset_partition_range_start": pending.first,
+                "dagster/asset_partition_range_end": pending.last,
             }
-            materialise(stage.asset.to_user_string(), [stage.asset], span)
+            materialise(pending.asset.to_user_string(), [pending.asset], span)
         whole = [asset.key for asset in assets if asset.partitions_def is None]
-        materialise(
-            f"metrics, {'model' if definition.model else 'verdicts'}, figures and report", whole, {}
-        )
+        names = [stage.name for stage in definition.kind.stages(definition)]
+        materialise(listed([*names, "figures", "report"]), whole, {})
         bar.update(task, description="done", total=1, completed=1)
 
     with open_results(definition, layout) as results:
-        sentences = findings(results.connection, definition.name)
-    report = report_path(layout, definition)
+        sentences = [str(paragraph) for paragraph in definition.kind.findings(results.reader)]
+    report = layout.report(definition.name)
     return StudyRun(definition.name, plan.fits, plan.to_train, sentences, report)

@@ -5,9 +5,11 @@ from collections.abc import Iterator
 import dagster as dg
 
 from bdl_assets.defs.jobs import ADD_REPLICATES, REPRODUCE, request
+from bdl_assets.kinds import KINDS
 from bdl_assets.pipeline.growth import is_due
 from bdl_assets.store.layout import Layout
-from bdl_assets.store.manifest import sound_manifests
+from bdl_assets.store.manifest import readable_manifests
+from bdl_assets.study.kind import kind_named
 
 Requests = Iterator[dg.RunRequest | dg.SkipReason]
 
@@ -16,8 +18,8 @@ Requests = Iterator[dg.RunRequest | dg.SkipReason]
 def nightly_replicates() -> Requests:
     """Adds replicates where verdicts are inconclusive, up to each study's max_replicates."""
     layout = Layout.at()
-    capped = [study for study in sound_manifests(layout) if study.looks[1:]]
-    due = [study.name for study in capped if is_due(study, layout)]
+    capped = [study for study in readable_manifests(layout) if len(study.looks) > 1]
+    due = [study.name for study in capped if is_due(study, kind_named(study.kind, KINDS), layout)]
     yield from (request(ADD_REPLICATES, name) for name in due)
     if not due:
         yield dg.SkipReason(
@@ -30,7 +32,7 @@ def nightly_replicates() -> Requests:
 @dg.schedule(job=REPRODUCE, cron_schedule="0 4 * * 0")
 def weekly_reproduction() -> Requests:
     """Trains a sample of each study's fits again, and fails where they do not reproduce."""
-    names = [study.name for study in sound_manifests(Layout.at()) if study.methods]
+    names = [study.name for study in readable_manifests(Layout.at()) if study.methods]
     yield from (request(REPRODUCE, name) for name in names)
     if not names:
         yield dg.SkipReason("No study has been run.")

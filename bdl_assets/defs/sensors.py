@@ -10,14 +10,15 @@ from dagster._core.execution.backfill import BulkActionsFilter, BulkActionStatus
 
 from bdl_assets.core.errors import InputError
 from bdl_assets.core.identity import content_id
-from bdl_assets.defs.attempts import attempts, next_attempt
 from bdl_assets.defs.instance import IN_PROGRESS, fail_abandoned_runs
 from bdl_assets.defs.jobs import RERUN, request
 from bdl_assets.defs.run import WHOLE_STUDY
 from bdl_assets.library import table_files, warehouse_study
 from bdl_assets.store.layout import Layout
-from bdl_assets.store.manifest import sound_manifests
+from bdl_assets.store.manifest import readable_manifests
 
+_CAUSE = "bdl/cause"
+_FIRST_PAUSE_SECONDS = 300
 _SETTLED_SECONDS = 5  # a file that changed since may still be being written
 
 
@@ -26,7 +27,7 @@ def table_changed(context: dg.SensorEvaluationContext) -> dg.SensorResult:
     """Reruns a table's study when the rows of its file change."""
     layout, instance, requests = Layout.at(), context.instance, []
     seen = json.loads(context.cursor or "{}")
-    for stored in sound_manifests(layout):
+    for stored in readable_manifests(layout):
         try:
             stats = [file.stat() for file in table_files(stored)]
             stamp = " ".join(f"{stat.st_size}:{stat.st_mtime_ns}" for stat in stats)
@@ -47,8 +48,10 @@ def table_changed(context: dg.SensorEvaluationContext) -> dg.SensorResult:
 
 
 def refresh_sensor(studies: Mapping[str, Sequence[dg.AssetsDefinition]]) -> dg.SensorDefinition:
-    whole = {name: [a.key for a in own if not a.partitions_def] for name, own in studies.items()}
-    grids = {name: [a.key for a in own if a.partitions_def] for name, own in studies.items()}
+    whole = {
+        name: [a.key for a in assets if not a.partitions_def] for name, assets in studies.items()
+    }
+    grids = {name: [a.key for a in assets if a.partitions_def] for name, assets in studies.items()}
 
     @dg.sensor(
         asset_selection=[key for keys in whole.values() for key in keys],
@@ -64,7 +67,7 @@ def refresh_sensor(studies: Mapping[str, Sequence[dg.AssetsDefinition]]) -> dg.S
             grid = [key for key in grids[name] if key.path[-1] != "datasets"]
             latest = _latest(instance, grid)
             made = [_latest(instance, [dg.AssetKey([name, end])]) for end in ("metrics", "report")]
-            if latest and any(not own or own.storage_id < latest.storage_id for own in made):
+            if latest and any(not last or last.storage_id < latest.storage_id for last in made):
                 run = instance.get_run_by_id(latest.run_id)
                 if not (run and WHOLE_STUDY in run.tags):  # which refreshes them by itself
                     wanted = dg.RunRequest(asset_selection=whole[name])
@@ -86,3 +89,24 @@ def _busy_studies(instance: dg.DagsterInstance) -> set[str]:
     backfills = instance.get_backfills(BulkActionsFilter(statuses=[BulkActionStatus.REQUESTED]))
     selections = [run.asset_selection for run in runs], [b.asset_selection for b in backfills]
     return {key.path[0] for keys in chain(*selections) for key in keys or ()}
+
+
+def attempts(instance: dg.DagsterInstance, cause: str) -> list[dg.RunRecord]:
+    """The runs that were requested for this cause, the latest first."""
+    return list(instance.get_run_records(dg.RunsFilter(tags={_CAUSE: cause})))
+
+
+def next_attempt(
+    cause: str, earlier: list[dg.RunRecord], wanted: dg.RunRequest
+) -> list[dg.RunRequest]:
+    """A run that failed is tried again, ever more rarely, since the cluster may have been down.
+
+    There is no attempt while one is under way, or after one has succeeded or was cancelled.
+    """
+    if earlier:
+        pause = _FIRST_PAUSE_SECONDS * 2 ** (len(earlier) - 1)
+        failed = earlier[0].dagster_run.status == dg.DagsterRunStatus.FAILURE
+        if not failed or time.time() < earlier[0].update_timestamp.timestamp() + pause:
+            return []
+    tags = {**wanted.tags, _CAUSE: cause}
+    return [wanted.with_replaced_attrs(run_key=f"{cause} {len(earlier)}", tags=tags)]

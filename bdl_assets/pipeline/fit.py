@@ -49,15 +49,20 @@ def fit_architectures(
     advance: Advance = ignore_progress,
 ) -> Iterator[Partition]:
     """Yields each architecture as soon as all of its fits are stored."""
-    lacking = {shape: len(untrained(study, method, shape, layout)) for shape in architectures}
+    lacking = {
+        architecture: len(untrained(study, method, architecture, layout))
+        for architecture in architectures
+    }
     trained: Counter[Architecture] = Counter()
-    left: dict[Architecture, int] = {}
+    due: dict[Architecture, int] = {}
 
     def tasks() -> Iterator[tuple[list[Cell], FitTask]]:
-        # The largest first, so that no worker is left alone with a long batch at the end.
-        for shape in sorted(filter(lacking.get, lacking), key=lambda a: -(a.width**2) * a.depth):
-            cells = untrained(study, method, shape, layout)  # another run may have got there
-            left[shape] = len(cells)
+        # The largest first, so that no worker is due alone with a long batch at the end.
+        for architecture in sorted(
+            filter(lacking.get, lacking), key=lambda a: -(a.width**2) * a.depth
+        ):
+            cells = untrained(study, method, architecture, layout)  # another run may have got there
+            due[architecture] = len(cells)
             for group in grouped(cells, lambda cell: stacking_key(study, cell)):
                 for batch in cut_into_batches(
                     study, group, training_seconds(study, group[0]), runner
@@ -65,17 +70,17 @@ def fit_architectures(
                     yield batch, fit_task(study, batch, layout)
 
     for batch, fitted in runner.map(fit_batch, tasks()) if any(lacking.values()) else ():
-        shape, fit = batch[0].architecture, fitted.fit
+        architecture, fit = batch[0].architecture, fitted.fit
         if fit.trace is not None:  # here, since workers may lack arviz-stats
             fit.diagnostics.update(judge_chains(fit.trace, fit.diagnostics.get("divergences", 0)))
-        write_fits(layout, method, shape.key, [cell.fit_id for cell in batch], fitted)
+        write_fits(layout, method, architecture.key, [cell.fit_id for cell in batch], fitted)
         advance(len(batch) * training_seconds(study, batch[0]))
-        trained[shape] += len(batch)
-        if trained[shape] == left[shape]:
-            yield _partition(study, method, shape, layout, trained[shape])
-    for shape in lacking:
-        if not trained[shape]:
-            yield _partition(study, method, shape, layout, 0)
+        trained[architecture] += len(batch)
+        if trained[architecture] == due[architecture]:
+            yield _partition(study, method, architecture, layout, trained[architecture])
+    for architecture in lacking:
+        if not trained[architecture]:
+            yield _partition(study, method, architecture, layout, 0)
 
 
 def fit_task(study: Study, cells: list[Cell], layout: Layout) -> FitTask:

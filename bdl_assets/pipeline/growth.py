@@ -1,23 +1,15 @@
 """Which datasets get more replicates: those with a verdict that noise still leaves open."""
 
 from collections import Counter
+from typing import Any
 
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.manifest import Manifest, manifest_of
 from bdl_assets.store.reader import attach
 from bdl_assets.store.registration import as_stored
 from bdl_assets.study.definition import Study
+from bdl_assets.study.kind import StudyKind
 
-_OPEN = """
-SELECT dataset FROM verdicts WHERE study = $study
-  AND (verdict = 'exploratory' OR verdict = 'inconclusive' AND reason IS NULL)
-UNION
--- An experiment pairs its datasets, so they grow together.
-SELECT dataset FROM datasets WHERE study = $study AND study IN (
-    SELECT study FROM findings JOIN studies USING (study)
-    WHERE kind = 'experiments' AND verdict IN ('exploratory', 'inconclusive')
-)
-"""
 _JUDGED = """
 FROM studies WHERE study = $study AND definition_id = $definition
   AND study NOT IN (SELECT study FROM missing)
@@ -26,19 +18,21 @@ FROM studies WHERE study = $study AND definition_id = $definition
 
 
 def grown(study: Study, layout: Layout) -> Study:
-    """At its next look; or as it is, if the present one has not been judged in full."""
+    """The study at its next look; or as it is, if the current look has not been judged in full."""
     study, stored = as_stored(layout, study), manifest_of(layout, study.name)
     if stored.definition_id != study.definition_id:
         return study
-    return study.at_least(_next_look(stored, layout) or {})
+    return study.at_least(_next_look(stored, study.kind, layout) or {})
 
 
-def is_due(study: Manifest, layout: Layout) -> bool:
-    return _next_look(study, layout) != {}
+def is_due(study: Manifest, kind: StudyKind[Any], layout: Layout) -> bool:
+    return _next_look(study, kind, layout) != {}
 
 
-def _next_look(study: Manifest, layout: Layout) -> dict[str, int] | None:
-    """The replicates of each dataset that is to grow; None until the present look is judged."""
+def _next_look(study: Manifest, kind: StudyKind[Any], layout: Layout) -> dict[str, int] | None:
+    """The replicates of each dataset that is to grow; None until the current look is judged."""
+    if kind.open_datasets is None:
+        return {}
     if not layout.snapshot.exists():
         return None
     name, counts = {"study": study.name}, Counter(row["dataset"] for row in study.datasets)
@@ -47,6 +41,6 @@ def _next_look(study: Manifest, layout: Layout) -> dict[str, int] | None:
             return None
         return {
             label: later[0]
-            for (label,) in connection.execute(_OPEN, name).fetchall()
+            for (label,) in connection.execute(kind.open_datasets, name).fetchall()
             if (later := [n for n in study.looks if n > counts[label]])
         }

@@ -1,26 +1,35 @@
-"""What a study still needs, and whether this machine can give it."""
+"""What a study still needs, how long that will take, and whether this machine can give it."""
 
 import shutil
+import time
 from dataclasses import dataclass, field
 from itertools import product, starmap
 
+import numpy as np
 import psutil
 
 from bdl_assets.core.errors import InputError
 from bdl_assets.core.formatting import format_bytes
 from bdl_assets.data.spec import Replicate
-from bdl_assets.experiments.image.stages import unattacked
-from bdl_assets.experiments.measure import unmeasured
+from bdl_assets.nets.architecture import Network
+from bdl_assets.nets.engine import Engine, Examples, Recipe
+from bdl_assets.nets.initialisation import initial_weights
 from bdl_assets.pipeline import effort
 from bdl_assets.pipeline.fit import untrained
 from bdl_assets.pipeline.score import unscored
 from bdl_assets.store.layout import Layout
 from bdl_assets.study.cells import Cell
 from bdl_assets.study.definition import Study
+from bdl_assets.work.runner import Runner
 
 _USABLE_MEMORY = 0.8
 _BYTES_PER_ENSEMBLE = 3_000  # its scores in a shard, the database, the snapshot and a build
 _BYTES_PER_POINT = 100  # likewise
+
+
+_RUN_SECONDS = 20.0  # starting, publishing and drawing
+_PARTITION_SECONDS = 0.02
+_PUBLISH_SECONDS = 3e-4  # an ensemble
 
 
 @dataclass
@@ -43,31 +52,31 @@ def make_plan(study: Study, layout: Layout, workers: int) -> Plan:
         if not layout.dataset(replicate.dataset_id).exists():
             plan.disk_bytes += _BYTES_PER_POINT * sum(replicate.spec.sizes.values())
     for method in study.methods:
-        for shape in reversed(study.architectures_of(method)):  # the largest first, to refuse early
-            for cell in untrained(study, method, shape, layout):
+        for architecture in reversed(
+            study.architectures_of(method)
+        ):  # the largest first, to refuse early
+            for cell in untrained(study, method, architecture, layout):
                 plan.to_train += 1
                 plan.seconds += effort.training_seconds(study, cell)
                 plan.disk_bytes += 4 * study.cost(cell).stored_floats
-                plan.training.add((method, shape.key))
-            for cell, sizes in unscored(study, method, shape, study.ensemble_sizes, layout):
+                plan.training.add((method, architecture.key))
+            for cell, sizes in unscored(study, method, architecture, study.ensemble_sizes, layout):
                 plan.to_score += len(sizes)
                 plan.seconds += effort.scoring_seconds(study, cell, sizes)
                 plan.disk_bytes += _BYTES_PER_ENSEMBLE * len(sizes)
-                plan.scoring.add((method, shape.key))
-            for cell, probe in unmeasured(study, method, shape, layout):
-                plan.seconds += effort.measuring_seconds(study, cell, probe)
+                plan.scoring.add((method, architecture.key))
             _check_disk(study, layout, plan.disk_bytes)
-    plan.seconds += effort.IMAGE_SECONDS * len(unattacked(study, layout))
+    plan.seconds += sum(stage.seconds_left(study, layout) for stage in study.kind.stages(study))
     return plan
 
 
 def check_memory(study: Study, workers: int) -> None:
     # The largest network need not be the worst: Laplace takes only the last layer of that.
     cells: list[Cell] = []
-    for part in study.products:
-        shapes = {(*spec.sizes.values(), study.inputs[spec]): spec for spec in part.data}
-        replicates = [Replicate(spec, 0, study.seed) for spec in shapes.values()]
-        cells += starmap(Cell, product(part.variants, part.architectures, replicates))
+    for design in study.designs:
+        by_size = {(*spec.sizes.values(), study.inputs[spec]): spec for spec in design.data}
+        replicates = [Replicate(spec, 0, study.seed) for spec in by_size.values()]
+        cells += starmap(Cell, product(design.variants, design.architectures, replicates))
     if not cells:
         return
     cell = max(cells, key=lambda cell: effort.peak_bytes(study, cell))
@@ -91,5 +100,31 @@ def _check_disk(study: Study, layout: Layout, needed: int) -> None:
             f"{study.source}: with grid.widths up to {study.widths[-1]}, grid.depths up to"
             f" {study.depths[-1]} and replicates = {study.replicates}, the study needs at least"
             f" {format_bytes(needed)} of disk, and {folder} has {format_bytes(free)} free."
-            " Thin the grid or choose another --warehouse."
+            " Thin the grid or choose another warehouse."
         )
+
+
+def forecast_seconds(study: Study, plan: Plan, runner: Runner) -> float:
+    if not plan.seconds:
+        return 0.0
+    partitions = len(plan.training) + len(plan.scoring) * len(study.ensemble_sizes)
+    return (
+        plan.seconds * _slowness(runner.engine) / runner.workers
+        + _PARTITION_SECONDS * partitions
+        + _PUBLISH_SECONDS * study.fits * len(study.ensemble_sizes)
+        + _RUN_SECONDS
+    )
+
+
+def _slowness(engine: Engine) -> float:
+    """The time that a mid-sized network takes to train here ÷ the time that `effort` expects."""
+    network, keys = Network(width=64, depth=6), np.zeros(1, np.uint64)
+    x = np.linspace(-1.7, 1.7, 1024, dtype=np.float32)[None, :, None]
+    examples = Examples(x, np.sin(3 * x), np.zeros(1, np.int64))
+    recipe = Recipe(steps=1000, batch_size=64, learning_rate=3e-3, dropout=0.05)
+    weights, times = initial_weights(network, keys), []
+    for _ in range(3):  # the first may compile
+        start = time.perf_counter()
+        engine.train(network, weights, examples, keys, recipe)
+        times.append(time.perf_counter() - start)
+    return min(times) / (recipe.steps * recipe.batch_size * effort.row_seconds(network))

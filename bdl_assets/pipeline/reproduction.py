@@ -23,40 +23,44 @@ class Reproduction:
     changes: dict[str, float | None]  # fit_id -> the relative change of its test risk, if any
 
     @property
-    def typical(self) -> float:
-        """Another CPU rounds otherwise, and training magnifies that in a few fits."""
+    def median_change(self) -> float:
+        """The median, since another CPU rounds differently and a few fits magnify that."""
         moved = [abs(change) for change in self.changes.values() if change is not None]
         return float(np.median(moved)) if moved else 0.0
 
     @property
     def holds(self) -> bool:
-        return bool(self.changes) and self.typical <= MARGIN
+        return bool(self.changes) and self.median_change <= MARGIN
 
     @property
-    def said(self) -> str:
+    def summary(self) -> str:
         if not self.changes:
-            return "No fit of the study's present definition is stored."
-        same = sum(change is None for change in self.changes.values())
-        rest = f" The others' test risk moves by {self.typical:.1%} in the median."
-        said = f"{same} of {len(self.changes)} fits trained again are identical."
-        return said + rest * (same < len(self.changes))
+            return "No fit of the study's current definition is stored."
+        identical = sum(change is None for change in self.changes.values())
+        summary = f"{identical} of {len(self.changes)} fits trained again are identical."
+        if identical < len(self.changes):
+            summary += f" The others' test risk moves by {self.median_change:.1%} in the median."
+        return summary
 
 
 def reproduce(study: Study, layout: Layout, runner: Runner, count: int, seed: str) -> Reproduction:
     study, candidates = as_stored(layout, study), []
     for method in study.methods:
-        for shape in study.architectures_of(method):
-            stored = stored_fits(layout, method, shape.key)
-            cells = (cell for cell in study.cells(method, shape) if cell.fit_id in stored)
+        for architecture in study.architectures_of(method):
+            stored = stored_fits(layout, method, architecture.key)
+            cells = (cell for cell in study.cells(method, architecture) if cell.fit_id in stored)
             candidates += [(cell, stored[cell.fit_id]) for cell in cells]
     order = generator("reproduction", study.name, seed).permutation(len(candidates))[:count]
     tasks = (
-        ((cell, own), replace(fit_task(study, [cell], layout), datasets=[cell.replicate.draw()]))
-        for cell, own in (candidates[i] for i in order)
+        (
+            (cell, stored_fit),
+            replace(fit_task(study, [cell], layout), datasets=[cell.replicate.draw()]),
+        )
+        for cell, stored_fit in (candidates[i] for i in order)
     )
     changes: dict[str, float | None] = {}
-    for (cell, own), fitted in runner.map(fit_batch, tasks):
-        old, new = load_fit(study, [cell], {cell.fit_id: own}), fitted.fit
+    for (cell, stored_fit), fitted in runner.map(fit_batch, tasks):
+        old, new = load_fit(study, [cell], {cell.fit_id: stored_fit}), fitted.fit
         if all(np.array_equal(old.arrays[k], new.arrays[k], equal_nan=True) for k in old.arrays):
             changes[cell.fit_id] = None
             continue
@@ -65,7 +69,7 @@ def reproduce(study: Study, layout: Layout, runner: Runner, count: int, seed: st
             FittedModel(
                 cell.variant.method, fit, data, draws, runner.engine, status == "diverged"
             ).risk(data["test"].x, data["test"].y)
-            for fit, status in ((old, own.status), (new, fitted.statuses[0]))
+            for fit, status in ((old, stored_fit.status), (new, fitted.statuses[0]))
         )
         changes[cell.fit_id] = (after - before) / max(before, 1e-12)
     return Reproduction(changes)

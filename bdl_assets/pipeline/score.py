@@ -71,15 +71,19 @@ def score_ensembles(
     advance: Advance = ignore_progress,
 ) -> Iterator[Partition]:
     """Yields each architecture's sizes as soon as they are stored. Its fits must be stored."""
-    lacking = [shape for shape in wanted if unscored(study, method, shape, wanted[shape], layout)]
+    lacking = [
+        architecture
+        for architecture in wanted
+        if unscored(study, method, architecture, wanted[architecture], layout)
+    ]
     scored: Counter[Architecture] = Counter()
-    left: dict[Architecture, int] = {}
+    due: dict[Architecture, int] = {}
 
     def tasks() -> Iterator[tuple[tuple[list[Cell], Sizes, list[bool]], ScoreTask]]:
-        for shape in reversed(lacking):
-            stored = stored_fits(layout, method, shape.key)
-            todo = unscored(study, method, shape, wanted[shape], layout)
-            left[shape] = len(todo)
+        for architecture in reversed(lacking):
+            stored = stored_fits(layout, method, architecture.key)
+            todo = unscored(study, method, architecture, wanted[architecture], layout)
+            due[architecture] = len(todo)
             for group in grouped(todo, lambda pair: (stacking_key(study, pair[0]), pair[1])):
                 cells, sizes = [cell for cell, _ in group], group[0][1]
                 cells.sort(key=lambda cell: stored[cell.fit_id].shard)  # few shards to a batch
@@ -89,17 +93,19 @@ def score_ensembles(
                     yield (batch, sizes, diverged), _task(study, batch, sizes, stored, layout)
 
     for (batch, sizes, diverged), scores in runner.map(score_batch, tasks()) if lacking else ():
-        shape = batch[0].architecture
+        architecture = batch[0].architecture
         for values in scores.values():
             values[diverged] = np.nan
-        write_scores(layout, method, shape.key, [cell.fit_id for cell in batch], sizes, scores)
+        write_scores(
+            layout, method, architecture.key, [cell.fit_id for cell in batch], sizes, scores
+        )
         advance(len(batch) * scoring_seconds(study, batch[0], sizes))
-        scored[shape] += len(batch)
-        if scored[shape] == left[shape]:
-            yield from _partitions(study, method, shape, wanted[shape])
-    for shape in wanted:
-        if not scored[shape]:
-            yield from _partitions(study, method, shape, wanted[shape])
+        scored[architecture] += len(batch)
+        if scored[architecture] == due[architecture]:
+            yield from _partitions(study, method, architecture, wanted[architecture])
+    for architecture in wanted:
+        if not scored[architecture]:
+            yield from _partitions(study, method, architecture, wanted[architecture])
 
 
 def _task(

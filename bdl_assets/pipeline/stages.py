@@ -76,7 +76,7 @@ def _metrics(
             add_rows(context, results)
         [counts] = results.reader.rows(_COUNTS)
         tables = ", ".join(["fits", "scores", "landscape", "findings", *context.study.kind.tables])
-        metadata = {"path": context.layout.database, "tables": tables} | counts
+        metadata: dict[str, Any] = {"path": context.layout.database, "tables": tables} | counts
         outcome = StageResult(results.results_id, metadata, list(check_scores(results)))
     publish(context.layout)
     return outcome

@@ -23,7 +23,7 @@ class Unit(StrEnum):
     RATIO = "ratio"
     DIFFERENCE = "difference"
 
-    def format(self, value: float) -> str:
+    def show(self, value: float) -> str:
         return f"{value:.3g}" if self in (Unit.RATIO, Unit.DIFFERENCE) else percent(value)
 
 
@@ -43,7 +43,7 @@ class Finding:
     @property
     def effect_in_words(self) -> str:
         """Such as `change 31% (12.0% to 53%)`; empty if there is no effect."""
-        estimate, number = self.estimate, (self.unit or Unit.DIFFERENCE).format
+        estimate, number = self.estimate, (self.unit or Unit.DIFFERENCE).show
         if math.isnan(estimate.effect):
             return ""
         text = f"{self.unit or 'effect'} {number(estimate.effect)}"

@@ -51,6 +51,6 @@ class Reader:
 
     @cached_property
     def definition(self) -> dict[str, Any]:
-        """Its row of `studies`, with the counts `datasets` and `models`, and each look's `alpha`."""
+        """Its row of `studies`, with `datasets` and `models` counted, and each look's `alpha`."""
         [row] = self.rows(_DEFINITION)
         return row | {"alpha": alpha_per_look(len(row["looks"] or [1]))}

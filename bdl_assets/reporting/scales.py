@@ -10,8 +10,10 @@ from matplotlib.axis import Axis
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap, LogNorm
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, NullLocator
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 from matplotlib.typing import ColorType
+
+_MIN_TICKS, _MAX_TICKS = 4, 8
 
 
 def log_range(*columns: pd.Series, margin: float = 0.0) -> tuple[float, float]:
@@ -24,14 +26,12 @@ def log_range(*columns: pd.Series, margin: float = 0.0) -> tuple[float, float]:
 
 
 def log_ticks(low: float, high: float) -> list[float]:
-    """A few round numbers between two limits."""
-    decades = range(int(np.floor(np.log10(low))), int(np.ceil(np.log10(high))) + 1)
-    for steps in ((1,), (1, 3), (1, 2, 5), (1, 1.5, 2, 3, 5, 7)):
-        ticks = [step * 10.0**decade for decade in decades for step in steps]
-        ticks = [tick for tick in ticks if low <= tick <= high]
-        if len(ticks) >= 4:
-            return ticks[:: len(ticks) // 8 + 1]
-    return [tick for tick in MaxNLocator(4).tick_values(low, high) if low <= tick <= high]
+    """A few round numbers between two limits: matplotlib's, with more in a decade if need be."""
+    for multiples in ((1,), (1, 3), (1, 2, 5), (1, 1.5, 2, 3, 5, 7)):
+        ticks = LogLocator(subs=multiples, numticks=_MAX_TICKS).tick_values(low, high)
+        if len(inside := [tick for tick in ticks if low <= tick <= high]) >= _MIN_TICKS:
+            return inside
+    return [tick for tick in MaxNLocator(_MIN_TICKS).tick_values(low, high) if low <= tick <= high]
 
 
 def spaced(values: Sequence[int], positions: Sequence[float], most: int) -> dict[float, int]:

@@ -9,7 +9,7 @@ from bdl_assets.core.identity import content_id, digest
 from bdl_assets.data.dataset import Dataset, Split
 from bdl_assets.store.files import write_atomically
 from bdl_assets.store.layout import Layout
-from bdl_assets.store.shards import STAMP, Damaged, tensor_bytes
+from bdl_assets.store.shards import STAMP, DamagedError, tensor_bytes
 
 
 def write_dataset(layout: Layout, dataset_id: str, dataset: Dataset) -> None:
@@ -28,9 +28,9 @@ def read_dataset(layout: Layout, dataset_id: str) -> Dataset:
             stamp, names = file.metadata(), file.keys()
             arrays = {name: file.get_tensor(name) for name in names}
     except (SafetensorError, TypeError) as error:
-        raise Damaged(path) from error
+        raise DamagedError(path) from error
     if stamp not in (STAMP, STAMP | {"checksum": _checksum(arrays)}):  # format 1 may lack one
-        raise Damaged(path)
+        raise DamagedError(path)
     return {
         split: Split(*(arrays[f"{split}.{field.name}"] for field in fields(Split)))
         for split in sorted({name.split(".")[0] for name in arrays})

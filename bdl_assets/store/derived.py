@@ -10,9 +10,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from bdl_assets.core.identity import ANY_ID
 from bdl_assets.store.files import write_atomically
 from bdl_assets.store.layout import Layout
-from bdl_assets.store.shards import Damaged, parquet_bytes
+from bdl_assets.store.shards import DamagedError, parquet_bytes
 
 
 def derived_folder(layout: Layout, study: str) -> Path:
@@ -25,7 +26,14 @@ def read_derived(path: Path) -> pa.Table:
     try:
         return pq.ParquetFile(content, page_checksum_verification=True).read()
     except (OSError, ValueError, pa.ArrowException) as error:
-        raise Damaged(path) from error
+        raise DamagedError(path) from error
+
+
+def derived_fit_ids(layout: Layout, study: str) -> set[str]:
+    """The fits that a stage trained beyond the grid. A table that lists any has their `shard`."""
+    tables = map(read_derived, derived_folder(layout, study).glob(f"{ANY_ID}/[a-z]*.*.parquet"))
+    listing = (rows for rows in tables if {"fit_id", "shard"} <= set(rows.column_names))
+    return {fit_id for rows in listing for fit_id in rows["fit_id"].to_pylist()}
 
 
 @dataclass(frozen=True)

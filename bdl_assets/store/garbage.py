@@ -8,6 +8,7 @@ from pathlib import Path
 from bdl_assets.core.errors import InputError
 from bdl_assets.core.identity import ANY_ID
 from bdl_assets.store.activity import anyone_at_work
+from bdl_assets.store.derived import derived_fit_ids
 from bdl_assets.store.inventory import planned_fits, size_of
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.manifest import Manifest, manifest_of, study_names
@@ -38,9 +39,12 @@ def _unneeded(layout: Layout, forget: Collection[str]) -> Iterator[tuple[str, Pa
     studies = _kept(layout, forget)
     for name in forget:
         for path in (layout.studies / name, layout.reports / name, layout.model(name)):
-            yield from [("forgotten studies", path)] if path.exists() else []
+            if path.exists():
+                yield "forgotten studies", path
 
-    fits = {fit for s in studies for own in planned_fits(layout, s).values() for fit in own}
+    fits: set[str] = set()
+    for study in studies:
+        fits.update(*planned_fits(layout, study).values(), derived_fit_ids(layout, study.name))
     weights = set()
     for kind in ("fits", "scores", "measurements"):
         for path in sorted(layout.shards.glob(f"{kind}/*/*/{ANY_ID}.parquet")):
@@ -64,7 +68,7 @@ def _unneeded(layout: Layout, forget: Collection[str]) -> Iterator[tuple[str, Pa
 
 
 def _kept(layout: Layout, forget: Collection[str]) -> list[Manifest]:
-    """A study whose needs cannot be read stops the collection."""
+    """The studies that stay. One whose needs cannot be read stops the collection."""
     names = study_names(layout)
     if unknown := sorted(set(forget) - set(names)):
         known = ", ".join(names) or "none"

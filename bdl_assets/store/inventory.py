@@ -14,7 +14,7 @@ from bdl_assets.store.shards import list_tables, read_table
 
 
 @dataclass(frozen=True)
-class Holding:
+class StudyProgress:
     planned: int  # fits
     trained: int
     scored: int  # at every ensemble size
@@ -22,7 +22,7 @@ class Holding:
 
 
 def planned_fits(layout: Layout, manifest: Manifest) -> dict[tuple[str, str], set[str]]:
-    """By method and architecture."""
+    """The ids of the fits that a study asks for, by method and architecture."""
     if not (path := manifest.cells_path(layout)).exists():
         raise InputError(f"{path} is missing. `bdl run {manifest.name}` writes it again.")
     planned = defaultdict(set)
@@ -33,14 +33,14 @@ def planned_fits(layout: Layout, manifest: Manifest) -> dict[tuple[str, str], se
     return planned
 
 
-def holding(layout: Layout, manifest: Manifest) -> Holding:
+def progress_of(layout: Layout, manifest: Manifest) -> StudyProgress:
     planned = trained = scored = 0
     for place, wanted in planned_fits(layout, manifest).items():
         fits, scores = wanted & stored_fits(layout, *place).keys(), stored_scores(layout, *place)
         planned, trained = planned + len(wanted), trained + len(fits)
         scored += sum(all((f, m) in scores for m in manifest.study["ensemble_sizes"]) for f in fits)
     attacked = all(list_tables(layout.image_attack(name)) for name in manifest.images)
-    return Holding(planned, trained, scored, scored == planned and attacked)
+    return StudyProgress(planned, trained, scored, scored == planned and attacked)
 
 
 def size_of(path: Path) -> int:

@@ -1,4 +1,4 @@
-"""Loading the rows that were computed from a study's present results."""
+"""Loading the rows that were computed from a study's current results."""
 
 import shutil
 from collections.abc import Iterator

@@ -53,12 +53,16 @@ def load_results(connection: duckdb.DuckDBPyConnection, layout: Layout, manifest
 
 def _parts(manifest: Manifest, cells: pa.Table) -> Iterator[tuple[str, list[str], pa.Table]]:
     for method in manifest.methods:
-        own = cells.filter(pc.field("method") == method)
-        each = own.num_rows * len(manifest.study["ensemble_sizes"]) // len(manifest.architectures)
+        of_method = cells.filter(pc.field("method") == method)
+        each = (
+            of_method.num_rows
+            * len(manifest.study["ensemble_sizes"])
+            // len(manifest.architectures)
+        )
         step = max(1, _CELLS_AT_ONCE // max(each, 1))
         for start in range(0, len(manifest.architectures), step):
             keys = manifest.architectures[start : start + step]
-            yield method, keys, own.filter(pc.field("architecture").isin(keys))
+            yield method, keys, of_method.filter(pc.field("architecture").isin(keys))
 
 
 def _fit_rows(layout: Layout, method: str, architectures: list[str]) -> pa.Table:

@@ -12,7 +12,7 @@ from typing import Any
 from bdl_assets.core.errors import InputError
 from bdl_assets.core.identity import content_id
 from bdl_assets.store.layout import Layout, refuse_newer
-from bdl_assets.store.shards import Damaged
+from bdl_assets.store.shards import DamagedError
 
 
 @dataclass(frozen=True)
@@ -68,8 +68,8 @@ def manifests(layout: Layout) -> list[Manifest]:
     return [read_manifest(path) for path in sorted(layout.studies.glob("*/study.json"))]
 
 
-def sound_manifests(layout: Layout) -> list[Manifest]:
-    """For work that one damaged study must not stop."""
+def readable_manifests(layout: Layout) -> list[Manifest]:
+    """Passes over damaged ones, for work that one damaged study must not stop."""
     found = []
     for name in study_names(layout):
         with suppress(InputError):
@@ -85,9 +85,9 @@ def read_manifest(path: Path) -> Manifest:
             **{f.name: stored[f.name] for f in fields(Manifest) if f.name in stored}
         )
     except (ValueError, TypeError, AttributeError) as error:
-        raise Damaged(path) from error
+        raise DamagedError(path) from error
     if checksum and checksum != content_id(stored):
-        raise Damaged(path)
+        raise DamagedError(path)
     refuse_newer(path, manifest.format)
     return manifest
 

@@ -23,8 +23,8 @@ def write_measurements(
 ) -> None:
     rows = [
         {"fit_id": fit_id, "probe_id": probe_id} | measurement._asdict()
-        for (fit_id, probe_id), own in zip(keys, results, strict=True)
-        for measurement in own
+        for (fit_id, probe_id), measurements in zip(keys, results, strict=True)
+        for measurement in measurements
     ]
     content = parquet_bytes(pa.Table.from_pylist(rows, _SCHEMA))
     write_shard(layout.measurements(method, architecture), ".parquet", content)

@@ -5,7 +5,10 @@ one is built from the last, with only the changed studies loaded again, and rena
 """
 
 import json
+import logging
 import shutil
+import uuid
+from datetime import date
 from pathlib import Path
 
 import duckdb
@@ -17,12 +20,12 @@ from bdl_assets.store.load_data import data_inputs, load_data
 from bdl_assets.store.load_derived import derived_inputs, load_derived
 from bdl_assets.store.load_results import load_results, results_inputs
 from bdl_assets.store.manifest import Manifest, manifests
-from bdl_assets.store.own_tables import keep_own_tables
-from bdl_assets.store.schema import create_tables, schema_id
+from bdl_assets.store.reader import attach
+from bdl_assets.store.schema import create_tables, schema_id, table_names
 
-# Loading a stage again also loads those after it.
-_STAGES = ((data_inputs, load_data), (results_inputs, load_results), (derived_inputs, load_derived))
-_Fingerprints = dict[str, list[str]]  # study -> a hash of each stage's inputs
+# Taking a step again also loads those after it.
+_STEPS = ((data_inputs, load_data), (results_inputs, load_results), (derived_inputs, load_derived))
+_Fingerprints = dict[str, list[str]]  # study -> a hash of each step's inputs
 
 
 def publish(layout: Layout, *, derived: bool = True, afresh: bool = False) -> None:
@@ -31,7 +34,7 @@ def publish(layout: Layout, *, derived: bool = True, afresh: bool = False) -> No
         # A study whose list of cells was set aside comes back with its next run.
         studies = [study for study in manifests(layout) if study.cells_path(layout).exists()]
         wanted = {
-            study.name: [content_id(inputs(layout, study)) for inputs, _ in _STAGES]
+            study.name: [content_id(inputs(layout, study)) for inputs, _ in _STEPS]
             for study in studies
         }
         loaded = _loaded(layout)
@@ -47,7 +50,7 @@ def publish(layout: Layout, *, derived: bool = True, afresh: bool = False) -> No
             with replacing(layout.database) as temporary:
                 shutil.copy2(layout.snapshot, temporary)
                 if not as_published or log.exists():
-                    keep_own_tables(layout)
+                    _keep_users_tables(layout)
                 log.unlink(missing_ok=True)  # a client's log belongs to the file that it had open
 
 
@@ -62,8 +65,8 @@ def _build(
             if not loaded:
                 create_tables(connection)
             for study in studies:
-                for stage, (_, load) in enumerate(_STAGES, start=1):
-                    if wanted[study.name][:stage] != loaded.get(study.name, [])[:stage]:
+                for step, (_, load) in enumerate(_STEPS, start=1):
+                    if wanted[study.name][:step] != loaded.get(study.name, [])[:step]:
                         load(connection, layout, study)
             connection.execute("CHECKPOINT")
     record = {"built": [schema_id(), _stamp(layout.snapshot)], "studies": wanted}
@@ -81,3 +84,23 @@ def _loaded(layout: Layout) -> _Fingerprints:
 
 def _stamp(path: Path) -> list[int]:
     return [path.stat().st_size, path.stat().st_mtime_ns] if path.exists() else []
+
+
+def _keep_users_tables(layout: Layout) -> None:
+    """Renames the database aside if a user has added a table or view, which must not be lost."""
+    if not layout.database.exists():
+        return
+    try:
+        with attach(layout.database) as connection:
+            found = connection.sql("SELECT table_name FROM information_schema.tables").fetchall()
+        if {name for (name,) in found} <= table_names():
+            return
+    except duckdb.Error:
+        pass  # a client is writing to it, so what it holds is unknown
+    aside = layout.database.with_name(f"yours-{date.today()}-{uuid.uuid4().hex[:4]}.duckdb")
+    for suffix in (".duckdb.wal", ".duckdb"):
+        if layout.database.with_suffix(suffix).exists():
+            layout.database.with_suffix(suffix).rename(aside.with_suffix(suffix))
+    logging.getLogger(__name__).warning(
+        f"{layout.database} was changed by another program, and is kept as {aside.name}."
+    )

@@ -47,6 +47,22 @@ def write_scores(
 
 
 def stored_scores(layout: Layout, method: str, architecture: str) -> set[tuple[str, int]]:
-    """The (fit_id, ensemble size) pairs that the present metrics have scored."""
+    """The (fit_id, ensemble size) pairs that the current metrics have scored."""
     rows = read_rows(layout.scores(method, architecture), ["fit_id", "ensemble_size", "version"])
     return {(fit_id, size) for fit_id, size, version in rows if version >= VERSION}
+
+
+def read_scores(
+    layout: Layout, method: str, architecture: str
+) -> dict[tuple[str, int], dict[tuple[str, str], float]]:
+    """(fit_id, ensemble size) -> (split, metric) -> the current metrics' value, or NaN for NULL."""
+    folder = layout.scores(method, architecture)
+    rows = read_rows(folder, ["fit_id", "ensemble_size", "version", "scores"])
+    return {
+        (fit_id, size): {
+            (score["split"], score["metric"]): np.nan if score["value"] is None else score["value"]
+            for score in scores
+        }
+        for fit_id, size, version, scores in sorted(rows, key=lambda row: row[2])
+        if version >= VERSION
+    }

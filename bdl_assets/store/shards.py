@@ -15,7 +15,7 @@ from bdl_assets.store.files import FORMAT, write_atomically
 STAMP = {"bdl_format": str(FORMAT)}
 
 
-class Damaged(InputError):
+class DamagedError(InputError):
     def __init__(self, path: Path) -> None:
         super().__init__(
             f"{path} is damaged. `bdl verify` sets it aside, and the next run computes it again."
@@ -44,7 +44,7 @@ def write_shard(folder: Path, suffix: str, content: bytes) -> Path:
 def read_shard(path: Path) -> bytes:
     content = path.read_bytes()
     if digest(content) != path.stem:
-        raise Damaged(path)
+        raise DamagedError(path)
     return content
 
 

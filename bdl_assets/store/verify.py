@@ -13,40 +13,40 @@ from bdl_assets.store.derived import read_derived
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.manifest import manifests, read_manifest
 from bdl_assets.store.reader import attach
-from bdl_assets.store.shards import Damaged, read_shard, read_table
+from bdl_assets.store.shards import DamagedError, read_shard, read_table
 
 _SET_ASIDE = ".damaged"
 
 
 @dataclass
-class Verified:
+class Verification:
     checked: int = 0
     faults: dict[Path, str] = field(default_factory=dict)  # "damaged" or "missing"
 
 
-def verify_shards(layout: Layout) -> Verified:
-    found = Verified()
+def verify_shards(layout: Layout) -> Verification:
+    verified = Verification()
     for pattern, read in _readers(layout).items():
         for path in sorted(layout.shards.glob(pattern)):
-            found.checked += 1
+            verified.checked += 1
             try:
                 read(path)
             except FileNotFoundError:
                 continue  # a run has replaced it
-            except Damaged:
-                found.faults[path] = "damaged"
-    for path in found.faults:
+            except DamagedError:
+                verified.faults[path] = "damaged"
+    for path in verified.faults:
         _set_aside(path)
     for path in sorted(layout.shards.glob(f"fits/*/*/{ANY_ID}.parquet")):
         weights = path.with_name(read_table(path, ["weights"])["weights"][0].as_py())
         if not weights.exists():
-            found.faults.setdefault(weights, "missing")
+            verified.faults.setdefault(weights, "missing")
             _set_aside(path)
     with layout.lock():
         for study in manifests(layout):
             if not (cells := study.cells_path(layout)).exists():
-                found.faults.setdefault(cells, "missing")
-    return found
+                verified.faults.setdefault(cells, "missing")
+    return verified
 
 
 def database_is_sound(path: Path) -> bool:
@@ -58,12 +58,15 @@ def database_is_sound(path: Path) -> bool:
                 table = ".".join('"' + name.replace('"', '""') + '"' for name in names)
                 connection.execute(f"SELECT max(hash(COLUMNS(*))) FROM {table}").fetchall()
     except duckdb.Error as error:
-        return "Could not set lock" in str(error)  # a client is writing, so nothing can be said
+        # A client is writing, so nothing can be said. DuckDB has no type for that error alone.
+        return isinstance(error, duckdb.IOException) and "Could not set lock" in str(error)
     return True
 
 
 def set_aside_shards(layout: Layout) -> list[Path]:
-    return sorted(path for own in _readers(layout) for path in layout.shards.glob(own + _SET_ASIDE))
+    return sorted(
+        path for pattern in _readers(layout) for path in layout.shards.glob(pattern + _SET_ASIDE)
+    )
 
 
 def _readers(layout: Layout) -> dict[str, Callable[[Path], object]]:

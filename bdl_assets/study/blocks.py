@@ -96,7 +96,7 @@ def _check_keys(block: Any, where: str) -> None:
 
 
 def _custom_signal(name: str, folder: Path) -> dict[str, Any]:
-    """A signal is known by its values, so that editing the function, or what it calls, makes new datasets."""
+    """A signal is known by its values, so any edit that changes them makes new datasets."""
     signal = Signal.standardised(import_signal(name, folder))
     values = signal.function(_PROBES)
     if not np.array_equal(values, signal.function(_PROBES)):

@@ -1,9 +1,12 @@
 """Asset keys and partition keys, which are public, and the events that carry them."""
 
+from collections.abc import Sequence
+
 import dagster as dg
 
 from bdl_assets.core.identity import content_id
 from bdl_assets.pipeline.batches import Partition
+from bdl_assets.pipeline.checks import DESCRIPTIONS, Check
 from bdl_assets.pipeline.score import size_key
 from bdl_assets.study.definition import Study
 
@@ -48,7 +51,7 @@ def partition_key(values: tuple[str, ...]) -> str:
 def record(
     context: dg.AssetExecutionContext, partition: Partition, asset: dg.AssetKey | None = None
 ) -> None:
-    """Logged at once, and not as the step's output, which a whole range would share.
+    """Logs a partition at once, and not as the step's output, which a whole range would share.
 
     So each partition has its own metadata and data version, and shows as soon as it is stored.
     """
@@ -59,4 +62,19 @@ def record(
             metadata={"content_id": partition.content_id, **partition.metadata},
             tags={DATA_VERSION: partition.content_id},
         )
+    )
+
+
+def check_specs(asset: dg.AssetKey, names: Sequence[str]) -> list[dg.AssetCheckSpec]:
+    return [dg.AssetCheckSpec(name, asset=asset, description=DESCRIPTIONS[name]) for name in names]
+
+
+def check_result(check: Check) -> dg.AssetCheckResult:
+    """No check blocks what follows, since a bad result is still a result."""
+    return dg.AssetCheckResult(
+        check_name=check.name,
+        passed=check.passed,
+        description=check.message,
+        metadata={"value": check.value},
+        severity=dg.AssetCheckSeverity.WARN,
     )

@@ -46,7 +46,7 @@ def started(folder, program, *arguments, ctrl_c=signal.SIG_DFL, **environment):
             # A shell that started the tests in the background has them ignore Ctrl-C.
             preexec_fn=lambda: signal.signal(signal.SIGINT, ctrl_c),
         )
-    process.said = Path(log.name).read_text
+    process.output = Path(log.name).read_text
     try:
         yield process
     finally:
@@ -58,7 +58,7 @@ def started(folder, program, *arguments, ctrl_c=signal.SIG_DFL, **environment):
 def wait_until(condition, process, seconds=240, pause=0.005):
     deadline = time.monotonic() + seconds
     while not (found := condition()):
-        assert process.poll() is None and time.monotonic() < deadline, process.said()
+        assert process.poll() is None and time.monotonic() < deadline, process.output()
         time.sleep(pause)
     return found
 

@@ -4,6 +4,7 @@ import json
 import os
 import time
 
+from bdl_assets.kinds import parse_study
 from bdl_assets.pipeline.datasets import make_datasets
 from bdl_assets.pipeline.fit import fit_architectures
 from bdl_assets.pipeline.score import score_ensembles
@@ -11,7 +12,6 @@ from bdl_assets.store.layout import Layout
 from bdl_assets.store.publish import publish
 from bdl_assets.store.reader import connect
 from bdl_assets.store.registration import register
-from bdl_assets.kinds import parse_study
 from bdl_assets.work.runner import Runner
 
 OF_METHODS = (

@@ -26,8 +26,9 @@ from bdl_assets.store.layout import Layout
 from bdl_assets.store.scores import stored_scores, write_scores
 from bdl_assets.study.cells import Cell
 from bdl_assets.study.definition import Study
+from bdl_assets.work import scoring
 from bdl_assets.work.runner import Runner
-from bdl_assets.work.scoring import VERSION, ScoreTask, score_batch
+from bdl_assets.work.scoring import ScoreTask, score_batch
 
 Sizes = tuple[int, ...]
 
@@ -37,7 +38,7 @@ def size_key(size: int) -> str:
 
 
 def ensemble_id(networks: str, size: int) -> str:
-    return content_id(networks, size, VERSION)
+    return content_id(networks, size, scoring.VERSION)
 
 
 def unscored(

@@ -7,7 +7,8 @@ import pyarrow as pa
 
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.shards import parquet_bytes, read_rows, write_shard
-from bdl_assets.work.scoring import VERSION, Scores
+from bdl_assets.work import scoring
+from bdl_assets.work.scoring import Scores
 
 _SCORE = pa.struct({"split": pa.string(), "metric": pa.string(), "value": pa.float64()})
 SCORE_SCHEMA = pa.schema(
@@ -39,7 +40,7 @@ def write_scores(
     columns = [
         [fit_id for fit_id in fit_ids for _ in sizes],
         list(sizes) * len(fit_ids),
-        [VERSION] * rows,
+        [scoring.VERSION] * rows,
         pa.ListArray.from_arrays(np.arange(rows + 1) * len(scores), entries),
     ]
     content = parquet_bytes(pa.table(columns, schema=SCORE_SCHEMA))
@@ -49,7 +50,7 @@ def write_scores(
 def stored_scores(layout: Layout, method: str, architecture: str) -> set[tuple[str, int]]:
     """The (fit_id, ensemble size) pairs that the current metrics have scored."""
     rows = read_rows(layout.scores(method, architecture), ["fit_id", "ensemble_size", "version"])
-    return {(fit_id, size) for fit_id, size, version in rows if version >= VERSION}
+    return {(fit_id, size) for fit_id, size, version in rows if version >= scoring.VERSION}
 
 
 def read_scores(
@@ -64,5 +65,5 @@ def read_scores(
             for score in scores
         }
         for fit_id, size, version, scores in sorted(rows, key=lambda row: row[2])
-        if version >= VERSION
+        if version >= scoring.VERSION
     }

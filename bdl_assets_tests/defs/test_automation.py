@@ -1,11 +1,11 @@
 import dagster as dg
 import pytest
 
-from bdl_assets.defs import attempts, jobs
-from bdl_assets.defs.build import build_definitions
+from bdl_assets.definitions import build_definitions
+from bdl_assets.defs import jobs, sensors
 from bdl_assets.defs.sensors import table_changed
-from bdl_assets.store.layout import Layout
 from bdl_assets.kinds import read_study
+from bdl_assets.store.layout import Layout
 from bdl_assets_tests.studies import TABLE, compute, small_study, study_text, write_table
 
 
@@ -35,7 +35,7 @@ def test_a_changed_table_is_run_until_a_run_succeeds(studies, monkeypatch):
     [first] = tick()
     end(first, "FAILURE")
     assert not tick()
-    monkeypatch.setattr(attempts, "_FIRST_PAUSE_SECONDS", -1)
+    monkeypatch.setattr(sensors, "_FIRST_PAUSE_SECONDS", -1)
     [second] = tick()
     assert second.run_key != first.run_key
     assert second.run_config == first.run_config

@@ -1,8 +1,7 @@
 import dagster as dg
 
-from bdl_assets.defs.build import build_definitions
-from bdl_assets.library import preset
-from bdl_assets.library import preset_names
+from bdl_assets.definitions import build_definitions
+from bdl_assets.library import preset, preset_names
 from bdl_assets_tests.studies import small_study
 
 FIGURES = [

@@ -1,13 +1,16 @@
+import io
+import re
 import subprocess
 import sys
 
 import dagster as dg
+import pandas as pd
 import pytest
 
 import bdl_assets
 from bdl_assets.defs.assets import study_assets
+from bdl_assets.defs.events import DATA_VERSION, asset_key, partition_key
 from bdl_assets.defs.instance import open_instance, owner_tags
-from bdl_assets.defs.naming import DATA_VERSION, asset_key, partition_key
 from bdl_assets.defs.resources import Compute, Warehouse
 from bdl_assets.store.layout import Layout
 from bdl_assets_tests.studies import rows, small_study, study_text
@@ -17,6 +20,17 @@ def materialisations(folder, *path):
     with open_instance(Layout.at(folder)) as instance:
         records = instance.fetch_materializations(dg.AssetKey(["small", *path]), limit=100).records
     return [record.asset_materialization for record in records]
+
+
+def assert_sql_gives_the_csv_files(folder, png, queries):
+    names = re.findall(r"^-- (\w+)$", queries, re.MULTILINE)
+    with bdl_assets.connect(folder) as connection:
+        for name, statement in zip(names, connection.extract_statements(queries), strict=True):
+            saved = pd.read_csv(png.with_suffix(f".{name}.csv"))
+            queried = pd.read_csv(
+                io.StringIO(connection.execute(statement).df().to_csv(index=False))
+            )
+            pd.testing.assert_frame_equal(queried, saved, rtol=1e-6, check_dtype=False)
 
 
 def test_a_study_runs_through_dagster_resumes_and_grows(tmp_path):
@@ -38,7 +52,7 @@ def test_a_study_runs_through_dagster_resumes_and_grows(tmp_path):
     assert len(figures) >= 6
     for name, path, queries in figures:
         assert (folder / path).read_bytes().startswith(b"\x89PNG")
-        assert rows(folder, queries) is not None
+        assert_sql_gives_the_csv_files(folder, folder / path, queries)
         traced = f"FROM figure_fits JOIN fits USING (study, fit_id) WHERE figure = '{name}'"
         assert rows(folder, f"SELECT DISTINCT dataset {traced}")
 
@@ -86,7 +100,7 @@ def test_a_run_whose_process_is_gone_is_marked_failed(tmp_path, alive, status):
 
 
 @pytest.mark.parametrize(
-    ("text", "said"),
+    ("text", "message"),
     [
         ("telemetry: [", "line 1"),
         ("telemetry: {enabled: 3}", "telemetry:enabled"),
@@ -94,11 +108,11 @@ def test_a_run_whose_process_is_gone_is_marked_failed(tmp_path, alive, status):
         ("storage: {sqlite: {base_dir: {env: BDL_UNSET}}}", "BDL_UNSET"),
     ],
 )
-def test_wrong_dagster_settings_are_named(tmp_path, monkeypatch, text, said):
+def test_wrong_dagster_settings_are_named(tmp_path, monkeypatch, text, message):
     monkeypatch.setitem(sys.modules, "dagster_postgres", None)
     (tmp_path / "dagster").mkdir()
     (tmp_path / "dagster" / "dagster.yaml").write_text(text)
-    with pytest.raises(ValueError, match=rf"(?s)dagster\.yaml: .*{said}") as caught:
+    with pytest.raises(ValueError, match=rf"(?s)dagster\.yaml: .*{message}") as caught:
         open_instance(Layout.at(tmp_path))
     assert '.py", line' not in str(caught.value)
     assert not (tmp_path / "dagster" / "creating").exists()

@@ -67,15 +67,17 @@ def test_a_worker_that_is_killed_midway_changes_no_score(team, tmp_path, monkeyp
     with started(tmp_path, "bdl", "run", "slow.toml", *options) as process:
         wait_until(lambda: batches(tmp_path) and all(client.processing().values()), process)
         workers["declared"].kill()
-        assert process.wait(240) == 0, process.said()
+        assert process.wait(240) == 0, process.output()
     assert rows(tmp_path / "warehouse", SCORES) == expected
     monkeypatch.setattr(cluster, "_FIRST_WORKER_SECONDS", 0)
     with pytest.raises(InputError, match='no worker that declares --resources "GPU=1"'):
         bdl_assets.run_study("quick", tmp_path, device="cuda", scheduler=address)
 
 
-@pytest.mark.parametrize(("lost", "said"), [("workers", "has had no worker"), ("all", "was lost")])
-def test_losing_the_cluster_midway_is_an_error_and_no_wait(team, monkeypatch, lost, said):
+@pytest.mark.parametrize(
+    ("lost", "message"), [("workers", "has had no worker"), ("all", "was lost")]
+)
+def test_losing_the_cluster_midway_is_an_error_and_no_wait(team, monkeypatch, lost, message):
     address, _, workers, scheduler = team
     monkeypatch.setattr(cluster, "_NO_WORKER_SECONDS", 1 if lost == "workers" else 60)
     monkeypatch.setattr(Cluster, "_survey", (False, 1))
@@ -85,7 +87,7 @@ def test_losing_the_cluster_midway_is_an_error_and_no_wait(team, monkeypatch, lo
             process.kill()
         yield None, 1
 
-    with pytest.raises(RunError, match=said):
+    with pytest.raises(RunError, match=message):
         list(Cluster(address=address).map(np.add, tasks()))
 
 

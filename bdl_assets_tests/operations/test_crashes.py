@@ -24,13 +24,13 @@ def kill(process):
 def interrupt(process):
     process.send_signal(signal.SIGINT)
     assert process.wait(60) == 130
-    assert "run again to resume" in process.said()
+    assert "run again to resume" in process.output()
 
 
 def fill_the_disk(process):
     psutil.Process(process.pid).rlimit(psutil.RLIMIT_FSIZE, (2000, 2000))  # room for the message
     assert process.wait(60) == 1
-    assert "Is the disk full, or closed to you?" in process.said()
+    assert "Is the disk full, or closed to you?" in process.output()
 
 
 MOMENTS = [
@@ -53,9 +53,9 @@ def test_no_crash_loses_a_batch_or_changes_a_score(tmp_path):
             time.sleep(rng.uniform(0, 0.03))
             finished |= batches(tmp_path)
             crash(process)
-            assert "Traceback" not in process.said()
+            assert "Traceback" not in process.output()
     with started(tmp_path, "bdl", "run", "slow.toml") as process:
-        assert process.wait(240) == 0, process.said()
+        assert process.wait(240) == 0, process.output()
 
     assert finished <= batches(tmp_path)
     stored = [f for path in batches(tmp_path) for f in read_table(path)["fit_id"].to_pylist()]
@@ -72,4 +72,4 @@ def test_ctrl_c_ends_a_long_query(tmp_path):
     with started(tmp_path, "bdl", "sql", "SELECT sum(hash(range)) FROM range(1e15::BIGINT)") as sql:
         wait_until(lambda: psutil.Process(sql.pid).cpu_times().user > 2, sql)
         sql.send_signal(signal.SIGINT)
-        assert (sql.wait(30), sql.said()) == (-signal.SIGINT, "")
+        assert (sql.wait(30), sql.output()) == (-signal.SIGINT, "")

@@ -20,8 +20,8 @@ from dagster._core.scheduler import instigation
 
 import bdl_assets
 from bdl_assets.defs.instance import open_instance
-from bdl_assets.store.layout import Layout
 from bdl_assets.kinds import read_study
+from bdl_assets.store.layout import Layout
 from bdl_assets_tests.processes import free_port, slow_study, started, wait_until
 from bdl_assets_tests.studies import TABLE, compute, rows, write_table
 

@@ -25,7 +25,7 @@ def test_runs_at_once_all_succeed_while_a_reader_sees_only_whole_databases(tmp_p
         while any(run.poll() is None for run in runs):
             seen |= set(rows(warehouse, WHOLE))
             time.sleep(0.2)
-        assert [run.returncode for run in runs] == [0] * 3, [run.said() for run in runs]
+        assert [run.returncode for run in runs] == [0] * 3, [run.output() for run in runs]
         assert held.sql("SELECT study FROM studies").fetchall() == [("small",)]
 
     assert {study for study, *_ in seen} == {"small", "slow", "other"}

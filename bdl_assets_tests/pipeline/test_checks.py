@@ -5,7 +5,7 @@ from dataclasses import replace
 import dagster as dg
 import pytest
 
-from bdl_assets.defs.build import build_definitions
+from bdl_assets.definitions import build_definitions
 from bdl_assets.defs.jobs import REPRODUCE
 from bdl_assets.defs.schedules import nightly_replicates, weekly_reproduction
 from bdl_assets.pipeline import reproduction
@@ -40,7 +40,7 @@ def test_the_snr_of_every_noise_is_as_asked_and_doubled_noise_is_not(tmp_path):
             write_dataset(layout, replicate.dataset_id, louder)
     check = realised_snr(study, layout)
     assert (check.passed, check.value) == (False, pytest.approx(-6, abs=0.3))
-    assert "rayleigh" in check.said
+    assert "rayleigh" in check.message
 
 
 @pytest.mark.parametrize(
@@ -67,7 +67,7 @@ def test_a_grid_that_has_grown_is_incomplete(tmp_path):
 def test_every_method_reproduces_bit_for_bit(tmp_path):
     compute(study := small_study(grid={"widths": [4], "depths": [1]}, methods=BRIEF), tmp_path)
     found = reproduction.reproduce(study, Layout.at(tmp_path), Runner("fused", "cpu"), 99, "")
-    assert (found.holds, found.said) == (True, "12 of 12 fits trained again are identical.")
+    assert (found.holds, found.summary) == (True, "12 of 12 fits trained again are identical.")
 
 
 def test_the_weekly_run_fails_once_training_has_changed(tmp_path, monkeypatch):
@@ -88,3 +88,7 @@ def test_the_weekly_run_fails_once_training_has_changed(tmp_path, monkeypatch):
     monkeypatch.setattr(reproduction, "fit_task", brief)
     with pytest.raises(dg.Failure, match="0 of 8 fits"):
         job.execute_in_process(wanted.run_config)
+
+
+def test_without_stored_datasets_there_is_no_snr_to_check(tmp_path):
+    assert realised_snr(small_study(), Layout.at(tmp_path)).message == "No datasets to check."

@@ -4,9 +4,11 @@ from types import SimpleNamespace
 import pytest
 
 from bdl_assets.core.errors import InputError
-from bdl_assets.pipeline import batches
+from bdl_assets.inference import METHODS
+from bdl_assets.pipeline import batches, score
 from bdl_assets.pipeline.plan import make_plan
 from bdl_assets.store.layout import Layout
+from bdl_assets.work import scoring
 from bdl_assets.work.runner import Runner
 from bdl_assets_tests.studies import compute, rows, small_study
 
@@ -16,7 +18,7 @@ SCORES = "SELECT fit_id, ensemble_size, split, metric, value FROM scores ORDER B
 def test_scores_are_the_same_at_any_thread_count_and_batch_size(tmp_path, monkeypatch):
     study = small_study(top={"replicates": 5})
     compute(study, tmp_path / "one")
-    monkeypatch.setattr(batches, "_LEAST_SECONDS", 1e-9)
+    monkeypatch.setattr(batches, "_MIN_SECONDS", 1e-9)
     compute(study, tmp_path / "three", Runner("fused", "cpu", threads=3))
     assert rows(tmp_path / "three", "SELECT count(DISTINCT shard) FROM fits") == [(12,)]
     assert rows(tmp_path / "one", SCORES) == rows(tmp_path / "three", SCORES) != []
@@ -26,7 +28,7 @@ def test_scores_are_the_same_at_any_thread_count_and_batch_size(tmp_path, monkey
 def test_a_gpu_gets_whole_stacks_and_a_cpu_short_batches(on_gpu, sizes):
     study = small_study(top={"replicates": 12})
     cells = study.cells("mc_dropout", study.architectures[0])
-    cuts = batches.cut(study, cells, 5.0, SimpleNamespace(on_gpu=on_gpu, workers=1))
+    cuts = batches.cut_into_batches(study, cells, 5.0, SimpleNamespace(on_gpu=on_gpu, workers=1))
     assert list(map(len, cuts)) == sizes
 
 
@@ -93,3 +95,26 @@ def test_a_study_past_the_memory_or_the_disk_is_refused_untouched(tmp_path, monk
     with pytest.raises(InputError, match="of disk"):
         make_plan(small_study(), layout, 2)
     assert not layout.root.exists()
+
+
+def test_raising_the_scoring_version_scores_again_and_trains_nothing(tmp_path, monkeypatch):
+    def doubled(task, engine):
+        return {name: 2 * values for name, values in scoring.score_batch(task, engine).items()}
+
+    compute(small_study(), tmp_path)
+    before, weights = rows(tmp_path, SCORES), sorted(tmp_path.glob("shards/fits/*/*/*"))
+    monkeypatch.setattr(score, "score_batch", doubled)
+    compute(small_study(), tmp_path)
+    assert rows(tmp_path, SCORES) == before  # a changed metric alone goes unnoticed
+
+    monkeypatch.setattr(scoring, "VERSION", scoring.VERSION + 1)
+    assert compute(small_study(), tmp_path) == 0
+    assert rows(tmp_path, SCORES) == [(*key, 2 * value) for *key, value in before]
+    assert sorted(tmp_path.glob("shards/fits/*/*/*")) == weights
+
+
+def test_raising_a_method_s_version_trains_only_that_method_again(tmp_path, monkeypatch):
+    methods = {"mc_dropout": {}, "laplace": {}}
+    assert compute(small_study(methods=methods), tmp_path) == 16
+    monkeypatch.setattr(METHODS["laplace"], "VERSION", METHODS["laplace"].VERSION + 1)
+    assert compute(small_study(methods=methods), tmp_path) == 8

@@ -7,15 +7,14 @@ import pytest
 from bdl_assets.core.errors import InputError
 from bdl_assets.pipeline.growth import grown, is_due
 from bdl_assets.pipeline.results import open_results
+from bdl_assets.pipeline.stage import StageContext
 from bdl_assets.reporting.page import study_page
-from bdl_assets.stats.bounds import shared_among
+from bdl_assets.stats.bounds import ALPHA, alpha_per_look
 from bdl_assets.stats.optima import widest_is_best
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.manifest import manifests
 from bdl_assets.store.publish import publish
 from bdl_assets.store.registration import as_stored, register
-from bdl_assets.sweeps.report.findings import findings
-from bdl_assets.sweeps.stages import judge
 from bdl_assets_tests.studies import compute, rows, small_study
 
 GRID = {"widths": [4, 8], "depths": [1], "ensemble_sizes": [2]}
@@ -28,8 +27,7 @@ def capped(cap=20, **top):
 
 def look(study, layout):
     compute(study, layout.root)
-    with open_results(study, layout) as results:
-        judge(results)
+    study.kind.stages(study)[-1].run(StageContext(study, layout))
     publish(layout)
 
 
@@ -37,17 +35,16 @@ def test_the_error_rate_holds_across_the_looks_and_would_not_without_sharing_it(
     looks, rng = capped(48).looks, np.random.default_rng(0)
     trials = rng.normal(0, 1, (2000, looks[-1], 2))  # the two widths are equally good
 
-    def ever_refuted():
+    def ever_refuted(alpha):
         def refuted(errors):
-            return any(widest_is_best(errors[:n]).verdict == "not_supported" for n in looks)
+            return any(widest_is_best(errors[:n], alpha).verdict == "not_supported" for n in looks)
 
         return np.mean(list(map(refuted, trials)))
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("bdl_assets.analysis.claims._MORE_REPLICATES", [])
-        assert ever_refuted() > 0.1
-        with shared_among(len(looks)):
-            assert ever_refuted() <= 0.05
+        patch.setattr("bdl_assets.stats.optima._MORE_REPLICATES", [])
+        assert ever_refuted(ALPHA) > 0.1
+        assert ever_refuted(alpha_per_look(len(looks))) <= 0.05
 
 
 def test_only_open_datasets_grow_up_to_the_cap_and_stay_grown(tmp_path):
@@ -62,7 +59,7 @@ def test_only_open_datasets_grow_up_to_the_cap_and_stay_grown(tmp_path):
         with duckdb.connect(layout.snapshot) as connection:
             verdict = "if(dataset = ?, 'inconclusive', 'supported')"
             connection.execute(f"UPDATE verdicts SET verdict = {verdict}", [still_open])
-        due = is_due(*manifests(layout), layout)
+        due = is_due(*manifests(layout), study.kind, layout)
         before, after = as_stored(layout, study), register(layout, grown(study, layout))
         assert due == (after != before)
         counts = Counter(replicate.spec.label for replicate in after.datasets)
@@ -72,8 +69,10 @@ def test_only_open_datasets_grow_up_to_the_cap_and_stay_grown(tmp_path):
     assert rows(tmp_path, "SELECT count(*) FROM fits") == [(2 * (6 + 20),)]
     with open_results(as_stored(layout, study), layout) as results:
         assert set(results.query("FROM verdicts WHERE study = $study")["replicates"]) == {6, 20}
-        assert "read at 6, 12, 20 replicates" in " ".join(findings(results.connection, "small"))
-        assert "α = 0.0167" in study_page(results.connection, "small", tmp_path)
+        assert "read at 6, 12, 20 replicates" in " ".join(
+            map(str, study.kind.findings(results.reader))
+        )
+        assert "α = 0.0167" in study_page(results.reader, study.kind, [], tmp_path)
     assert not as_stored(layout, capped(seed=1)).grown
 
 
@@ -99,7 +98,9 @@ def test_a_cap_widens_the_bounds_from_the_first_look(tmp_path):
     assert (found[0][:, 1] < found[1][:, 1]).all()
 
 
-@pytest.mark.parametrize(("cap", "said"), [(5, "below replicates"), (0, "below"), (10**6, "limit")])
-def test_a_cap_that_cannot_be_kept_is_refused(cap, said):
-    with pytest.raises(InputError, match=f"max_replicates.*{said}"):
+@pytest.mark.parametrize(
+    ("cap", "message"), [(5, "below replicates"), (0, "below"), (10**6, "limit")]
+)
+def test_a_cap_that_cannot_be_kept_is_refused(cap, message):
+    with pytest.raises(InputError, match=f"max_replicates.*{message}"):
         capped(cap)

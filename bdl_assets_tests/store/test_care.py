@@ -102,8 +102,8 @@ def test_lost_weights_are_named(folder):
 def test_the_database_is_rebuilt_from_the_shards(whole, folder, harm):
     for path in (folder / "bdl.duckdb", folder / "cache" / "snapshot.duckdb"):
         path.unlink() if harm == "deleted" else flip(path, 20_000)
-    said = bdl(folder, "verify") if harm == "damaged" else bdl(folder, "sql", "FROM fits")
-    assert "bdl rebuild" in said.output
+    message = bdl(folder, "verify") if harm == "damaged" else bdl(folder, "sql", "FROM fits")
+    assert "bdl rebuild" in message.output
     assert bdl(folder, "rebuild").exit_code == bdl(folder, "verify").exit_code == 0
     assert all(rows(folder, query) == rows(whole, query) for query in RESULTS)
 

@@ -10,7 +10,7 @@ WIDE = {"widths": [8, 1000], "depths": [1, 2]}
 
 
 @pytest.mark.parametrize(
-    ("methods", "grid", "said"),
+    ("methods", "grid", "message"),
     [
         ({"hmc": {}}, WIDE, "methods.hmc at grid.widths = 1000.*1,004,001.*50,000. Use sgld"),
         ({"laplace": {"subset": ["auto", "full"]}}, WIDE, '5,000. Use subset = "last_layer"'),
@@ -19,8 +19,8 @@ WIDE = {"widths": [8, 1000], "depths": [1, 2]}
         ({"hmc": {"samples": 10, "chains": 2}}, {}, "chains × samples = 20"),
     ],
 )
-def test_what_a_method_cannot_do_is_refused_with_an_alternative(methods, grid, said):
-    with pytest.raises(InputError, match=f"small.toml: .*{said}"):
+def test_what_a_method_cannot_do_is_refused_with_an_alternative(methods, grid, message):
+    with pytest.raises(InputError, match=f"small.toml: .*{message}"):
         small_study(methods=methods, grid=grid)
 
 

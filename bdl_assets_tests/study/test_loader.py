@@ -3,12 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bdl_assets.core.errors import InputError
-from bdl_assets.library import create_study_file
-from bdl_assets.library import preset
-from bdl_assets.library import preset_names
-from bdl_assets.library import user_study
-from bdl_assets.kinds import parse_study
-from bdl_assets.kinds import read_study
+from bdl_assets.kinds import parse_study, read_study
+from bdl_assets.library import create_study_file, preset, preset_names, user_study
 from bdl_assets_tests.studies import small_study, study_text
 
 

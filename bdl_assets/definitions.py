@@ -28,7 +28,7 @@ def defs() -> dg.Definitions:
 
 
 def build_definitions(studies: Iterable[Study], compute: Compute | None = None) -> dg.Definitions:
-    """Building them reads no warehouse."""
+    """The assets, jobs, schedules and sensors of these studies. No warehouse is read."""
     assets = {study.name: study_assets(study) for study in studies}
     return dg.Definitions(
         assets=[asset for of_study in assets.values() for asset in of_study],

@@ -83,7 +83,7 @@ def known_studies(layout: Layout) -> tuple[dict[str, Study], list[str]]:
 
 
 def _run_before(name: str, layout: Layout) -> Study:
-    """From its file as it is now, or from the warehouse's copy if that file is gone."""
+    """Reads a study from its file as it is now, or from the warehouse's copy if that is gone."""
     stored = manifest_of(layout, name)
     path = Path(stored.file) if stored.file else None
     if path and path.is_file() and (study := read_study(path)).name == name:
@@ -97,7 +97,7 @@ def _from_copy(stored: Manifest) -> Study:
 
 
 def as_last_run(name: str, layout: Layout) -> Study:
-    """From the warehouse's copy, whatever has since been done to its file."""
+    """Reads a study from the warehouse's copy, whatever has since been done to its file."""
     if name not in (names := study_names(layout)):
         raise InputError(
             f"No study {name!r} was run here. There are: {', '.join(names) or 'none'}."
@@ -121,7 +121,7 @@ def table_files(stored: Manifest) -> list[Path]:
 
 
 def find_study(wanted: str | os.PathLike[str], layout: Layout) -> Study:
-    """By a preset's name, a file's path, or the name of a known study."""
+    """Finds a study by a preset's name, a file's path, or the name of a known study."""
     name, path = str(wanted), Path(wanted)
     if name in preset_names():
         return preset(name)

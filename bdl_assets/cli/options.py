@@ -49,7 +49,7 @@ def reading(warehouse: str | None) -> Iterator[Any]:
 
 @contextmanager
 def interruptible() -> Iterator[None]:
-    """DuckDB answers Ctrl-C with a bare RuntimeError, which only its text tells from others."""
+    """Restores Ctrl-C, which DuckDB turns into a RuntimeError that only its text marks."""
     try:
         yield
     except RuntimeError as error:

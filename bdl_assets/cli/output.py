@@ -19,7 +19,7 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
 def echo_table(columns: Sequence[str], rows: Iterable[Row]) -> None:
-    """Values are never cut short: ids and paths are there to be copied."""
+    """Prints aligned columns. No value is cut short, since ids and paths get copied."""
     rows = list(rows)
     numeric = [any(isinstance(row[i], int | float) for row in rows) for i in range(len(columns))]
     lines = [[_shown(value) for value in row] for row in [columns, *rows]]

@@ -78,7 +78,7 @@ def claim(instance: dg.DagsterInstance, run: dg.DagsterRun) -> None:
 
 
 def fail_abandoned_runs(instance: dg.DagsterInstance) -> None:
-    """A killed run would otherwise stay in progress, and hold the pool, for ever."""
+    """Marks killed runs as failed. They would otherwise hold the pool for ever."""
     for record in instance.get_run_records(dg.RunsFilter(statuses=IN_PROGRESS)):
         run, updated = record.dagster_run, record.update_timestamp.timestamp()
         host, _, pid = run.tags.get(_OWNER, "").partition(" ")
@@ -93,7 +93,7 @@ def fail_abandoned_runs(instance: dg.DagsterInstance) -> None:
 
 
 def _is_alive(pid: int, since: float) -> bool:
-    """After a restart, a younger process may have the number."""
+    """Whether the process still runs. After a restart, a younger one may have its id."""
     try:
         process = psutil.Process(pid)
         return process.status() != psutil.STATUS_ZOMBIE and process.create_time() < since + 60

@@ -90,7 +90,7 @@ def materialise_study(
 
 @contextmanager
 def _storage_failures(layout: Layout) -> Iterator[None]:
-    """Each of the three kinds of storage has its own word for a full disk."""
+    """Gives one error for a full disk, which files, DuckDB and SQLite each report differently."""
     try:
         yield
     except (PermissionError, NotADirectoryError):

@@ -27,7 +27,7 @@ def dataset_of(layout: Layout, replicate: Replicate) -> Dataset:
 
 @lru_cache(maxsize=1024)
 def _cached_dataset(layout: Layout, dataset_id: str, written: int) -> Dataset:
-    """Every architecture wants the same points, and one process feeds a whole cluster."""
+    """Cached because every architecture needs the same points, and one process sends them all."""
     return read_dataset(layout, dataset_id)
 
 

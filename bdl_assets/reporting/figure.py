@@ -43,7 +43,7 @@ def csv_files(data: Tables) -> dict[str, bytes]:
 
 
 def _csv(table: pd.DataFrame) -> bytes:
-    """Without binary columns, such as images, which are saved as files of their own."""
+    """Leaves out binary columns, such as images, which are saved as separate files."""
     table = table.drop(columns=[name for name in table if _is_binary(table[name])])
     text = table.select_dtypes(["object", "str", "category"])
     safe = table.assign(**{name: column.map(escape_formula) for name, column in text.items()})

@@ -45,6 +45,6 @@ def tally(verdicts: Iterable[str | None]) -> str:
 
 
 def median_row(rows: pd.DataFrame) -> pd.Series | None:
-    """A real case, so that its interval is its own; of two in the middle, the weaker."""
+    """The row with the median effect. Of two in the middle, it is the one with the smaller."""
     known = rows.dropna(subset="effect").sort_values("effect", kind="stable")
     return known.iloc[(len(known) - 1) // 2] if len(known) else None

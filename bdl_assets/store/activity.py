@@ -11,7 +11,7 @@ from bdl_assets.store.layout import Layout
 
 @contextmanager
 def at_work(layout: Layout) -> Iterator[None]:
-    """While it is held, nothing is collected as garbage."""
+    """Marks a run as at work, so that nothing is collected as garbage meanwhile."""
     path = layout.locks / f"{uuid.uuid4().hex}.work"
     lock = FileLock(path, thread_local=False)
     with layout.lock():  # a collection that has begun ends first
@@ -34,7 +34,7 @@ def anyone_at_work(layout: Layout) -> bool:
 
 @contextmanager
 def taking_turns(layout: Layout, study: str, waiting: Callable[[], None]) -> Iterator[None]:
-    """Two runs of one study would each train everything."""
+    """Lets one run of a study proceed at a time, since two would each train everything."""
     lock = FileLock(layout.locks / f"{study}.turn")
     try:
         held = lock.acquire(blocking=False)

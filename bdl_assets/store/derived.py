@@ -21,7 +21,7 @@ def derived_folder(layout: Layout, study: str) -> Path:
 
 
 def read_derived(path: Path) -> pa.Table:
-    """Such a file is named by its producer, so Parquet's own checksums stand in for a hash."""
+    """Checks Parquet's page checksums, since such a file is not named by its hash."""
     content = pa.BufferReader(path.read_bytes())
     try:
         return pq.ParquetFile(content, page_checksum_verification=True).read()
@@ -55,7 +55,7 @@ class Derived:
         return all(stamp.get(b"version") == b"%d" % self.version for stamp in stamps)
 
     def write(self, *frames: pd.DataFrame) -> None:
-        """A frame for each table, without the `study` column."""
+        """Stores a frame for each table, without the `study` column."""
         with self.layout.lock():  # publishing lists these files, and removes outdated ones
             if "figures" not in self.tables:  # they may have been drawn without these rows
                 for drawn in self._path("figures").parent.glob("figure*.parquet"):

@@ -57,7 +57,7 @@ def write_fits(
 
 
 def stored_fits(layout: Layout, method: str, architecture: str) -> dict[str, StoredFit]:
-    """By fit_id, across all studies. A fit whose weights are gone is not stored."""
+    """The fits of all studies, by fit_id. One whose weights are gone does not count."""
     folder = layout.fits(method, architecture)
     shards = {path.name: path for path in folder.glob("*.safetensors")}
     rows = read_rows(folder, ["weights", "fit_id", "status", "seconds", "position"])

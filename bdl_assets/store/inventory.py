@@ -44,7 +44,7 @@ def progress_of(layout: Layout, manifest: Manifest) -> StudyProgress:
 
 
 def size_of(path: Path) -> int:
-    """In bytes, of a file or a folder. A run may be removing temporary files meanwhile."""
+    """The bytes in a file or a folder, from which a run may be removing temporary files."""
     total = 0
     for file in (path, *path.rglob("*")):
         with suppress(FileNotFoundError):

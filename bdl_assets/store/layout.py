@@ -45,7 +45,7 @@ class Layout:
         return self
 
     def lock(self) -> FileLock:
-        """Held to change a study's definition, and to publish."""
+        """The lock that is held to change a study's definition, and to publish."""
         return FileLock(self.root / "publish.lock")
 
     @property

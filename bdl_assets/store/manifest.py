@@ -40,7 +40,7 @@ class Manifest:
 
     @property
     def kind(self) -> str | None:
-        """None in the earliest manifests of format 1, which are all of sweeps."""
+        """Its `studies.kind`. It is None in the earliest manifests of format 1, which are all of sweeps."""
         return self.study.get("kind")
 
     @property
@@ -69,7 +69,7 @@ def manifests(layout: Layout) -> list[Manifest]:
 
 
 def readable_manifests(layout: Layout) -> list[Manifest]:
-    """Passes over damaged ones, for work that one damaged study must not stop."""
+    """The manifests that are not damaged, for work that one damaged study must not stop."""
     found = []
     for name in study_names(layout):
         with suppress(InputError):

@@ -35,6 +35,6 @@ def stored_measurements(layout: Layout, method: str, architecture: str) -> set[K
 
 
 def read_measurements(layout: Layout, method: str, architecture: str) -> pa.Table:
-    """Two runs at once may both have stored a row."""
+    """All stored rows. Some may repeat, since two runs at once can both store a row."""
     paths = list_tables(layout.measurements(method, architecture))
     return pa.concat_tables([_SCHEMA.empty_table(), *map(read_table, paths)])

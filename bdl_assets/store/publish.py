@@ -29,7 +29,7 @@ _Fingerprints = dict[str, list[str]]  # study -> a hash of each step's inputs
 
 
 def publish(layout: Layout, *, derived: bool = True, afresh: bool = False) -> None:
-    """Bring the database up to date. With `derived` off, new figures alone are no reason to."""
+    """Brings the database up to date. With `derived` off, new derived rows alone do not count."""
     with layout.lock():
         # A study whose list of cells was set aside comes back with its next run.
         studies = [study for study in manifests(layout) if study.cells_path(layout).exists()]

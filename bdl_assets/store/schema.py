@@ -29,7 +29,7 @@ def _declarations() -> str:
 
 
 def schema_id() -> str:
-    """Changes with any of the SQL, and then the database is built afresh from the shards."""
+    """A hash of all the SQL. When it changes, the database is built afresh from the shards."""
     statements = [sql(path.stem) for path in sorted(_FOLDER.glob("*.sql"))]
     return content_id(FORMAT, _declarations(), statements)
 
@@ -43,7 +43,7 @@ def table_names() -> set[str]:
 
 
 def derived_tables() -> list[str]:
-    """Those that stages fill, from a study's results."""
+    """The tables that stages fill from a study's results."""
     return [
         "figures",
         "figure_fits",
@@ -67,7 +67,7 @@ def create_tables(connection: duckdb.DuckDBPyConnection) -> None:
 
 
 def insert(connection: duckdb.DuckDBPyConnection, table: str, study: str, rows: pa.Table) -> None:
-    """Columns go by name, and those left out are NULL."""
+    """Inserts a study's rows. Columns are matched by name, and those left out are NULL."""
     if rows.num_rows:
         connection.register("new_rows", rows)
         connection.execute(

@@ -70,7 +70,7 @@ def set_aside_shards(layout: Layout) -> list[Path]:
 
 
 def _readers(layout: Layout) -> dict[str, Callable[[Path], object]]:
-    """By the names that we write. Any other file is somebody's own, and no damaged shard."""
+    """How to read each kind of shard, by its pattern. Other files are not ours to check."""
     return {
         f"datasets/{ANY_ID}.safetensors": lambda path: read_dataset(layout, path.stem),
         f"fits/*/*/{ANY_ID}.safetensors": read_shard,

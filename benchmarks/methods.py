@@ -1,6 +1,6 @@
-"""Our methods beside public peers, on one core and one problem. Exits with 1 on a missed target.
+"""Our methods against public peers, on one core and one problem. Exits with 1 on a missed target.
 
-It needs the `peers` extra. A peer gets our trained start for nothing, and its compilation is not
+It needs the `peers` extra. A peer gets our trained start for free, and its compilation is not
 timed. Our time includes that training.
 """
 
@@ -59,9 +59,9 @@ def compare(method: str, package: str, name: str) -> tuple[tuple, list[Target]]:
     spread = float(np.median(ours.std / theirs.std))
     row = (f"{label} {version(package)}", our_time, their_time, *sizes, speed, gap, spread)
     return row, [
-        Target(f"{label}: our speed over theirs", speed, 2),
-        Target(f"{label}: gap between the means", gap, 0.25, at_most=True),
-        Target(f"{label}: the wider spread over the other", max(spread, 1 / spread), 1.25, True),
+        Target(f"{label}: our speed ÷ theirs", speed, 2),
+        Target(f"{label}: difference of the means", gap, 0.25, at_most=True),
+        Target(f"{label}: wider spread ÷ narrower", max(spread, 1 / spread), 1.25, at_most=True),
     ]
 
 
@@ -74,8 +74,9 @@ def main() -> int:
     with threadpool_limits(1):
         results = [compare(*peer) for peer in PEERS if peer[0] in chosen]
     print_table(
-        "Medians over points; speed is in effective samples a second for hmc; gaps are in noises",
-        ["", "our s", "their s", "our ESS", "their ESS", "speed", "gap", "spread over theirs"],
+        "Medians over points. HMC's speed is in effective samples a second. The gap is the"
+        " difference of the means, in noise standard deviations",
+        ["", "our s", "their s", "our ESS", "their ESS", "speed", "gap", "our spread ÷ theirs"],
         [row for row, _ in results],
     )
     return print_targets([target for _, targets in results for target in targets])

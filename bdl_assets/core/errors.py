@@ -2,11 +2,11 @@
 
 
 class InputError(ValueError):
-    """Wrong input, which is the user's to fix."""
+    """Invalid input, which the user must correct."""
 
 
 class RunError(RuntimeError):
-    """The disk or the cluster failed a run that was rightly asked for."""
+    """A valid run failed because of the disk or the cluster."""
 
 
 def needs_extra(extra: str) -> str:

@@ -14,7 +14,7 @@ def count(number: int, noun: str) -> str:
 
 
 def percent(share: float) -> str:
-    digits = 0 if abs(share) >= 0.2 else 1  # near the margin of 10%, the decimal decides
+    digits = 0 if abs(share) >= 0.2 else 1  # near the 10% margin, the decimal matters
     return f"{round(share * 100, digits) + 0.0:,.{digits}f}%"
 
 
@@ -30,12 +30,12 @@ def listed(parts: Iterable[str]) -> str:
 
 
 def in_words(name: str) -> str:
-    """An identifier such as `not_supported`, as it stands in a sentence."""
+    """An identifier such as `not_supported`, written as words."""
     return name.replace("_", " ")
 
 
 def slug(text: str) -> str:
-    """Only lower-case letters, digits and hyphens, so that it can stand in a name or a path."""
+    """Only lower-case letters, digits and hyphens, so that it is safe in a name or a path."""
     return "-".join(re.findall("[a-z0-9]+", text.lower()))
 
 

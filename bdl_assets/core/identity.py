@@ -1,4 +1,4 @@
-"""Content ids and seeds. Whatever is stored is named by a hash of its inputs."""
+"""Content ids, which hash a stored thing's inputs, and random numbers from explicit keys."""
 
 import dataclasses
 import hashlib
@@ -10,7 +10,7 @@ import numpy as np
 from bdl_assets.core.arrays import Array
 
 ID_LENGTH = 20
-ANY_ID = "[0-9a-f]" * ID_LENGTH  # as a glob, which leaves files of other people alone
+ANY_ID = "[0-9a-f]" * ID_LENGTH  # a glob that matches only the files that we name
 
 
 def digest(content: bytes) -> str:

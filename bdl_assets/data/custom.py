@@ -15,10 +15,13 @@ PATTERN = r"[A-Za-z_]\w*(\.[A-Za-z_]\w*)*:[A-Za-z_]\w*"
 
 
 def import_signal(name: str, folder: Path) -> Callable[[Array], Array]:
-    """The function, checked at every call. Its module lies in `folder`, here, or is installed."""
+    """Import the function, and check its result at every call.
+
+    Its module may be in `folder`, in the working directory, or installed.
+    """
     module_name, function_name = name.split(":")
     try:
-        with _read_afresh([folder, Path.cwd()]):
+        with _fresh_imports([folder, Path.cwd()]):
             function = getattr(importlib.import_module(module_name), function_name)
     except (Exception, SystemExit) as error:  # the user's code can raise anything
         raise InputError(f"it cannot be imported ({type(error).__name__}: {error})") from error
@@ -41,22 +44,26 @@ def import_signal(name: str, folder: Path) -> Callable[[Array], Array]:
 
 
 @contextmanager
-def _read_afresh(folders: list[Path]) -> Iterator[None]:
-    """Modules in the folders may have been edited since their import, as in a notebook."""
-    own = {path.stem for folder in folders for path in folder.glob("*.py")}
-    own |= {path.parent.name for folder in folders for path in folder.glob("*/__init__.py")}
-    own -= {"bdl_assets", "__main__"}
+def _fresh_imports(folders: list[Path]) -> Iterator[None]:
+    """Import the folders' modules anew: they may have been edited, as in a notebook."""
+    local_modules = {path.stem for folder in folders for path in folder.glob("*.py")}
+    local_modules |= {
+        path.parent.name for folder in folders for path in folder.glob("*/__init__.py")
+    }
+    local_modules -= {"bdl_assets", "__main__"}
 
-    def take() -> dict:
-        return {n: sys.modules.pop(n) for n in list(sys.modules) if n.split(".")[0] in own}
+    def unload() -> dict:
+        return {
+            n: sys.modules.pop(n) for n in list(sys.modules) if n.split(".")[0] in local_modules
+        }
 
-    saved = take(), sys.path, sys.dont_write_bytecode
-    # Bytecode is checked by size and second, which a quick edit can keep.
+    saved = unload(), sys.path, sys.dont_write_bytecode
+    # Python validates bytecode by the file's size and its time in seconds, so it can miss an edit.
     sys.path, sys.dont_write_bytecode = [*map(str, folders), *sys.path], True
     importlib.invalidate_caches()
     try:
         yield
     finally:
-        take()
+        unload()
         modules, sys.path, sys.dont_write_bytecode = saved
         sys.modules.update(modules)

@@ -6,7 +6,7 @@ import numpy as np
 
 from bdl_assets.core.arrays import Array
 
-OOD_REACH = 1.1
+OOD_REACH = 1.1  # out-of-distribution inputs have 1 < |x| ≤ this
 SCORED_SPLITS = ("validation", "test", "ood")
 
 
@@ -25,5 +25,5 @@ Dataset = dict[str, Split]
 
 
 def scored_splits(dataset: Dataset) -> dict[str, Split]:
-    """A table has no ood rows."""
+    """The splits that are scored. A user's table has no ood split."""
     return {split: dataset[split] for split in SCORED_SPLITS if split in dataset}

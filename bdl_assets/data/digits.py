@@ -31,19 +31,19 @@ class DigitsSpec(DataSpec):
         return "-".join(["digits-random" if self.random_labels else "digits", *sizes])
 
     def draw(self, number: int, seed: int) -> Dataset:
-        """A replicate's shuffle of the images. Its ood rows are test images on their side."""
+        """A replicate's shuffle of the images. Its ood rows are test images rotated by 90°."""
         x, y = _images()
         order = generator("digits", number, seed).permutation(IMAGES)
         cuts = np.cumsum([self.test_size, self.validation_size, self.train_size])
         test, validation, train, _ = np.split(order, cuts)
         labels = generator("labels", number, seed).integers(self.classes, size=len(train))
         ood = test[: self.ood_size]
-        turned = np.rot90(x[ood].reshape(-1, SIDE, SIDE), axes=(1, 2)).reshape(len(ood), -1)
+        rotated = np.rot90(x[ood].reshape(-1, SIDE, SIDE), axes=(1, 2)).reshape(len(ood), -1)
         splits = {
             "train": (x[train], labels if self.random_labels else y[train]),
             "validation": (x[validation], y[validation]),
             "test": (x[test], y[test]),
-            "ood": (turned, y[ood]),
+            "ood": (rotated, y[ood]),
         }
         return {name: Split(x, y, np.full(len(y), np.nan)) for name, (x, y) in splits.items()}
 

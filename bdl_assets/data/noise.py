@@ -34,9 +34,11 @@ def _input_dependent(rng: Generator, x: Array) -> Array:
 
 def _time_correlated(rng: Generator, x: Array) -> Array:
     """A stationary AR(1) process; the points were measured in order of their first input."""
-    fresh = math.sqrt(1 - _AUTOCORRELATION**2)
+    innovation_std = math.sqrt(1 - _AUTOCORRELATION**2)
     shocks = rng.standard_normal(len(x))
-    series = accumulate(shocks, lambda last, shock: _AUTOCORRELATION * last + fresh * shock)
+    series = accumulate(
+        shocks, lambda last, shock: _AUTOCORRELATION * last + innovation_std * shock
+    )
     return np.array(list(series))[np.argsort(np.argsort(x[:, 0]))]
 
 
@@ -64,5 +66,5 @@ NOISES = {
 
 
 def noise_std(snr_db: float) -> float:
-    """Beside a signal of variance 1."""
+    """The noise's standard deviation at this SNR, for a signal of variance 1."""
     return 10 ** (-snr_db / 20)

@@ -1,4 +1,4 @@
-"""The functions beneath the noise. Each is scaled to mean 0 and variance 1 on [−1, 1]."""
+"""The true functions of synthetic data. Each is scaled to mean 0 and variance 1 on [−1, 1]."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -35,7 +35,7 @@ class Signal:
 
 
 def legendre_basis(x: Array, degree: int) -> Array:
-    """Orthonormal under the uniform law on [−1, 1]: [point] -> [point, degree + 1]."""
+    """Orthonormal under the uniform distribution on [−1, 1]: [point] -> [point, degree + 1]."""
     return legendre.legvander(x, degree) * np.sqrt(2 * np.arange(degree + 1) + 1)
 
 

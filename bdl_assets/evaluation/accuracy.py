@@ -46,7 +46,7 @@ def ambiguity(ensemble: Ensemble) -> Array:
 
 
 def moment_distance(first: Array, second: Array) -> Array:
-    """Harilal et al., Eq 5: the distance between Gaussians with the samples' moments."""
+    """Eq 5: the Bhattacharyya distance between Gaussians with the moments of two samples."""
     a, b = first.var(axis=-1), second.var(axis=-1)
     shift = first.mean(axis=-1) - second.mean(axis=-1)
     # The logarithm of (a/b + b/a + 2)/4, written so that it keeps its digits when a is near b.
@@ -54,12 +54,15 @@ def moment_distance(first: Array, second: Array) -> Array:
 
 
 def density_distance(first: Array, second: Array) -> Array:
-    """−log Σ √(p q) over 2√n bins that hold equal shares of the pooled points; at most log n."""
+    """The Bhattacharyya distance −log Σ √(p q) between two samples' histograms; at most log n.
+
+    The 2√n bins hold equal shares of the pooled points.
+    """
     n = first.shape[-1]
     bins = math.ceil(2 * math.sqrt(n))
     first, second = np.sort(first), np.sort(second)
     pooled = np.sort(np.concatenate([first, second], axis=-1))
-    # Even ranks keep a value and its twin in one bin when the samples differ only by rounding.
+    # Edges at even ranks keep matching values in one bin if the samples differ only by rounding.
     edges = pooled[:, 2 * (np.arange(1, bins) * n // bins)]
 
     def counts(samples: Array) -> Array:

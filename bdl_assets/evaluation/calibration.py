@@ -8,9 +8,9 @@ import numpy as np
 from bdl_assets.core.arrays import Array
 from bdl_assets.evaluation.ensemble import Ensemble
 
-# Candidates for the logarithm of (scale on the spread) / (scale on the noise), as deviations.
+# The grid for log(epistemic scale / aleatoric scale), as factors on standard deviations.
 _LOG_RATIOS = np.linspace(-4, 3, 29)
-_LEAST_VARIANCE = 1e-30
+_MIN_VARIANCE = 1e-30
 
 
 @dataclass(frozen=True)
@@ -29,31 +29,34 @@ class Calibrated:
 
 
 @dataclass(frozen=True)
-class Calibration:
-    """Factors on the two variances, each [fit, 1]."""
+class VarianceScales:
+    """Factors on the epistemic and the aleatoric variance, each [fit, 1]."""
 
     spread: Array
     noise: Array
 
     def __call__(self, ensemble: Ensemble) -> Calibrated:
-        noise = np.maximum(ensemble.noise, _LEAST_VARIANCE)
+        noise = np.maximum(ensemble.noise, _MIN_VARIANCE)
         return Calibrated(ensemble, self.spread * ensemble.spread, self.noise * noise)
 
 
-def calibrate(validation: Ensemble) -> Calibration:
+def calibrate(validation: Ensemble) -> VarianceScales:
     """The most probable factors: a search over their ratio, with the common scale in closed form.
 
-    A spread that is small, or even in x, cannot be told from noise. A standard normal prior on the
-    log ratio then keeps the method's own proportions.
+    A spread that is small, or constant in x, cannot be told from noise. A standard normal prior on
+    the log ratio then keeps the method's own proportions.
     """
     squares = np.square(validation.residual)
-    noise = np.maximum(validation.noise, _LEAST_VARIANCE)
+    noise = np.maximum(validation.noise, _MIN_VARIANCE)
     scales, losses = [], []
     for log_ratio in _LOG_RATIOS:
-        shape = np.exp(2 * log_ratio) * validation.spread + noise
-        scale = np.maximum((squares / shape).mean(axis=-1), _LEAST_VARIANCE)
+        variance = np.exp(2 * log_ratio) * validation.spread + noise
+        scale = np.maximum((squares / variance).mean(axis=-1), _MIN_VARIANCE)
         scales.append(scale)
-        losses.append(np.log(shape).sum(axis=-1) + squares.shape[-1] * np.log(scale) + log_ratio**2)
+        losses.append(
+            np.log(variance).sum(axis=-1) + squares.shape[-1] * np.log(scale) + log_ratio**2
+        )
     best = np.argmin(losses, axis=0)
     scale = np.array(scales)[best, np.arange(len(best))]
-    return Calibration((scale * np.exp(2 * _LOG_RATIOS[best]))[:, None], scale[:, None])
+    spread_scale = scale * np.exp(2 * _LOG_RATIOS[best])
+    return VarianceScales(spread=spread_scale[:, None], noise=scale[:, None])

@@ -7,7 +7,7 @@ from bdl_assets.core.arrays import Array
 
 
 def log_probabilities(logits: Array) -> Array:
-    """Of the draws' mean probabilities (Hartmann and Richter, Eq 13): [point, class]."""
+    """The log of the draws' mean probabilities (Hartmann and Richter, Eq 13): [point, class]."""
     return logsumexp(log_softmax(logits.astype(float), axis=-1), axis=0) - np.log(len(logits))
 
 
@@ -20,11 +20,11 @@ def nll(logits: Array, y: Array) -> float:
 
 
 def entropy(logits: Array) -> Array:
-    """Of the mean probabilities: [point]."""
+    """The predictive entropy, that of the mean probabilities: [point]."""
     logs = log_probabilities(logits)
     return -(np.exp(logs) * logs).sum(axis=-1)
 
 
 def mutual_information(logits: Array) -> Array:
     """The part of the entropy that is disagreement between draws: [point]."""
-    return entropy(logits) - np.mean([entropy(one[None]) for one in logits], axis=0)
+    return entropy(logits) - np.mean([entropy(draw[None]) for draw in logits], axis=0)

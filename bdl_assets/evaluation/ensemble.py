@@ -18,7 +18,7 @@ class Ensemble:
     mean: Array
     spread: Array  # the variance between draws
     member_error: Array  # the draws' mean squared error
-    noise: Array  # the noise's variance, as the method has it
+    noise: Array  # the method's estimate of the noise variance
 
     @cached_property
     def residual(self) -> Array:

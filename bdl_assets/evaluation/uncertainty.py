@@ -21,8 +21,8 @@ def nll(predictive: Calibrated) -> Array:
 def crps(predictive: Calibrated) -> Array:
     """In closed form for a Gaussian (Gneiting and Raftery 2007)."""
     z = predictive.z
-    bell = math.sqrt(2 / math.pi) * np.exp(-np.square(z) / 2)
-    terms = z * erf(z / math.sqrt(2)) + bell - 1 / math.sqrt(math.pi)
+    twice_density = math.sqrt(2 / math.pi) * np.exp(-np.square(z) / 2)
+    terms = z * erf(z / math.sqrt(2)) + twice_density - 1 / math.sqrt(math.pi)
     return (predictive.std * terms).mean(axis=-1)
 
 
@@ -40,7 +40,7 @@ def interval_width_90(predictive: Calibrated) -> Array:
 
 
 def calibration_error(predictive: Calibrated) -> Array:
-    """The mean gap between promised and reached coverage, at 10%, 20% … 90%."""
+    """The mean gap between nominal and observed coverage, at 10%, 20% … 90%."""
     return np.abs(coverage(predictive.z, LEVELS) - LEVELS).mean(axis=-1)
 
 
@@ -53,7 +53,7 @@ def aleatoric_std(predictive: Calibrated) -> Array:
 
 
 def raw_coverage_90(predictive: Calibrated) -> Array:
-    """With the spread and the noise as the method gave them."""
+    """Before calibration."""
     return (np.abs(predictive.ensemble.z) <= _Z90).mean(axis=-1)
 
 

@@ -1,4 +1,4 @@
-"""What is kept of Markov chains: a few draws to predict with, and a trace to judge them by."""
+"""What HMC and SGLD keep of their chains: draws to predict with, and a trace for diagnostics."""
 
 from dataclasses import dataclass
 
@@ -7,18 +7,18 @@ import numpy as np
 from bdl_assets.core.arrays import Array
 from bdl_assets.inference import members
 from bdl_assets.inference.method import Fit
-from bdl_assets.inference.posterior import Posterior, Prior
+from bdl_assets.inference.posterior import Posterior, PriorConfig
 from bdl_assets.inference.settings import MOST_DRAWS, setting
 
 TRACED_POINTS = 16
 
 
 @dataclass(frozen=True)
-class Sampling(Prior):
+class SamplingConfig(PriorConfig):
     chains: int = setting(4, ge=2, le=64)
     draws: int = setting(40, ge=1, le=MOST_DRAWS)  # from all chains together
-    samples: int = setting(200, ge=10, le=100_000)  # of each chain; the draws are among them
-    warmup: int = setting(60, ge=8, le=100_000)  # samples before those, for adaptation
+    samples: int = setting(200, ge=10, le=100_000)  # per chain; the draws are a subset
+    warmup: int = setting(60, ge=8, le=100_000)  # adaptation samples, discarded
 
     @property
     def refusal(self) -> str | None:
@@ -29,8 +29,8 @@ class Sampling(Prior):
             " Raise samples."
         )
 
-    def retunes(self, sample: int) -> bool:
-        """Whether the curvature is measured afresh before this sample of the warmup."""
+    def adapts_mass_at(self, sample: int) -> bool:
+        """Whether the mass matrix is estimated again before this warmup sample."""
         return sample in (0, self.warmup // 4, self.warmup // 2)
 
 
@@ -40,11 +40,13 @@ def traced_rows(x: Array) -> Array:
     return np.take_along_axis(x, np.argsort(x[..., 0])[:, ranks, None], axis=1)
 
 
-class Record:
+class ChainRecorder:
     def __init__(self, posterior: Posterior) -> None:
         self._posterior, self._config = posterior, posterior.problems.config
-        each = -(-self._config.draws // self._config.chains)
-        self._kept = {(i + 1) * self._config.samples // each - 1 for i in range(each)}
+        draws_per_chain = -(-self._config.draws // self._config.chains)
+        self._kept = {
+            (i + 1) * self._config.samples // draws_per_chain - 1 for i in range(draws_per_chain)
+        }
         self._x = traced_rows(posterior.problems.x)
         self._trace: list[Array] = []
         self._weights: list[Array] = []
@@ -58,7 +60,7 @@ class Record:
         self._trace.append(members.outputs(network, weights, self._x, engine)[..., 0])
 
     def fit(self, keys: Array, **diagnostics: Array) -> Fit:
-        """The chains take turns among the draws, so that a small ensemble has one of each."""
+        """The draws alternate between the chains, so that even a small ensemble uses them all."""
         arrays = {
             name: np.concatenate(parts[::-1], axis=1)[:, : self._config.draws]
             for name, parts in (("weights", self._weights), ("noise", self._noise))

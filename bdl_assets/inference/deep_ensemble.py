@@ -26,6 +26,7 @@ Config = DeepEnsembleConfig
 def fit(problems: Problems, keys: Array, engine: Engine) -> Fit:
     weights = members.train(problems, keys, engine, problems.config.members)
     means = members.outputs(problems.network, weights, problems.x, engine)[..., 0]
+    # Stored under every likelihood, but only constant noise reads it.
     noise = np.square(problems.y[:, None] - means).mean(axis=-1)
     arrays = {"weights": weights, "noise": noise}
     return Fit(problems.network, problems.likelihood, problems.config, keys, arrays)

@@ -34,6 +34,7 @@ def fit(problems: Problems, keys: Array, engine: Engine) -> Fit:
     outputs = engine.predict(
         network, weights, problems.x, masks(network, keys, rate, _RESIDUAL_DRAWS)
     )
+    # Stored under every likelihood, but only constant noise reads it.
     noise = np.square(problems.y - outputs[..., 0].mean(axis=1)).mean(axis=1)
     arrays = {"weights": weights, "noise": noise}
     return Fit(network, problems.likelihood, problems.config, keys, arrays)

@@ -12,9 +12,11 @@ from bdl_assets.nets.likelihood import Predictive
 
 
 def train(problems: Problems, keys: Array, engine: Engine, count: int) -> Array:
-    """Independent networks, trained without dropout. Fewer are a prefix of more."""
-    own = np.array([random_key(int(key), i) for key in keys for i in range(count)], np.uint64)
-    return descent.train(problems, own, engine).reshape(len(keys), count, -1)
+    """Independent networks, trained without dropout. Member i is the same at any count."""
+    member_keys = np.array(
+        [random_key(int(key), i) for key in keys for i in range(count)], np.uint64
+    )
+    return descent.train(problems, member_keys, engine).reshape(len(keys), count, -1)
 
 
 def outputs(network: Network, weights: Array, x: Array, engine: Engine) -> Array:
@@ -23,7 +25,7 @@ def outputs(network: Network, weights: Array, x: Array, engine: Engine) -> Array
 
 
 def predict(fit: Fit, x: Array, draws: int, engine: Engine) -> Predictive:
-    """For a fit that stores its draws as `weights`, and each one's `noise`."""
+    """`Method.predict`, for a fit that stores each draw's `weights` and `noise`."""
     weights, noise = fit.arrays["weights"][:, :draws], fit.arrays["noise"][:, :draws, None]
     return fit.likelihood.predictive(outputs(fit.network, weights, x, engine), noise)
 

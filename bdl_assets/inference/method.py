@@ -50,7 +50,7 @@ class Fit:
     keys: Array
     arrays: dict[str, Array]
     diagnostics: dict[str, Array] = field(default_factory=dict)  # each [fit]
-    trace: Array | None = None  # of chains' predictions, [fit, chain, sample, point]; not stored
+    trace: Array | None = None  # MCMC predictions [fit, chain, sample, point]; not stored
 
     def take(self, rows: slice | Array) -> Self:
         return replace(
@@ -93,7 +93,7 @@ class Cost:
     training_rows: float  # rows passed forward and back through one network
     stored_floats: int
     working_floats: int
-    updates: int = 0  # of all weights, outside the engine
+    updates: int = 0  # passes over all the weights, outside the engine
     draws_setting: str | None = None  # the setting that limits the draws, if any does
     refusal: str | None = None  # why it cannot be fitted, and what to do instead
 
@@ -111,6 +111,6 @@ class Method(Protocol):
         """x is [fit, point, input]."""
 
     def input_gradient(self, fit: Fit, x: Array, errors: Array, engine: Engine) -> Array:
-        """Of Σ errors × the first draws, with errors [fit, draw, point, 1 or class]; like x."""
+        """The gradient of Σ errors × draws in x. Errors are [fit, draw, point, 1 or class]."""
 
     def cost(self, network: Network, training: Training, config: Any, rows: int) -> Cost: ...

@@ -1,9 +1,8 @@
 """The model that VI, Laplace, SGLD and HMC share, so that they differ only in how they infer.
 
-Its energy, the negative log posterior, is  precision × misfit + ½ Σ weight² / prior variance.
-The misfit is the engine's loss over all rows. Constant noise has a Gamma prior on its precision.
-Noise that depends on the input is the network's second output. The precision is then 1, as it is
-for classes.
+The energy, or negative log posterior, is  precision × data_loss + ½ Σ weight² / prior variance,
+where data_loss is the likelihood's loss summed over all rows. Constant noise has a Gamma prior on
+its precision. Under the other likelihoods the precision is 1.
 """
 
 import math
@@ -20,17 +19,17 @@ from bdl_assets.inference.settings import setting
 from bdl_assets.nets.architecture import Network
 from bdl_assets.nets.engine import Engine, Examples
 
-NOISE_SHAPE, NOISE_RATE = 1.0, 1e-4  # as weak as two rows
-PROBES = 16
+NOISE_SHAPE, NOISE_RATE = 1.0, 1e-4  # of the Gamma prior, which counts for two rows
+PROBES = 16  # sampled gradients in an estimate of the Fisher matrix
 
 
 @dataclass(frozen=True)
-class Prior:
+class PriorConfig:
     prior_scale: float = setting(1.0, ge=1e-3, le=1e3)
 
 
 def prior_variance(network: Network, scale: float) -> Array:
-    """He's variances, which keep a function's size the same at any width and depth."""
+    """He's variances, which keep the prior functions' scale the same at any width and depth."""
     variance = np.empty(network.parameters, np.float32)
     for matrix, bias in network.unflatten(variance):
         matrix[:], bias[:] = 2 * scale**2 / len(matrix), scale**2
@@ -38,69 +37,76 @@ def prior_variance(network: Network, scale: float) -> Array:
 
 
 class Posterior:
-    """Of several fits at once. Weights are [fit, copy, parameter] and precisions [fit, copy]."""
+    """The posteriors of several fits, each evaluated at several copies of the weights (chains).
+
+    Weights are [fit, copy, parameter] and precisions [fit, copy].
+    """
 
     def __init__(self, problems: Problems, engine: Engine, copies: int) -> None:
         self.problems, self.engine, self.network = problems, engine, problems.network
         self.likelihood = problems.likelihood
         self.variance = prior_variance(problems.network, problems.config.prior_scale)
         self.fits, self.rows = problems.y.shape
-        self.batches = math.ceil(self.rows / problems.training.batch_size)  # to an epoch
-        self._all = problems.examples(copies)
+        self.batches = math.ceil(self.rows / problems.training.batch_size)  # per epoch
+        self._all_rows = problems.examples(copies)
 
-    def misfit(self, weights: Array, examples: Examples | None = None) -> tuple[Array, Array]:
+    def data_loss(self, weights: Array, examples: Examples | None = None) -> tuple[Array, Array]:
         """The loss and its gradient, over all rows or over one batch."""
         flat, loss = weights.reshape(-1, weights.shape[-1]), self.likelihood.loss
-        total, gradient = self.engine.gradient(self.network, flat, examples or self._all, loss)
+        total, gradient = self.engine.gradient(self.network, flat, examples or self._all_rows, loss)
         return total.reshape(weights.shape[:2]), gradient.reshape(weights.shape)
 
     def epochs(self, random: Streams) -> Iterator[Examples]:
-        """Even batches without end. Sampling without replacement cancels much of their noise."""
+        """Endless batches of near-equal size, drawn without replacement to reduce their noise."""
         fits, cuts = np.arange(self.fits)[:, None], self.rows * np.arange(self.batches + 1)
         cuts //= self.batches
         while True:
             order = random.permutation(self.rows)
-            x, y = self._all.x[fits, order], self._all.y[fits, order]
+            x, y = self._all_rows.x[fits, order], self._all_rows.y[fits, order]
             for rows in map(slice, cuts, cuts[1:]):
-                yield Examples(x[:, rows], y[:, rows], self._all.source)
+                yield Examples(x[:, rows], y[:, rows], self._all_rows.source)
 
-    def precision(self, misfit: Array, random: Streams | None = None) -> Array:
+    def precision(self, data_loss: Array, random: Streams | None = None) -> Array:
         """The noise's precision given the weights: its mean or, with `random`, a draw."""
         if not self.likelihood.constant_noise:
-            return np.ones_like(misfit)
+            return np.ones_like(data_loss)
         shape = NOISE_SHAPE + self.rows / 2
-        return (random.gamma(shape, misfit.shape[1]) if random else shape) / (NOISE_RATE + misfit)
+        return (random.gamma(shape, data_loss.shape[1]) if random else shape) / (
+            NOISE_RATE + data_loss
+        )
 
     def curvature(self, weights: Array, precision: Array, random: Streams) -> Array:
-        """The energy's expected curvature along each weight."""
+        """The diagonal of the Fisher matrix, plus the prior's precision."""
         return self._diagonal(self._probes(weights, precision, random))
 
     def metric(self, weights: Array, precision: Array, random: Streams) -> tuple[Array, Array]:
-        """A mass for each weight, and the energy's largest curvature under that mass.
+        """A diagonal mass matrix, and the energy's largest curvature under that mass.
 
-        A weight is held tightly by its neighbours, yet roams as far as its prior together with
-        them. So the mass is the geometric mean of the curvature and the prior's precision.
+        Given the others a weight is tightly constrained, but jointly they range as widely as the
+        prior. So the mass is the geometric mean of the curvature and the prior's precision.
         """
         probes = self._probes(weights, precision, random)
         mass = np.sqrt(self._diagonal(probes) / self.variance)
         probes = np.nan_to_num(probes / np.sqrt(mass)[:, :, None], posinf=0, neginf=0)
-        largest = np.linalg.eigvalsh(probes @ probes.swapaxes(-2, -1))[..., -1]
-        return mass, largest + (1 / (self.variance * mass)).max(axis=-1)
+        max_eigenvalue = np.linalg.eigvalsh(probes @ probes.swapaxes(-2, -1))[..., -1]
+        return mass, max_eigenvalue + (1 / (self.variance * mass)).max(axis=-1)
 
     def _probes(self, weights: Array, precision: Array, random: Streams) -> Array:
         """Gradients on targets drawn from the model, whose covariance is the Fisher matrix."""
         x, copies = self.problems.x, weights.shape[1]
         outputs = members.outputs(self.network, weights, x, self.engine)
-        x, slopes = np.repeat(x, copies, axis=0), []
+        x, gradients = np.repeat(x, copies, axis=0), []
         for _ in range(PROBES):
             y = self.likelihood.sample(outputs, 1 / precision[..., None], random)
-            drawn = Examples(x, self.likelihood.targets(y.reshape(len(x), -1)), np.arange(len(x)))
-            slopes.append(precision[..., None].astype(np.float32) * self.misfit(weights, drawn)[1])
-        return np.stack(slopes, axis=2) / np.float32(math.sqrt(PROBES))
+            sampled = Examples(x, self.likelihood.targets(y.reshape(len(x), -1)), np.arange(len(x)))
+            gradients.append(
+                precision[..., None].astype(np.float32) * self.data_loss(weights, sampled)[1]
+            )
+        return np.stack(gradients, axis=2) / np.float32(math.sqrt(PROBES))
 
     def _diagonal(self, probes: Array) -> Array:
         diagonal = np.square(probes).sum(axis=2)
-        # A layer's units can be exchanged, and an idle one may wake, so they share one value.
+        # A layer's units are exchangeable, and a dead one may revive, so they share one value.
         for matrix, bias in self.network.unflatten(diagonal):
             matrix[:] = matrix.mean(axis=(-2, -1), keepdims=True)
             bias[:] = bias.mean(axis=-1, keepdims=True)

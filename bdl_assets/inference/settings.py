@@ -42,12 +42,12 @@ class Training:
 
     @property
     def updates(self) -> int:
-        """As `Cost` counts them."""
+        """The weight updates made outside the engine, for `Cost.updates`."""
         return 0 if self.in_engine else 2 * self.steps * self._passes
 
     @property
     def _passes(self) -> int:
-        return 1 + self.adversarial_steps * (self.adversarial_radius > 0)
+        return 1 + self.adversarial_steps if self.adversarial_radius else 1
 
     def rows_passed(self, rows: int) -> int:
         return self.steps * min(self.batch_size, rows) * self._passes

@@ -8,7 +8,7 @@ import numpy as np
 from bdl_assets.core.arrays import Array
 from bdl_assets.core.identity import Streams
 from bdl_assets.inference import members
-from bdl_assets.inference.chains import Record, Sampling
+from bdl_assets.inference.chains import ChainRecorder, SamplingConfig
 from bdl_assets.inference.method import Capabilities, Cost, Fit, Problems
 from bdl_assets.inference.posterior import PROBES, Posterior
 from bdl_assets.inference.settings import Training, setting
@@ -20,9 +20,10 @@ CAPABILITIES = Capabilities(prior_scale=lambda config: config.prior_scale)
 
 
 @dataclass(frozen=True)
-class SGLDConfig(Sampling):
+class SGLDConfig(SamplingConfig):
     thinning: int = setting(64, ge=1, le=100_000)  # steps from one sample to the next
-    # In units that make it about twice the excess variance in the stiffest direction, at worst.
+    # Relative to the largest curvature. The stiffest direction's variance is too large by at most
+    # about half of this.
     step_size: float = setting(0.5, gt=0, le=1)
 
 
@@ -32,24 +33,24 @@ Config = SGLDConfig
 def fit(problems: Problems, keys: Array, engine: Engine) -> Fit:
     config, random = problems.config, Streams("sgld", keys)
     posterior = Posterior(problems, engine, config.chains)
-    record, batches = Record(posterior), posterior.epochs(random)
+    recorder, batches = ChainRecorder(posterior), posterior.epochs(random)
     weights = members.train(problems, keys, engine, config.chains)
     for sample in range(config.warmup + config.samples):
-        precision = posterior.precision(posterior.misfit(weights)[0], random)
-        if config.retunes(sample):
-            mass, largest = posterior.metric(weights, precision, random)
-            step = config.step_size / (posterior.batches * largest[..., None] * mass)
-            keep, kick = 1 - step / posterior.variance, np.sqrt(2 * step)
-        pull = step * (posterior.batches * precision[..., None]).astype(np.float32)
+        precision = posterior.precision(posterior.data_loss(weights)[0], random)
+        if config.adapts_mass_at(sample):
+            mass, max_curvature = posterior.metric(weights, precision, random)
+            step = config.step_size / (posterior.batches * max_curvature[..., None] * mass)
+            prior_decay, noise_std = 1 - step / posterior.variance, np.sqrt(2 * step)
+        gradient_scale = step * (posterior.batches * precision[..., None]).astype(np.float32)
         for batch in islice(batches, config.thinning):
-            gradient = posterior.misfit(weights, batch)[1]
+            gradient = posterior.data_loss(weights, batch)[1]
             noise = random.normal(*weights.shape[1:])
-            weights *= keep
-            weights -= np.multiply(gradient, pull, out=gradient)
-            weights += np.multiply(noise, kick, out=noise)
+            weights *= prior_decay
+            weights -= np.multiply(gradient, gradient_scale, out=gradient)
+            weights += np.multiply(noise, noise_std, out=noise)
         if sample >= config.warmup:
-            record.add(weights, precision)
-    return record.fit(keys)
+            recorder.add(weights, precision)
+    return recorder.fit(keys)
 
 
 predict, input_gradient = members.predict, members.input_gradient

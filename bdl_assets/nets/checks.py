@@ -1,4 +1,4 @@
-"""Engines trust their sizes, so whatever does not fit is refused here."""
+"""Checks of an engine's arguments. The kernels trust their sizes, so these come first."""
 
 from typing import get_args
 
@@ -45,7 +45,7 @@ def checked_examples(
     x = shaped("x", examples.x, np.float32, None, None, network.inputs)
     y = shaped("y", examples.y, np.float32, *x.shape[:2], targets)
     source = shaped("source", examples.source, np.int64, networks)
-    sets = source.tolist()  # a short list is quicker to search than an array
+    sets = source.tolist()  # min and max are quicker on a short list than on an array
     if sets and not 0 <= min(sets) <= max(sets) < len(x):
         raise InputError(f"source must name sets from 0 to {len(x) - 1}.")
     return x, y, source

@@ -36,7 +36,7 @@ def check_choice(engine: str, device: str) -> None:
 
 
 def choose_engine(engine: str = "auto", device: str = "auto") -> Engine:
-    """Left to choose: torch on a GPU if there is one, and else fused."""
+    """With `auto`, the torch engine if there is a GPU, and otherwise the fused engine."""
     check_choice(engine, device)
     if device == "auto":
         device = "cuda" if engine != "fused" and gpu_available() else "cpu"

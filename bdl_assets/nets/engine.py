@@ -17,7 +17,7 @@ categorical  −Σ y log softmax(output), y being one-hot
 
 @dataclass(frozen=True)
 class Examples:
-    """Sets of rows of one size, and the set that each network learns from."""
+    """Sets of rows of one size, and the set that each network is trained on."""
 
     x: Array  # [set, row, input]
     y: Array  # [set, row, target]
@@ -26,7 +26,7 @@ class Examples:
 
 @dataclass(frozen=True)
 class Recipe:
-    """Adam (0.9, 0.999, 1e-8) on a batch's mean loss, the rate falling to 0 along a cosine.
+    """Adam (0.9, 0.999, 1e-8) on a batch's mean loss, with cosine decay of the learning rate.
 
     Each epoch is a fresh shuffle, and its last batch may be short.
     """
@@ -36,17 +36,19 @@ class Recipe:
     learning_rate: float
     loss: Loss = "squared"
     dropout: float = 0.0  # after each hidden layer, a mask per row; kept units scale by 1/(1 − p)
-    penalty: float = 0.0  # adds ½ penalty |weights|² to the mean loss: a Gaussian prior
     weight_decay: float = 0.0  # decoupled, as in AdamW
-    beta: float = 0.0  # weighs the gaussian loss by a constant exp(beta s) (Seitzer et al. 2022)
-    cosine: bool = True  # or else the rate is constant, and fewer steps are a prefix of more
+    beta: float = 0.0  # β-NLL (Seitzer et al. 2022): weights the loss by a detached exp(beta s)
+    cosine: bool = True  # if false, the learning rate is constant
 
 
 class Engine(Protocol):
-    """A network's result depends on its weights, rows and key, never on its neighbours."""
+    """A network's result depends on its weights, rows and key, never on the other networks."""
 
     @property
     def name(self) -> str: ...
+
+    @property
+    def device(self) -> str: ...
 
     def train(
         self, network: Network, weights: Array, examples: Examples, keys: Array, recipe: Recipe
@@ -68,4 +70,4 @@ class Engine(Protocol):
         """
 
     def input_gradient(self, network: Network, weights: Array, x: Array, errors: Array) -> Array:
-        """Of Σ errors × outputs, with errors [network, point, output]; it has the shape of x."""
+        """The gradient of Σ errors × outputs in x, with errors [network, point, output]."""

@@ -1,4 +1,4 @@
-"""Moving inputs a little: at most so far along each axis, and never out of their box."""
+"""Perturbations of inputs: bounded in the maximum norm, and kept within the inputs' range."""
 
 import math
 from dataclasses import dataclass
@@ -8,12 +8,12 @@ import numpy as np
 
 from bdl_assets.core.arrays import Array
 
-_TRAVEL = 2.5  # radii in a whole path: enough to cross the ball (Madry et al. 2018)
+_PATH_LENGTH = 2.5  # of all steps together, in radii: enough to cross the ball (Madry et al. 2018)
 
 
 @dataclass(frozen=True)
 class Box:
-    """Where inputs can lie, and the length that one unit of a radius has there."""
+    """The range of the inputs. `unit` converts a radius in the data's units to theirs."""
 
     low: Array | float = -math.inf
     high: Array | float = math.inf
@@ -22,7 +22,7 @@ class Box:
 
 @dataclass(frozen=True)
 class Ball:
-    """Of the maximum norm, about each of some points, and cut to their box."""
+    """A maximum-norm ball around each of several points, intersected with their box."""
 
     low: Array
     high: Array
@@ -30,18 +30,18 @@ class Ball:
 
     @classmethod
     def about(cls, x: Array, radius: Array | float, box: Box) -> Self:
-        reach = radius * box.unit
+        half_width = radius * box.unit
         # A point that starts outside the box may stay there, and go no further out.
         low, high = np.minimum(box.low, x), np.maximum(box.high, x)
-        return cls(np.maximum(x - reach, low), np.minimum(x + reach, high), reach)
+        return cls(np.maximum(x - half_width, low), np.minimum(x + half_width, high), half_width)
 
-    def point(self, shares: Array) -> Array:
-        """The point that lies these shares of the way from the low corner to the high."""
-        return self._inside(self.low + shares * (self.high - self.low))
+    def point(self, fractions: Array) -> Array:
+        """The point that lies these fractions of the way from the low corner to the high."""
+        return self._project(self.low + fractions * (self.high - self.low))
 
     def climb(self, x: Array, gradient: Array, steps: int) -> Array:
-        """One of `steps` steps of projected gradient ascent. A single one is FGSM's."""
-        return self._inside(x + _TRAVEL / steps * self.radius * np.sign(gradient))
+        """One of `steps` steps of projected gradient ascent. With one step, this is FGSM."""
+        return self._project(x + _PATH_LENGTH / steps * self.radius * np.sign(gradient))
 
-    def _inside(self, x: Array) -> Array:
+    def _project(self, x: Array) -> Array:
         return np.minimum(np.maximum(x, self.low), self.high)

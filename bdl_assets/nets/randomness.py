@@ -17,7 +17,7 @@ GOLDEN = 0x9E3779B9
 
 
 def mix(x: Word) -> Word:
-    """A bijection in which each bit flips every other half the time (Wellons' lowbias32)."""
+    """A hash in which any input bit flips each output bit half the time (Wellons' lowbias32)."""
     x = (x ^ (x >> 16)) * 0x7FEB352D
     x = (x ^ (x >> 15)) * 0x846CA68B
     return x ^ (x >> 16)
@@ -45,8 +45,8 @@ def order_bits(rows: int) -> int:
 
 def permute(seed: Word, x: Word, mask: Word, shift: Word) -> Word:
     """A random bijection of the words from 0 to mask; shift is half their bits."""
-    for turn in range(4):
-        word = mix(seed + turn * GOLDEN % 2**32)
+    for round_number in range(4):
+        word = mix(seed + round_number * GOLDEN % 2**32)
         x = (x * (word | 1) + (word >> 12)) & mask
         x = x ^ (x >> shift)
     return x

@@ -19,7 +19,7 @@ from bdl_assets.work.runner import Label, Result, Runner, Task
 
 GPU = "GPU"  # the resource that a worker declares
 _FIRST_WORKER_SECONDS = 10
-_NO_WORKER_SECONDS = 120  # in the midst of a run, when a lost worker may yet be replaced
+_NO_WORKER_SECONDS = 120  # during a run, when a lost worker may still be replaced
 _ANSWER_SECONDS = 120
 _POLL_SECONDS, _PAUSE_SECONDS = 1.0, 0.02
 
@@ -32,7 +32,7 @@ class Cluster(Runner):
 
     @cached_property
     def engine(self) -> Engine:
-        """For the little that is not worth sending."""
+        """A local engine, for work that is too small to send."""
         return choose_engine(self.engine_name, "cpu")
 
     @property
@@ -48,16 +48,17 @@ class Cluster(Runner):
     ) -> Iterator[tuple[Label, Result]]:
         waiting, gpu = iter(tasks), self.on_gpu
         running: dict[Any, Label] = {}
-        choice = code_id(), self.engine_name, "cuda" if gpu else "cpu"
+        worker_settings = code_id(), self.engine_name, "cuda" if gpu else "cpu"
         with connected(self.address) as client:
-            slots, counted, staffed = self.workers, time.monotonic(), time.monotonic()
+            slots, last_polled, last_had_workers = self.workers, time.monotonic(), time.monotonic()
             while True:
                 for label, task in islice(waiting, max(0, 2 * max(slots, 1) - len(running))):
                     if client.status != "running":
                         raise self._failure("was lost")
                     future = client.submit(
                         run_batch,
-                        *(*choice, pickle.dumps((work, task))),
+                        *worker_settings,
+                        pickle.dumps((work, task)),
                         key=f"{work.__name__}-{uuid.uuid4().hex}",
                         resources={GPU: 1} if gpu else None,
                     )
@@ -68,10 +69,10 @@ class Cluster(Runner):
                 for future in [future for future in running if future.done()]:
                     if (result := self._fetch(future)) is not None:
                         yield running.pop(future), pickle.loads(result)
-                if (now := time.monotonic()) > counted + _POLL_SECONDS:  # workers come and go
-                    slots, counted = self._slots(client, gpu), now
-                    staffed = now if slots else staffed
-                if now > staffed + _NO_WORKER_SECONDS and not slots:
+                if (now := time.monotonic()) > last_polled + _POLL_SECONDS:  # workers come and go
+                    slots, last_polled = self._slots(client, gpu), now
+                    last_had_workers = now if slots else last_had_workers
+                if now > last_had_workers + _NO_WORKER_SECONDS and not slots:
                     raise self._failure(f"has had no worker for {_NO_WORKER_SECONDS} s")
 
     def _fetch(self, future: Any) -> bytes | None:
@@ -86,6 +87,7 @@ class Cluster(Runner):
         except CancelledError as error:
             raise self._failure("was lost") from error
         except (ImportError, RuntimeError) as error:
+            # A scheduler that cannot load a task raises a plain RuntimeError; only its text tells.
             if not isinstance(error, ImportError) and "deserializ" not in str(error):
                 raise
             raise InputError(
@@ -101,14 +103,16 @@ class Cluster(Runner):
             deadline = time.monotonic() + _FIRST_WORKER_SECONDS
             while not self._slots(client, self.device == "cuda"):
                 if time.monotonic() > deadline:
-                    kind = f' that declares --resources "{GPU}=1"' * (self.device == "cuda")
+                    kind = ""
+                    if self.device == "cuda":
+                        kind = f' that declares --resources "{GPU}=1"'
                     raise InputError(
                         f"The scheduler at {self.address} has no worker{kind}. Start one with"
                         " `dask worker`."
                     )
                 time.sleep(0.2)
-            allowed = self.device != "cpu" and self.engine_name != "fused"
-            gpu = allowed and bool(self._slots(client, gpu=True))
+            gpu_allowed = self.device != "cpu" and self.engine_name != "fused"
+            gpu = gpu_allowed and bool(self._slots(client, gpu=True))
             return gpu, self._slots(client, gpu)
 
     def _slots(self, client: Any, gpu: bool) -> int:
@@ -123,7 +127,8 @@ class Cluster(Runner):
             int(w["resources"].get(GPU, 0) if gpu else w["nthreads"]) for w in workers.values()
         )
 
-    def _failure(self, what: str) -> RunError:
+    def _failure(self, event: str) -> RunError:
         return RunError(
-            f"The cluster at {self.address} {what}. Finished batches are kept; run again to resume."
+            f"The cluster at {self.address} {event}. Finished batches are kept;"
+            " run again to resume."
         )

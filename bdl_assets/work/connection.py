@@ -22,20 +22,20 @@ def connected(address: str) -> Iterator[Any]:
     for name in ("distributed", "distributed.client"):  # they log what is raised anyway
         logging.getLogger(name).setLevel("CRITICAL")
     try:
-        with ThreadPoolExecutor(1) as thread:  # a notebook has a loop in this one already
-            thread.submit(asyncio.run, _greet(address)).result()
+        with ThreadPoolExecutor(1) as thread:  # in a notebook, this thread already has a loop
+            thread.submit(asyncio.run, _check_is_scheduler(address)).result()
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
-    except Exception as error:  # whatever else listens there can cause any
+    except Exception as error:  # another kind of server can cause any exception
         raise InputError(
             f"No Dask scheduler answers at {address} ({str(error) or 'timed out'}). Start one with"
             " `dask scheduler`, and give the address that it prints."
         ) from error
-    large = {"distributed.admin.large-graph-warning-threshold": "4GB"}  # a batch is its data
-    with dask.config.set(large), closing(client):
+    quiet = {"distributed.admin.large-graph-warning-threshold": "4GB"}  # batches carry data
+    with dask.config.set(quiet), closing(client):
         yield client
 
 
-async def _greet(address: str) -> None:
+async def _check_is_scheduler(address: str) -> None:
     """A client's own timeout does not cover a port that accepts it and then says nothing."""
     from distributed import Security, rpc
 

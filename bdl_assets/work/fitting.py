@@ -43,7 +43,7 @@ class Fitted:
     seconds: float
 
 
-@np.errstate(all="ignore")  # a diverged fit is a result
+@np.errstate(all="ignore")  # divergence is reported as a status
 def fit_batch(task: FitTask, engine: Engine) -> Fitted:
     method, likelihood = METHODS[task.method], task.likelihood
     if likelihood.classifies and not method.CAPABILITIES.classifies:

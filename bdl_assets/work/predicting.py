@@ -29,10 +29,10 @@ def calibrated_ensembles(
     cuts = np.cumsum([split.y.shape[1] for split in splits.values()])[:-1]
     draws = np.split(predictive.draws, cuts, axis=-1)
     noises = np.split(np.broadcast_to(predictive.noise, predictive.draws.shape), cuts, axis=-1)
-    series = [
+    by_split = [
         nested_ensembles(part, noise, split.y, split.signal, sizes)
         for part, noise, split in zip(draws, noises, splits.values(), strict=True)
     ]
-    for ensembles in zip(*series, strict=True):
-        calibration = calibrate(ensembles[0])
-        yield dict(zip(splits, map(calibration, ensembles), strict=True))
+    for ensembles in zip(*by_split, strict=True):
+        scales = calibrate(ensembles[0])
+        yield dict(zip(splits, map(scales, ensembles), strict=True))

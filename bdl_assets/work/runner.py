@@ -32,7 +32,7 @@ class Runner:
 
     @property
     def on_gpu(self) -> bool:
-        return getattr(self.engine, "device", "cpu") == "cuda"
+        return self.engine.device == "cuda"
 
     @property
     def workers(self) -> int:
@@ -55,7 +55,7 @@ class Runner:
             return outcome
 
         # This pool's threads are daemons: Ctrl-C need not wait for a long batch.
-        # Each has a core, so NumPy must not start threads of its own.
+        # Each thread has one core, so NumPy must not start threads of its own.
         blas = threadpool_limits(1 if self.engine.name == "fused" else None, "blas")
         with blas, ThreadPool(self.workers) as pool:
             running = 0

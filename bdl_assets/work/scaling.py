@@ -37,7 +37,7 @@ class Scaling:
     def of(cls, train: Split, likelihood: Likelihood) -> Self:
         x_mean, x_std = _moments(train.x)
         if likelihood.classifies:
-            # The inputs are pixels, which share one scale so that a rarely lit one is not magnified.
+            # The inputs are pixels. They share one scale, or a rarely lit one would be magnified.
             x_std = np.full_like(x_std, x_std.mean(axis=-1, keepdims=True))
             y_mean, y_std = np.zeros((len(train.y), 1)), np.ones((len(train.y), 1))
         else:

@@ -29,7 +29,7 @@ class ScoreTask:
     polynomials: Array | None = None  # the true signals at order.NODES, [fit, node]
 
 
-@np.errstate(all="ignore")  # a diverged fit is a result
+@np.errstate(all="ignore")  # a diverged fit has non-finite scores
 def score_batch(task: ScoreTask, engine: Engine) -> Scores:
     points = sum(len(split.y) for split in scored_splits(task.datasets[0]).values())
     step = max(1, _CHUNK_VALUES // (points * task.sizes[-1]))

@@ -22,7 +22,7 @@ def large(**changes):
 @pytest.mark.parametrize(
     ("noise", "skewness"), [("gaussian", 0), ("exponential", 2), ("rayleigh", 0.631)]
 )
-def test_noise_has_its_laws_moments_and_the_asked_snr(noise, skewness, snr_db):
+def test_noise_has_its_distributions_moments_and_the_requested_snr(noise, skewness, snr_db):
     train = large(noise=noise, snr_db=snr_db)
     errors = train.y - train.signal
     assert 10 * np.log10(train.signal.var() / errors.var()) == pytest.approx(snr_db, abs=0.1)
@@ -80,8 +80,8 @@ def test_every_signal_has_mean_0_and_variance_1(name):
 
 def test_ood_points_of_a_field_leave_the_box():
     spec = replace(SPEC, signal="field", order=None)
-    reach = np.abs(Replicate(spec, 0, 0).draw()["ood"].x).max(axis=1)
-    assert 1 < reach.min() < reach.max() <= 1.1
+    max_norm = np.abs(Replicate(spec, 0, 0).draw()["ood"].x).max(axis=1)
+    assert 1 < max_norm.min() < max_norm.max() <= 1.1
 
 
 def noise_along_x(name, runs=200):
@@ -100,8 +100,8 @@ def test_every_noise_has_variance_1_about_its_mean(name):
 )
 def test_noise_five_points_apart_has_its_correlation(name, correlation):
     errors = noise_along_x(name)
-    found = np.corrcoef(errors[:, 5:].ravel(), errors[:, :-5].ravel())[0, 1]
-    assert found == pytest.approx(correlation, abs=0.03)
+    measured = np.corrcoef(errors[:, 5:].ravel(), errors[:, :-5].ravel())[0, 1]
+    assert measured == pytest.approx(correlation, abs=0.03)
 
 
 def test_input_dependent_noise_grows_ninefold():

@@ -2,12 +2,12 @@ import math
 
 import numpy as np
 import pytest
-from bdl_assets.evaluation.bhattacharyya import density_distance, moment_distance
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bdl_assets.data.signals import legendre_basis, polynomial_coefficients
 from bdl_assets.evaluation import accuracy, order
+from bdl_assets.evaluation.accuracy import density_distance, moment_distance
 from bdl_assets.evaluation.ensemble import nested_ensembles
 
 
@@ -62,9 +62,11 @@ def test_a_perfect_model_is_at_distance_0_except_by_the_papers_sign():
     assert accuracy.bd_literal(perfect) == pytest.approx([0.5], abs=0.02)
 
 
-@pytest.mark.parametrize(("law", "distance"), [("exponential", 0.307), ("rayleigh", 0.061)])
-def test_only_the_density_distance_tells_skewed_noise_from_its_mirror_image(law, distance):
-    noise = getattr(np.random.default_rng(0), law)(1, (1, 200_000))
+@pytest.mark.parametrize(
+    ("distribution", "distance"), [("exponential", 0.307), ("rayleigh", 0.061)]
+)
+def test_only_the_density_distance_tells_skewed_noise_from_its_mirror_image(distribution, distance):
+    noise = getattr(np.random.default_rng(0), distribution)(1, (1, 200_000))
     noise -= noise.mean()
     assert moment_distance(noise, -noise) == pytest.approx([0], abs=1e-12)
     assert density_distance(noise, -noise) == pytest.approx([distance], abs=0.006)
@@ -74,6 +76,7 @@ def test_only_the_density_distance_tells_skewed_noise_from_its_mirror_image(law,
 def test_a_polynomial_gives_back_its_order_and_coefficients(degree):
     truth = (legendre_basis(order.NODES, degree) @ polynomial_coefficients(degree, 0))[None]
     extra = legendre_basis(order.NODES, 25)[:, -1]
-    assert order.recovered_order(truth + 0.05 * extra) == [degree]
-    assert order.recovered_order(truth + 0.2 * extra) == [25]
-    assert order.coefficient_error(truth + 0.2 * extra, truth) == pytest.approx([0.2])
+    close, far = (ensemble_of((truth + c * extra)[:, None], truth, truth) for c in (0.05, 0.2))
+    assert order.recovered_order(close) == [degree]
+    assert order.recovered_order(far) == [25]
+    assert order.coefficient_error(far) == pytest.approx([0.2])

@@ -28,7 +28,7 @@ SETTINGS = {
 }
 
 
-def given(noise):
+def exact_posterior(noise):
     covariance = np.linalg.inv(DESIGN.T @ DESIGN / noise + np.linalg.inv(PRIOR))
     return covariance @ DESIGN.T @ Y / noise, covariance
 
@@ -39,31 +39,39 @@ def log_evidence(noise):
 
 def with_unknown_noise():
     precisions = np.linspace(0.3, 6, 200)
-    chances = np.exp([log_evidence(1 / p) for p in precisions])
-    chances *= gamma(NOISE_SHAPE, scale=1 / NOISE_RATE).pdf(precisions)
-    means, covariances = map(np.array, zip(*(given(1 / p) for p in precisions), strict=True))
-    between = np.cov(means.T, aweights=chances, bias=True)
-    return np.average(means, 0, chances), np.average(covariances, 0, chances) + between
+    posterior_weights = np.exp([log_evidence(1 / p) for p in precisions])
+    posterior_weights *= gamma(NOISE_SHAPE, scale=1 / NOISE_RATE).pdf(precisions)
+    means, covariances = map(
+        np.array, zip(*(exact_posterior(1 / p) for p in precisions), strict=True)
+    )
+    between = np.cov(means.T, aweights=posterior_weights, bias=True)
+    return np.average(means, 0, posterior_weights), np.average(
+        covariances, 0, posterior_weights
+    ) + between
 
 
 @cache
 def fitted(name, batch_size=20):
     config = METHODS[name].Config(prior_scale=SCALE, **SETTINGS[name])
     training = Training(steps=200, batch_size=batch_size, learning_rate=0.03)
-    problems = Problems(Network(0, 0, inputs=2), training, config, X[None], Y[None])
+    problems = Problems(
+        Network(0, 0, inputs=2), training.likelihood(), training, config, X[None], Y[None]
+    )
     return METHODS[name].fit(problems, np.ones(1, np.uint64), ENGINE)
 
 
 def drawn_weights(name):
     x = np.eye(3, 2, dtype=np.float32)[None]
-    at = METHODS[name].predict(fitted(name), x, 2000, ENGINE).draws[0]
-    return np.c_[at[:, :2] - at[:, 2:], at[:, 2]]
+    outputs = METHODS[name].predict(fitted(name), x, 2000, ENGINE).draws[0]
+    return np.c_[outputs[:, :2] - outputs[:, 2:], outputs[:, 2]]
 
 
 @pytest.mark.parametrize("name", SETTINGS)
 def test_each_method_recovers_the_mean_and_the_variance(name):
     sampled = name in ("hmc", "sgld")
-    mean, covariance = with_unknown_noise() if sampled else given(fitted(name).arrays["noise"][0])
+    mean, covariance = (
+        with_unknown_noise() if sampled else exact_posterior(fitted(name).arrays["noise"][0])
+    )
     if name == "vi":
         mean_field = 1 / np.diag(np.linalg.inv(covariance))
         assert mean_field[0] < 0.6 * covariance[0, 0]
@@ -75,7 +83,7 @@ def test_each_method_recovers_the_mean_and_the_variance(name):
     np.testing.assert_allclose(np.cov(weights.T) / squares, covariance / squares, atol=0.12)
 
 
-def test_laplace_finds_the_evidence_and_the_noise_that_has_the_most():
+def test_laplace_finds_the_evidence_and_the_noise_that_maximises_it():
     fit = fitted("laplace")
     [noise], [evidence] = fit.arrays["noise"], fit.diagnostics["log_marginal_likelihood"]
     assert evidence == pytest.approx(log_evidence(noise), abs=1e-3)
@@ -84,7 +92,7 @@ def test_laplace_finds_the_evidence_and_the_noise_that_has_the_most():
 
 def test_the_free_energy_exceeds_minus_the_evidence_by_what_the_mean_field_loses():
     fit = fitted("vi")
-    precision = np.linalg.inv(given(fit.arrays["noise"][0])[1])
+    precision = np.linalg.inv(exact_posterior(fit.arrays["noise"][0])[1])
     lost = (np.log(np.diag(precision)).sum() - np.linalg.slogdet(precision)[1]) / 2
     expected = lost - log_evidence(fit.arrays["noise"][0])
     assert fit.diagnostics["free_energy"][0] == pytest.approx(expected, abs=0.4)

@@ -12,6 +12,7 @@ from bdl_assets.inference.settings import Training
 from bdl_assets.nets.architecture import Network
 from bdl_assets.nets.fused import FusedEngine
 from bdl_assets.nets.initialisation import initial_weights
+from bdl_assets.nets.likelihood import ConstantGaussian
 
 ENGINE, KEYS = FusedEngine(), np.ones(1, np.uint64)
 
@@ -48,7 +49,12 @@ def test_it_is_the_gaussian_process_of_the_linearised_network(subset, free):
     x = rng.uniform(-1, 1, (30, 1)).astype(np.float32)  # fewer rows than the 61 parameters
     y = (np.sin(3 * x[:, 0]) + rng.normal(0, 0.2, 30)).astype(np.float32)
     problems = Problems(
-        network, Training(steps=300), laplace.Config(subset=subset), x[None], y[None]
+        network,
+        ConstantGaussian(),
+        Training(steps=300),
+        laplace.Config(subset=subset),
+        x[None],
+        y[None],
     )
     fit = laplace.fit(problems, KEYS, ENGINE)
     [weights], [noise] = fit.arrays["weights"], fit.arrays["noise"]
@@ -57,20 +63,22 @@ def test_it_is_the_gaussian_process_of_the_linearised_network(subset, free):
     jacobian = differences(network, weights, points)[:, free]
     mean = mean_output(network, weights, points) - jacobian @ weights[free]
     kernel = jacobian * prior_variance(network, 1)[free] @ jacobian.T
-    seen = kernel[:30, :30] + noise * np.eye(30)
-    gain = kernel[30:, :30] @ np.linalg.inv(seen)
+    train_covariance = kernel[:30, :30] + noise * np.eye(30)
+    gain = kernel[30:, :30] @ np.linalg.inv(train_covariance)
     std = np.sqrt(np.diag(kernel[30:, 30:] - gain @ kernel[:30, 30:]))
 
     [draws] = laplace.predict(fit, points[None, 30:], 4000, ENGINE).draws
     expected = mean[30:] + gain @ (y - mean[:30])
     np.testing.assert_allclose(draws.mean(axis=0) / std, expected / std, atol=0.06)
     np.testing.assert_allclose(draws.std(axis=0), std, rtol=0.05)
-    evidence = multivariate_normal(mean[:30], seen).logpdf(y)
+    evidence = multivariate_normal(mean[:30], train_covariance).logpdf(y)
     assert fit.diagnostics["log_marginal_likelihood"] == pytest.approx([evidence], abs=0.01)
 
 
 @pytest.mark.parametrize(("width", "last_layer"), [(60, False), (70, True)])
 def test_above_five_thousand_parameters_only_the_last_layer_is_uncertain(width, last_layer):
     x = np.linspace(-1, 1, 8, dtype=np.float32)[None, :, None]
-    problems = Problems(Network(width, 2), Training(steps=5), laplace.Config(), x, x[..., 0])
+    problems = Problems(
+        Network(width, 2), ConstantGaussian(), Training(steps=5), laplace.Config(), x, x[..., 0]
+    )
     assert laplace.fit(problems, KEYS, ENGINE).diagnostics["last_layer"] == [last_layer]

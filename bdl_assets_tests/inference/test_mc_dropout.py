@@ -6,6 +6,7 @@ from bdl_assets.inference.method import Problems
 from bdl_assets.inference.settings import Training
 from bdl_assets.nets.architecture import Network
 from bdl_assets.nets.fused import FusedEngine
+from bdl_assets.nets.likelihood import ConstantGaussian
 
 KEYS = np.array([1, 2], np.uint64)
 
@@ -20,7 +21,9 @@ def test_masks_are_independent_between_members_and_between_networks():
 
 def test_a_draw_is_one_function_and_fewer_draws_are_a_prefix():
     x = np.tile(np.linspace(-1, 1, 100, dtype=np.float32)[:, None], (2, 1, 1))
-    problems = Problems(Network(16, 2), Training(steps=50), mc_dropout.Config(0.2), x, x[..., 0])
+    problems = Problems(
+        Network(16, 2), ConstantGaussian(), Training(steps=50), mc_dropout.Config(0.2), x, x[..., 0]
+    )
     engine = FusedEngine()
     fit = mc_dropout.fit(problems, KEYS, engine)
     draws = mc_dropout.predict(fit, x, 8, engine).draws

@@ -7,7 +7,7 @@ import pytest
 
 from bdl_assets.data.spec import Replicate
 from bdl_assets.data.synthetic import SyntheticSpec
-from bdl_assets.inference import METHODS
+from bdl_assets.inference import DEFAULT_METHOD, METHODS, methods_with
 from bdl_assets.inference.settings import Training
 from bdl_assets.nets.fused import FusedEngine
 from bdl_assets.nets.stacked import TorchEngine
@@ -28,7 +28,9 @@ def data(count=2, noise="gaussian", rows=100, snr_db=20.0):
 def fitted(name, datasets, settings, engine=ENGINE, shape=(7, 2), first_key=0, **training):
     training, config = Training(**{"steps": 60} | training), METHODS[name].Config(**settings)
     keys = first_key + np.arange(len(datasets), dtype=np.uint64)
-    task = FitTask(name, training.network(*shape, 1), training, config, datasets, keys)
+    task = FitTask(
+        name, training.network(*shape, 1), training.likelihood(), training, config, datasets, keys
+    )
     return fit_batch(task, engine)
 
 
@@ -39,7 +41,7 @@ def scored(name, result, datasets, size):
 
 @every_method
 @pytest.mark.parametrize("noise_model", ["constant", "input_dependent"])
-def test_a_draw_is_one_function_whatever_its_company(name, noise_model):
+def test_a_draw_is_one_function_whatever_else_is_in_the_batch(name, noise_model):
     both = fitted(name, data(), BRIEF[name], noise_model=noise_model).fit
     alone = fitted(name, data()[1:], BRIEF[name], first_key=1, noise_model=noise_model).fit
     many = METHODS[name].predict(both, X, 4, ENGINE)
@@ -69,9 +71,9 @@ def test_rescaling_y_shifts_log_densities_by_its_logarithm(name):
     assert large["nll"] - small["nll"] == pytest.approx(np.log(c), abs=1e-4)
     assert large["crps"] / small["crps"] == pytest.approx(c, rel=1e-4)
     before, after = (result.fit.diagnostics for result, _ in results)
-    for key, sign in (("free_energy", 1), ("log_marginal_likelihood", -1)):
-        if key in before:
-            assert after[key] - before[key] == pytest.approx([sign * 100 * np.log(c)])
+    if evidence := METHODS[name].CAPABILITIES.evidence:
+        change = evidence.sign * (after[evidence.diagnostic] - before[evidence.diagnostic])
+        assert change == pytest.approx([-100 * np.log(c)])
 
 
 @every_method
@@ -80,7 +82,7 @@ def test_training_that_blows_up_is_a_status(name):
 
 
 @every_method
-def test_at_its_defaults_the_scaled_interval_holds_nine_points_in_ten(name):
+def test_at_its_defaults_the_calibrated_interval_holds_nine_points_in_ten(name):
     datasets = data(rows=256)
     scores = scored(name, fitted(name, datasets, {}, shape=(20, 2), steps=2000), datasets, 40)
     assert 0.85 <= scores["coverage_90"] <= 0.96
@@ -91,9 +93,8 @@ def test_at_its_defaults_the_scaled_interval_holds_nine_points_in_ten(name):
 
 @every_method
 def test_noise_that_depends_on_the_input_is_learnt(name):
-    datasets = data(
-        1, "input_dependent", rows=512, snr_db=5.0
-    )  # loud, beside that of the dropout masks
+    # A low SNR, so that the noise exceeds the variance that dropout's masks add.
+    datasets = data(1, "input_dependent", rows=512, snr_db=5.0)
     settings = BRIEF[name] | ({"iterations": 2000} if name == "vi" else {})
     result = fitted(
         name, datasets, settings, shape=(20, 2), steps=2000, noise_model="input_dependent"
@@ -107,3 +108,33 @@ def test_an_ensemble_of_one_is_its_member():
     one, three = (fitted("deep_ensemble", data(), {"members": m}).fit for m in (1, 3))
     member = ENGINE.predict(three.network, three.arrays["weights"][:, 0], X)[..., 0]
     np.testing.assert_array_equal(METHODS["deep_ensemble"].predict(one, X, 1, ENGINE).draws, member)
+
+
+@pytest.mark.parametrize(
+    ("capability", "expected"),
+    [
+        ("classifies", ["mc_dropout", "deep_ensemble", "vi", "sgld", "hmc"]),
+        ("adversarial_training", ["mc_dropout", "deep_ensemble"]),
+        ("reference", ["hmc"]),
+        ("independent_members", ["deep_ensemble"]),
+        ("evidence", ["vi", "laplace"]),
+    ],
+)
+def test_methods_are_found_by_their_capabilities(capability, expected):
+    assert methods_with(lambda method: getattr(method, capability)) == expected
+
+
+@every_method
+def test_a_method_declares_the_prior_scale_of_its_config(name):
+    method = METHODS[name]
+    if "prior_scale" in vars(method.Config()):
+        assert method.CAPABILITIES.prior_scale(method.Config(prior_scale=3.0)) == 3.0
+    else:
+        assert method.CAPABILITIES.prior_scale(method.Config()) is None
+
+
+@pytest.mark.parametrize("rate", [0.0, 0.1])
+def test_dropout_is_declared_deterministic_exactly_when_its_draws_are_equal(rate):
+    method, fit = METHODS[DEFAULT_METHOD], fitted(DEFAULT_METHOD, data(), {"rate": rate}).fit
+    draws_differ = np.ptp(method.predict(fit, X, 4, ENGINE).draws, axis=1).any()
+    assert method.CAPABILITIES.deterministic(fit.config) != draws_differ

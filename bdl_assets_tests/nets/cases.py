@@ -1,4 +1,4 @@
-"""Awkward problems, and what an engine must share with the reference on them."""
+"""Awkward problems, and the checks that an engine matches the reference on them."""
 
 from dataclasses import dataclass
 
@@ -45,10 +45,11 @@ class Case:
 
 CASES = {
     "width 1": Case(Network(1, 2), Recipe(7, 64, 0.01, dropout=0.1)),
-    "width 7": Case(Network(7, 3, 3, 2), Recipe(7, 64, 0.01, dropout=0.3, penalty=0.1)),
+    "width 7": Case(Network(7, 3, 3, 2), Recipe(7, 64, 0.01, dropout=0.3)),
     "width 17": Case(Network(17, 4, 2, 6), Recipe(7, 20, 0.003, "gaussian", 0.1, beta=0.5)),
     "width 141": Case(Network(141, 3), Recipe(4, 64, 0.001, dropout=0.05, weight_decay=2.0)),
     "classes": Case(Network(9, 2, 21, 19), Recipe(5, 140, 0.01, "categorical", 0.2)),
+    "two classes": Case(Network(9, 2, 3, 2), Recipe(5, 64, 0.01, "categorical", 0.2)),
     "linear": Case(Network(5, 0, 5, 3), Recipe(5, 1000, 0.01, dropout=0.5)),
     "one row": Case(Network(6, 1), Recipe(3, 1, 0.01, cosine=False), rows=1),
     "large batch": Case(Network(12, 2), Recipe(4, 2048, 0.01, dropout=0.1), rows=2500),
@@ -77,8 +78,8 @@ def assert_same_gradients(engine, case):
 def assert_same_input_gradients(engine, case):
     errors = np.random.default_rng(0).normal(size=(*case.x.shape[:2], case.network.outputs))
     actual, expected = (
-        one.input_gradient(case.network, case.weights, case.x, errors)
-        for one in (engine, ReferenceEngine())
+        each.input_gradient(case.network, case.weights, case.x, errors)
+        for each in (engine, ReferenceEngine())
     )
     assert_close(actual, expected)
 

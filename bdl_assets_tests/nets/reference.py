@@ -33,7 +33,7 @@ def row_losses(outputs, y, loss, beta=0.0):
 
 
 class ReferenceEngine:
-    name = "reference"
+    name, device = "reference", "cpu"
 
     def train(self, network, weights, examples, keys, recipe):
         trained = []
@@ -50,7 +50,7 @@ class ReferenceEngine:
                 outputs = forward(network, w, x[rows], masks)
                 loss = row_losses(outputs, y[rows], recipe.loss, recipe.beta).mean()
                 adam.zero_grad()
-                (loss + recipe.penalty * (w**2).sum() / 2).backward()
+                loss.backward()
                 adam.step()
             trained.append(w.detach().numpy())
         return np.stack(trained)
@@ -78,6 +78,6 @@ class ReferenceEngine:
 
     def input_gradient(self, network, weights, x, errors):
         points = tensor(x).requires_grad_()
-        for w, own, weighing in zip(weights, points, errors, strict=True):
-            (forward(network, tensor(w), own) * tensor(weighing)).sum().backward()
+        for w, inputs, output_errors in zip(weights, points, errors, strict=True):
+            (forward(network, tensor(w), inputs) * tensor(output_errors)).sum().backward()
         return points.grad.numpy()

@@ -78,7 +78,7 @@ def test_training_leaves_its_inputs_and_denormals_as_they_were(engine):
         ({"recipe": Recipe(1, 1, 0.01, "gaussian")}, "two outputs"),
     ],
 )
-def test_what_does_not_fit_is_refused(engine, change, message):
+def test_invalid_arguments_are_refused(engine, change, message):
     case = replace(WIDE)
     vars(case).update(change)
     with pytest.raises(InputError, match=message):

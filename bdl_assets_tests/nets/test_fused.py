@@ -20,7 +20,7 @@ from bdl_assets_tests.nets.cases import WIDE, Case, assert_same_steps
 ENGINE = FusedEngine()
 SPARSE = {
     "width 83": Case(Network(83, 4), Recipe(7, 64, 0.001, dropout=0.05), networks=2),
-    "width 141": Case(Network(141, 2), Recipe(4, 64, 0.001, dropout=0.3, penalty=0.1), rows=131),
+    "width 141": Case(Network(141, 2), Recipe(4, 64, 0.001, dropout=0.3), rows=131),
     "no padding": Case(Network(96, 3, 16, 32), Recipe(4, 20, 0.001, "gaussian", 0.1, beta=0.5)),
     "classes": Case(Network(81, 3, 101, 99), Recipe(3, 140, 0.001, "categorical", 0.2), 150, 1),
     "four panels": Case(Network(301, 2), Recipe(3, 64, 0.0003, weight_decay=2.0), networks=1),

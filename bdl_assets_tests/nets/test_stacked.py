@@ -11,7 +11,7 @@ from bdl_assets.nets.engine import Recipe
 from bdl_assets.nets.randomness import batch_rows, kept_units
 from bdl_assets.nets.stacked import TorchEngine, training
 from bdl_assets.nets.stacked.device import in_stacks
-from bdl_assets.nets.stacked.schedule import AHEAD, Schedule
+from bdl_assets.nets.stacked.schedule import STEPS_PER_REFILL, Schedule
 from bdl_assets.nets.stacked.stack import Stack
 from bdl_assets_tests.nets.cases import CASES, CHECKS, WIDE
 
@@ -40,10 +40,10 @@ def test_batches_and_masks_are_those_of_the_keys(engine, rows, batch):
     keys, recipe = [5, 2**64 - 3], Recipe(200, batch, 0.1, dropout=0.6)
     halves = torch.tensor([[5, 0], [-3, -1]], dtype=torch.int32, device=engine.device)
     schedule = Schedule(Network(7, 3), halves, rows, recipe)
-    for step in range(AHEAD + 5):
-        if step % AHEAD == 0:
+    for step in range(STEPS_PER_REFILL + 5):
+        if step % STEPS_PER_REFILL == 0:
             schedule.refill(step)
-        real = schedule.shares()[:, 0] > 0
+        real = schedule.row_weights()[:, 0] > 0
         for i, key in enumerate(keys):
             assert_array_equal(schedule.rows()[i, real].cpu(), batch_rows(key, step, rows, batch))
             kept = kept_units(key, step, batch, 3, 7, recipe.dropout)

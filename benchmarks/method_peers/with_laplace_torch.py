@@ -20,7 +20,10 @@ def laplace(problem: Problem) -> Callable[[], Answer]:
 
     def run() -> Answer:
         posterior = Laplace(
-            *(model, "regression", "all", "full"),
+            model,
+            likelihood="regression",
+            subset_of_weights="all",
+            hessian_structure="full",
             sigma_noise=float(arrays["noise"][0]) ** 0.5,
             prior_precision=torch.tensor(1 / PRIOR_VARIANCE),
         )

@@ -61,9 +61,11 @@ def sgld(problem: Problem) -> Callable[[], Answer]:
         Posterior(problem.problems, ENGINE, config.chains),
     )
     precision = np.full((1, config.chains), 1 / noise)
-    [mass], [largest] = posterior.metric(start[None], precision, Streams("peer", KEYS))
+    [mass], [max_curvature] = posterior.metric(start[None], precision, Streams("peer", KEYS))
     # It has no preconditioner, so it moves in units in which our step is 1.
-    unit = torch.tensor(config.step_size / (posterior.batches * largest[:, None] * mass)).sqrt()
+    unit = torch.tensor(
+        config.step_size / (posterior.batches * max_curvature[:, None] * mass)
+    ).sqrt()
 
     def run() -> Answer:
         transform = posteriors.sgmcmc.sgld.build(_log_posterior(problem, noise, unit), lr=1.0)
@@ -83,8 +85,8 @@ def _log_posterior(problem: Problem, noise: float, unit: Tensor | float) -> Call
 
     def log_posterior(parameters: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
         weights, (x, y) = parameters * unit, batch
-        misfit = (forward(weights, x, torch.relu) - y).square().sum()
-        return -(scale * misfit + (weights.square() / variance).sum()) / 2, torch.tensor([])
+        data_loss = (forward(weights, x, torch.relu) - y).square().sum()
+        return -(scale * data_loss + (weights.square() / variance).sum()) / 2, torch.tensor([])
 
     return log_posterior
 

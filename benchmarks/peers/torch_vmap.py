@@ -11,7 +11,7 @@ from torch import Tensor
 
 from bdl_assets.core.arrays import Array
 from bdl_assets.nets.randomness import threshold
-from bdl_assets.nets.stacked.words import product_reaches
+from bdl_assets.nets.stacked.schedule import product_at_least
 from benchmarks.work import Training, Work
 
 
@@ -41,7 +41,7 @@ def _training(work: Work, device: str) -> Training:
         adam, losses = torch.optim.Adam(parameters, fused=True), torch.vmap(loss)
         for rate, x, y, by_row, by_unit in zip(work.rates, *by_step, strict=True):
             factors = by_unit[:, :, None], by_row[:, None, :, None]
-            kept = product_reaches(*factors, threshold(work.dropout))
+            kept = product_at_least(*factors, threshold(work.dropout))
             adam.zero_grad()
             losses(layers, x, y, kept.float().mul_(1 / (1 - work.dropout))).sum().backward()
             adam.param_groups[0]["lr"] = rate

@@ -1,7 +1,7 @@
 """The rows of a batch, and the random factors of their dropout masks."""
 
 from bdl_assets.nets import randomness
-from bdl_assets.nets.fused.control import Variable, span, when, where
+from bdl_assets.nets.fused.control import Variable, loop, when, where
 from bdl_assets.nets.fused.target import BLOCK, LANES
 from bdl_assets.nets.fused.values import (
     INDEX,
@@ -17,7 +17,7 @@ from bdl_assets.nets.fused.workspace import Workspace
 
 
 def write_factors(target: Pointer, seed: Value, start: Operand, count: Operand) -> None:
-    for i in span(count, LANES):
+    for i in loop(count, LANES):
         target.store(i, randomness.factor(seed, lane_numbers() + (i + start).to(WORD)))
 
 
@@ -25,11 +25,11 @@ def shuffle_rows(order: Pointer, seed: Value, bits: Value, rows: Value) -> None:
     """Write `randomness.epoch_order`."""
     words = constant(1) << bits
     mask, shift = (words - 1).to(WORD), (bits // 2).to(WORD)
-    for i in span(words, LANES):
+    for i in loop(words, LANES):
         order.store(i, randomness.permute(seed, lane_numbers() + i.to(WORD), mask, shift))
     with when(rows < words):
         kept = Variable(0)
-        for i in span(words):
+        for i in loop(words):
             word = order[i]
             order[kept.value] = word
             kept.value += (word.to(INDEX) < rows).to(INDEX)
@@ -39,16 +39,16 @@ def sort_rows(work: Workspace, x: Pointer, rows: Pointer, factors: Pointer, coun
     """Order a block's row numbers, and their dropout factors, by the first input."""
     scratch = (work.memory + work.plan.panel).to(WORD)
     keys, ranks, old_rows, old_factors = (scratch + i * BLOCK for i in range(4))
-    for i in span(count):
+    for i in loop(count):
         bits = x[rows[i].to(INDEX) * work.plan.inputs].bits_as(WORD)
-        rising = where(bits >> 31 > 0, bits ^ 0xFFFFFFFF, bits | 1 << 31)
-        keys[i] = rising // BLOCK * BLOCK + i.to(WORD)  # no two alike, even among NaNs
+        sortable = where(bits >> 31 > 0, bits ^ 0xFFFFFFFF, bits | 1 << 31)
+        keys[i] = sortable // BLOCK * BLOCK + i.to(WORD)  # distinct, even among NaNs
         old_rows[i], old_factors[i] = rows[i], factors[i]
-    for first in span(count, LANES):
+    for first in loop(count, LANES):
         rank = Variable(splat(constant(0, WORD)))
-        for i in span(count):
+        for i in loop(count):
             rank.value += (keys.load(first) > keys[i]).to(WORD)
         ranks.store(first, rank.value)
-    for i in span(count):
+    for i in loop(count):
         rank = ranks[i].to(INDEX)
         rows[rank], factors[rank] = old_rows[i], old_factors[i]

@@ -15,7 +15,7 @@ from bdl_assets.nets.fused.values import (
     Operand,
     Pointer,
     Value,
-    alike,
+    broadcast,
     constant,
     splat,
 )
@@ -38,10 +38,10 @@ class Variable:
         self._slot[0] = value
 
 
-def span(stop: Operand, step: Operand = 1) -> Iterator[Value]:
+def loop(stop: Operand, step: Operand = 1) -> Iterator[Value]:
     """A run-time `range(0, stop, step)`. Its body must not `break`, `continue` or `return`."""
     counter = Variable(0)
-    for _ in _loop(lambda: counter.value < stop):
+    for _ in _while(lambda: counter.value < stop):
         yield counter.value
         counter.value += step
 
@@ -49,12 +49,12 @@ def span(stop: Operand, step: Operand = 1) -> Iterator[Value]:
 def set_bits(word: Value) -> Iterator[Value]:
     """A run-time loop over the positions of a word's ones."""
     left = Variable(word)
-    for _ in _loop(lambda: left.value.differs(0)):
+    for _ in _while(lambda: left.value.differs(0)):
         yield call("llvm.cttz.i32", WORD, left.value.code, ir.IntType(1)(1)).to(INDEX)
         left.value &= left.value - 1
 
 
-def _loop(condition: Callable[[], Value]) -> Iterator[None]:
+def _while(condition: Callable[[], Value]) -> Iterator[None]:
     builder = BUILDER.get()
     test, body, end = (builder.append_basic_block(name) for name in ("test", "body", "end"))
     builder.branch(test)
@@ -62,11 +62,11 @@ def _loop(condition: Callable[[], Value]) -> Iterator[None]:
     builder.cbranch(condition().code, body, end)
     builder.position_at_end(body)
     yield
-    builder.branch(test).set_metadata("llvm.loop", _as_written(builder.module))
+    builder.branch(test).set_metadata("llvm.loop", _no_unrolling(builder.module))
     builder.position_at_end(end)
 
 
-def _as_written(module: Any) -> Any:
+def _no_unrolling(module: Any) -> Any:
     """Loops here are unrolled and vectorised by hand; more of either only slows compilation."""
     hints = [
         module.add_metadata(["llvm.loop.unroll.disable"]),
@@ -82,7 +82,7 @@ def when(condition: Value) -> AbstractContextManager[Any]:
 
 
 def where(condition: Value, yes: Operand, no: Operand) -> Value:
-    values = [Value(code) for code in alike(yes, no)]
+    values = [Value(code) for code in broadcast(yes, no)]
     if condition.is_vector:
         values = [splat(value) for value in values]
     return Value(BUILDER.get().select(condition.code, *(value.code for value in values)))
@@ -97,8 +97,8 @@ def call(name: str, result: Any, *arguments: Any) -> Value:
     )
 
 
-def pinned(pointer: Pointer) -> Pointer:
-    """The address in one register. Intel splits a multiply-add whose address has two."""
+def in_register(pointer: Pointer) -> Pointer:
+    """Keep the address in one register. Intel CPUs split a multiply-add whose address uses two."""
     kind = ir.FunctionType(pointer.code.type, [pointer.code.type])
     return Pointer(BUILDER.get().asm(kind, "", "=r,0", [pointer.code], side_effect=False))
 
@@ -110,7 +110,7 @@ def prefetch(pointer: Pointer, cache: int = 1) -> None:
 
 @contextmanager
 def denormals_flushed() -> Iterator[None]:
-    """Adam's moments of idle units decay into denormals, which many CPUs compute slowly."""
+    """Adam's moments of inactive units decay into denormals, which many CPUs compute slowly."""
     if X86:
         register = Pointer(cgutils.alloca_once(BUILDER.get(), WORD))
         call("llvm.x86.sse.stmxcsr", ir.VoidType(), register.code)

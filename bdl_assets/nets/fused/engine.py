@@ -15,21 +15,21 @@ from bdl_assets.nets.checks import check_recipe, checked_examples, checked_weigh
 from bdl_assets.nets.engine import Examples, Loss, Recipe
 from bdl_assets.nets.fused import adam, kernels
 from bdl_assets.nets.fused.compiler import compiled
-from bdl_assets.nets.fused.layout import Layout
+from bdl_assets.nets.fused.layout import DenseLayout
 from bdl_assets.nets.fused.losses import LOSSES
 from bdl_assets.nets.fused.sparse.layout import SparseLayout
 from bdl_assets.nets.fused.target import LANES
 
-WORTH_A_THREAD = 10_000_000  # parameters × rows of a gradient; less is done before a thread starts
-NARROWEST_SPARSE = 24 if LANES == 8 else 48
+MIN_WORK_PER_THREAD = 10_000_000  # parameters × rows; less is done before a thread could start
+MIN_SPARSE_WIDTH = 24 if LANES == 8 else 48
 
-layout_of = lru_cache(maxsize=256)(Layout)
+layout_of = lru_cache(maxsize=256)(DenseLayout)
 
 
 def worth_sparsity(network: Network) -> bool:
-    """Whether the wide layers save more than listing their busy units costs."""
+    """Whether skipping inactive units saves more time than listing the active ones costs."""
     width, depth = network.width, network.depth
-    wide = width >= NARROWEST_SPARSE and width * depth >= 3 * NARROWEST_SPARSE
+    wide = width >= MIN_SPARSE_WIDTH and width * depth >= 3 * MIN_SPARSE_WIDTH
     return network.activation == "relu" and depth >= 2 and wide
 
 
@@ -52,6 +52,10 @@ class FusedEngine:
     def name(self) -> str:
         return "fused"
 
+    @property
+    def device(self) -> str:
+        return "cpu"
+
     def train(
         self, network: Network, weights: Array, examples: Examples, keys: Array, recipe: Recipe
     ) -> Array:
@@ -65,23 +69,38 @@ class FusedEngine:
         layout = (
             SparseLayout(network, self.skip_idle)
             if sparse
-            else layout_of(network, True, self.skip_idle and network.depth > 1)
+            else layout_of(
+                network, for_training=True, skip_idle=self.skip_idle and network.depth > 1
+            )
         )
         bits, schedule = randomness.order_bits(rows), adam.schedule(recipe).ravel()
         trained = np.empty_like(weights)
 
         def train_one(i: int) -> None:
-            high, low = divmod(int(keys[i]), 2**32)
+            key_high, key_low = divmod(int(keys[i]), 2**32)
             kernel(
-                *(layout.table, layout.buffer(), weights[i]),
-                *(x[source[i]].ravel(), y[source[i]].ravel(), rows, targets),
-                *(low, high, np.empty(2**bits, np.uint32), bits),
-                *(recipe.steps, min(recipe.batch_size, rows), schedule),
-                *(LOSSES.index(recipe.loss), recipe.beta, recipe.penalty),
-                *(randomness.threshold(recipe.dropout), 1 / (1 - recipe.dropout), trained[i]),
+                layout.table,
+                layout.buffer(),
+                weights[i],
+                x[source[i]].ravel(),
+                y[source[i]].ravel(),
+                rows,
+                targets,
+                key_low,
+                key_high,
+                np.empty(2**bits, np.uint32),
+                bits,
+                recipe.steps,
+                min(recipe.batch_size, rows),
+                schedule,
+                LOSSES.index(recipe.loss),
+                recipe.beta,
+                randomness.threshold(recipe.dropout),
+                1 / (1 - recipe.dropout),
+                trained[i],
             )
 
-        self._spread(train_one, len(weights))
+        self._run_in_threads(train_one, len(weights))
         return trained
 
     def gradient(
@@ -92,19 +111,28 @@ class FusedEngine:
         x, y, source = checked_examples(network, networks, examples, loss)
         _, rows, targets = y.shape
         kernel = compiled(kernels.gradient, network.activation)
-        layout = layout_of(network, True, self.skip_idle)
+        layout = layout_of(network, for_training=True, skip_idle=self.skip_idle)
         totals, gradients = np.empty(networks), np.empty_like(weights)
-        shares = min(self.threads, networks, 1 + weights.size * rows // WORTH_A_THREAD)
+        chunks = min(self.threads, networks, 1 + weights.size * rows // MIN_WORK_PER_THREAD)
 
-        def differentiate(share: int) -> None:
-            start, stop = networks * share // shares, networks * (share + 1) // shares
+        def differentiate(chunk: int) -> None:
+            start, stop = networks * chunk // chunks, networks * (chunk + 1) // chunks
             kernel(
-                *(layout.table, layout.buffer(), stop - start, weights[start:].ravel()),
-                *(source[start:], x.ravel(), y.ravel(), rows, targets, LOSSES.index(loss)),
-                *(totals[start:], gradients[start:].ravel()),
+                layout.table,
+                layout.buffer(),
+                stop - start,
+                weights[start:].ravel(),
+                source[start:],
+                x.ravel(),
+                y.ravel(),
+                rows,
+                targets,
+                LOSSES.index(loss),
+                totals[start:],
+                gradients[start:].ravel(),
             )
 
-        self._spread(differentiate, shares)
+        self._run_in_threads(differentiate, chunks)
         return totals, gradients
 
     def predict(
@@ -118,34 +146,48 @@ class FusedEngine:
         factors = shaped("masks", masks, np.float32, networks, None, *hidden)
         draws, points = factors.shape[1], x.shape[1]
         kernel = compiled(kernels.predict, network.activation)
-        layout = layout_of(network, False, self.skip_idle)
+        layout = layout_of(network, for_training=False, skip_idle=self.skip_idle)
         outputs = np.empty((networks, draws, points, network.outputs), np.float32)
 
         def predict_one(i: int) -> None:
             if not np.isfinite(weights[i]).all():
-                outputs[i] = np.nan  # an idle unit must not hide a diverged weight
+                outputs[i] = np.nan  # an inactive unit must not hide a diverged weight
                 return
-            order = np.argsort(x[i, :, 0])  # neighbouring points leave the same units idle
+            order = np.argsort(x[i, :, 0])  # neighbouring points leave the same units inactive
             kernel(
-                *(layout.table, layout.buffer(), weights[i], x[i].ravel(), order, points),
-                *(factors[i].ravel(), draws, outputs[i].ravel()),
+                layout.table,
+                layout.buffer(),
+                weights[i],
+                x[i].ravel(),
+                order,
+                points,
+                factors[i].ravel(),
+                draws,
+                outputs[i].ravel(),
             )
 
-        self._spread(predict_one, networks)
+        self._run_in_threads(predict_one, networks)
         return outputs
 
     def input_gradient(self, network: Network, weights: Array, x: Array, errors: Array) -> Array:
         weights = checked_weights(network, weights)
         x = shaped("x", x, np.float32, len(weights), None, network.inputs)
         errors = shaped("errors", errors, np.float32, *x.shape[:2], network.outputs)
-        layout, gradients = layout_of(network, True, self.skip_idle), np.empty_like(x)
+        layout = layout_of(network, for_training=True, skip_idle=self.skip_idle)
+        gradients = np.empty_like(x)
         compiled(kernels.input_gradient, network.activation)(
-            *(layout.table, layout.buffer(), len(weights), weights.ravel()),
-            *(x.ravel(), errors.ravel(), x.shape[1], gradients.ravel()),
+            layout.table,
+            layout.buffer(),
+            len(weights),
+            weights.ravel(),
+            x.ravel(),
+            errors.ravel(),
+            x.shape[1],
+            gradients.ravel(),
         )
         return gradients
 
-    def _spread(self, task: Callable[[int], None], count: int) -> None:
+    def _run_in_threads(self, task: Callable[[int], None], count: int) -> None:
         if min(self.threads, count) > 1:
             with ThreadPoolExecutor(self.threads) as pool:
                 list(pool.map(task, range(count)))

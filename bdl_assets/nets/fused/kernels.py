@@ -5,10 +5,10 @@
 
 from bdl_assets.nets import randomness
 from bdl_assets.nets.architecture import Activation
-from bdl_assets.nets.fused.adam import COEFFICIENTS, Adam, accumulate
+from bdl_assets.nets.fused.adam import COEFFICIENTS, PanelAdam, accumulate
 from bdl_assets.nets.fused.batches import shuffle_rows, sort_rows, write_factors
 from bdl_assets.nets.fused.compiler import Doubles, Index, Indices, Real, Reals, Word, Words
-from bdl_assets.nets.fused.control import Variable, call, span, where
+from bdl_assets.nets.fused.control import Variable, call, loop, where
 from bdl_assets.nets.fused.losses import output_errors
 from bdl_assets.nets.fused.maths import zeros
 from bdl_assets.nets.fused.passes import backward, backward_to_inputs, forward
@@ -45,12 +45,11 @@ def train(
     schedule: Reals,
     loss: Index,
     beta: Real,
-    penalty: Real,
     threshold: Word,
     scale: Real,
     trained: Reals,
 ) -> None:
-    """Train one network. `order` is room for 2 ** order_bits words."""
+    """Train one network. `order` is scratch space for 2 ** order_bits words."""
     work = (SparseWorkspace if sparse else Workspace)(activation, table, buffer)
     plan, key = work.plan, (key_low, key_high)
     by_row = (work.memory + plan.row_factors).to(WORD)
@@ -66,7 +65,7 @@ def train(
         shuffle_rows(
             order, randomness.seed(key, randomness.ORDER, epoch.to(WORD)), order_bits, rows
         )
-        for batch in span(batches):
+        for batch in loop(batches):
             step, begin = first_step + batch, batch * batch_size
             size = where(rows - begin < batch_size, rows - begin, batch_size)
             unit_seed = randomness.seed(key, randomness.UNITS, step.to(WORD))
@@ -82,11 +81,11 @@ def train(
                 if sparse:
                     sparse_passes.forward(work, dropout)
                 else:
-                    forward(work, dropout, learning=True)
+                    forward(work, dropout, for_training=True)
                 output_errors(work, loss, targets, count, 1.0 / size.to(REAL), beta)
                 first, last = start.equals(0), size.equals(start + count)
                 coefficients = [schedule[step * COEFFICIENTS + i] for i in range(COEFFICIENTS)]
-                adam = Adam(work, coefficients, penalty, first, last)
+                adam = PanelAdam(work, coefficients, first, last)
                 (sparse_passes.backward if sparse else backward)(work, scale, adam)
     work.write_weights(trained)
 
@@ -110,17 +109,19 @@ def gradient(
     work = Workspace(activation, table, buffer)
     plan = work.plan
     sums = work.memory + plan.to_gradient
-    for network in span(networks):
+    for network in loop(networks):
         work.read_weights(weights + network * plan.parameters)
         total = Variable(zeros().to(DOUBLE))
         for start, count in blocks(rows):
             row = source[network] * rows + start
             work.gather(plan.features, x, plan.inputs, count, lambda i: row + i)
             work.gather(plan.targets, y, targets, count, lambda i: row + i)
-            forward(work, lambda unit, row, vector: vector, learning=True)
+            forward(work, lambda unit, row, vector: vector, for_training=True)
             output_errors(work, loss, targets, count, 1.0, 0.0, total)
             first = start.equals(0)
-            backward(work, 1.0, lambda at, length, vectors: accumulate(sums + at, first, vectors))
+            backward(
+                work, 1.0, lambda offset, length, vectors: accumulate(sums + offset, first, vectors)
+            )
         add_lanes = f"llvm.vector.reduce.fadd.v{LANES}f64"
         totals[network] = call(add_lanes, DOUBLE, DOUBLE(0.0), total.value.code)
         work.write_weights(gradients + network * plan.parameters, plan.to_gradient)
@@ -145,12 +146,12 @@ def predict(
     work.read_weights(weights)
     for start, count in blocks(points):
         work.gather(plan.features, x, plan.inputs, count, lambda i: order[start + i])
-        for draw in span(draws):
+        for draw in loop(draws):
             _copy(mask, masks + draw * units, units)  # a padded panel reads past the last unit
-            forward(work, lambda unit, row, vector: vector * mask[unit], learning=False)
+            forward(work, lambda unit, row, vector: vector * mask[unit], for_training=False)
             block = work.memory + plan.results
-            for j in span(plan.outputs):
-                for i in span(count):
+            for j in loop(plan.outputs):
+                for i in loop(count):
                     point = draw * points + order[start + i]
                     outputs[point * plan.outputs + j] = block[j * BLOCK + i]
 
@@ -166,26 +167,26 @@ def input_gradient(
     points: Index,
     gradients: Reals,
 ) -> None:
-    """The outputs' errors carried back to each point's inputs, for several networks."""
+    """Backpropagate the outputs' errors to each point's inputs, for several networks."""
     work = Workspace(activation, table, buffer)
     plan = work.plan
     block = work.memory + work.layer(0).errors_below
-    for network in span(networks):
+    for network in loop(networks):
         work.read_weights(weights + network * plan.parameters)
         for start, count in blocks(points):
             row = network * points + start
             work.gather(plan.features, x, plan.inputs, count, lambda i: row + i)
             work.gather(plan.errors, errors, plan.outputs, count, lambda i: row + i)
-            forward(work, lambda unit, row, vector: vector, learning=True)
+            forward(work, lambda unit, row, vector: vector, for_training=True)
             backward_to_inputs(work)
-            for i in span(count):
-                for j in span(plan.inputs):
+            for i in loop(count):
+                for j in loop(plan.inputs):
                     gradients[(row + i) * plan.inputs + j] = block[j * BLOCK + i]
 
 
 def _copy(target: Pointer, source: Pointer, count: Value) -> None:
     whole = count // LANES * LANES
-    for i in span(whole, LANES):
+    for i in loop(whole, LANES):
         target.store(i, source.load(i))
-    for i in span(count - whole):
+    for i in loop(count - whole):
         target[whole + i] = source[whole + i]

@@ -20,12 +20,12 @@ def as_bits(lanes: Value) -> Value:
     return Value(BUILDER.get().bitcast(lanes.code, ir.IntType(LANES))).to(INDEX)
 
 
-def how_many(lanes: Value) -> Value:
+def count_true(lanes: Value) -> Value:
     return call("llvm.ctpop.i64", INDEX, as_bits(lanes).code)
 
 
-def chosen_numbers(lanes: Value) -> Value:
-    """The numbers of the chosen lanes, moved to the front. The other lanes hold anything."""
+def true_lane_numbers(lanes: Value) -> Value:
+    """The numbers of the true lanes, moved to the front. The other lanes are undefined."""
     kind, builder = ir.VectorType(WORD, LANES), BUILDER.get()
     if LANES == 16:
         name, rest = "llvm.experimental.vector.compress.v16i32", ir.Constant(kind, ir.Undefined)
@@ -63,7 +63,7 @@ def transposed(square: list[Value]) -> list[Value]:
 class LaneSums:
     """Takes LANES vectors, and gives one whose lane i is the sum of the i-th.
 
-    Pairs are folded as soon as they are whole, which holds few registers.
+    Each pair is added as soon as it is complete, so that few registers are needed.
     """
 
     def __init__(self) -> None:

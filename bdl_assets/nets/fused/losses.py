@@ -1,10 +1,10 @@
-"""The losses of `engine.Loss`, and the errors that they send back from the outputs."""
+"""The losses of `engine.Loss`, and their gradients with respect to the outputs."""
 
 from collections.abc import Callable
 from typing import get_args
 
 from bdl_assets.nets.engine import Loss
-from bdl_assets.nets.fused.control import Variable, span, when, where
+from bdl_assets.nets.fused.control import Variable, loop, when, where
 from bdl_assets.nets.fused.maths import exp, log, zeros
 from bdl_assets.nets.fused.target import BLOCK, LANES
 from bdl_assets.nets.fused.values import DOUBLE, WORD, Operand, Pointer, Value, lane_numbers
@@ -12,7 +12,7 @@ from bdl_assets.nets.fused.workspace import Workspace
 
 LOSSES: tuple[Loss, ...] = get_args(Loss)
 
-Send = Callable[[Value, Value], None]
+WriteError = Callable[[Value, Value], None]
 
 
 def output_errors(
@@ -28,54 +28,62 @@ def output_errors(
     plan = work.plan
     for number, name in enumerate(LOSSES):
         with when(loss.equals(number)):
-            for row in span(BLOCK, LANES):
-                at = work.memory + row
-                real = lane_numbers() + row.to(WORD) < count.to(WORD)
-                send = _sender(at + plan.errors, real, weight)
-                outputs, y = at + plan.results, at + plan.targets
-                value = _LOSSES[name](outputs, y, targets * BLOCK, beta, send)
+            for row in loop(BLOCK, LANES):
+                rows = work.memory + row
+                is_row = lane_numbers() + row.to(WORD) < count.to(WORD)
+                write_error = _error_writer(rows + plan.errors, is_row, weight)
+                outputs, y = rows + plan.results, rows + plan.targets
+                value = _LOSSES[name](outputs, y, targets * BLOCK, beta, write_error)
                 if total is not None:
-                    total.value += where(real, value, 0.0).to(DOUBLE)
+                    total.value += where(is_row, value, 0.0).to(DOUBLE)
 
 
-def _sender(errors: Pointer, real: Value, weight: Operand) -> Send:
-    return lambda place, error: errors.store(place, where(real, error * weight, 0.0))
+def _error_writer(errors: Pointer, is_row: Value, weight: Operand) -> WriteError:
+    return lambda offset, error: errors.store(offset, where(is_row, error * weight, 0.0))
 
 
-def _squared(outputs: Pointer, y: Pointer, end: Value, beta: Operand, send: Send) -> Value:
+def _squared(
+    outputs: Pointer, y: Pointer, end: Value, beta: Operand, write_error: WriteError
+) -> Value:
     total = Variable(zeros())
-    for place in span(end, BLOCK):
-        residual = outputs.load(place) - y.load(place)
-        send(place, residual)
+    for offset in loop(end, BLOCK):
+        residual = outputs.load(offset) - y.load(offset)
+        write_error(offset, residual)
         total.value += residual * residual
     return total.value * 0.5
 
 
-def _gaussian(outputs: Pointer, y: Pointer, end: Value, beta: Operand, send: Send) -> Value:
+def _gaussian(
+    outputs: Pointer, y: Pointer, end: Value, beta: Operand, write_error: WriteError
+) -> Value:
     total = Variable(zeros())
-    for place in span(end, BLOCK):
-        residual, s = outputs.load(place) - y.load(place), outputs.load(end + place)
-        pull, weight = residual * exp(0.0 - s), exp(s * beta)
-        send(place, pull * weight)
-        send(end + place, (1.0 - residual * pull) * 0.5 * weight)
-        total.value += (s + residual * pull) * weight
+    for offset in loop(end, BLOCK):
+        residual, log_variance = outputs.load(offset) - y.load(offset), outputs.load(end + offset)
+        scaled_residual, weight = residual * exp(0.0 - log_variance), exp(log_variance * beta)
+        write_error(offset, scaled_residual * weight)
+        write_error(end + offset, (1.0 - residual * scaled_residual) * 0.5 * weight)
+        total.value += (log_variance + residual * scaled_residual) * weight
     return total.value * 0.5
 
 
-def _categorical(outputs: Pointer, y: Pointer, end: Value, beta: Operand, send: Send) -> Value:
-    top = Variable(outputs.load(0))
-    for place in span(end, BLOCK):
-        top.value = where(outputs.load(place) > top.value, outputs.load(place), top.value)
-    partition, mass, score = (Variable(zeros()) for _ in range(3))
-    for place in span(end, BLOCK):
-        logit = outputs.load(place) - top.value
+def _categorical(
+    outputs: Pointer, y: Pointer, end: Value, beta: Operand, write_error: WriteError
+) -> Value:
+    largest = Variable(outputs.load(0))
+    for offset in loop(end, BLOCK):
+        largest.value = where(
+            outputs.load(offset) > largest.value, outputs.load(offset), largest.value
+        )
+    partition, target_sum, target_logit = (Variable(zeros()) for _ in range(3))
+    for offset in loop(end, BLOCK):
+        logit = outputs.load(offset) - largest.value
         partition.value += exp(logit)
-        mass.value += y.load(place)
-        score.value += y.load(place) * logit
-    share = mass.value / partition.value
-    for place in span(end, BLOCK):
-        send(place, exp(outputs.load(place) - top.value) * share - y.load(place))
-    return mass.value * log(partition.value) - score.value
+        target_sum.value += y.load(offset)
+        target_logit.value += y.load(offset) * logit
+    normaliser = target_sum.value / partition.value
+    for offset in loop(end, BLOCK):
+        write_error(offset, exp(outputs.load(offset) - largest.value) * normaliser - y.load(offset))
+    return target_sum.value * log(partition.value) - target_logit.value
 
 
 _LOSSES = {"squared": _squared, "gaussian": _gaussian, "categorical": _categorical}

@@ -12,14 +12,14 @@ from bdl_assets.nets.fused.values import (
     WORD,
     Operand,
     Value,
-    alike,
+    broadcast,
     constant,
     splat,
 )
 
 
 def _lanewise(name: str, *operands: Operand) -> Value:
-    arguments = alike(*operands)
+    arguments = broadcast(*operands)
     return call(f"llvm.{name}.v{LANES}f32", arguments[0].type, *arguments)
 
 
@@ -36,7 +36,7 @@ def log(x: Value) -> Value:
 
 
 def exp(x: Value) -> Value:
-    """2ⁿ exp(r) with |r| ≤ ½ ln 2. It reaches 0 and infinity, and keeps NaN."""
+    """2ⁿ exp(r) with |r| ≤ ½ ln 2. It underflows to 0, overflows to infinity and propagates NaN."""
     x = where(x < -88.0, -88.0, where(x > 89.0, 89.0, x))
     rounder = 1.5 * 2**23 + 127  # adding it leaves n's biased exponent in the lowest bits
     shifted = fma(x, 1 / math.log(2), rounder)
@@ -49,20 +49,20 @@ def exp(x: Value) -> Value:
     return series * (shifted.bits_as(WORD) << 23).bits_as(REAL)
 
 
-def over_root(top: Value, square: Value, offset: Value) -> Value:
-    """top / (√square + offset), square > 0; with AVX-512, to the 14 bits of its fast estimates."""
+def divide_by_sqrt(numerator: Value, square: Value, offset: Value) -> Value:
+    """numerator / (√square + offset), for square > 0. With AVX-512, accurate to 14 bits."""
     if LANES != 16:
-        return top / (_lanewise("sqrt", square) + offset)
+        return numerator / (_lanewise("sqrt", square) + offset)
 
     def estimate(name: str, x: Value) -> Value:
         every_lane = ir.IntType(16)(-1)
         return call(f"llvm.x86.avx512.{name}.ps.512", x.code.type, x.code, x.code, every_lane)
 
-    return top * estimate("rcp14", fma(square, estimate("rsqrt14", square), offset))
+    return numerator * estimate("rcp14", fma(square, estimate("rsqrt14", square), offset))
 
 
 def activate(activation: Activation, z: Value) -> tuple[Value, Value | None]:
-    """The activation, which keeps NaN, and its slope. ReLU's slope shows in its value."""
+    """The activation, which propagates NaN, and its derivative. ReLU's follows from its value."""
     if activation == "relu":
         return where(z < 0.0, 0.0, z), None
     if activation == "tanh":

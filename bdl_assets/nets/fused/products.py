@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from bdl_assets.nets.fused.control import Variable, prefetch, span, when
+from bdl_assets.nets.fused.control import Variable, loop, prefetch, when
 from bdl_assets.nets.fused.lanes import LaneSums, as_bits, nonzero
 from bdl_assets.nets.fused.maths import fma, zeros
 from bdl_assets.nets.fused.target import BLOCK, LANES, PANEL, VECTORS
@@ -10,42 +10,42 @@ from bdl_assets.nets.fused.values import INDEX, WORD, Pointer, Value, splat
 from bdl_assets.nets.fused.workspace import Workspace
 
 COLUMNS = range(0, BLOCK, LANES)
-FEWEST_TO_SKIP = 12  # among fewer units, looking for idle ones costs more than it saves
+MIN_UNITS_TO_SKIP = 12  # among fewer units, looking for inactive ones costs more than it saves
 
 
-class Product:
-    """Weighted sums of a block of units. Those that are zero in every row are left out."""
+class DenseProduct:
+    """Weighted sums of a block of units. Inactive units, zero in every row, are left out."""
 
     def __init__(
-        self, work: Workspace, block: Pointer, units: Value, place: Callable[[Value], Value]
+        self, work: Workspace, block: Pointer, units: Value, offset_of: Callable[[Value], Value]
     ) -> None:
-        """`place` gives the offset of a unit's weight."""
+        """`offset_of` gives the offset of a unit's weight."""
         self._block = block
-        self._busy = (work.memory + work.plan.busy).to(WORD)
+        self._active = (work.memory + work.plan.active).to(WORD)
         count = Variable(0)
-        skipping = work.plan.skip_idle.differs(0) & (units >= FEWEST_TO_SKIP)
-        for unit in span(units):
-            entry = self._busy + count.value * 2
-            entry[0], entry[1] = (unit * BLOCK).to(WORD), place(unit).to(WORD)
-            busy = Variable(1)
+        skipping = work.plan.skip_idle.differs(0) & (units >= MIN_UNITS_TO_SKIP)
+        for unit in loop(units):
+            entry = self._active + count.value * 2
+            entry[0], entry[1] = (unit * BLOCK).to(WORD), offset_of(unit).to(WORD)
+            active = Variable(1)
             with when(skipping):
                 lanes = nonzero([block.load(unit * BLOCK + c) for c in COLUMNS])
-                busy.value = as_bits(lanes).differs(0).to(INDEX)
-            count.value += busy.value
+                active.value = as_bits(lanes).differs(0).to(INDEX)
+            count.value += active.value
         self._count = count.value
 
     def panel(
         self, weights: Pointer, stride: int, bias: Pointer | None = None, ahead: int = 0
     ) -> Iterator[tuple[int, Value, Value]]:
         """(output, first row, vector) for a panel of outputs whose weights lie `stride` apart."""
-        for start in span(BLOCK, VECTORS * LANES):
+        for start in loop(BLOCK, VECTORS * LANES):
             tile = [
                 [Variable(zeros() if bias is None else splat(bias[i])) for _ in range(VECTORS)]
                 for i in range(PANEL)
             ]
-            for entry in span(self._count * 2, 2):
-                unit = self._block + start + self._busy[entry].to(INDEX)
-                scalars = weights + self._busy[entry + 1].to(INDEX)
+            for entry in loop(self._count * 2, 2):
+                unit = self._block + start + self._active[entry].to(INDEX)
+                scalars = weights + self._active[entry + 1].to(INDEX)
                 if ahead:
                     prefetch(scalars + ahead)
                 vectors = [unit.load(v * LANES) for v in range(VECTORS)]
@@ -68,7 +68,7 @@ def panel_gradient(
     held = [[inputs.load(i * BLOCK + c) for i in range(PANEL)] for c in COLUMNS]
     # With AVX-512 the inputs stay in registers; elsewhere each load should serve two outputs.
     together = 2 if LANES == 8 else 1
-    for first in span(outputs, LANES // PANEL):
+    for first in loop(outputs, LANES // PANEL):
         sums = LaneSums()
         for j in range(0, LANES // PANEL, together):
             dots: list[Value] = []
@@ -83,7 +83,7 @@ def panel_gradient(
 
 def bias_gradient(errors: Pointer, outputs: Value) -> Iterator[tuple[Value, Value]]:
     """(offset, vector) of the errors summed over the block's rows."""
-    for first in span(outputs, LANES):
+    for first in loop(outputs, LANES):
         sums = LaneSums()
         for j in range(LANES):
             vectors = [errors.load((first + j) * BLOCK + column) for column in COLUMNS]

@@ -13,6 +13,6 @@ BLOCK = 64  # rows that pass through the network together
 PANEL = 4  # units of a register tile
 VECTORS = 4 if LANES == 16 or ARM else 2  # vectors of a tile, which fills half the registers
 GROUP = 4  # rows of a sparse tile
-TILE = 6 if LANES == 16 or ARM else 3  # and its most vectors, which fill the registers
-WIDEST = 6  # vectors of a sparse panel: one weight gradient keeps them all in registers
+TILE = 6 if LANES == 16 or ARM else 3  # the most vectors of a sparse tile, which fill the registers
+PANEL_VECTORS = 6  # the most in a sparse panel; a weight gradient keeps them all in registers
 LINE = 16  # floats in a cache line

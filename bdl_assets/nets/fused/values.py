@@ -19,7 +19,7 @@ REAL, DOUBLE, WORD, INDEX = ir.FloatType(), ir.DoubleType(), ir.IntType(32), ir.
 def _arithmetic(integer: str, real: str = "") -> Callable[["Value", "Operand"], "Value"]:
     def method(self: "Value", other: "Operand") -> "Value":
         instruction = getattr(BUILDER.get(), real if self.is_real else integer)
-        return Value(instruction(*alike(self, other)))
+        return Value(instruction(*broadcast(self, other)))
 
     return method
 
@@ -28,7 +28,9 @@ def _comparison(sign: str) -> Callable[["Value", "Operand"], "Value"]:
     def method(self: "Value", other: "Operand") -> "Value":
         builder = BUILDER.get()
         integer = builder.icmp_signed if self.element == INDEX else builder.icmp_unsigned
-        return Value((builder.fcmp_ordered if self.is_real else integer)(sign, *alike(self, other)))
+        return Value(
+            (builder.fcmp_ordered if self.is_real else integer)(sign, *broadcast(self, other))
+        )
 
     return method
 
@@ -104,7 +106,7 @@ def splat(value: Value) -> Value:
     return shuffle(first, first, [0] * LANES)
 
 
-def alike(*operands: Operand) -> list[Any]:
+def broadcast(*operands: Operand) -> list[Any]:
     """The operands in one type: numbers become constants, and scalars join vectors."""
     element = next((x.element for x in operands if isinstance(x, Value)), INDEX)
     values = [constant(x, element) for x in operands]

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator
 
 from bdl_assets.nets.architecture import Activation
-from bdl_assets.nets.fused.control import span, where
-from bdl_assets.nets.fused.layout import Layer, Plan, padded
+from bdl_assets.nets.fused.control import loop, where
+from bdl_assets.nets.fused.layout import BufferPlan, Layer, padded
 from bdl_assets.nets.fused.target import BLOCK, LINE, PANEL
 from bdl_assets.nets.fused.values import BUILDER, INDEX, Operand, Pointer, Value
 
@@ -12,8 +12,8 @@ from bdl_assets.nets.fused.values import BUILDER, INDEX, Operand, Pointer, Value
 class Workspace:
     def __init__(self, activation: Activation, table: Pointer, buffer: Pointer) -> None:
         self.activation = activation
-        self.plan = Plan(*(table[i] for i in range(len(Plan._fields))))
-        self._layers = table + len(Plan._fields)
+        self.plan = BufferPlan(*(table[i] for i in range(len(BufferPlan._fields))))
+        self._layers = table + len(BufferPlan._fields)
         floats = Value(BUILDER.get().ptrtoint(buffer.code, INDEX)) // 4
         self.memory = buffer + (padded(floats, LINE) - floats)
 
@@ -22,13 +22,13 @@ class Workspace:
         return Layer(*(self._layers[number * fields + i] for i in range(fields)))
 
     def read_weights(self, flat: Pointer) -> None:
-        for outside, inside in self._places():
-            self.memory[inside] = flat[outside]
+        for in_flat, in_buffer in self._offsets():
+            self.memory[in_buffer] = flat[in_flat]
 
     def write_weights(self, flat: Pointer, offset: Operand = 0) -> None:
         """Copy out the weights or, at an offset, an array of their shape."""
-        for outside, inside in self._places():
-            flat[outside] = self.memory[inside + offset]
+        for in_flat, in_buffer in self._offsets():
+            flat[in_flat] = self.memory[in_buffer + offset]
 
     def gather(
         self,
@@ -39,22 +39,22 @@ class Workspace:
         row: Callable[[Value], Value],
     ) -> None:
         """Transpose `count` rows of a table into a block. The last is repeated to fill it."""
-        for column in span(columns):
+        for column in loop(columns):
             block = self.memory + (offset + column * BLOCK)
-            for i in span(count):
+            for i in loop(count):
                 block[i] = table[row(i) * columns + column]
-            for i in span(BLOCK - count):
+            for i in loop(BLOCK - count):
                 block[count + i] = block[count - 1]
 
-    def _places(self) -> Iterator[tuple[Value, Value]]:
+    def _offsets(self) -> Iterator[tuple[Value, Value]]:
         """Each parameter's offset in flat weights, and in the buffer."""
-        for number in span(self.plan.depth + 1):
+        for number in loop(self.plan.depth + 1):
             layer = self.layer(number)
-            for i in span(layer.fan_in):
+            for i in loop(layer.fan_in):
                 start = layer.matrix + input_offset(layer, i)
-                for j in span(layer.fan_out):
+                for j in loop(layer.fan_out):
                     yield layer.flat + i * layer.fan_out + j, start + j * PANEL
-            for j in span(layer.fan_out):
+            for j in loop(layer.fan_out):
                 yield layer.flat + layer.fan_in * layer.fan_out + j, layer.bias + j
 
 
@@ -65,5 +65,5 @@ def input_offset(layer: Layer, unit: Value) -> Value:
 
 def blocks(rows: Value, size: Operand = BLOCK) -> Iterator[tuple[Value, Value]]:
     """The start and the length of each piece of the rows."""
-    for start in span(rows, size):
+    for start in loop(rows, size):
         yield start, where(rows - start < size, rows - start, size)

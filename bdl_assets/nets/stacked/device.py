@@ -7,7 +7,7 @@ from functools import cache
 
 import torch
 
-CPU_BYTES = 2**27  # a larger stack only falls out of the caches
+CPU_BYTES = 2**27  # a larger stack would not fit in the caches
 GPU_SHARE = 0.8  # of the free memory
 
 _lock = threading.Lock()  # precision is global, and a process may capture one graph at a time
@@ -20,7 +20,7 @@ def in_float32(device: torch.device) -> Iterator[None]:
     with _lock, torch.autocast(device.type, enabled=False), ExitStack() as undo:
         if matmul.fp32_precision not in ("none", "ieee"):
             chosen, matmul.fp32_precision = matmul.fp32_precision, "none"
-            # Reading gives the inherited value where none is set; then none must stay set.
+            # An unset precision reads as the inherited one, and must be left unset afterwards.
             restored = "none" if matmul.fp32_precision == chosen else chosen
             undo.callback(setattr, matmul, "fp32_precision", restored)
             matmul.fp32_precision = "ieee"
@@ -34,9 +34,11 @@ def usable_bytes(device: torch.device) -> int:
     return int(GPU_SHARE * (torch.cuda.mem_get_info()[0] + cached))
 
 
-def in_stacks(work: Callable[[slice], None], count: int, each: int, device: torch.device) -> None:
-    """Work through `count` networks of about `each` bytes, halving the stack if memory runs out."""
-    start, size = 0, max(1, usable_bytes(device) // each)
+def in_stacks(
+    work: Callable[[slice], None], count: int, bytes_each: int, device: torch.device
+) -> None:
+    """Work through `count` networks of `bytes_each`, halving the stack if memory runs out."""
+    start, size = 0, max(1, usable_bytes(device) // bytes_each)
     while start < count:
         size = min(size, count - start)
         try:
@@ -51,14 +53,14 @@ def in_stacks(work: Callable[[slice], None], count: int, each: int, device: torc
 
 
 def _out_of_memory(error: Exception) -> bool:
-    """Only torch's CUDA allocator has an exception of its own; CUDA, cuBLAS and the CPU do not."""
-    signs = "out of memory", "CUBLAS_STATUS_ALLOC_FAILED", "DefaultCPUAllocator"
+    """CUDA, cuBLAS and the CPU allocator raise a plain RuntimeError, so only its text can tell."""
+    messages = "out of memory", "CUBLAS_STATUS_ALLOC_FAILED", "DefaultCPUAllocator"
     typed = isinstance(error, torch.OutOfMemoryError | MemoryError)
-    return typed or any(sign in str(error) for sign in signs)
+    return typed or any(message in str(error) for message in messages)
 
 
 def run_and_record(step: Callable[[], None], device: torch.device) -> Callable[[], None]:
-    """Take one step, and return what takes each further one."""
+    """Take one step, and return a function that takes each further one."""
     if device.type != "cuda":
         step()
         return step

@@ -15,11 +15,11 @@ from bdl_assets.nets.engine import Examples, Loss, Recipe
 from bdl_assets.nets.randomness import order_bits
 from bdl_assets.nets.stacked import training
 from bdl_assets.nets.stacked.device import in_float32, in_stacks
-from bdl_assets.nets.stacked.losses import output_errors, summed_loss
-from bdl_assets.nets.stacked.schedule import AHEAD
+from bdl_assets.nets.stacked.schedule import STEPS_PER_REFILL
 from bdl_assets.nets.stacked.stack import Stack
+from bdl_assets.nets.stacked.training import output_errors, summed_loss
 
-ACTIVATIONS_AT_ONCE = 2**22  # of one network; more rows than this allows pass in parts
+ACTIVATIONS_AT_ONCE = 2**22  # of one network; beyond this, the rows pass in chunks
 
 
 @dataclass(frozen=True)
@@ -55,8 +55,8 @@ class TorchEngine:
             trained[part] = stack.by_network().cpu().numpy()
 
         batch = min(recipe.batch_size, rows)
-        shuffled = (2 + AHEAD * batch // rows) * 2 ** order_bits(rows)
-        tables = 10 * shuffled + 4 * AHEAD * (2 * batch + _units(network))
+        shuffled = (2 + STEPS_PER_REFILL * batch // rows) * 2 ** order_bits(rows)
+        tables = 10 * shuffled + 4 * STEPS_PER_REFILL * (2 * batch + _units(network))
         data = rows * (network.inputs + network.outputs)
         floats = 5 * network.parameters + 5 * batch * _units(network) + tables + data
         self._in_stacks(work, len(weights), floats)
@@ -68,22 +68,24 @@ class TorchEngine:
         weights = checked_weights(network, weights)
         x, y, source = checked_examples(network, len(weights), examples, loss)
         totals, gradients = np.empty(len(weights)), np.empty_like(weights)
-        rows, at_once = x.shape[1], max(1, ACTIVATIONS_AT_ONCE // _units(network))
+        rows, chunk_size = x.shape[1], max(1, ACTIVATIONS_AT_ONCE // _units(network))
 
         def work(part: slice) -> None:
             stack = Stack.of(network, self._tensor(weights[part]))
-            share, whole = stack.zeros(), stack.zeros()
+            chunk_gradient, gradient_sum = stack.zeros(), stack.zeros()
             totals[part] = 0
-            for start in range(0, rows, at_once):
-                chosen = source[part], slice(start, start + at_once)
+            for start in range(0, rows, chunk_size):
+                chosen = source[part], slice(start, start + chunk_size)
                 inputs, targets = self._tensor(x[chosen]), self._tensor(y[chosen])
                 outputs, tape = stack.forward(inputs)
-                stack.backward(inputs, None, tape, output_errors(loss, outputs, targets), share)
-                whole.flat.add_(share.flat)
+                stack.backward(
+                    inputs, None, tape, output_errors(loss, outputs, targets), chunk_gradient
+                )
+                gradient_sum.flat.add_(chunk_gradient.flat)
                 totals[part] += summed_loss(loss, outputs, targets).cpu().numpy()
-            gradients[part] = whole.by_network().cpu().numpy()
+            gradients[part] = gradient_sum.by_network().cpu().numpy()
 
-        floats = 4 * network.parameters + 4 * min(rows, at_once) * _units(network)
+        floats = 4 * network.parameters + 4 * min(rows, chunk_size) * _units(network)
         self._in_stacks(work, len(weights), floats)
         return totals, gradients
 
@@ -99,17 +101,17 @@ class TorchEngine:
         draws, points = factors.shape[1], x.shape[1]
         outputs = np.empty((networks, draws, points, network.outputs), np.float32)
         per_point = max(draws, 1) * max(map(max, network.layers))
-        at_once = max(1, ACTIVATIONS_AT_ONCE // per_point)
+        chunk_size = max(1, ACTIVATIONS_AT_ONCE // per_point)
 
         def work(part: slice) -> None:
             stack = Stack.of(network, self._tensor(weights[part]))
             kept = self._tensor(factors[part])
-            for start in range(0, points, at_once):
-                some = slice(start, start + at_once)
-                drawn = stack.draws(self._tensor(x[part, some]), kept)
-                outputs[part, :, some] = drawn.cpu().numpy()
+            for start in range(0, points, chunk_size):
+                chunk = slice(start, start + chunk_size)
+                drawn = stack.draws(self._tensor(x[part, chunk]), kept)
+                outputs[part, :, chunk] = drawn.cpu().numpy()
 
-        floats = 2 * network.parameters + 3 * min(points, at_once) * per_point
+        floats = 2 * network.parameters + 3 * min(points, chunk_size) * per_point
         self._in_stacks(work, networks, floats + draws * _units(network))
         outputs[~np.isfinite(weights).all(axis=1)] = np.nan  # ReLU must not hide a diverged weight
         return outputs
@@ -122,8 +124,8 @@ class TorchEngine:
 
         def work(part: slice) -> None:
             stack = Stack.of(network, self._tensor(weights[part]))
-            found = stack.to_inputs(self._tensor(x[part]), self._tensor(errors[part]))
-            gradients[part] = found.cpu().numpy()
+            gradient = stack.input_gradient(self._tensor(x[part]), self._tensor(errors[part]))
+            gradients[part] = gradient.cpu().numpy()
 
         floats = 2 * network.parameters + 4 * x.shape[1] * _units(network)
         self._in_stacks(work, len(weights), floats)

@@ -11,7 +11,7 @@ from bdl_assets.nets.architecture import Activation, Network
 
 _ACTIVATIONS = {"relu": torch.relu_, "silu": torch.nn.functional.silu, "tanh": torch.tanh_}
 
-Tape = list[tuple[Tensor, Tensor]]  # per hidden layer: what gives the slope, and the output
+Tape = list[tuple[Tensor, Tensor]]  # per hidden layer: z for the derivative, and the output
 
 
 @dataclass(frozen=True)
@@ -58,23 +58,23 @@ class Stack:
     def backward(
         self, x: Tensor, masks: Tensor | None, tape: Tape, errors: Tensor, gradient: "Stack"
     ) -> None:
-        """Overwrite `gradient`. Autograd would allocate each layer's, to be copied together."""
+        """Overwrite `gradient` in place. Autograd would allocate each layer's and need a copy."""
         for layer in reversed(range(len(self.layers))):
             z, inputs = tape[layer - 1] if layer else (x, x)
-            of_matrix, of_bias = gradient.layers[layer]
-            torch.bmm(inputs.mT, errors, out=of_matrix)
-            torch.sum(errors, dim=1, keepdim=True, out=of_bias)
+            matrix_gradient, bias_gradient = gradient.layers[layer]
+            torch.bmm(inputs.mT, errors, out=matrix_gradient)
+            torch.sum(errors, dim=1, keepdim=True, out=bias_gradient)
             if layer:
                 errors = torch.bmm(errors, self.layers[layer][0].mT)
                 if masks is not None:
                     errors *= masks[layer - 1]
-                errors = _through(self.network.activation, errors, z)
+                errors = _times_derivative(self.network.activation, errors, z)
 
-    def to_inputs(self, x: Tensor, errors: Tensor) -> Tensor:
-        """The outputs' errors carried back to x."""
+    def input_gradient(self, x: Tensor, errors: Tensor) -> Tensor:
+        """Backpropagate the outputs' errors to x."""
         _, tape = self.forward(x)
         for (matrix, _), (z, _) in zip(self.layers[:0:-1], tape[::-1], strict=True):
-            errors = _through(self.network.activation, torch.bmm(errors, matrix.mT), z)
+            errors = _times_derivative(self.network.activation, torch.bmm(errors, matrix.mT), z)
         return torch.bmm(errors, self.layers[0][0].mT)
 
     def draws(self, x: Tensor, masks: Tensor) -> Tensor:
@@ -95,8 +95,8 @@ def _affine(x: Tensor, matrix: Tensor, bias: Tensor) -> Tensor:
     return torch.baddbmm(bias, x.flatten(1, 2), matrix).unflatten(1, x.shape[1:3])
 
 
-def _through(activation: Activation, errors: Tensor, z: Tensor) -> Tensor:
-    """Errors times the slope. ReLU and tanh ran in place, so their z holds their value."""
+def _times_derivative(activation: Activation, errors: Tensor, z: Tensor) -> Tensor:
+    """Errors times the activation's derivative. ReLU and tanh run in place, so z is their value."""
     if activation == "relu":
         return torch.ops.aten.threshold_backward(errors, z, 0)
     if activation == "tanh":

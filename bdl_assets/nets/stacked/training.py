@@ -1,14 +1,39 @@
-"""The training loop of one stack."""
+"""The losses of `engine.Loss`, their gradients, and the training loop of one stack."""
 
 import torch
 from torch import Tensor
 from torch.optim.adam import adam
 
-from bdl_assets.nets.engine import Recipe
+from bdl_assets.nets.engine import Loss, Recipe
 from bdl_assets.nets.stacked.device import run_and_record
-from bdl_assets.nets.stacked.losses import output_errors
-from bdl_assets.nets.stacked.schedule import AHEAD, Schedule
+from bdl_assets.nets.stacked.schedule import STEPS_PER_REFILL, Schedule
 from bdl_assets.nets.stacked.stack import Stack
+
+
+def summed_loss(loss: Loss, outputs: Tensor, y: Tensor) -> Tensor:
+    """[network, row, output] -> float64 [network]."""
+    if loss == "squared":
+        terms = (outputs - y).square() / 2
+    elif loss == "categorical":
+        terms = -y * outputs.log_softmax(dim=2)
+    else:
+        mean, log_variance = outputs.chunk(2, dim=2)
+        terms = (log_variance + (mean - y).square() * torch.exp(-log_variance)) / 2
+    return terms.sum(dim=(1, 2), dtype=torch.float64)
+
+
+def output_errors(loss: Loss, outputs: Tensor, y: Tensor, beta: float = 0.0) -> Tensor:
+    """The gradient of each row's loss with respect to its outputs."""
+    if loss == "squared":
+        return outputs - y
+    if loss == "categorical":
+        return outputs.softmax(dim=2) * y.sum(dim=2, keepdim=True) - y
+    mean, log_variance = outputs.chunk(2, dim=2)
+    residual, weight = mean - y, torch.exp(beta * log_variance)
+    scaled_residual = residual * torch.exp(-log_variance)
+    return torch.cat(
+        [scaled_residual * weight, (1 - residual * scaled_residual) / 2 * weight], dim=2
+    )
 
 
 def train(stack: Stack, x: Tensor, y: Tensor, keys: Tensor, recipe: Recipe) -> None:
@@ -17,24 +42,22 @@ def train(stack: Stack, x: Tensor, y: Tensor, keys: Tensor, recipe: Recipe) -> N
         return
     schedule = Schedule(stack.network, keys, x.shape[1], recipe)
     gradient, means, squares = stack.zeros(), stack.zeros(), stack.zeros()
-    taken = stack.flat.new_zeros(())
+    step_count = stack.flat.new_zeros(())
 
     def step() -> None:
         """A graph replays this, so it may neither read a tensor's value nor keep Python state."""
         rows, masks = schedule.rows()[:, :, None], schedule.masks()
         inputs, targets = (t.gather(1, rows.expand(-1, -1, t.shape[2])) for t in (x, y))
         outputs, tape = stack.forward(inputs, masks)
-        errors = output_errors(recipe.loss, outputs, targets, recipe.beta) * schedule.shares()
+        errors = output_errors(recipe.loss, outputs, targets, recipe.beta) * schedule.row_weights()
         stack.backward(inputs, masks, tape, errors, gradient)
-        if recipe.penalty:
-            gradient.flat.add_(stack.flat, alpha=recipe.penalty)
         adam(
             params=[stack.flat],
             grads=[gradient.flat],
             exp_avgs=[means.flat],
             exp_avg_sqs=[squares.flat],
             max_exp_avg_sqs=[],
-            state_steps=[taken],
+            state_steps=[step_count],
             lr=schedule.rate(),
             beta1=0.9,
             beta2=0.999,
@@ -51,7 +74,7 @@ def train(stack: Stack, x: Tensor, y: Tensor, keys: Tensor, recipe: Recipe) -> N
     schedule.refill(0)
     replay = run_and_record(step, x.device)
     for number in range(1, recipe.steps):
-        if number % AHEAD == 0:
+        if number % STEPS_PER_REFILL == 0:
             schedule.refill(number)
         replay()
     torch.get_device_module(x.device).synchronize()  # the graph must outlive its replays

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from bdl_assets.nets.fused.control import Variable, span, where
-from bdl_assets.nets.fused.lanes import chosen_numbers, how_many, nonzero
+from bdl_assets.nets.fused.control import Variable, loop, where
+from bdl_assets.nets.fused.lanes import count_true, nonzero, true_lane_numbers
 from bdl_assets.nets.fused.layout import padded
 from bdl_assets.nets.fused.target import BLOCK, GROUP, LANES
 from bdl_assets.nets.fused.values import (
@@ -17,10 +17,10 @@ from bdl_assets.nets.fused.values import (
 )
 
 GROUPS = BLOCK // GROUP
-PITCH = BLOCK + GROUP  # rows of a vector of units; the spare ones stagger the cache sets
+PITCH = BLOCK + GROUP  # rows of a vector of units; the extra rows avoid cache-set conflicts
 
 
-def place(unit: Any, row: Any = 0) -> Any:
+def offset_of(unit: Any, row: Any = 0) -> Any:
     """Values lie as [vector of units][row][lane]."""
     return unit // LANES * (PITCH * LANES) + row * LANES + unit % LANES
 
@@ -31,37 +31,37 @@ def block_size(units: int) -> int:
 
 
 class Block:
-    """A unit is busy in a group of rows unless it is zero in all of them."""
+    """A unit is active in a group of rows unless it is zero in all of them."""
 
     def __init__(self, values: Pointer, units: Value) -> None:
         self.values, self._units = values, padded(units, LANES)
-        self.busy_groups = (values + self._units * PITCH).to(WORD)  # a bit a group, for each unit
-        self._counts = self.busy_groups + self._units
+        self.active_groups = (values + self._units * PITCH).to(WORD)  # per unit, a bit per group
+        self._counts = self.active_groups + self._units
         self._lists = self._counts + GROUPS
 
-    def find_busy(self, skip_idle: Value) -> None:
-        for unit in span(self._units, LANES):
-            self.busy_groups.store(unit, 0)
-        for group in span(GROUPS):
-            units, places = self._lists_of(group)
+    def find_active(self, skip_idle: Value) -> None:
+        for unit in loop(self._units, LANES):
+            self.active_groups.store(unit, 0)
+        for group in loop(GROUPS):
+            units, offsets = self._lists_of(group)
             count, bit = Variable(0), (constant(1) << group).to(WORD)
-            for unit in span(self._units, LANES):
+            for unit in loop(self._units, LANES):
                 rows = self.values + (unit * PITCH + group * (GROUP * LANES))
                 vectors = [rows.load(row * LANES) for row in range(GROUP)]
-                busy = nonzero([*vectors, splat((1 - skip_idle).to(WORD))])
-                chosen = chosen_numbers(busy)
-                for target, first in ((units, unit), (places, unit * PITCH)):
+                active = nonzero([*vectors, splat((1 - skip_idle).to(WORD))])
+                chosen = true_lane_numbers(active)
+                for target, first in ((units, unit), (offsets, unit * PITCH)):
                     target.store(count.value, chosen + first.to(WORD))
-                count.value += how_many(busy)
-                groups = self.busy_groups.load(unit)
-                self.busy_groups.store(unit, where(busy, groups | bit, groups))
+                count.value += count_true(active)
+                groups = self.active_groups.load(unit)
+                self.active_groups.store(unit, where(active, groups | bit, groups))
             self._counts[group] = count.value.to(WORD)
 
-    def busy_units(self, group: Value) -> Iterator[tuple[Value, Value]]:
-        """Each unit that is busy in a group, and its place."""
-        units, places = self._lists_of(group)
-        for i in span(self._counts[group].to(INDEX)):
-            yield units[i].to(INDEX), places[i].to(INDEX)
+    def active_units(self, group: Value) -> Iterator[tuple[Value, Value]]:
+        """Each unit that is active in a group, and its offset."""
+        units, offsets = self._lists_of(group)
+        for i in loop(self._counts[group].to(INDEX)):
+            yield units[i].to(INDEX), offsets[i].to(INDEX)
 
     def _lists_of(self, group: Value) -> tuple[Pointer, Pointer]:
         units = self._lists + group * self._units * 2

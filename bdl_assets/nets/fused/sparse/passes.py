@@ -1,15 +1,15 @@
-"""One block of rows forward through the network, and its errors back."""
+"""One block of rows through the network: the sparse forward and backward passes."""
 
 from collections.abc import Iterator
 
-from bdl_assets.nets.fused.adam import Adam
-from bdl_assets.nets.fused.control import span, when, where
+from bdl_assets.nets.fused.adam import PanelAdam
+from bdl_assets.nets.fused.control import loop, when, where
 from bdl_assets.nets.fused.layout import Layer
 from bdl_assets.nets.fused.maths import activate
 from bdl_assets.nets.fused.passes import Mask
-from bdl_assets.nets.fused.sparse.blocks import GROUPS, PITCH, Block, place
+from bdl_assets.nets.fused.sparse.blocks import GROUPS, PITCH, Block, offset_of
 from bdl_assets.nets.fused.sparse.layout import panel_offset, panels
-from bdl_assets.nets.fused.sparse.products import known, product, transpose, unit_gradient
+from bdl_assets.nets.fused.sparse.products import product, specialised, transpose, unit_gradient
 from bdl_assets.nets.fused.target import BLOCK, GROUP, LANES
 from bdl_assets.nets.fused.values import Operand, Pointer, Value
 from bdl_assets.nets.fused.workspace import Workspace
@@ -17,45 +17,45 @@ from bdl_assets.nets.fused.workspace import Workspace
 
 def forward(work: Workspace, mask: Mask) -> None:
     memory, plan = work.memory, work.plan
-    for by_unit, by_row in _places(plan.inputs):
+    for by_unit, by_row in _offsets(plan.inputs):
         memory[work.layer(0).below + by_row] = memory[plan.features + by_unit]
-    for number in span(plan.depth + 1):
+    for number in loop(plan.depth + 1):
         layer = work.layer(number)
         below = Block(memory + layer.below, layer.fan_in)
-        below.find_busy(plan.skip_idle)
+        below.find_active(plan.skip_idle)
         for first, size in panels(layer.fan_out):
             weights = memory + panel_offset(layer, first)
             above, bias = memory + (layer.above + first * PITCH), weights + layer.fan_in * size
-            for length in known(size):
-                for at, z in product(below.values, below, weights, length, bias):
-                    above.store(at, z)
+            for length in specialised(size):
+                for offset, z in product(below.values, below, weights, length, bias):
+                    above.store(offset, z)
         with when(number < plan.depth):
             _activate(memory + layer.above, number * plan.width, plan.width, mask)
-    for by_unit, by_row in _places(plan.outputs):
+    for by_unit, by_row in _offsets(plan.outputs):
         memory[plan.results + by_unit] = memory[work.layer(plan.depth).above + by_row]
 
 
-def backward(work: Workspace, scale: Operand, adam: Adam) -> None:
-    """Dropout multiplied kept units by `scale`. An error is zero wherever its unit is."""
+def backward(work: Workspace, scale: Operand, adam: PanelAdam) -> None:
+    """`scale` is dropout's 1/(1 − p). An error is zero wherever its unit is."""
     memory, plan = work.memory, work.plan
     last = work.layer(plan.depth)
-    for by_unit, by_row in _places(plan.outputs):
+    for by_unit, by_row in _offsets(plan.outputs):
         memory[last.errors_above + by_row] = memory[plan.errors + by_unit]
-    Block(memory + last.errors_above, plan.outputs).find_busy(plan.skip_idle)
-    for row in span(BLOCK):
+    Block(memory + last.errors_above, plan.outputs).find_active(plan.skip_idle)
+    for row in loop(BLOCK):
         memory[plan.ones + row * LANES] = 1.0
-    for done in span(plan.depth + 1):
-        layer = work.layer(plan.depth - done)
+    for from_top in loop(plan.depth + 1):
+        layer = work.layer(plan.depth - from_top)
         for first, size in panels(layer.fan_in):
-            with when(done < plan.depth):
-                _send_back(work, layer, first, size, scale)
+            with when(from_top < plan.depth):
+                _backpropagate(work, layer, first, size, scale)
             end = where(first + size < layer.fan_in, first + size, layer.fan_in + 1)
-            _learn(work, layer, first, end - first, adam)
+            _update_weights(work, layer, first, end - first, adam)
 
 
 def _activate(block: Pointer, first: Value, units: Value, mask: Mask) -> None:
-    for unit in span(units, LANES):
-        for start in span(BLOCK, GROUP):
+    for unit in loop(units, LANES):
+        for start in loop(BLOCK, GROUP):
             rows = block + (unit * PITCH + start * LANES)
             values = [activate("relu", rows.load(row * LANES))[0] for row in range(GROUP)]
             kept = [mask(first + unit, start + row, value) for row, value in enumerate(values)]
@@ -63,35 +63,39 @@ def _activate(block: Pointer, first: Value, units: Value, mask: Mask) -> None:
                 rows.store(row * LANES, value)
 
 
-def _send_back(work: Workspace, layer: Layer, first: Value, size: Value, scale: Operand) -> None:
+def _backpropagate(
+    work: Workspace, layer: Layer, first: Value, size: Value, scale: Operand
+) -> None:
     """Write the errors of a panel of inputs."""
     memory, weights = work.memory, work.memory + work.plan.panel
     transpose(memory, layer, first, size, weights)
     above = Block(memory + layer.above, layer.fan_out)
     inputs = memory + (layer.below + first * PITCH)
     errors = memory + (layer.errors_below + first * PITCH)
-    for length in known(size):
-        for at, error in product(memory + layer.errors_above, above, weights, length):
-            errors.store(at, where(inputs.load(at).equals(0.0), 0.0, error * scale))
+    for length in specialised(size):
+        for offset, error in product(memory + layer.errors_above, above, weights, length):
+            errors.store(offset, where(inputs.load(offset).equals(0.0), 0.0, error * scale))
 
 
-def _learn(work: Workspace, layer: Layer, first: Value, count: Value, adam: Adam) -> None:
-    """Update the weights of some inputs; the one after the last stands for the bias."""
+def _update_weights(
+    work: Workspace, layer: Layer, first: Value, count: Value, adam: PanelAdam
+) -> None:
+    """Update the weights of some inputs; the input after the last one is the bias."""
     memory = work.memory
     below = Block(memory + layer.below, layer.fan_in)
     for start, size in panels(layer.fan_out):
         errors, panel = memory + (layer.errors_above + start * PITCH), panel_offset(layer, start)
-        for length in known(size):
-            for i in span(count):
+        for length in specialised(size):
+            for i in loop(count):
                 unit = first + i
                 bias = unit.equals(layer.fan_in)
-                column = memory + where(bias, work.plan.ones, layer.below + place(unit))
-                groups = where(bias, 2**GROUPS - 1, below.busy_groups[unit])
-                adam.take(panel + unit * length, unit_gradient(column, groups, errors, length))
+                column = memory + where(bias, work.plan.ones, layer.below + offset_of(unit))
+                groups = where(bias, 2**GROUPS - 1, below.active_groups[unit])
+                adam.apply(panel + unit * length, unit_gradient(column, groups, errors, length))
 
 
-def _places(units: Value) -> Iterator[tuple[Value, Value]]:
+def _offsets(units: Value) -> Iterator[tuple[Value, Value]]:
     """Each value's offset in [unit][row], as the losses have it, and in a block."""
-    for unit in span(units):
-        for row in span(BLOCK):
-            yield unit * BLOCK + row, place(unit, row)
+    for unit in loop(units):
+        for row in loop(BLOCK):
+            yield unit * BLOCK + row, offset_of(unit, row)

@@ -40,7 +40,7 @@ class Manifest:
 
     @property
     def kind(self) -> str | None:
-        """Its `studies.kind`. It is None in the earliest manifests of format 1, which are all of sweeps."""
+        """Its `studies.kind`, which the earliest manifests of format 1, all of sweeps, lack."""
         return self.study.get("kind")
 
     @property

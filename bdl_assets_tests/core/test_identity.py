@@ -1,11 +1,10 @@
 from dataclasses import asdict, dataclass
 
-from bdl_assets.study.library import preset
-
 from bdl_assets.core.identity import content_id
 from bdl_assets.data.synthetic import SyntheticSpec
 from bdl_assets.inference import METHODS
 from bdl_assets.inference.settings import Training
+from bdl_assets.library import preset
 
 
 def test_a_new_setting_at_its_default_keeps_old_ids():

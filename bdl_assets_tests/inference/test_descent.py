@@ -22,7 +22,7 @@ from bdl_assets_tests.nets.reference import ReferenceEngine
 from bdl_assets_tests.studies import BRIEF
 
 ENGINE, KEYS = FusedEngine(), np.array([7], np.uint64)
-DIGITS = DigitsSpec("digits", train_size=512, test_size=256).draw(0, 0)
+DIGITS = DigitsSpec(signal="digits", train_size=512, test_size=256).draw(0, 0)
 WAVES = Replicate(SyntheticSpec("waves", None, "gaussian", 20.0, dimensions=3), 0, 0).draw()
 
 

@@ -9,32 +9,34 @@ import click
 
 from bdl_assets.cli.options import resumable, warehouse_option
 from bdl_assets.core.errors import InputError
-from bdl_assets.tables.options import Reading, Roles
+from bdl_assets.tables.options import Reading, Roles, naming_flags
 
 _PATH = click.Path(path_type=Path)
-_READING = (
+_READING_OPTIONS = (
     click.option(
         "--separator", help="One character, tab or whitespace. Default: found in the file."
     ),
     click.option("--decimal", type=click.Choice([".", ","]), help="Default: found in the file."),
     click.option("--encoding", default="utf-8", show_default=True),
     click.option(
-        "--skip", type=click.IntRange(0, 10**9), default=0, metavar="N", help="Lines to pass over."
+        "--skip", type=click.IntRange(0, 10**9), default=0, metavar="N", help="Lines to skip."
     ),
     click.option(
         "--no-header", "header", flag_value=False, default=True, help="Name the columns c1, c2…"
     ),
-    click.option("--na", multiple=True, metavar="VALUE", help="Means missing. May be repeated."),
+    click.option(
+        "--na", multiple=True, metavar="VALUE", help="A value that means missing. May be repeated."
+    ),
     click.option(
         "--dates",
         type=click.Choice(["day-first", "month-first"], case_sensitive=False),
-        help="For dates such as 01/02/2024.",
+        help="How to read dates such as 01/02/2024.",
     ),
 )
 
 
 def _reading_options(command: Callable) -> Callable:
-    for option in reversed(_READING):
+    for option in reversed(_READING_OPTIONS):
         command = option(command)
     return command
 
@@ -52,9 +54,14 @@ def _reading_options(command: Callable) -> Callable:
     metavar="N",
     help="One seed gives one model.",
 )
-@click.option("--drop", multiple=True, metavar="COLUMN", help="Not an input. May be repeated.")
 @click.option(
-    "--category", multiple=True, metavar="COLUMN", help="Its numbers are codes. May be repeated."
+    "--drop", multiple=True, metavar="COLUMN", help="A column to leave out. May be repeated."
+)
+@click.option(
+    "--category",
+    multiple=True,
+    metavar="COLUMN",
+    help="A column whose numbers are codes. May be repeated.",
 )
 @click.option("--group", metavar="COLUMN", help="Rows that share it stay in one fold.")
 @click.option("--time", metavar="COLUMN", help="Test only on rows later than those learnt from.")
@@ -80,8 +87,8 @@ def fit(
     from bdl_assets.store.layout import Layout
     from bdl_assets.tabular.folder import REPORT
 
-    roles = Roles(target, drop, group, time, category)
-    with resumable():
+    roles = Roles(target=target, drop=drop, group=group, time=time, category=category)
+    with resumable(), naming_flags():
         run = fit_table(file, Reading(**reading), roles, out, seed, Layout.at(warehouse))
     for sentence in run.findings:
         click.echo(f"- {sentence}")
@@ -89,31 +96,35 @@ def fit(
 
 
 @click.command()
-@click.argument("model", metavar="DIR", type=_PATH)
+@click.argument("model_folder", metavar="DIR", type=_PATH)
 @click.argument("file", type=_PATH)
-@click.option("--level", type=float, default=0.9, show_default=True, help="Of the interval.")
+@click.option(
+    "--level", type=float, default=0.9, show_default=True, help="The interval's coverage."
+)
 @_reading_options
 @click.option("--warehouse", hidden=True, expose_value=False)  # every command takes it
-def predict(model: Path, file: Path, level: float, **options: Any) -> None:
+def predict(model_folder: Path, file: Path, level: float, **options: Any) -> None:
     """Predict each row of a table, as CSV."""
-    from bdl_assets.tables.files import read_cells
-    from bdl_assets.tables.header import LAYOUT_HINT
-    from bdl_assets.tables.table import naming
+    from bdl_assets.tables.files import blaming_file, read_cells
     from bdl_assets.tabular import folder
-    from bdl_assets.tabular.calibration import reach
+    from bdl_assets.tabular.calibration import conformal_quantile
 
-    loaded, reading = folder.load(model), Reading(**options)
-    reach(loaded.calibration.scores, level)  # so that a wrong level is not blamed on the file
-    with naming(file):
+    model, reading = folder.load(model_folder), Reading(**options)
+    # Check the level first, so that a wrong one is not blamed on the file.
+    conformal_quantile(model.calibration.scores, level)
+    with naming_flags(), blaming_file(file):
         cells = read_cells(file, reading)
-        rows = loaded.predict(cells, level, reading, LAYOUT_HINT)
-    if empty := cells.attrs.get("empty_rows"):
-        click.echo(f"{empty:,} empty row(s) of {file} have no prediction.", err=True)
-    if flagged := rows["extrapolating"].sum():
-        said = f"{flagged:,} of {len(rows):,} rows lie outside what the model has seen"
-        click.echo(f"{said}; their intervals may not hold.", err=True)
-    rows["extrapolating"] = rows["extrapolating"].map({True: "true", False: "false"})
-    rows.to_csv(sys.stdout, index=False, lineterminator="\n")
+        predictions = model.predict(cells, level, reading)
+    if empty_rows := cells.attrs.get("empty_rows"):
+        click.echo(f"{empty_rows:,} empty row(s) of {file} have no prediction.", err=True)
+    if extrapolating := predictions["extrapolating"].sum():
+        click.echo(
+            f"{extrapolating:,} of {len(predictions):,} rows lie outside what the model has seen;"
+            " their intervals may not hold.",
+            err=True,
+        )
+    predictions["extrapolating"] = predictions["extrapolating"].map({True: "true", False: "false"})
+    predictions.to_csv(sys.stdout, index=False, lineterminator="\n")
 
 
 @click.command()

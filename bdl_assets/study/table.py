@@ -1,4 +1,4 @@
-"""A table as a study's data: a replicate holds out two of its folds."""
+"""A table as a study's data. Each replicate holds out two of its folds."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,13 +11,13 @@ from bdl_assets.core.formatting import slug
 from bdl_assets.core.identity import content_id, digest
 from bdl_assets.data.dataset import Dataset, Split
 from bdl_assets.data.spec import DataSpec
-from bdl_assets.tables.options import Reading, Roles
+from bdl_assets.tables.options import Reading, Roles, naming_keys
 from bdl_assets.tables.table import Table, read_table
 
 
 @dataclass(frozen=True, kw_only=True)
 class TableSpec(DataSpec):
-    """Known by its encoded rows, so that saving the file another way changes no id."""
+    """A table is identified by its encoded rows, so saving the file another way changes no id."""
 
     signal: str = "table"
     fingerprint: str
@@ -28,14 +28,14 @@ class TableSpec(DataSpec):
 
     @classmethod
     def of(cls, table: Table, file: str, suffix: str = "") -> Self:
-        """Folds of groups or times differ in size, so its `sizes` are those of one replicate."""
+        """The sizes are those of the first replicate, since folds of groups or times differ."""
         folding = table.folding
         hashes = [digest(array.tobytes()) for array in (table.x, table.y, folding.units)]
-        first = folding.split(0, 0)
+        splits = folding.split(0, 0)
         return cls(
-            train_size=int(first["train"].sum()),
-            validation_size=int(first["validation"].sum()),
-            test_size=int(first["test"].sum()),
+            train_size=int(splits["train"].sum()),
+            validation_size=int(splits["validation"].sum()),
+            test_size=int(splits["test"].sum()),
             ood_size=0,
             fingerprint=content_id(hashes, folding.by),
             table=table,
@@ -73,8 +73,15 @@ def table_of_block(block: Any, where: str, folder: Path) -> Table:
         na=tuple(block.na),
         dates=block.dates,
     )
-    roles = Roles(block.target, tuple(block.drop), block.group, block.time, tuple(block.category))
+    roles = Roles(
+        target=block.target,
+        drop=tuple(block.drop),
+        group=block.group,
+        time=block.time,
+        category=tuple(block.category),
+    )
     try:
-        return read_table(folder / Path(block.file).expanduser(), reading, roles)
+        with naming_keys():
+            return read_table(folder / Path(block.file).expanduser(), reading, roles)
     except InputError as error:
         raise InputError(f"{where}.file: {error}") from error

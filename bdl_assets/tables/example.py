@@ -9,7 +9,7 @@ _EFFICIENCY = {"centrifugal": 0.8, "piston": 0.65, "screw": 0.7}
 
 
 def example_table(rows: int = 400) -> pd.DataFrame:
-    """Its noise grows with the power, and a few temperatures are missing."""
+    """Makes the table. Its noise grows with the power, and a few temperatures are missing."""
     rng = generator("example")
     kind = rng.choice(list(_EFFICIENCY), rows)
     speed, valve = rng.uniform(600, 3000, rows).round(), rng.uniform(0.1, 1, rows).round(2)

@@ -1,4 +1,4 @@
-"""Finding the header in a grid of text, and columns by their names."""
+"""Finding the header in a grid of text, and finding columns by their names."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -8,67 +8,81 @@ import numpy as np
 import pandas as pd
 
 from bdl_assets.core.errors import InputError
-
-LAYOUT_HINT = (
-    "If the file is misread, give --separator (whitespace for aligned columns), --skip for lines"
-    " above the header, or --no-header."
-)
+from bdl_assets.tables.options import TableError, Wording
 
 
 def below_header(grid: pd.DataFrame, header: bool) -> pd.DataFrame:
-    """Empty rows and columns go, and so does a title. The grid is NA where a row has no cell."""
-    present = grid.notna()
+    """Returns the rows of data, without a title, empty rows or empty columns.
+
+    The grid is NA where a row has no cell, and an empty string where its cell is empty.
+    """
+    has_cell = grid.notna()
     grid = grid.fillna("").astype("string").apply(lambda column: column.str.strip())
     filled = grid != ""
-    kept = filled.any(axis=1), filled.any(axis=0) | (not header and present.any(axis=0))
-    grid, present = grid.loc[kept], present.loc[kept]
+    kept_rows, kept_columns = filled.any(axis=1), filled.any(axis=0)
+    if not header:  # columns are then named by position, so an empty one keeps its place
+        kept_columns |= has_cell.any(axis=0)
+    grid, has_cell = grid.loc[kept_rows, kept_columns], has_cell.loc[kept_rows, kept_columns]
     if grid.empty:
         raise InputError("it has no rows.")
     top = _header_row(grid) if header else 0
-    widths = present.iloc[top:].sum(axis=1)
+    widths = has_cell.iloc[top:].sum(axis=1)
     if (ragged := widths != widths.iloc[0]).any():
         row = ragged.idxmax()
-        raise InputError(
+        raise TableError(
             f"the row {' '.join(grid.loc[row]).strip()[:60]!r} has {widths[row]} cell(s), and the"
-            f" {'header' if header else 'first'} has {widths.iloc[0]}. Mend or remove it."
-            f" {LAYOUT_HINT}"
+            f" {'header' if header else 'first'} has {widths.iloc[0]}. Mend or remove it.",
+            suggests_misreading=True,
         )
-    names = grid.iloc[top] if header else [""] * grid.shape[1]
-    rows = grid.iloc[top + header :]
     if header:
-        rows = rows[(rows != names).any(axis=1)]  # files joined end to end repeat it
-    rows.attrs["empty_rows"] = int((~kept[0].loc[grid.index[top] : grid.index[-1]]).sum())
+        names, rows = grid.iloc[top], grid.iloc[top + 1 :]
+        rows = rows[(rows != names).any(axis=1)]  # files joined end to end repeat the header
+    else:
+        names, rows = [""] * grid.shape[1], grid
+    rows.attrs["empty_rows"] = int((~kept_rows.loc[grid.index[top] : grid.index[-1]]).sum())
     return rows.set_axis([name or f"c{i + 1}" for i, name in enumerate(names)], axis=1)
 
 
 def _header_row(grid: pd.DataFrame) -> int:
-    """The first that is mostly filled, or that lacks only a name for the rows' labels."""
+    """Finds the first row that is mostly filled, or that lacks only a name for the rows' labels."""
     filled = (grid.head(100) != "").to_numpy(bool)
     counts = filled.sum(axis=1)
-    return int(
-        (
-            (counts > np.median(counts) / 2) | filled[:, 1:].all(axis=1) & (len(filled.T) > 1)
-        ).argmax()
-    )
+    mostly_filled = counts > np.median(counts) / 2
+    filled_after_first = filled[:, 1:].all(axis=1) & (filled.shape[1] > 1)
+    return int((mostly_filled | filled_after_first).argmax())
 
 
-def find_column(name: str, columns: Iterable[str], role: str, hint: str = "") -> str:
-    """The column of that name, or the only one that differs in nothing but case and spaces."""
+def find_column(name: str, columns: Iterable[str], role: str) -> str:
+    """Finds a column that the table must have. `role` names it in the error: "the target"."""
     columns = list(columns)
     if found := match(name, columns):
         return found
-    shown = {_plain(column): repr(column[:40]) for column in columns}
-    nearest = ", ".join(shown[key] for key in get_close_matches(_plain(name), shown, 5, cutoff=0))
-    raise InputError(f"{role} {name!r} is not a column. The nearest are {nearest}. {hint}".strip())
+    raise TableError(f"{role} {_not_a_column(name, columns)}", suggests_misreading=True)
+
+
+def find_option_column(name: str, columns: Iterable[str], option: str) -> str:
+    """Finds the column that an option, such as `drop`, names."""
+    columns = list(columns)
+    if found := match(name, columns):
+        return found
+    role = Wording(python=f"the {option} column ", flags=f"--{option} ", keys=f"{option} = ")
+    raise TableError(role, _not_a_column(name, columns))
 
 
 def match(name: str, columns: Iterable[str]) -> str | None:
-    alike = [column for column in columns if _plain(column) == _plain(name)]
-    same = [column for column in alike if column == name] or alike
-    if len(same) > 1:
-        raise InputError(f"{len(same)} columns are named {name!r}. Rename one.")
-    return same[0] if same else None
+    """Finds the column of that name, or the only one that differs just in case and spaces."""
+    alike = [column for column in columns if _normalised(column) == _normalised(name)]
+    matches = [column for column in alike if column == name] or alike
+    if len(matches) > 1:
+        raise InputError(f"{len(matches)} columns are named {name!r}. Rename one.")
+    return matches[0] if matches else None
 
 
-def _plain(name: str) -> str:
+def _not_a_column(name: str, columns: list[str]) -> str:
+    quoted = {_normalised(column): repr(column[:40]) for column in columns}
+    nearest = [quoted[key] for key in get_close_matches(_normalised(name), quoted, 5, cutoff=0)]
+    return f"{name!r} is not a column. The nearest are {', '.join(nearest)}."
+
+
+def _normalised(name: str) -> str:
     return " ".join(normalize("NFKC", name).casefold().split())

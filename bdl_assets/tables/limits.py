@@ -1,15 +1,35 @@
-"""How large a table may be."""
+"""How large a table may be, as it is read and once it is encoded."""
 
 from bdl_assets.core.errors import InputError
+from bdl_assets.tables.options import TableError, Wording
 
-MAX_BYTES, MAX_ROWS, MAX_COLUMNS, MAX_CELLS = 500_000_000, 1_000_000, 500, 20_000_000
+MAX_BYTES = 500_000_000
+MAX_ROWS = 1_000_000
+MAX_COLUMNS = 500
+MAX_CELLS = 20_000_000
+MAX_CATEGORIES = 100  # in one column
+MAX_INPUTS = 1_000
+MAX_VALUES = 30_000_000  # rows × inputs
 
 
 def check_size(rows: int, columns: int) -> None:
-    for count, most, what in (
+    for count, limit, noun in (
         (rows, MAX_ROWS, "rows"),
         (columns, MAX_COLUMNS, "columns"),
         (rows * columns, MAX_CELLS, "cells"),
     ):
-        if count > most:
-            raise InputError(f"the table has more than the limit of {most:,} {what}.")
+        if count > limit:
+            raise InputError(f"the table has more than the limit of {limit:,} {noun}.")
+
+
+def check_encoded_size(rows: int, inputs: int) -> None:
+    if inputs > MAX_INPUTS or rows * inputs > MAX_VALUES:
+        raise TableError(
+            f"its columns and categories make {inputs:,} inputs on {rows:,} rows."
+            f" The limits are {MAX_INPUTS:,} inputs and {MAX_VALUES:,} values. ",
+            Wording(
+                python="Drop some columns from the DataFrame.",
+                flags="Leave some out with --drop.",
+                keys="Leave some out with drop in [[data]].",
+            ),
+        )

@@ -1,4 +1,7 @@
-"""What a user should know of how a table was read."""
+"""Notes that tell the user how a table was read.
+
+Their wording with flags is hashed into ids, so it must not change by a letter.
+"""
 
 from collections.abc import Iterator
 
@@ -6,43 +9,59 @@ import numpy as np
 
 from bdl_assets.core.arrays import Array
 from bdl_assets.tables.columns import Column
+from bdl_assets.tables.options import Wording, mark_as_missing
 
 
-def of_rows(known: Array) -> str:
-    lacking = f"; {(~known).sum():,} without a target are left out" if not known.all() else ""
-    return f"Read {len(known):,} rows{lacking}."
+def rows_read(has_target: Array) -> str:
+    if has_target.all():
+        return f"Read {len(has_target):,} rows."
+    return f"Read {len(has_target):,} rows; {(~has_target).sum():,} without a target are left out."
 
 
-def of_input(column: Column, values: Array, rows: Array, orders_rows: bool) -> Iterator[str]:
+def column_set_aside(name: str, reason: str) -> str:
+    return f"{name!r} is set aside: {reason}."
+
+
+def input_notes(
+    column: Column, values: Array, row_numbers: Array, is_time_column: bool
+) -> Iterator[str | Wording]:
+    """Notes an input's missing values and range of dates, and warns of a row counter."""
     name = repr(column.name)
     if column.gaps:
         yield f"{name} is missing in {np.isnan(values).sum():,} of them, and stays a {column.kind}."
     if column.kind == "date":
         first, last = (np.datetime64(int(day // 1), "D") for day in (column.low, column.high))
         yield f"{name} is read as dates from {first} to {last}."
-    counts = (np.diff(values) == np.diff(rows)).mean() >= 0.95
-    if column.kind == "number" and counts and not orders_rows:
-        yield (
-            f"Warning: {name} looks like a row counter. Unless it means something, leave it out"
-            " with --drop."
+    counts_rows = (np.diff(values) == np.diff(row_numbers)).mean() >= 0.95
+    if column.kind == "number" and counts_rows and not is_time_column:
+        yield Wording.join(
+            f"Warning: {name} looks like a row counter. Unless it means something, ",
+            Wording(
+                python="drop it from the DataFrame.",
+                flags="leave it out with --drop.",
+                keys="leave it out with drop in [[data]].",
+            ),
         )
 
 
-def of_total(y: Array) -> Iterator[str]:
-    if np.isclose(y[-1], y[:-1].sum(), rtol=1e-4, atol=0) and abs(y[-1]) > 3 * np.abs(y[:-1]).max():
+def total_warnings(y: Array) -> Iterator[str]:
+    """Warns if the last row looks like a spreadsheet's row of totals."""
+    last, others = y[-1], y[:-1]
+    if np.isclose(last, others.sum(), rtol=1e-4, atol=0) and abs(last) > 3 * np.abs(others).max():
         yield "Warning: the last target is the sum of the others. If it is a total, remove it."
 
 
-def of_placeholder(name: str, values: Array) -> Iterator[str]:
-    """An extreme that is repeated, and far from all else, often stands for a gap."""
+def placeholder_warnings(name: str, values: Array) -> Iterator[Wording]:
+    """Warns of a repeated extreme far from all other values, which often means missing."""
     distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
     if len(distinct) < 6:
         return
-    for end, rest in ((0, distinct[1:]), (-1, distinct[:-1])):
-        value = distinct[end]
-        if value and counts[end] >= 3 and np.abs(rest - value).min() > np.ptp(rest):
-            yield (
-                f"Warning: {name!r} is {value:.10g} in {counts[end]:,} rows, far from its other"
-                " values."
-                f" If that means missing, give --na {value:.10g}."
+    for end, others in ((0, distinct[1:]), (-1, distinct[:-1])):
+        extreme = distinct[end]
+        if extreme and counts[end] >= 3 and np.abs(others - extreme).min() > np.ptp(others):
+            yield Wording.join(
+                f"Warning: {name!r} is {extreme:.10g} in {counts[end]:,} rows, far from its other"
+                " values. If that means missing, ",
+                mark_as_missing(f"{extreme:.10g}"),
+                ".",
             )

@@ -1,4 +1,4 @@
-"""Numbers as people write them."""
+"""Parsing numbers as people write them."""
 
 import numpy as np
 import pandas as pd
@@ -6,56 +6,63 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bdl_assets.core.arrays import Array
-from bdl_assets.core.errors import InputError
+from bdl_assets.tables.options import TableError, Wording
 
 _PLAIN = r"[+-]?((\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|(?i:inf|infinity))"
 _SPACE = "[ '’\u00a0\u202f]"
 _CURRENCY = "[$€£¥]"
-_MARKS = {".": (r"\.", ","), ",": (",", r"\.")}  # the decimal mark and the other, as patterns
+_MARKS = {".": (r"\.", ","), ",": (",", r"\.")}  # patterns of the decimal and thousands marks
 
 
 def parse_numbers(text: pd.Series, decimal: str) -> Array:
-    """NaN where a cell is no number."""
+    """Returns the numbers, and NaN where a cell is not a number."""
     values = _cast(text) if decimal == "." else np.full(len(text), np.nan)
-    if (rest := np.isnan(values) & (text != "").to_numpy(bool)).any():
-        bare, (mark, other) = _bare(text[rest]), _MARKS[decimal]
-        percent = text[rest].str.endswith("%").to_numpy(bool)
-        grouped = bare.str.fullmatch(_grouped(other, mark))
-        bare = bare.mask(grouped, bare.str.replace(other, "", regex=True))
-        plain = bare.mask(bare.str.contains(other), "").str.replace(decimal, ".")
-        values[rest] = _cast(plain) / np.where(percent, 100, 1)
+    if (unread := np.isnan(values) & (text != "").to_numpy(bool)).any():
+        point, thousands = _MARKS[decimal]
+        bare = _without_symbols(text[unread])
+        is_percent = text[unread].str.endswith("%").to_numpy(bool)
+        is_grouped = bare.str.fullmatch(_grouped(thousands, point))
+        bare = bare.mask(is_grouped, bare.str.replace(thousands, "", regex=True))
+        plain = bare.mask(bare.str.contains(thousands), "").str.replace(decimal, ".")
+        values[unread] = _cast(plain) / np.where(is_percent, 100, 1)
     return values
 
 
 def decimal_mark(columns: list[pd.Series], expected: str | None) -> str:
-    """The mark that most cells can only be read with. `1,234` alone settles nothing."""
-    votes, doubtful, suspicious = dict.fromkeys(_MARKS, 0), "", False
+    """Returns the decimal mark that most cells require. A cell such as `1,234` requires neither."""
+    votes = dict.fromkeys(_MARKS, 0)
+    ambiguous_cell, may_be_thousands = "", False
     for column in columns:
-        marked = _bare(column[column.str.contains("[.,]")].head(1000))
-        for decimal, (mark, other) in _MARKS.items():
-            whole = rf"[+-]?(\d*|[1-9]\d{{0,2}}({other}\d{{3}})+){mark}\d+([eE][+-]?\d+)?"
-            fraction = marked.str.fullmatch(whole)
-            thousands = marked.str.fullmatch(_grouped(mark, other))
-            votes[decimal] += int((fraction & ~thousands).sum())
-            if (either := marked[fraction & thousands]).size:
-                doubtful = f"{either.iloc[0]!r} in {column.name!r}"
-                # 1.234 is a fraction, unless it stands beside the likes of 987.
-                suspicious |= decimal == "," or bool(column.str.fullmatch(r"-?\d{3}").any())
+        marked = _without_symbols(column[column.str.contains("[.,]")].head(1000))
+        for decimal, (mark, other_mark) in _MARKS.items():
+            pattern = rf"[+-]?(\d*|[1-9]\d{{0,2}}({other_mark}\d{{3}})+){mark}\d+([eE][+-]?\d+)?"
+            as_decimal = marked.str.fullmatch(pattern)
+            as_thousands = marked.str.fullmatch(_grouped(mark, other_mark))
+            votes[decimal] += int((as_decimal & ~as_thousands).sum())
+            if (ambiguous := marked[as_decimal & as_thousands]).size:
+                ambiguous_cell = f"{ambiguous.iloc[0]!r} in {column.name!r}"
+                # 1.234 is taken for a fraction, unless its column also has numbers such as 987.
+                may_be_thousands |= decimal == "," or bool(column.str.fullmatch(r"-?\d{3}").any())
     found = max(votes, key=votes.__getitem__) if any(votes.values()) else expected
-    if (found is None and suspicious) or (doubtful and expected and found != expected):
-        raise InputError(
-            f"the mark of {doubtful} may set off decimals or thousands. Give --decimal , or"
-            " --decimal ."
+    if (found is None and may_be_thousands) or (ambiguous_cell and expected and found != expected):
+        raise TableError(
+            f"the mark of {ambiguous_cell} may set off decimals or thousands. ",
+            Wording(
+                python="Convert that column of the DataFrame to numbers.",
+                flags="Give --decimal , or --decimal .",
+                keys='Set decimal = "," or decimal = "." in [[data]].',
+            ),
         )
     return found or "."
 
 
 def _grouped(thousands: str, decimal: str) -> str:
+    """The pattern of a number whose thousands are set off."""
     return rf"[+-]?[1-9]\d{{0,2}}({thousands}\d{{3}})+({decimal}\d*)?"
 
 
-def _bare(text: pd.Series) -> pd.Series:
-    """Without a currency, a percent sign, accountants' brackets or spaces between thousands."""
+def _without_symbols(text: pd.Series) -> pd.Series:
+    """Removes currencies, percent signs and spaces, and turns `(5)` and `5-` into `-5`."""
     for pattern, replacement in (
         ("−", "-"),
         (rf"^([-+(]?){_CURRENCY}{_SPACE}?", r"\1"),

@@ -1,9 +1,6 @@
-"""A user's table, ready to learn from."""
+"""A user's table, encoded and ready for training."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from itertools import chain, islice, starmap
 from pathlib import Path
 
 import numpy as np
@@ -13,111 +10,141 @@ from bdl_assets.core.arrays import Array
 from bdl_assets.core.errors import InputError
 from bdl_assets.core.identity import digest
 from bdl_assets.tables import notes
-from bdl_assets.tables.columns import describe
+from bdl_assets.tables.columns import Column, UnusableColumnError, learn_column
 from bdl_assets.tables.encoding import Encoding
-from bdl_assets.tables.files import read_cells
+from bdl_assets.tables.files import blaming_file, read_cells
 from bdl_assets.tables.folds import FOLDS, Folding
-from bdl_assets.tables.header import LAYOUT_HINT, find_column, match
+from bdl_assets.tables.header import find_column, find_option_column, match
 from bdl_assets.tables.limits import check_size
-from bdl_assets.tables.options import Reading, Roles
+from bdl_assets.tables.options import Reading, Roles, TableError, Wording, fold_column
 from bdl_assets.tables.values import Cells
 
+_MAX_PLACEHOLDER_WARNINGS = 3
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, kw_only=True)
 class Table:
-    """The rows that have a target."""
+    """The rows of a table that have a target."""
 
     target: str
-    offered: tuple[str, ...]  # the columns that could have been inputs
-    x: Array
-    y: Array
-    rows: Array  # their numbers in the file
+    offered: tuple[str, ...]  # the candidate inputs, including those that were set aside
+    x: Array  # [row, input], standardised
+    y: Array  # [row]
+    rows: Array  # [row]: each row's number in the file, from 1
     values: dict[str, Array]  # of each column that is an input, as `Column.read` gives them
     encoding: Encoding
     folding: Folding
     decimal: str
     na: tuple[str, ...]
-    notes: tuple[str, ...]  # what the user should know of how it was read
+    notes: tuple[str, ...]  # how it was read, worded with flags
 
     @property
     def description(self) -> tuple[object, ...]:
-        """What a model and its report depend on, beside the encoded rows."""
-        read = (self.decimal, self.na, self.notes, digest(self.rows.tobytes()))
-        return self.target, self.offered, self.encoding.columns, self.folding.column, *read
-
-
-@contextmanager
-def naming(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
+        """What a model and its report depend on, besides the encoded rows. Ids hash it."""
+        return (
+            self.target,
+            self.offered,
+            self.encoding.columns,
+            self.folding.column,
+            self.decimal,
+            self.na,
+            self.notes,
+            digest(self.rows.tobytes()),
+        )
 
 
 def read_table(path: Path, reading: Reading, roles: Roles) -> Table:
-    with naming(path):
-        return prepare(read_cells(path, reading), reading, roles, LAYOUT_HINT)
+    with blaming_file(path):
+        return prepare(read_cells(path, reading), reading, roles)
 
 
-def prepare(frame: pd.DataFrame, reading: Reading, roles: Roles, hint: str = "") -> Table:
+def prepare(frame: pd.DataFrame, reading: Reading, roles: Roles) -> Table:
+    """Encodes the rows that have a target. Errors name a row by the frame's index."""
     check_size(*frame.shape)
-    roles = _found(roles, frame, hint)
-    inputs = [name for name in frame if name not in (roles.target, roles.group, *roles.drop)]
-    used = [match(name, frame) for name in (*inputs, roles.target, roles.group, roles.time) if name]
+    roles = _resolve_roles(roles, frame)
+    offered = [name for name in frame if name not in (roles.target, roles.group, *roles.drop)]
+    used = [
+        match(name, frame) for name in (*offered, roles.target, roles.group, roles.time) if name
+    ]
     frame = frame[[name for name in frame if name in used]]
-    cells = Cells.of(
-        frame.astype(dict.fromkeys(set(roles.category) & set(used), "category")), reading
-    )
-    y = _target(cells, roles.target, hint)
-    known = ~np.isnan(y)
-    rows, said = np.flatnonzero(known) + 1, [notes.of_rows(known)]
-    cells, y = replace(cells, frame=cells.frame[known]), y[known]
-    columns, values = [], {}
-    for name in inputs:
-        described = describe(cells, name)
-        if isinstance(described, str):
-            said.append(f"{name!r} is set aside: {described}.")
+    frame = frame.astype(dict.fromkeys(set(roles.category) & set(used), "category"))
+    cells = Cells.of(frame, reading)
+
+    y = _read_target(cells, roles.target)
+    has_target = ~np.isnan(y)
+    cells, y = replace(cells, frame=cells.frame[has_target]), y[has_target]
+    rows = np.flatnonzero(has_target) + 1
+
+    remarks: list[str | Wording] = [notes.rows_read(has_target)]
+    columns: list[Column] = []
+    values: dict[str, Array] = {}
+    for name in offered:
+        try:
+            column, values[name] = learn_column(cells, name)
+        except UnusableColumnError as reason:
+            remarks.append(notes.column_set_aside(name, str(reason)))
             continue
-        column, values[name] = described
         columns.append(column)
-        said += notes.of_input(column, values[name], rows, orders_rows=name == roles.time)
-    numbers = {roles.target: y} | {c.name: values[c.name] for c in columns if c.kind == "number"}
-    said += islice(chain.from_iterable(starmap(notes.of_placeholder, numbers.items())), 3)
-    said += notes.of_total(y)
+        remarks += notes.input_notes(column, values[name], rows, is_time_column=name == roles.time)
+    numeric = {column.name: values[column.name] for column in columns if column.kind == "number"}
+    remarks += _placeholder_warnings({roles.target: y} | numeric)
+    remarks += notes.total_warnings(y)
     if not columns:
-        raise InputError(f"no column is left to predict {roles.target!r} from. {' '.join(said)}")
+        reasons = [Wording.join(" ", remark) for remark in remarks]
+        raise TableError(f"no column is left to predict {roles.target!r} from.", *reasons)
+
     encoding, x = Encoding.learn(columns, list(values.values()))
-    folding = _folding(cells, roles)
     return Table(
-        *(roles.target, tuple(inputs), x, y, rows, values),
-        *(encoding, folding, cells.decimal, reading.na, tuple(said)),
+        target=roles.target,
+        offered=tuple(offered),
+        x=x,
+        y=y,
+        rows=rows,
+        values=values,
+        encoding=encoding,
+        folding=_folding(cells, roles),
+        decimal=cells.decimal,
+        na=reading.na,
+        notes=tuple(Wording.join(remark).flags for remark in remarks),
     )
 
 
-def _found(roles: Roles, frame: pd.DataFrame, hint: str) -> Roles:
-    def find(name: str | None, flag: str) -> str | None:
-        return None if name is None else find_column(name, frame, flag)
-
-    found = Roles(
-        find_column(roles.target, frame, "the target", hint),
-        tuple(find_column(name, frame, "--drop") for name in roles.drop),
-        find(roles.group, "--group"),
-        find(roles.time, "--time"),
-        tuple(find_column(name, frame, "--category") for name in roles.category),
+def _resolve_roles(roles: Roles, frame: pd.DataFrame) -> Roles:
+    """Returns the roles with each column's name spelt as in the table."""
+    roles = Roles(
+        target=find_column(roles.target, frame, "the target"),
+        drop=tuple(find_option_column(name, frame, "drop") for name in roles.drop),
+        group=None if roles.group is None else find_option_column(roles.group, frame, "group"),
+        time=None if roles.time is None else find_option_column(roles.time, frame, "time"),
+        category=tuple(find_option_column(name, frame, "category") for name in roles.category),
     )
-    if found.target in (*found.drop, found.group, found.time):
-        raise InputError(f"the target {found.target!r} cannot also be --drop, --group or --time.")
-    if found.group and found.time:
-        raise InputError("--group and --time are two ways to split the rows. Give one.")
-    return found
+    if roles.target in (*roles.drop, roles.group, roles.time):
+        raise TableError(
+            f"the target {roles.target!r} cannot also be ",
+            Wording(
+                python="dropped, or serve as groups= or times=.",
+                flags="--drop, --group or --time.",
+                keys="named by drop, group or time.",
+            ),
+        )
+    if roles.group and roles.time:
+        raise TableError(
+            Wording(python="groups= and times=", flags="--group and --time", keys="group and time"),
+            " are two ways to split the rows. Give one.",
+        )
+    return roles
 
 
-def _target(cells: Cells, name: str, hint: str) -> Array:
+def _read_target(cells: Cells, name: str) -> Array:
+    """Returns the target, which is NaN where it is missing."""
     if (kind := cells.kind(name)) != "number":
-        example = next(filter(None, cells.categories(name)), "")[:40]
-        what = f"{'text' if kind == 'category' else f'{kind}s'}, such as {example!r}"
-        said = f"the target {name!r} holds {what if example else 'nothing'}, and must hold numbers."
-        raise InputError(f"{said} {hint}".strip())
+        content = "nothing"
+        if example := next(filter(None, cells.categories(name)), "")[:40]:
+            noun = "text" if kind == "category" else f"{kind}s"
+            content = f"{noun}, such as {example!r}"
+        raise TableError(
+            f"the target {name!r} holds {content}, and must hold numbers.", suggests_misreading=True
+        )
     y = cells.values(name, "number")
     known = y[~np.isnan(y)]
     if len(known) < FOLDS:
@@ -129,21 +156,35 @@ def _target(cells: Cells, name: str, hint: str) -> Array:
     return y
 
 
+def _placeholder_warnings(numeric_columns: dict[str, Array]) -> list[Wording]:
+    warnings: list[Wording] = []
+    for name, values in numeric_columns.items():
+        warnings += notes.placeholder_warnings(name, values)
+        if len(warnings) >= _MAX_PLACEHOLDER_WARNINGS:
+            break
+    return warnings[:_MAX_PLACEHOLDER_WARNINGS]
+
+
 def _folding(cells: Cells, roles: Roles) -> Folding:
     if roles.group:
         labels = cells.categories(roles.group)
-        _require_all(cells, roles.group, (labels == "").to_numpy(bool))
+        _check_none_missing(cells, roles.group, "groups=", (labels == "").to_numpy(bool))
         return Folding.by_group(roles.group, pd.factorize(labels)[0])
     if roles.time:
         if (kind := cells.kind(roles.time)) == "category":
-            raise InputError(f"--time {roles.time!r} holds text, and neither dates nor numbers.")
+            raise TableError(
+                fold_column("time", roles.time), " holds text, and neither dates nor numbers."
+            )
         times = cells.values(roles.time, kind)
-        _require_all(cells, roles.time, np.isnan(times))
+        _check_none_missing(cells, roles.time, "times=", np.isnan(times))
         return Folding.by_time(roles.time, times)
-    return Folding("rows", None, np.arange(len(cells.frame)))
+    return Folding(by="rows", column=None, units=np.arange(len(cells.frame)))
 
 
-def _require_all(cells: Cells, name: str, missing: Array) -> None:
+def _check_none_missing(cells: Cells, name: str, argument: str, missing: Array) -> None:
     if missing.any():
         row = cells.frame.index[missing.argmax()]
-        raise InputError(f"{name!r} decides each row's fold, but it is missing in row {row}.")
+        raise TableError(
+            Wording(python=argument, flags=repr(name), keys=repr(name)),
+            f" decides each row's fold, but it is missing in row {row}.",
+        )

@@ -8,16 +8,27 @@ import pandas as pd
 from pandas.api.types import is_bool_dtype, is_datetime64_any_dtype, is_numeric_dtype
 
 from bdl_assets.core.arrays import Array
-from bdl_assets.core.errors import InputError
-from bdl_assets.tables.dates import date_order, days_of, parse_dates, parse_times
+from bdl_assets.tables.dates import date_order, days_since_1970, parse_dates, parse_times
 from bdl_assets.tables.numbers import decimal_mark, parse_numbers
-from bdl_assets.tables.options import DateOrder, Reading
+from bdl_assets.tables.options import (
+    DateOrder,
+    Reading,
+    TableError,
+    Wording,
+    mark_as_missing,
+    setting,
+)
 
 Kind = Literal["number", "date", "time", "category"]
-LARGEST = 1e100  # squares of larger numbers overflow
-_SAMPLE = 500
-# Among categories these may be meant: `None` is a fine kind of garage.
-_NO_VALUE = r"(?i:[^\w%$€£¥]*|#?n/?a|n\.a\.?|nan|nat|null|none|nil|missing|unknown|#[a-z/0]+[!?])"
+MAX_MAGNITUDE = 1e100  # squares of larger numbers overflow
+_SAMPLE_SIZE = 500
+# These do not mean missing in a column of categories, where `None` may be a kind of garage.
+_MISSING = r"(?i:[^\w%$€£¥]*|#?n/?a|n\.a\.?|nan|nat|null|none|nil|missing|unknown|#[a-z/0]+[!?])"
+_NUMBER_ADVICE = Wording(
+    python=' If the column holds codes, convert it with .astype("category").',
+    flags=" See also --decimal, and --category.",
+    keys=" See also the keys decimal and category.",
+)
 
 
 @dataclass(frozen=True)
@@ -31,95 +42,126 @@ class Cells:
 
     @classmethod
     def of(cls, frame: pd.DataFrame, reading: Reading, decimal: str | None = None) -> Self:
-        """`decimal` serves if neither the reading nor the cells settle the mark."""
-        texts = [_text(column) for _, column in frame.items() if _typed(column) is None]
+        """`decimal` is the mark to use if neither the reading nor the cells decide it."""
+        texts = [_as_text(column) for _, column in frame.items() if _kind_of_dtype(column) is None]
         mark = reading.decimal or decimal_mark(texts, decimal)
-        return cls(frame, mark, reading.na, reading.dates)
+        return cls(frame=frame, decimal=mark, na=reading.na, dates=reading.dates)
 
     def kind(self, name: str) -> Kind:
-        """What most of its cells, or its different values, are. The rest are then errors."""
-        if typed := _typed(self.frame[name]):
-            return typed
+        """Returns the kind of most of the column's cells, or of most of its distinct values."""
+        if kind := _kind_of_dtype(self.frame[name]):
+            return kind
         written = self._text(name)
-        text = written[~written.str.fullmatch(_NO_VALUE)]
+        text = written[~written.str.fullmatch(_MISSING)]
         if isinstance(self.frame[name].dtype, pd.CategoricalDtype) or text.empty:
             return "category"
-        sample = text.iloc[:: len(text) // _SAMPLE + 1]
+        sample = text.iloc[:: len(text) // _SAMPLE_SIZE + 1]
         numbers = [parse_numbers(part, self.decimal) for part in (sample, sample.drop_duplicates())]
-        if max(map(_share, numbers)) > 0.5:
+        if max(map(_share_parsed, numbers)) > 0.5:
             return "number"
-        if _share(parse_numbers(sample, "," if self.decimal == "." else ".")) > 0.5:
-            return "number"  # with the other decimal mark, which reading it will say
-        dates, times = _share(parse_dates(sample, "day-first")), _share(parse_times(sample))
-        return "category" if max(dates, times) < 0.5 else "date" if dates >= times else "time"
+        if _share_parsed(parse_numbers(sample, "," if self.decimal == "." else ".")) > 0.5:
+            return "number"  # with the other decimal mark, so `values` will raise an error
+        dates, times = (
+            _share_parsed(parse_dates(sample, "day-first")),
+            _share_parsed(parse_times(sample)),
+        )
+        if max(dates, times) < 0.5:
+            return "category"
+        return "date" if dates >= times else "time"
 
     def categories(self, name: str) -> pd.Series:
-        """In lower case; empty where missing."""
+        """Returns the cells in lower case, with an empty string where one is missing."""
         text = (
             self._text(name)
             .str.normalize("NFKC")
             .str.casefold()
             .str.replace(r"\s+", " ", regex=True)
         )
-        return text.str.replace(r"^(-?\d+)\.0$", r"\1", regex=True)  # a gap makes codes floats
+        # One missing value makes pandas hold integer codes as floats.
+        return text.str.replace(r"^(-?\d+)\.0$", r"\1", regex=True)
 
-    def order(self, name: str, fallback: DateOrder | None = None) -> DateOrder | None:
-        if _typed(self.frame[name]):
+    def date_order(self, name: str, fallback: DateOrder | None = None) -> DateOrder | None:
+        """Returns the order of day and month in a column of text."""
+        if _kind_of_dtype(self.frame[name]):
             return None
         text = self._text(name)
-        if self.dates:  # only a date that can be read one way may contradict it
-            shown = date_order(text[text.str.match(r"(\d\d?\D)?(1[3-9]|[23]\d)\D")], self.dates)
-            if shown != self.dates:
-                raise InputError(f"the dates of {name!r} are {shown}, not --dates {self.dates}.")
-        return self.dates or date_order(text, fallback)
+        if not self.dates:
+            return date_order(text, fallback)
+        # Only a date with a day above 12 can contradict the order that the user stated.
+        unambiguous = text[text.str.match(r"(\d\d?\D)?(1[3-9]|[23]\d)\D")]
+        if (detected := date_order(unambiguous, self.dates)) != self.dates:
+            stated = Wording(
+                python=self.dates, flags=f"--dates {self.dates}", keys=setting("dates", self.dates)
+            )
+            raise TableError(f"the dates of {name!r} are {detected}, not ", stated, ".")
+        return self.dates
 
     def values(self, name: str, kind: Kind, order: DateOrder | None = None) -> Array:
-        """NaN where missing. A cell that is neither missing nor of the kind is an error."""
+        """Returns a number for each cell, or NaN if it is missing. Any other cell is an error."""
         column = self.frame[name]
-        if _typed(column) == kind:
-            values = days_of(column) if kind == "date" else column.to_numpy(float, na_value=np.nan)
+        if _kind_of_dtype(column) != kind:
+            values = self._parse(name, kind, order)
+        elif kind == "date":
+            values = days_since_1970(column)
         else:
-            text = self._text(name)
-            if kind == "date":
-                values = parse_dates(text, self.order(name, order) or "day-first")
-            else:
-                values = parse_times(text) if kind == "time" else parse_numbers(text, self.decimal)
-            unread = text[np.isnan(values)]
-            if len(strays := unread[~unread.str.fullmatch(_NO_VALUE)]):
-                mark = " See also --decimal, and --category." * (kind == "number")
-                raise InputError(
-                    f"{name!r} holds {kind}s, but row {strays.index[0]} has"
-                    f" {strays.iloc[0][:40]!r}."
-                    f" Correct it or, if it means missing, give --na {strays.iloc[0][:40]!r}.{mark}"
-                )
+            values = column.to_numpy(float, na_value=np.nan)
         if kind == "number" and self.na:
             tokens = pd.Series(self.na, dtype="string")
-            meant = [parse_numbers(tokens, mark) for mark in {".", self.decimal}]
-            values = np.where(np.isin(values, meant), np.nan, values)
-        if (wild := np.abs(values) > LARGEST).any():
-            raise InputError(
-                f"{name!r} has an infinite value (or one beyond {LARGEST:g}) in row"
-                f" {column.index[wild.argmax()]}. If it means missing, give --na {values[wild][0]}."
+            placeholders = [parse_numbers(tokens, mark) for mark in {".", self.decimal}]
+            values = np.where(np.isin(values, placeholders), np.nan, values)
+        if (too_large := np.abs(values) > MAX_MAGNITUDE).any():
+            raise TableError(
+                f"{name!r} has an infinite value (or one beyond {MAX_MAGNITUDE:g}) in row"
+                f" {column.index[too_large.argmax()]}. If it means missing, ",
+                mark_as_missing(str(values[too_large][0])),
+                ".",
+            )
+        return values
+
+    def _parse(self, name: str, kind: Kind, order: DateOrder | None) -> Array:
+        text = self._text(name)
+        if kind == "date":
+            values = parse_dates(text, self.date_order(name, order) or "day-first")
+        elif kind == "time":
+            values = parse_times(text)
+        else:
+            values = parse_numbers(text, self.decimal)
+        unparsed = text[np.isnan(values)]
+        if len(invalid := unparsed[~unparsed.str.fullmatch(_MISSING)]):
+            cell = invalid.iloc[0][:40]
+            raise TableError(
+                f"{name!r} holds {kind}s, but row {invalid.index[0]} has {cell!r}."
+                " Correct it or, if it means missing, ",
+                mark_as_missing(cell, quoted=True),
+                ".",
+                _NUMBER_ADVICE if kind == "number" else "",
             )
         return values
 
     def _text(self, name: str) -> pd.Series:
-        text = _text(self.frame[name])
+        text = _as_text(self.frame[name])
         return text.mask(text.str.lower().isin([token.lower() for token in self.na]), "")
 
 
-def _text(column: pd.Series) -> pd.Series:
+def _as_text(column: pd.Series) -> pd.Series:
     try:
         return column.astype("string").fillna("").str.strip()
     except UnicodeError as error:
-        raise InputError(f"{column.name!r} holds binary data. Leave it out with --drop.") from error
+        raise TableError(
+            f"{column.name!r} holds binary data. ",
+            Wording(
+                python="Drop it from the DataFrame.",
+                flags="Leave it out with --drop.",
+                keys="Leave it out with drop in [[data]].",
+            ),
+        ) from error
 
 
-def _typed(column: pd.Series) -> Kind | None:
+def _kind_of_dtype(column: pd.Series) -> Kind | None:
     if is_datetime64_any_dtype(column):
         return "date"
     return "number" if is_numeric_dtype(column) and not is_bool_dtype(column) else None
 
 
-def _share(values: Array) -> float:
+def _share_parsed(values: Array) -> float:
     return float((~np.isnan(values)).mean())

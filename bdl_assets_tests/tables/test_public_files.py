@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from bdl_assets.core.errors import InputError
-from bdl_assets.tables.options import Reading, Roles
+from bdl_assets.tables.options import Reading, Roles, naming_flags
 from bdl_assets.tables.table import read_table
 
 FOLDER = Path(__file__).parents[3] / "shared" / "data" / "tables"
@@ -25,9 +25,9 @@ FILIP = {"skip": 60, "separator": "whitespace", "header": False}
         ("Filip.dat", "c1", FILIP, ["82 rows"]),
     ],
 )
-def test_each_is_read_whole(name, target, reading, notes):
-    said = " ".join(read_table(FOLDER / name, Reading(**reading), Roles(target)).notes)
-    assert [note for note in notes if note not in said] == []
+def test_each_public_file_is_read_whole(name, target, reading, notes):
+    text = " ".join(read_table(FOLDER / name, Reading(**reading), Roles(target)).notes)
+    assert [note for note in notes if note not in text] == []
 
 
 def test_semicolons_decimal_commas_and_day_first_dates():
@@ -42,5 +42,5 @@ def test_semicolons_decimal_commas_and_day_first_dates():
     [("auto-mpg.data", "mpg", "--separator"), ("Filip.dat", "y", "--skip")],
 )
 def test_a_file_that_needs_a_flag_names_it(name, target, flag):
-    with pytest.raises(InputError, match=flag):
+    with pytest.raises(InputError, match=flag), naming_flags():
         read_table(FOLDER / name, Reading(), Roles(target))

@@ -12,9 +12,10 @@ from bdl_assets.core.errors import InputError
 from bdl_assets.tables import files, limits
 from bdl_assets.tables.dates import date_order
 from bdl_assets.tables.numbers import decimal_mark, parse_numbers
-from bdl_assets.tables.options import Reading, Roles
+from bdl_assets.tables.options import Reading, Roles, naming_flags
 from bdl_assets.tables.table import read_table
 
+PRICE = Roles("price")
 rng = np.random.default_rng(0)
 CLEAN = pd.DataFrame(
     {
@@ -30,10 +31,11 @@ def csv(frame=CLEAN, **options):
     return frame.to_csv(index=False, **options)
 
 
-def read(folder, content, roles=("price",), name="t[1]*.csv", **reading):
+def read(folder, content, roles=PRICE, name="t[1]*.csv", **reading):
     path = folder / name
     path.write_bytes(content.encode() if isinstance(content, str) else content)
-    return read_table(path, Reading(**reading), Roles(*roles))
+    with naming_flags():
+        return read_table(path, Reading(**reading), roles)
 
 
 def assert_clean(table):
@@ -80,44 +82,44 @@ def test_parquet_and_xlsx_read_as_the_clean_file(tmp_path):
         assert_clean(read_table(tmp_path / name, Reading(), Roles("price")))
 
 
-def changed(column, value, row=6):
+def with_cell(column, value, row=6):
     frame = CLEAN.astype({column: object})
     frame.loc[row, column] = value
     return csv(frame)
 
 
 @pytest.mark.parametrize(
-    ("content", "roles", "said"),
+    ("content", "roles", "message"),
     [
-        (csv(), ("prize",), "'prize' is not a column. The nearest are 'price'"),
-        (csv(), ("kind",), "holds text"),
-        (csv(), ("price", ("colour",)), "--drop 'colour' is not a column"),
-        (csv(), ("price", ("day", "kind", "size")), "no column is left"),
-        (csv(), ("price", (), "kind", "day"), "Give one"),
-        (csv(), ("price", (), None, "size"), "missing in row 4"),
-        (csv(CLEAN.assign(price=0.1)), ("price",), "is constant"),
-        (csv(CLEAN[:9]), ("price",), "too few rows"),
-        (changed("size", "12 kg"), ("price",), "row 7 has '12 kg'.*--na"),
-        (changed("size", "-Inf"), ("price",), "infinite value .* row 7"),
-        (changed("price", "1e999"), ("price",), "infinite value"),
-        (changed("day", "2024-02-31"), ("price",), "holds dates, but row 7"),
-        (csv(CLEAN.assign(day=["01/02/2024", "03/04/2024"] * 15)), ("price",), "--dates"),
-        (csv(CLEAN.assign(day=["13/02/2024", "02/13/2024"] * 15)), ("price",), "mixes two orders"),
-        ("a;y\n" + "1,234;5\n2,000;6\n" * 9, ("y",), "'1,234'.*--decimal"),
-        ("a,a,y\n" + "1,2,3\n4,5,6\n" * 9, ("y",), "2 columns are named 'a'"),
-        ("a  y\n" + "1  2\n3  4\n" * 9, ("y",), "whitespace"),
-        (csv().encode("cp1252"), ("price",), "--encoding"),
-        (csv() + "1,2,3,4,5\n", ("price",), "'1 2 3 4 5' has 5 cell.*header has 4"),
-        (csv() + "Source: me\n", ("price",), "'Source: me' has 1 cell"),
-        (csv(CLEAN.drop(columns="kind")) + csv(), ("price",), "has 4 cell.*header has 3"),
-        ("a;y\n" + "980;5\n1.010;6\n" * 9, ("y",), "'1.010'.*--decimal"),
-        ("a,y\n" + "".join(f"ND,1\nND,2\n{i},3\n" for i in range(9)), ("y",), "--na 'ND'"),
-        ("", ("price",), "no rows"),
+        (csv(), Roles("prize"), "'prize' is not a column. The nearest are 'price'"),
+        (csv(), Roles("kind"), "holds text"),
+        (csv(), Roles("price", drop=("colour",)), "--drop 'colour' is not a column"),
+        (csv(), Roles("price", drop=("day", "kind", "size")), "no column is left"),
+        (csv(), Roles("price", group="kind", time="day"), "Give one"),
+        (csv(), Roles("price", time="size"), "missing in row 4"),
+        (csv(CLEAN.assign(price=0.1)), PRICE, "is constant"),
+        (csv(CLEAN[:9]), PRICE, "too few rows"),
+        (with_cell("size", "12 kg"), PRICE, "row 7 has '12 kg'.*--na"),
+        (with_cell("size", "-Inf"), PRICE, "infinite value .* row 7"),
+        (with_cell("price", "1e999"), PRICE, "infinite value"),
+        (with_cell("day", "2024-02-31"), PRICE, "holds dates, but row 7"),
+        (csv(CLEAN.assign(day=["01/02/2024", "03/04/2024"] * 15)), PRICE, "--dates"),
+        (csv(CLEAN.assign(day=["13/02/2024", "02/13/2024"] * 15)), PRICE, "mixes two orders"),
+        ("a;y\n" + "1,234;5\n2,000;6\n" * 9, Roles("y"), "'1,234'.*--decimal"),
+        ("a,a,y\n" + "1,2,3\n4,5,6\n" * 9, Roles("y"), "2 columns are named 'a'"),
+        ("a  y\n" + "1  2\n3  4\n" * 9, Roles("y"), "whitespace"),
+        (csv().encode("cp1252"), PRICE, "--encoding"),
+        (csv() + "1,2,3,4,5\n", PRICE, "'1 2 3 4 5' has 5 cell.*header has 4"),
+        (csv() + "Source: me\n", PRICE, "'Source: me' has 1 cell"),
+        (csv(CLEAN.drop(columns="kind")) + csv(), PRICE, "has 4 cell.*header has 3"),
+        ("a;y\n" + "980;5\n1.010;6\n" * 9, Roles("y"), "'1.010'.*--decimal"),
+        ("a,y\n" + "".join(f"ND,1\nND,2\n{i},3\n" for i in range(9)), Roles("y"), "--na 'ND'"),
+        ("", PRICE, "no rows"),
     ],
     ids=range(24),
 )
-def test_what_cannot_be_read_names_its_cause(tmp_path, content, roles, said):
-    with pytest.raises(InputError, match=f"t.1..\\.csv: .*{said}"):
+def test_what_cannot_be_read_names_its_cause(tmp_path, content, roles, message):
+    with pytest.raises(InputError, match=f"t.1..\\.csv: .*{message}"):
         read(tmp_path, content, roles)
 
 
@@ -140,15 +142,15 @@ def test_what_was_left_out_or_looks_wrong_is_noted(tmp_path):
     assert list(table.values) == ["day", "kind", "size", "n"]
     assert table.rows[:5].tolist() == [2, 3, 4, 5, 7]
     notes = " ".join(table.notes)
-    for said in ("30 rows; 2 without", "'size' is missing in 1", "'n' looks like a row counter"):
-        assert said in notes
+    for note in ("30 rows; 2 without", "'size' is missing in 1", "'n' looks like a row counter"):
+        assert note in notes
     assert "'name' is set aside: its 28" in notes and "'same' is set aside" in notes
 
 
 @settings(derandomize=True, deadline=None, max_examples=40, database=None)
 @given(st.integers(-(10**11), 10**11), st.sampled_from([",.", ".,", " ,", "'."]), st.booleans())
 def test_a_number_reads_back_under_any_marks(cents, marks, grouped):
-    text = f"{cents / 100:{',' * grouped}.2f}".translate(str.maketrans(",.", marks))
+    text = format(cents / 100, ",.2f" if grouped else ".2f").translate(str.maketrans(",.", marks))
     assert parse_numbers(pd.Series([text], dtype="string"), marks[1]) == [cents / 100]
 
 
@@ -162,7 +164,7 @@ def test_a_placeholder_and_a_total_are_warned_of(tmp_path):
 
 def test_codes_and_signs_can_be_categories(tmp_path):
     frame = CLEAN.assign(day=["1", "2", "5+"] * 10, size=["+", "-"] * 15)
-    table = read(tmp_path, csv(frame), ("price", (), None, None, ("day",)))
+    table = read(tmp_path, csv(frame), Roles("price", category=("day",)))
     assert [column.categories for column in table.encoding.columns[::2]] == [
         ("1", "2", "5+"),
         ("+", "-"),
@@ -175,9 +177,9 @@ def test_other_rows_never_change_how_a_model_reads_a_cell():
 
     assert date_order(cells("03/04/2020"), "day-first") == "day-first"
     assert decimal_mark([cells("1.250")], ".") == "."
-    with pytest.raises(InputError, match="--dates"):
+    with pytest.raises(InputError, match="--dates"), naming_flags():
         date_order(cells("03/04/2020", "03/14/2020"), "day-first")
-    with pytest.raises(InputError, match="--decimal"):
+    with pytest.raises(InputError, match="--decimal"), naming_flags():
         decimal_mark([cells("1.250", "2,5")], ".")
 
 

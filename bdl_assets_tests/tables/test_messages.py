@@ -200,7 +200,7 @@ def test_bdl_fit_names_its_flag(tmp_path):
 def test_a_study_file_names_its_key(tmp_path):
     path, study = saved(FRAME.assign(g=TWO_VALUES), tmp_path), tmp_path / "mine.toml"
     study.write_text(
-        '[[data]]\nsignal = "table"\nfile = "t.csv"\ntarget = "y"\ngroup = "g"\n'
+        'name = "mine"\n[[data]]\nsignal = "table"\nfile = "t.csv"\ntarget = "y"\ngroup = "g"\n'
         "[grid]\nwidths = [4]\ndepths = [1]\n[methods.deep_ensemble]\n"
     )
     result = CliRunner().invoke(main, ["plan", str(study), "--warehouse", str(tmp_path / "w")])

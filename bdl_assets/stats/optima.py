@@ -1,4 +1,7 @@
-"""The two tests behind the three claims. Both take log errors, [replicate, position on an axis]."""
+"""Tests of where an error is least along an axis, such as depth or width.
+
+Both take log errors as [replicate, position on the axis], and the error rate `alpha`.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -6,23 +9,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bdl_assets.core.arrays import Array
-from bdl_assets.stats.bounds import (
-    ALPHA,
-    EXPLORATORY,
-    EXPLORATORY_UP_TO,
-    INCONCLUSIVE,
-    MARGIN,
-    NOT_SUPPORTED,
-    SUPPORTED,
-    Differences,
-)
+from bdl_assets.stats.bounds import EXPLORATORY_UP_TO, MARGIN, Differences, Verdict
 
-_MORE_REPLICATES = np.unique(np.geomspace(EXPLORATORY_UP_TO + 1, 10_000, 60).round().astype(int))
+_REPLICATE_COUNTS = np.unique(np.geomspace(EXPLORATORY_UP_TO + 1, 10_000, 60).round().astype(int))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Judgement:
-    verdict: str
+    """The outcome of a test. Its effect is the share of the error that is saved."""
+
+    verdict: Verdict
     best: int  # a position on the axis
     effect: float
     effect_low: float
@@ -30,63 +26,80 @@ class Judgement:
     replicates_needed: int | None
 
 
-def inner_optimum(errors: Array) -> Judgement:
+def inner_optimum(errors: Array, alpha: float) -> Judgement:
     """Does a value inside the axis beat both of its ends?"""
     # [replicate, end, candidate]: how far each end lies above each inner value
     gains = Differences.of(errors[:, [0, -1], None] - errors[:, None, 1:-1])
-    low, high = _inner_bounds(gains)
-    verdict, needed = _settle(_inner_verdict, gains)
-    means = errors.mean(axis=0)
-    eligible = low > 0 if verdict == SUPPORTED else np.ones(len(low), bool)
+    low, high = _inner_bounds(gains, alpha)
+    verdict, needed = _verdict_and_replicates_needed(_inner_verdict, gains, alpha)
+    supported, means = verdict == Verdict.SUPPORTED, errors.mean(axis=0)
+    eligible = low > 0 if supported else np.ones(len(low), bool)
     candidate = int(np.argmin(np.where(eligible, means[1:-1], np.inf)))
-    best = candidate + 1 if verdict == SUPPORTED else int(np.argmin(means))
-    effect = _gain(gains.mean[:, candidate].min())
-    return Judgement(verdict, best, effect, _gain(low[candidate]), _gain(high[candidate]), needed)
+    return Judgement(
+        verdict=verdict,
+        best=candidate + 1 if supported else int(np.argmin(means)),
+        effect=_share_saved(gains.mean[:, candidate].min()),
+        effect_low=_share_saved(low[candidate]),
+        effect_high=_share_saved(high[candidate]),
+        replicates_needed=needed,
+    )
 
 
-def widest_is_best(errors: Array) -> Judgement:
+def widest_is_best(errors: Array, alpha: float) -> Judgement:
     """Is the last value of the axis as good as every other, to within the margin?"""
     excess = Differences.of(errors[:, -1:] - errors[:, :-1])
-    low, high = _excess_bounds(excess)
-    verdict, needed = _settle(_widest_verdict, excess)
-    best = int(np.argmin(errors.mean(axis=0)))
-    return Judgement(verdict, best, _gain(-excess.mean.max()), _gain(-high), _gain(-low), needed)
+    low, high = _excess_bounds(excess, alpha)
+    verdict, needed = _verdict_and_replicates_needed(_widest_verdict, excess, alpha)
+    return Judgement(
+        verdict=verdict,
+        best=int(np.argmin(errors.mean(axis=0))),
+        effect=_share_saved(-excess.mean.max()),
+        effect_low=_share_saved(-high),
+        effect_high=_share_saved(-low),
+        replicates_needed=needed,
+    )
 
 
-def _inner_bounds(gains: Differences) -> tuple[Array, Array]:
-    """On each candidate's gain over the better end. Any of the J could pass by luck: hence α/J."""
+def _inner_bounds(gains: Differences, alpha: float) -> tuple[Array, Array]:
+    """Bounds each candidate's gain over the better end.
+
+    Any of the J candidates could pass by luck, so the lower bounds use α/J.
+    """
     candidates = gains.mean.shape[1]
-    return gains.lower(ALPHA / candidates).min(axis=0), gains.upper(ALPHA / 2).min(axis=0)
+    return gains.lower(alpha / candidates).min(axis=0), gains.upper(alpha / 2).min(axis=0)
 
 
-def _inner_verdict(gains: Differences) -> str:
-    low, high = _inner_bounds(gains)
+def _inner_verdict(gains: Differences, alpha: float) -> Verdict:
+    low, high = _inner_bounds(gains, alpha)
     if (high < -np.log1p(-MARGIN)).all():
-        return NOT_SUPPORTED
-    return SUPPORTED if (low > 0).any() else INCONCLUSIVE
+        return Verdict.NOT_SUPPORTED
+    return Verdict.SUPPORTED if (low > 0).any() else Verdict.INCONCLUSIVE
 
 
-def _excess_bounds(excess: Differences) -> tuple[float, float]:
-    """On the widest's excess over the best of the narrower."""
-    return excess.lower(ALPHA / len(excess.mean)).max(), excess.upper(ALPHA).max()
+def _excess_bounds(excess: Differences, alpha: float) -> tuple[float, float]:
+    """Bounds the excess error of the widest network over the best narrower one."""
+    return excess.lower(alpha / len(excess.mean)).max(), excess.upper(alpha).max()
 
 
-def _widest_verdict(excess: Differences) -> str:
-    low, high = _excess_bounds(excess)
+def _widest_verdict(excess: Differences, alpha: float) -> Verdict:
+    low, high = _excess_bounds(excess, alpha)
     if high < np.log1p(MARGIN):
-        return SUPPORTED
-    return NOT_SUPPORTED if low > 0 else INCONCLUSIVE
+        return Verdict.SUPPORTED
+    return Verdict.NOT_SUPPORTED if low > 0 else Verdict.INCONCLUSIVE
 
 
-def _settle(test: Callable[[Differences], str], seen: Differences) -> tuple[str, int | None]:
-    """The verdict; and if there is none, the count that gives one should means and spreads hold."""
-    verdict = test(seen) if seen.n > EXPLORATORY_UP_TO else EXPLORATORY
-    if verdict in (SUPPORTED, NOT_SUPPORTED) or seen.n == 1:
+def _verdict_and_replicates_needed(
+    test: Callable[[Differences, float], Verdict], observed: Differences, alpha: float
+) -> tuple[Verdict, int | None]:
+    """For an open verdict, the count is one that settles it if the means and spreads hold."""
+    verdict = test(observed, alpha) if observed.n > EXPLORATORY_UP_TO else Verdict.EXPLORATORY
+    if verdict in (Verdict.SUPPORTED, Verdict.NOT_SUPPORTED) or observed.n == 1:
         return verdict, None
-    more = (int(n) for n in _MORE_REPLICATES if n > seen.n)
-    return verdict, next((n for n in more if test(replace(seen, n=n)) != INCONCLUSIVE), None)
+    for count in map(int, _REPLICATE_COUNTS[observed.n < _REPLICATE_COUNTS]):
+        if test(replace(observed, n=count), alpha) != Verdict.INCONCLUSIVE:
+            return verdict, count
+    return verdict, None
 
 
-def _gain(log_ratio: float) -> float:
-    """The share of the error that is saved."""
-    return float(-np.expm1(-log_ratio)) + 0.0
+def _share_saved(log_ratio: float) -> float:
+    return float(-np.expm1(-log_ratio)) + 0.0  # adding zero turns -0.0 into 0.0

@@ -1,4 +1,4 @@
-"""Calibration curves and distances from HMC, for a study that has several methods."""
+"""Calibration curves and distances from the reference posterior, in a study of several methods."""
 
 from collections.abc import Iterator
 
@@ -8,24 +8,25 @@ from bdl_assets.pipeline.batches import grouped
 from bdl_assets.pipeline.datasets import dataset_of
 from bdl_assets.pipeline.results import Results
 from bdl_assets.pipeline.score import load_fit
+from bdl_assets.pipeline.stage import StageContext
 from bdl_assets.store.fits import stored_fits
-from bdl_assets.study.cells import Variant
-from bdl_assets.work.comparing import CompareTask, Entrant, compare
-from bdl_assets.work.runner import Runner
+from bdl_assets.sweeps.study import Sweep
+from bdl_assets.work.comparing import Candidate, CompareTask, compare
 
 _VERSION = 1
-_SCORED = """
+_SCORED_SIZES = """
 SELECT fit_id, list(ensemble_size ORDER BY ensemble_size) AS sizes FROM scores
 WHERE study = $study AND split = 'test' AND metric = 'l1' AND value IS NOT NULL GROUP BY ALL
 """
 
 
-def compare_methods(results: Results, runner: Runner) -> None:
+def compare_methods(context: StageContext[Sweep], results: Results) -> None:
     derived = results.derived("comparisons", _VERSION, "scores", "calibration")
-    if len(results.study.methods) < 2 or results.study.experiments or derived.is_stored():
+    if not context.study.compares_methods or derived.is_stored():
         return
     scores, curves = [], []
-    for _, compared in runner.map(compare, ((None, task) for task in _tasks(results))):
+    tasks = ((None, task) for task in _tasks(context.study, results))
+    for _, compared in context.runner.map(compare, tasks):
         scores += compared.scores
         curves += compared.curves
     derived.write(
@@ -38,23 +39,28 @@ def compare_methods(results: Results, runner: Runner) -> None:
     )
 
 
-def _tasks(results: Results) -> Iterator[CompareTask]:
-    study, layout = results.study, results.layout
-    sizes = {fit_id: own.tolist() for fit_id, own in results.query(_SCORED).to_numpy()}
-    for shape in study.architectures:
-        stored = {method: stored_fits(layout, method, shape.key) for method in study.methods}
+def _tasks(study: Sweep, results: Results) -> Iterator[CompareTask]:
+    """Each task holds the scored fits of all methods to one replicate at one architecture."""
+    layout = results.layout
+    sizes = {row["fit_id"]: row["sizes"] for row in results.reader.rows(_SCORED_SIZES)}
+    references = {variant: study.reference_for(variant) for variant in study.variants}
+    for architecture in study.architectures:
+        stored = {method: stored_fits(layout, method, architecture.key) for method in study.methods}
         cells = [
-            cell for m in study.methods for cell in study.cells(m, shape) if cell.fit_id in sizes
+            cell
+            for method in study.methods
+            for cell in study.cells(method, architecture)
+            if cell.fit_id in sizes
         ]
         for group in grouped(cells, lambda cell: cell.replicate.dataset_id):
-            ids: dict[Variant | None, str] = {cell.variant: cell.fit_id for cell in group}
-            entrants = {
-                cell.fit_id: Entrant(
-                    cell.variant.method,
-                    load_fit(study, [cell], stored[cell.variant.method]),
-                    sizes[cell.fit_id],
-                    ids.get(study.yardstick(cell.variant)),
+            fit_ids = {cell.variant: cell.fit_id for cell in group}
+            candidates = {}
+            for cell in group:
+                method, reference = cell.variant.method, references[cell.variant]
+                candidates[cell.fit_id] = Candidate(
+                    method=method,
+                    fit=load_fit(study, [cell], stored[method]),
+                    sizes=sizes[cell.fit_id],
+                    reference=fit_ids.get(reference) if reference else None,
                 )
-                for cell in group
-            }
-            yield CompareTask(dataset_of(layout, group[0].replicate), entrants)
+            yield CompareTask(dataset_of(layout, group[0].replicate), candidates)

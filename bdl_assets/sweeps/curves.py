@@ -1,4 +1,4 @@
-"""Tracing a few fits along x, for the figures that draw them over their data."""
+"""Traces the predictions of a few fits along x, for the figures that draw them over their data."""
 
 from collections.abc import Iterator
 
@@ -11,9 +11,10 @@ from bdl_assets.nets.engine import Engine
 from bdl_assets.pipeline.datasets import dataset_of
 from bdl_assets.pipeline.results import Results
 from bdl_assets.pipeline.score import load_fit
+from bdl_assets.pipeline.stage import StageContext
 from bdl_assets.store.fits import stored_fits
+from bdl_assets.sweeps.study import Sweep
 from bdl_assets.work.predicting import calibrated_ensembles
-from bdl_assets.work.runner import Runner
 
 _VERSION = 1
 _X = np.linspace(-OOD_REACH, OOD_REACH, 221)
@@ -39,24 +40,27 @@ ORDER BY ALL
 """
 
 
-def trace_curves(results: Results, runner: Runner) -> None:
+def trace_curves(context: StageContext[Sweep], results: Results) -> None:
     derived = results.derived("curves", _VERSION, "curves")
-    if not (results.study.experiments or derived.is_stored()):
-        chosen = results.query(_CHOSEN)
-        frames = list(_trace(results, chosen, runner.engine)) if len(chosen) else []
-        derived.write(pd.concat(frames) if frames else pd.DataFrame())
+    if derived.is_stored():
+        return
+    frames = []
+    if context.study.is_synthetic and len(chosen := results.query(_CHOSEN)):
+        frames = list(_trace(results, chosen, context.runner.engine))
+    derived.write(pd.concat(frames) if frames else pd.DataFrame())
 
 
 def _trace(results: Results, chosen: pd.DataFrame, engine: Engine) -> Iterator[pd.DataFrame]:
     study, layout = results.study, results.layout
-    grid = {"grid": Split(_X[None, :, None], np.zeros((1, len(_X))), np.zeros((1, len(_X))))}
+    no_targets = np.zeros((1, len(_X)))
+    grid = {"grid": Split(x=_X[None, :, None], y=no_targets, signal=no_targets)}
     for (method, width, depth), rows in chosen.groupby(["method", "width", "depth"]):
-        shape = Architecture(int(width), int(depth))
-        cells = {cell.fit_id: cell for cell in study.cells(method, shape)}
-        stored = stored_fits(layout, method, shape.key)
+        architecture = Architecture(int(width), int(depth))
+        cells = {cell.fit_id: cell for cell in study.cells(method, architecture)}
+        stored = stored_fits(layout, method, architecture.key)
         for fit_id, role, size in rows[["fit_id", "role", "ensemble_size"]].to_numpy():
             cell = cells[fit_id]
-            if study.network(cell).inputs != 1 or not cell.replicate.spec.synthetic:
+            if study.network(cell).inputs != 1:
                 continue
             fit, datasets = load_fit(study, [cell], stored), [dataset_of(layout, cell.replicate)]
             [predictions] = calibrated_ensembles(method, fit, datasets, grid, [size], engine)

@@ -9,17 +9,17 @@ CREATE TABLE curves (
     x DOUBLE,              -- The input, from -1.1 to 1.1.
     mean DOUBLE,           -- Mean of the draws.
     raw_std DOUBLE,        -- Standard deviation of the draws, before calibration.
-    epistemic_std DOUBLE,  -- The model's own uncertainty, scaled on validation rows.
+    epistemic_std DOUBLE,  -- Uncertainty about the model, scaled on validation rows.
     aleatoric_std DOUBLE   -- The noise, fitted on validation rows. The two variances add.
 );
 
--- Promised against reached coverage at the largest scored ensemble size, where a study compares methods.
+-- Observed against nominal coverage at the largest scored ensemble size, where a study compares methods.
 CREATE TABLE calibration (
     study VARCHAR,      -- The study's name.
     fit_id VARCHAR,     -- The fit; see fits.
     split VARCHAR,      -- test or ood.
-    level DOUBLE,       -- The share of points that a central interval promises to hold.
-    coverage DOUBLE,    -- The share that it holds after scaling on validation rows.
+    level DOUBLE,       -- The nominal coverage of a central interval.
+    coverage DOUBLE,    -- The share of points that it holds after scaling on validation rows.
     raw_coverage DOUBLE -- The share before that scaling.
 );
 
@@ -45,7 +45,7 @@ CREATE TABLE verdicts (
     reason VARCHAR             -- Why nothing can be concluded, where the cause is not noise.
 );
 
--- Every architecture that learnt and is scored in full, at the largest ensemble size, against the best.
+-- Every fully scored architecture with a fit that did not fail, at the largest ensemble size, against the best.
 CREATE TABLE architectures (
     study VARCHAR,         -- The study's name.
     dataset VARCHAR,       -- Label of the data spec.

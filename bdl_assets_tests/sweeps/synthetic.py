@@ -6,14 +6,25 @@ import duckdb
 import pyarrow as pa
 
 from bdl_assets.data.synthetic import SyntheticSpec
+from bdl_assets.inference import METHODS
+from bdl_assets.inference.settings import Training
+from bdl_assets.reporting.page import study_page
+from bdl_assets.reporting.reader import Reader
 from bdl_assets.reporting.render import render
-from bdl_assets.store.schema import insert, sql
-from bdl_assets.study.cells import Product, Variant
-from bdl_assets.library import preset
+from bdl_assets.store.schema import create_tables, insert
+from bdl_assets.study.cells import Design, Variant
 from bdl_assets.sweeps.analysis.optimality import TABLES, analyse
+from bdl_assets.sweeps.figures.catalogue import CATALOGUE
+from bdl_assets.sweeps.kind import SWEEPS
+from bdl_assets_tests.studies import small_study
 
 FLOOR = 0.1
 BEST_DEPTH = 3
+FIGURES = {figure.name: figure.spec for figure in CATALOGUE}
+FIGURES_OF_METHODS = (
+    "method_bands", "calibration_curves", "uncertainty_shift", "quality_cost", "noise_recovery",
+    "depth_by_method",
+)  # fmt: skip
 FILL = """
 INSERT INTO studies BY NAME SELECT study, 'A title' AS title, 0 AS seed, replicates, widths, depths,
     ensemble_sizes, 'd1' AS definition_id, 'r1' AS results_id FROM plan;
@@ -62,6 +73,12 @@ INSERT INTO curves BY NAME SELECT study, fit_id, role, ensemble_size, x,
 """
 
 
+def _spec(signal):
+    if isinstance(signal, int):
+        return SyntheticSpec("polynomial", order=signal, noise="gaussian", snr_db=20.0)
+    return SyntheticSpec(signal, order=None, noise="gaussian", snr_db=20.0)
+
+
 def warehouse(
     signals=(3,),
     methods=("mc_dropout",),
@@ -70,27 +87,33 @@ def warehouse(
     depths=(1, 3, 9),
     sizes=(1, 4, 10),
     replicates=6,
+    max_replicates=None,
     scored="true",
     status="'ok'",
     scale="1",
 ):
-    """The study `mine`, analysed. A signal is an order or a name; the last three are SQL."""
-    data = [
-        SyntheticSpec(*(("polynomial", s) if isinstance(s, int) else (s, None)), "gaussian", 20.0)
-        for s in signals
-    ]
+    """Builds and analyses the study `mine`.
+
+    A signal is a polynomial's order or a name. `scored`, `status` and `scale` are SQL.
+    """
+    data = [_spec(signal) for signal in signals]
     variants = {rate: f"rate={rate}" if len(rates) > 1 else "default" for rate in rates}
     grid = {"widths": tuple(widths), "depths": tuple(depths), "ensemble_sizes": tuple(sizes)}
-    models = tuple(Variant(m, v, None, None) for m in methods for v in variants.values())
+    models = tuple(
+        Variant(method, name, Training(), METHODS[method].Config())
+        for method in methods
+        for name in variants.values()
+    )
     study = replace(
-        preset("quick"),
+        small_study(),
         name="mine",
         replicates=replicates,
-        products=(Product(tuple(data), tuple(widths), tuple(depths), models),),
+        max_replicates=max_replicates,
+        designs=(Design(tuple(data), tuple(widths), tuple(depths), models),),
         ensemble_sizes=tuple(sizes),
     )
     connection = duckdb.connect(config={"threads": 1})
-    connection.execute(sql("schema"))
+    create_tables(connection)
     frames = {
         "plan": [{"study": "mine", "replicates": replicates} | {k: list(grid[k]) for k in grid}],
         "specs": [{"dataset": s.label, "signal": s.signal, "poly_order": s.order} for s in data],
@@ -110,11 +133,17 @@ def warehouse(
 
 
 def publish(connection, name, folder):
-    """Write a figure's files, and list it in the warehouse."""
-    rendered = render(connection, "mine", name)
+    """Writes a figure's files, and lists it in the warehouse."""
+    rendered = render(connection, "mine", FIGURES[name])
     (folder / f"{name}.png").write_bytes(rendered.png)
     (folder / f"{name}.pdf").write_bytes(rendered.pdf)
     for query, content in rendered.csv.items():
         (folder / f"{name}.{query}.csv").write_bytes(content)
     connection.execute("INSERT INTO figures VALUES ('mine', ?, '', ?)", [name, rendered.queries])
     return rendered
+
+
+def report_page(connection, folder, figures=()):
+    """The study's report, which expects the named figures."""
+    specs = [FIGURES[name] for name in figures]
+    return study_page(Reader(connection, "mine"), SWEEPS, specs, folder)

@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 from playwright.sync_api import expect, sync_playwright
 
 from bdl_assets.reporting.explorer import pack
-from bdl_assets.reporting.page import index_page, study_page
-from bdl_assets_tests.sweeps.synthetic import publish, warehouse
+from bdl_assets.reporting.page import index_page
+from bdl_assets.sweeps.kind import SWEEPS
+from bdl_assets_tests.sweeps.synthetic import publish, report_page, warehouse
 
 CHROMIUM = shutil.which("chromium")
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="there is no chromium on PATH")
@@ -31,8 +32,10 @@ def site(tmp_path_factory):
     connection.execute("UPDATE studies SET title = ?", [AWKWARD])
     (folder / "mine").mkdir()
     publish(connection, "best_depth", folder)
-    (folder / "mine/index.html").write_text(study_page(connection, "mine", folder), "utf-8")
-    (folder / "index.html").write_text(index_page(connection, folder), "utf-8")
+    (folder / "mine/index.html").write_text(
+        report_page(connection, folder, ["best_depth"]), "utf-8"
+    )
+    (folder / "index.html").write_text(index_page(connection, [SWEEPS], folder), "utf-8")
     return folder
 
 

@@ -1,15 +1,20 @@
 import pytest
 
-from bdl_assets.sweeps.report.findings import findings
+from bdl_assets.reporting.reader import Reader
+from bdl_assets.sweeps.kind import SWEEPS
 from bdl_assets_tests.sweeps.synthetic import warehouse
 
 
-def said(connection):
-    return dict(sentence.split(". ", 1) for sentence in findings(connection, "mine"))
+def findings(connection):
+    return {found.topic: found.text for found in SWEEPS.findings(Reader(connection, "mine"))}
+
+
+def with_a_diverged_method():
+    return warehouse(methods=["sgld", "vi"], status="if(method = 'vi', 'diverged', 'ok')")
 
 
 def test_findings_state_what_the_scores_were_built_with():
-    found = said(warehouse())
+    found = findings(warehouse())
     assert "supported in 3 of 3 cases" in found["Depth"]
     assert "gains 55% (55% to 55%)" in found["Depth"]  # 1 - 1 / (1 + ln(3)²)
     assert "the best depth is 3." in found["Depth"]
@@ -21,13 +26,13 @@ def test_findings_state_what_the_scores_were_built_with():
 
 
 def test_gains_saturate_at_the_narrowest_width_within_a_tenth_of_the_best():
-    advice = said(warehouse(widths=[6, 60, 120]))["What to build"]  # 1 + 6/60 against 1 + 6/120
+    advice = findings(warehouse(widths=[6, 60, 120]))["What to build"]  # 1 + 6/60 against 1 + 6/120
     assert "Gains saturate below the widest network, at width 60." in advice
 
 
 def test_the_headline_is_test_l1_and_the_other_measures_stand_beside_it():
     flat = "if(metric = 'l1' AND split = 'test', 1 / (1 + ln(depth / 3) ** 2), 1)"
-    depth = said(warehouse(scale=flat))["Depth"]
+    depth = findings(warehouse(scale=flat))["Depth"]
     assert "Over depths 1 to 9, by test L1, that is not supported in 3 of 3" in depth
     assert "By Bhattacharyya distance it is supported in 3 of 3" in depth
     assert "supported in 3 cases by L1 and 3 by" in depth
@@ -38,7 +43,9 @@ def test_an_inconclusive_verdict_says_how_many_replicates_would_settle_it():
     [(needed,)] = connection.sql(
         "SELECT DISTINCT replicates_needed FROM verdicts WHERE claim = 'optimal_depth'"
     ).fetchall()
-    assert f"About {needed} replicates would settle the inconclusive" in said(connection)["Depth"]
+    assert (
+        f"About {needed} replicates would settle the inconclusive" in findings(connection)["Depth"]
+    )
 
 
 @pytest.mark.parametrize(
@@ -50,8 +57,8 @@ def test_an_inconclusive_verdict_says_how_many_replicates_would_settle_it():
         ({"status": "'collapsed'"}, "collapsed or diverged"),
     ],
 )
-def test_what_cannot_be_concluded_is_said_with_its_cause(state, why):
-    depth = said(warehouse(**state))["Depth"]
+def test_what_cannot_be_concluded_is_reported_with_its_cause(state, why):
+    depth = findings(warehouse(**state))["Depth"]
     assert "Nothing can be concluded here" in depth
     assert why in depth
     assert "supported" not in depth
@@ -60,7 +67,7 @@ def test_what_cannot_be_concluded_is_said_with_its_cause(state, why):
 
 def test_swept_settings_say_where_the_valley_survives():
     flat = "if(variant = 'rate=0', 1 / (1 + ln(depth / 3) ** 2), 1)"
-    text = said(warehouse(rates=["0", "0.2"], scale=flat))["Other ways of training"]
+    text = findings(warehouse(rates=["0", "0.2"], scale=flat))["Other ways of training"]
     assert "It survives with rate = 0.2 (3 for, 0 against, of 3)." in text
     assert "The valley in depth fails with rate = 0 (0 for, 3 against, of 3)." in text
 
@@ -73,15 +80,15 @@ def test_two_settings_that_remove_the_valley_only_together_are_named():
         SELECT * REPLACE ('a' AS key, value::INT % 2 AS value) FROM settings;
         UPDATE settings SET key = 'b', value = value::INT // 2 WHERE key = 'rate'"""
     )
-    text = said(connection)["Other ways of training"]
+    text = findings(connection)["Other ways of training"]
     assert "fails" not in text
     assert text.endswith("least support where a = 0 and b = 0 (0 for, 3 against, of 3).")
 
 
 def test_methods_are_judged_apart_and_failures_counted():
-    found = said(warehouse(methods=["a", "b"], status="if(method = 'b', 'diverged', 'ok')"))
-    assert "For a, that is supported in 3 of 3" in found["Depth"]
-    assert "For b, nothing can be concluded" in found["Depth"]
+    found = findings(with_a_diverged_method())
+    assert "For sgld, that is supported in 3 of 3" in found["Depth"]
+    assert "For vi, nothing can be concluded" in found["Depth"]
     assert "Of 108 fits, 0 collapsed to a constant and 54 diverged" in found["Failed fits"]
 
 
@@ -92,13 +99,24 @@ def test_findings_of_any_name_are_shown_and_many_are_counted():
         SELECT 'mine', 'many', if(i < 4, 'supported', 'inconclusive'), i, 'Case ' || i || '.'
         FROM range(5) t(i) UNION ALL SELECT 'mine', 'a_bare_one', NULL, NULL, 'Only words.'"""
     )
-    found = said(connection)
+    found = findings(connection)
     assert found["A bare one"] == "Only words."
     assert "supported in 4 and inconclusive in 1 of 5 cases" in found["Many"]
     assert "The median case: Case 2. Verdict: supported; effect 2." in found["Many"]
 
 
+def test_the_stored_unit_and_not_the_name_decides_how_an_effect_is_shown():
+    connection = warehouse()
+    connection.execute(
+        """INSERT INTO findings (study, finding, effect, unit) VALUES
+        ('mine', 'depth_moves_with_luck', 0.25, 'ratio'), ('mine', 'other', 0.25, 'gain')"""
+    )
+    found = findings(connection)
+    assert found["Depth moves with luck"] == "Verdict: ratio 0.25."
+    assert found["Other"] == "Verdict: gain 25%."
+
+
 def test_a_diverged_sampler_is_not_also_called_unconverged():
-    connection = warehouse(methods=["a", "b"], status="if(method = 'b', 'diverged', 'ok')")
-    connection.execute("UPDATE fits SET converged = method = 'a' AND depth > 1")
-    assert "converge in 18 of 54 fits of a. " in said(connection)["Unconverged chains"]
+    connection = with_a_diverged_method()
+    connection.execute("UPDATE fits SET converged = method = 'sgld' AND depth > 1")
+    assert "converge in 18 of 54 fits of sgld. " in findings(connection)["Unconverged chains"]

@@ -6,7 +6,8 @@ import pytest
 
 import bdl_assets
 from bdl_assets.reporting.render import render
-from bdl_assets_tests.studies import BRIEF, OF_METHODS, rows, study_text
+from bdl_assets_tests.studies import BRIEF, rows, study_text
+from bdl_assets_tests.sweeps.synthetic import FIGURES, FIGURES_OF_METHODS
 
 pytestmark = pytest.mark.filterwarnings("error:.*layout.*:UserWarning")
 
@@ -53,12 +54,12 @@ def test_only_hmc_is_at_no_distance_from_hmc(folder):
     assert len(distances) == 5 and min(distances.values()) > 1e-3
     [(ratios,)] = rows(
         folder,
-        """SELECT list(ratio.value * theirs.value / own.value) FROM scores AS ratio
-        JOIN scores AS own USING (fit_id, split, ensemble_size)
-        JOIN scores AS theirs ON (theirs.depth, theirs.replicate, theirs.split, theirs.metric)
-            = (own.depth, own.replicate, own.split, own.metric)
-        WHERE ratio.metric = 'hmc_spread_ratio' AND own.metric = 'raw_epistemic_std'
-            AND theirs.method = 'hmc' AND own.ensemble_size = 4 AND theirs.ensemble_size = 4""",
+        """SELECT list(ratio.value * reference.value / spread.value) FROM scores AS ratio
+        JOIN scores AS spread USING (fit_id, split, ensemble_size)
+        JOIN scores AS reference ON (reference.depth, reference.replicate, reference.split, reference.metric)
+            = (spread.depth, spread.replicate, spread.split, spread.metric)
+        WHERE ratio.metric = 'hmc_spread_ratio' AND spread.metric = 'raw_epistemic_std'
+            AND reference.method = 'hmc' AND spread.ensemble_size = 4 AND reference.ensemble_size = 4""",
     )
     np.testing.assert_allclose(ratios, [1] * 6 * 4 * 3, rtol=1e-3)
 
@@ -91,11 +92,11 @@ def test_publishing_again_doubles_no_score(folder):
     assert rows(folder, f"SELECT max(n) FROM ({counts})") == [(1,)]
 
 
-@pytest.mark.parametrize("name", OF_METHODS)
+@pytest.mark.parametrize("name", FIGURES_OF_METHODS)
 def test_each_figure_is_published_and_its_sql_gives_its_data(folder, name):
     assert (folder / f"reports/small/figures/{name}.png").exists()
     with bdl_assets.connect(folder) as connection:
-        rendered = render(connection, "small", name)
+        rendered = render(connection, "small", FIGURES[name])
         assert len(rendered.fit_ids) >= 6
         statements = connection.extract_statements(rendered.queries)
         for statement, table in zip(statements, rendered.data.values(), strict=True):

@@ -11,20 +11,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bdl_assets.core.errors import InputError
-from bdl_assets.experiments.figures.catalogue import OF_EXPERIMENTS
-from bdl_assets.pipeline.figures import figures_of
-from bdl_assets.reporting import canvas
+from bdl_assets.kinds import parse_study
+from bdl_assets.reporting.figure import Source, csv_files, literal
 from bdl_assets.reporting.render import render
-from bdl_assets.reporting.figure import Source
-from bdl_assets.reporting.figure import csv_files
-from bdl_assets.reporting.figure import literal
 from bdl_assets.sweeps.figures import ensemble_size
-from bdl_assets.sweeps.figures.catalogue import FIGURES
-from bdl_assets_tests.studies import OF_A_MODEL, OF_METHODS, small_study
-from bdl_assets_tests.sweeps.synthetic import BEST_DEPTH, warehouse
+from bdl_assets.sweeps.figures.catalogue import figures_for
+from bdl_assets.sweeps.figures.panels import BEST
+from bdl_assets_tests.studies import TABLE, small_study, write_table
+from bdl_assets_tests.sweeps.synthetic import BEST_DEPTH, FIGURES, FIGURES_OF_METHODS, warehouse
 
-ELSEWHERE = (*OF_METHODS, *OF_A_MODEL, *(spec.name for spec in OF_EXPERIMENTS))
 # A layout that fails is only a warning to matplotlib.
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -38,10 +33,10 @@ def awkward():
     )
 
 
-@pytest.mark.parametrize("name", [name for name in FIGURES if name not in ELSEWHERE])
+@pytest.mark.parametrize("name", [name for name in FIGURES if name not in FIGURES_OF_METHODS])
 def test_a_partial_grid_with_awkward_labels_is_drawn_and_its_sql_gives_its_data(name, awkward):
     connection = warehouse(rates=["0", "$x^{$"]) if name == "controls" else awkward
-    rendered = render(connection, "mine", name)
+    rendered = render(connection, "mine", FIGURES[name])
     assert rendered.png[1:4] == rendered.preview[1:4] == b"PNG"
     assert rendered.pdf.startswith(b"%PDF")
     assert rendered.fit_ids
@@ -52,7 +47,7 @@ def test_a_partial_grid_with_awkward_labels_is_drawn_and_its_sql_gives_its_data(
 
 
 def drawn(connection, name):
-    module = import_module(f"bdl_assets.reports.figures.{FIGURES[name].module or name}")
+    module = import_module(FIGURES[name].module)
     source = Source(connection, "mine", name)
     module.read(source)
     return module.draw(source.data)
@@ -75,16 +70,16 @@ def test_one_run_of_one_network_on_a_field_has_the_figures_that_apply():
         data={"signal": "field", "orders": None},
         grid={"widths": [6], "depths": [1], "ensemble_sizes": [1]},
     )
-    names = {spec.name for spec in figures_of(study)}
+    names = {spec.name for spec in figures_for(study)}
     assert not names & {"fits", "recovered_order", "frontier", "controls", "ensemble_law"}
     assert {name for name in names if not drawn(connection, name).axes} == {"verdicts"}
 
 
 def test_the_marks_are_where_the_scores_were_built_to_put_them():
     connection = warehouse()
-    [[[depth, _]]] = marks(drawn(connection, "width_breakdown").axes[0], canvas.BEST)
+    [[[depth, _]]] = marks(drawn(connection, "width_breakdown").axes[0], BEST)
     assert depth == BEST_DEPTH
-    [[[parameters, _]]] = marks(drawn(connection, "frontier").axes[0], canvas.BEST)
+    [[[parameters, _]]] = marks(drawn(connection, "frontier").axes[0], BEST)
     assert parameters == 1273  # width 24, depth 3
     [means] = marks(drawn(connection, "best_depth").axes[0], "Mean")
     assert [depth for _, depth in means] == pytest.approx([BEST_DEPTH] * 3)
@@ -117,9 +112,21 @@ def test_lineage_is_the_fits_of_the_shown_panels_at_the_chosen_depth():
     assert first == ["poly07-gaussian-20db", 8]
 
 
-def test_an_unknown_figure_is_refused():
-    with pytest.raises(InputError, match="l1_heatmaps"):
-        render(duckdb.connect(), "mine", "heat")
+def test_a_table_has_only_the_figures_that_need_no_true_signal(tmp_path):
+    write_table(tmp_path, 100)
+    text = TABLE.replace("depths = [1]", "depths = [1, 2]") + "methods = { vi = {}, sgld = {} }"
+    study = parse_study(text, path=tmp_path / "table.toml")
+    assert [spec.name for spec in figures_for(study)] == [
+        "l1_heatmaps", "width_breakdown", "frontier", "calibration_curves", "quality_cost",
+        "depth_by_method",
+    ]  # fmt: skip
+
+
+def test_each_landscape_shows_the_metric_in_its_name():
+    connection = warehouse(scale="if(metric = 'bd', 100, 1)")
+    l1, bd = (drawn(connection, f"ood_{metric}_landscape").axes[0] for metric in ("l1", "bd"))
+    assert (l1.get_zlabel(), bd.get_zlabel()) == ("L1", "Bhattacharyya distance")
+    assert l1.get_zlim()[1] < bd.get_zlim()[0]
 
 
 def test_csv_defuses_formulas_and_keeps_negative_numbers():
@@ -134,9 +141,7 @@ def test_a_literal_reads_back_as_the_same_text(text):
     assert duckdb.sql(f"SELECT {literal(text)}").fetchall() == [(text,)]
 
 
-def test_the_catalogue_and_findings_load_without_matplotlib():
-    code = (
-        "import sys, bdl_assets.reports.catalogue, bdl_assets.reports.findings;"
-        "sys.exit('matplotlib' in sys.modules)"
-    )
-    subprocess.run([sys.executable, "-c", code], check=True)
+def test_the_kind_loads_without_the_slow_libraries():
+    code = "import sys, bdl_assets.sweeps.kind; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"matplotlib", "sklearn", "torch", "scipy.stats"} & set(loaded)

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from bdl_assets.store.schema import sql
+from bdl_assets.store.schema import table_names
 from bdl_assets_tests.sweeps.synthetic import warehouse
 
 PAGE = (Path(__file__).parents[2] / "docs" / "sql.md").read_text(encoding="utf-8")
@@ -12,7 +12,7 @@ QUERIES = dict(re.findall(r"^### (.+?)\n.*?```sql\n(.*?)```", PAGE, re.MULTILINE
 
 @pytest.fixture(scope="module")
 def connection():
-    """Under the name that the queries use, with a noisy width and some collapsed fits."""
+    """The study has the name that the queries use, a noisy width and some collapsed fits."""
     connection = warehouse(
         signals=[3, 5],
         status="if(width = 6 AND depth = 9, 'collapsed', 'ok')",
@@ -36,5 +36,5 @@ def test_a_documented_query_returns_rows(title, connection):
 def test_the_page_has_ten_queries_and_names_every_table():
     assert len(QUERIES) >= 10
     assert len(QUERIES) == PAGE.count("```sql")
-    for table in re.findall(r"CREATE TABLE (\w+)", sql("schema")):
+    for table in table_names():
         assert f"| `{table}` |" in PAGE

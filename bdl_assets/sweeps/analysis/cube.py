@@ -1,8 +1,9 @@
 """The scores of one dataset, method and variant, as arrays over the grid."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import duckdb
 import numpy as np
@@ -10,11 +11,16 @@ import pandas as pd
 
 from bdl_assets.core.arrays import Array
 from bdl_assets.data.dataset import SCORED_SPLITS
-from bdl_assets.study.definition import Study
+from bdl_assets.data.spec import DataSpec
+from bdl_assets.reporting.finding import Finding, Unit
+from bdl_assets.stats.bounds import Estimate
+from bdl_assets.study.cells import Variant
+from bdl_assets.sweeps.study import Sweep
 
 _METRICS = ("l1", "l2", "bd", "recovered_order", "crps", "raw_epistemic_std", "raw_aleatoric_std")
-_LEAST_ERROR = 1e-12  # keeps a logarithm finite
+_SMALLEST_SCORE = 1e-12  # keeps a logarithm finite
 
+# Both queries give the positions on the grid's axes in place of their values.
 _SCORES = """
 SELECT method, variant, list_position($metrics, metric) - 1 AS metric,
        list_position($splits, split) - 1 AS split, replicate,
@@ -30,92 +36,123 @@ WHERE study = $study AND dataset = $dataset AND list_contains($metrics, scores.m
 _FITS = """
 SELECT method, variant, replicate, list_position($widths, width) - 1 AS width,
        list_position($depths, depth) - 1 AS depth, status = 'ok' AS ok, parameters,
-       coalesce(evidence, 'nan'::DOUBLE) AS evidence, coalesce(last_layer, 0) AS last_layer
+       coalesce(log_evidence, 'nan'::DOUBLE) AS log_evidence, coalesce(last_layer, 0) AS last_layer
 FROM fits
 LEFT JOIN (
     SELECT fit_id, max(value) FILTER (diagnostic = 'last_layer') AS last_layer,
-           max(CASE diagnostic WHEN 'free_energy' THEN -value
-               WHEN 'log_marginal_likelihood' THEN value END) AS evidence
-    FROM diagnostics WHERE study = $study AND dataset = $dataset GROUP BY ALL
+           max(sign * value) AS log_evidence
+    FROM diagnostics
+    LEFT JOIN (
+        SELECT unnest($evidence::STRUCT(method VARCHAR, diagnostic VARCHAR, sign INT)[],
+                      recursive := true)
+    ) USING (method, diagnostic)
+    WHERE study = $study AND dataset = $dataset GROUP BY ALL
 ) USING (fit_id)
 WHERE study = $study AND dataset = $dataset
 """
 
 
-@dataclass(frozen=True)
-class Cube:
+@dataclass(frozen=True, kw_only=True)
+class ScoreCube:
     """NaN marks a missing cell. A diverged fit holds the constant predictor's scores."""
 
-    labels: dict[str, str]  # dataset, method and variant
+    spec: DataSpec
+    variant: Variant
     widths: tuple[int, ...]
     depths: tuple[int, ...]
-    sizes: tuple[int, ...]
+    sizes: tuple[int, ...]  # of the ensembles
     values: Array  # [metric, split, replicate, width, depth, size]
     ok: Array  # [replicate, width, depth]: neither collapsed nor diverged
     parameters: Array  # [width, depth]
-    evidence: Array  # [replicate, width, depth]: the log marginal likelihood, or a bound on it
+    log_evidence: Array  # [replicate, width, depth]: the log marginal likelihood, or a bound on it
+
+    @property
+    def labels(self) -> dict[str, Any]:
+        """The columns that name it in the warehouse."""
+        variant = self.variant
+        return {"dataset": self.spec.label, "method": variant.method, "variant": variant.name}
+
+    def finding(self, name: str, statement: str, estimate: Estimate, unit: Unit) -> Finding:
+        """A finding about its dataset, method and variant."""
+        return Finding(name, statement, estimate, unit, **self.labels)
 
     def scores(self, metric: str, split: str) -> Array:
         """[replicate, width, depth, size]"""
         return self.values[_METRICS.index(metric), SCORED_SPLITS.index(split)]
 
-    def logs(self, metric: str, split: str) -> Array:
-        return np.log(np.maximum(self.scores(metric, split), _LEAST_ERROR))
+    def log_scores(self, metric: str, split: str) -> Array:
+        return np.log(np.maximum(self.scores(metric, split), _SMALLEST_SCORE))
 
     def chosen_depths(self, metric: str) -> list[int | None]:
         """For each width, the position of the depth that validation rows choose, if any."""
-        by_width = map(whole_rows, self.logs(metric, "validation")[..., -1].swapaxes(0, 1))
+        errors = self.log_scores(metric, "validation")[..., -1]  # [replicate, width, depth]
+        by_width = map(complete_replicates, errors.swapaxes(0, 1))
         return [int(rows.mean(axis=0).argmin()) if len(rows) else None for rows in by_width]
 
-    def at(self, architecture: pd.Series) -> tuple[slice, int, int, int]:
-        """An index of scores: every replicate of one architecture, at the largest size."""
+    def index_of(self, architecture: Mapping[str, Any]) -> tuple[slice, int, int, int]:
+        """The index into `scores` of every replicate of one architecture, at the largest size."""
         width, depth = architecture["width"], architecture["depth"]
         return slice(None), self.widths.index(width), self.depths.index(depth), -1
 
     @cached_property
-    def replicates(self) -> Array:
-        """Those in which every architecture that has any score at the largest size has one."""
-        present = ~np.isnan(self.scores("l1", "validation")[..., -1])
-        return np.flatnonzero((present == present.any(axis=0)).all(axis=(1, 2)) & present.any())
+    def comparable_replicates(self) -> Array:
+        """The replicates in which every architecture that is scored at all is scored."""
+        scored = ~np.isnan(self.scores("l1", "validation")[..., -1])
+        return np.flatnonzero((scored == scored.any(axis=0)).all(axis=(1, 2)) & scored.any())
 
 
-def whole_rows(values: Array) -> Array:
-    """The replicates that have no missing value: comparisons are paired."""
+def complete_replicates(values: Array) -> Array:
+    """Drops each replicate (the first axis) that lacks a value, since comparisons are paired."""
     return values[~np.isnan(values).any(axis=tuple(range(1, values.ndim)))]
 
 
-def read_cubes(connection: duckdb.DuckDBPyConnection, study: Study) -> Iterator[Cube]:
-    axes = (study.widths, study.depths, study.ensemble_sizes)
+def read_cubes(connection: duckdb.DuckDBPyConnection, study: Sweep) -> Iterator[ScoreCube]:
+    reported = {variant.method: variant.capabilities.evidence for variant in study.variants}
+    evidence = [
+        {"method": method, "diagnostic": source.diagnostic, "sign": source.sign}
+        for method, source in reported.items()
+        if source
+    ]
+    wanted = {"metrics": _METRICS, "splits": SCORED_SPLITS, "sizes": study.ensemble_sizes}
+    grid = {"study": study.name, "widths": study.widths, "depths": study.depths}
     for spec in study.data:
-        grid = (study.replicates_of(spec.label), *map(len, axes))
-        where = {"study": study.name, "dataset": spec.label, "widths": axes[0], "depths": axes[1]}
-        wanted = {"metrics": _METRICS, "splits": SCORED_SPLITS, "sizes": axes[2]}
+        where = grid | {"dataset": spec.label}
         scores = connection.execute(_SCORES, where | wanted).df()
-        fits = connection.execute(_FITS, where).df()
-        all_scores, all_fits = (
-            dict(iter(f.groupby(["method", "variant"]))) for f in (scores, fits)
-        )
+        fits = connection.execute(_FITS, where | {"evidence": evidence}).df()
+        scores_by_model = dict(iter(scores.groupby(["method", "variant"])))
+        fits_by_model = dict(iter(fits.groupby(["method", "variant"])))
         for variant in study.variants:
             model = (variant.method, variant.name)
-            own_scores, own_fits = all_scores.get(model, scores[:0]), all_fits.get(model, fits[:0])
-            values = np.full((len(_METRICS), len(SCORED_SPLITS), *grid), np.nan)
-            yield Cube(
-                {"dataset": spec.label, "method": variant.method, "variant": variant.name},
-                *axes,
-                _fill(values, own_scores, "metric split replicate width depth size", "value"),
-                _fill(np.zeros(grid[:3], bool), own_fits, "replicate width depth", "ok"),
-                _fill(np.zeros(grid[1:3], np.int64), own_fits, "width depth", "parameters"),
-                _fill(
-                    np.full(grid[:3], np.nan), _alike(own_fits), "replicate width depth", "evidence"
-                ),
+            yield _cube(
+                study,
+                spec,
+                variant,
+                scores=scores_by_model.get(model, scores[:0]),
+                fits=fits_by_model.get(model, fits[:0]),
             )
 
 
-def _alike(fits: pd.DataFrame) -> pd.DataFrame:
-    """A last layer's evidence leaves out the cost of its features, so it would always win."""
-    return fits[fits["last_layer"] == fits["last_layer"].min()]
+def _cube(
+    study: Sweep, spec: DataSpec, variant: Variant, scores: pd.DataFrame, fits: pd.DataFrame
+) -> ScoreCube:
+    fit_axes = ["replicate", "width", "depth"]
+    shape = (study.replicates_of(spec.label), len(study.widths), len(study.depths))
+    values = np.full((len(_METRICS), len(SCORED_SPLITS), *shape, len(study.ensemble_sizes)), np.nan)
+    # A last layer's evidence leaves out the cost of its features, so it would beat any full one.
+    comparable = fits[fits["last_layer"] == fits["last_layer"].min()]
+    return ScoreCube(
+        spec=spec,
+        variant=variant,
+        widths=study.widths,
+        depths=study.depths,
+        sizes=study.ensemble_sizes,
+        values=_fill(values, scores, ["metric", "split", *fit_axes, "size"], "value"),
+        ok=_fill(np.zeros(shape, bool), fits, fit_axes, "ok"),
+        parameters=_fill(np.zeros(shape[1:], np.int64), fits, ["width", "depth"], "parameters"),
+        log_evidence=_fill(np.full(shape, np.nan), comparable, fit_axes, "log_evidence"),
+    )
 
 
-def _fill(array: Array, rows: pd.DataFrame, positions: str, column: str) -> Array:
-    array[tuple(rows[positions.split()].to_numpy(np.int64).T)] = rows[column].to_numpy()
+def _fill(array: Array, rows: pd.DataFrame, axes: list[str], column: str) -> Array:
+    array[tuple(rows[axes].to_numpy(np.int64).T)] = rows[column].to_numpy()
     return array

@@ -1,95 +1,133 @@
 """How the best depth moves with width, order, SNR and noise."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from bdl_assets.core.arrays import Array
-from bdl_assets.data.spec import DataSpec
-from bdl_assets.stats.bounds import ALPHA, MARGIN, Differences, verdict_of
-from bdl_assets.sweeps.analysis.cube import Cube
+from bdl_assets.data.synthetic import SyntheticSpec
+from bdl_assets.reporting.finding import Finding, Unit
+from bdl_assets.stats.bounds import MARGIN, Differences, Estimate, Verdict
+from bdl_assets.sweeps.analysis.cube import ScoreCube
 
 _FACTORS = {"width": "width", "order": "order", "snr_db": "SNR", "noise": "noise"}
+_NO_ORDER = 0
 
 
-def best_depths(cube: Cube, spec: DataSpec) -> Iterator[dict[str, Any]]:
-    """Each replicate's own choice on validation rows, so that replicates stay independent."""
+class DepthChoice(NamedTuple):
+    """The depth that one replicate's validation rows choose at one width."""
+
+    method: str
+    variant: str
+    replicate: int
+    width: int
+    log_depth: float
+    held_fixed: tuple[object, ...]  # whatever else tells its dataset from the others
+    # A table has none of these factors, so all tables share one level of each.
+    order: int = _NO_ORDER
+    snr_db: float = 0.0
+    noise: str = ""
+
+
+@dataclass(frozen=True)
+class _Contrast:
+    """Two levels of a factor, and the log depths chosen at them."""
+
+    subject: str  # ends the finding's name
+    first: str  # each level, in words
+    second: str
+    pairs: pd.DataFrame  # a row for each case, and a column for each of the two levels
+
+
+def best_depths(cube: ScoreCube) -> Iterator[DepthChoice]:
+    """Each replicate chooses on its own validation rows, so that replicates stay independent."""
     if len(cube.depths) < 2:
         return
+    spec = cube.spec
     errors = cube.scores("l1", "validation")[..., -1]  # [replicate, width, depth]
     usable = ~np.isnan(errors).any(axis=-1) & cube.ok.any(axis=-1)
     for replicate, w in zip(*np.nonzero(usable), strict=True):
-        yield {
-            "method": cube.labels["method"],
-            "variant": cube.labels["variant"],
-            "others": (
-                spec.signal,
-                spec.fingerprint or "",
-                spec.centre_noise,
-                *spec.sizes.values(),
-            ),
-            "order": spec.order or 0,
-            "snr_db": spec.snr_db,
-            "noise": spec.noise,
-            "width": cube.widths[w],
-            "replicate": replicate,
-            "log_depth": np.log(cube.depths[errors[replicate, w].argmin()]),
-        }
+        choice = DepthChoice(
+            method=cube.variant.method,
+            variant=cube.variant.name,
+            replicate=int(replicate),
+            width=cube.widths[w],
+            log_depth=np.log(cube.depths[errors[replicate, w].argmin()]),
+            held_fixed=(spec.label,),
+        )
+        yield _with_factors(choice, spec) if isinstance(spec, SyntheticSpec) else choice
 
 
-def depth_trends(choices: pd.DataFrame) -> Iterator[dict[str, Any]]:
-    """Findings: a factor's last level against its first, and each noise against the Gaussian.
+def _with_factors(choice: DepthChoice, spec: SyntheticSpec) -> DepthChoice:
+    signal = (spec.signal, spec.fingerprint or "", spec.dimensions)
+    return choice._replace(
+        held_fixed=(*signal, spec.centre_noise, *spec.sizes.values()),
+        order=spec.order or _NO_ORDER,
+        snr_db=spec.snr_db,
+        noise=spec.noise,
+    )
+
+
+def depth_trends(choices: Iterable[DepthChoice], alpha: float) -> Iterator[Finding]:
+    """Compares each factor's last level with its first, and each noise with the Gaussian.
 
     Only cases that differ in nothing else are compared.
     """
-    if choices.empty:
-        return
-    for (method, variant), rows in choices.groupby(["method", "variant"]):
-        for factor in _FACTORS:
-            rest = ["replicate", "others", *(name for name in _FACTORS if name != factor)]
-            table = rows.pivot(index=rest, columns=factor, values="log_depth")
-            if factor == "order":
-                table = table.drop(columns=0, errors="ignore")  # not a polynomial
-            for subject, names, pairs in _contrasts(factor, table):
-                if len(pairs):
-                    finding = _finding(names, pairs.groupby("replicate").mean().to_numpy())
-                    yield finding | {
-                        "finding": f"depth_moves_with_{subject}",
-                        "method": method,
-                        "variant": variant,
-                    }
+    table = pd.DataFrame(choices, columns=DepthChoice._fields)
+    for (method, variant), rows in table.groupby(["method", "variant"]):
+        for contrast in _contrasts(rows):
+            if contrast.pairs.empty:
+                continue
+            log_depths = contrast.pairs.groupby("replicate").mean().to_numpy()
+            first, second = np.exp(log_depths.mean(axis=0))
+            yield Finding(
+                name=f"depth_moves_with_{contrast.subject}",
+                statement=f"The best depth is {first:.1f} {contrast.first} and {second:.1f}"
+                f" {contrast.second} (geometric means).",
+                estimate=_shift(log_depths, alpha),
+                unit=Unit.CHANGE,
+                method=method,
+                variant=variant,
+            )
 
 
-def _contrasts(factor: str, table: pd.DataFrame) -> Iterator[tuple[str, list[str], pd.DataFrame]]:
-    """The table has a row for each case and a column for each level of the factor."""
-    if factor == "noise":
-        base = "gaussian" if "gaussian" in table else table.columns[0]
-        for noise in table.columns.drop(base):
-            names = [f"under {base} noise", f"under {noise} noise"]
-            yield f"{noise}_noise", names, table[[base, noise]].dropna()
-    elif len(table.columns) > 1:
-        table = table[table.count(axis=1) > 1]
-        ends = pd.concat([table.bfill(axis=1).iloc[:, 0], table.ffill(axis=1).iloc[:, -1]], axis=1)
-        name = _FACTORS[factor]
-        yield name.lower(), [f"at the lowest {name}", "at the highest"], ends
+def _contrasts(choices: pd.DataFrame) -> Iterator[_Contrast]:
+    for factor, name in _FACTORS.items():
+        case = ["replicate", "held_fixed", *(other for other in _FACTORS if other != factor)]
+        table = choices.pivot(index=case, columns=factor, values="log_depth")
+        if factor == "order":
+            table = table.drop(columns=_NO_ORDER, errors="ignore")
+        if factor == "noise":
+            base = "gaussian" if "gaussian" in table else table.columns[0]
+            for noise in table.columns.drop(base):
+                yield _Contrast(
+                    subject=f"{noise}_noise",
+                    first=f"under {base} noise",
+                    second=f"under {noise} noise",
+                    pairs=table[[base, noise]].dropna(),
+                )
+        elif len(table.columns) > 1:
+            table = table[table.count(axis=1) > 1]
+            lowest, highest = table.bfill(axis=1).iloc[:, 0], table.ffill(axis=1).iloc[:, -1]
+            yield _Contrast(
+                subject=name.lower(),
+                first=f"at the lowest {name}",
+                second="at the highest",
+                pairs=pd.concat([lowest, highest], axis=1),
+            )
 
 
-def _finding(names: list[str], pairs: Array) -> dict[str, Any]:
-    """From log depths, [replicate, side]."""
-    shift = Differences.of(pairs[:, 1] - pairs[:, 0])
-    low, high = float(shift.lower(ALPHA / 2)), float(shift.upper(ALPHA / 2))
+def _shift(log_depths: Array, alpha: float) -> Estimate:
+    """A two-sided test of the change in depth. `log_depths` is [replicate, level]."""
+    shift = Differences.of(log_depths[:, 1] - log_depths[:, 0])
+    low, high = float(shift.lower(alpha / 2)), float(shift.upper(alpha / 2))
     if low == high == 0:  # no choice moved, so the shift is anything below a step of the grid
         low = high = np.nan
-    small = max(-low, high) < np.log1p(MARGIN)
-    depths = np.exp(pairs.mean(axis=0))
-    return {
-        "verdict": verdict_of((low > 0 or high < 0) and not small, small, shift.n),
-        "effect": np.expm1(shift.mean),
-        "effect_low": np.expm1(low),
-        "effect_high": np.expm1(high),
-        "replicates": shift.n,
-        "statement": f"The best depth is {depths[0]:.1f} {names[0]} and {depths[1]:.1f} {names[1]}"
-        " (geometric means).",
-    }
+    negligible = max(-low, high) < np.log1p(MARGIN)
+    verdict = Verdict.of(
+        supported=(low > 0 or high < 0) and not negligible, refuted=negligible, replicates=shift.n
+    )
+    return Estimate(float(np.expm1(shift.mean)), np.expm1(low), np.expm1(high), shift.n, verdict)

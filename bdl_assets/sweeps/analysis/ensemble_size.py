@@ -1,78 +1,90 @@
-"""Two ways in which an optimal ensemble size can be an illusion: one run, and the metric."""
+"""An optimal ensemble size may be an artefact of reading a single run, or of the metric."""
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bdl_assets.core.arrays import Array
-from bdl_assets.stats.bounds import NOT_SUPPORTED, SUPPORTED, verdict_of
-from bdl_assets.study.definition import Study
-from bdl_assets.sweeps.analysis.cube import Cube, whole_rows
+from bdl_assets.core.formatting import in_words
+from bdl_assets.data.synthetic import SyntheticSpec
+from bdl_assets.reporting.finding import Finding, Unit
+from bdl_assets.stats.bounds import Estimate, Verdict
+from bdl_assets.sweeps.analysis.cube import ScoreCube, complete_replicates
+from bdl_assets.sweeps.study import Sweep
 
 
-def ensemble_laws(cube: Cube) -> Iterator[dict[str, Any]]:
+def ensemble_laws(cube: ScoreCube) -> Iterator[dict[str, Any]]:
     """The mean of m exchangeable draws has expected squared error A + V/m, which only falls."""
     if len(cube.sizes) < 3:
         return
-    inverse = 1 / np.array(cube.sizes)
+    inverse_sizes = 1 / np.array(cube.sizes)
     for w, d in enumerate(cube.chosen_depths("l1")):
-        if d is None or not len(l2 := whole_rows(cube.scores("l2", "test")[:, w, d])):
+        if d is None or not len(l2 := complete_replicates(cube.scores("l2", "test")[:, w, d])):
             continue
-        curve, bd = np.square(l2).mean(axis=0), whole_rows(cube.scores("bd", "test")[:, w, d])
-        v, a = np.polyfit(inverse, curve, 1)
-        unexplained = np.square(curve - a - v * inverse).mean()
+        bd = complete_replicates(cube.scores("bd", "test")[:, w, d])
+        mse = np.square(l2).mean(axis=0)  # [size]
+        v, a = np.polyfit(inverse_sizes, mse, 1)
+        unexplained = np.square(mse - a - v * inverse_sizes).mean()
         yield cube.labels | {
             "width": cube.widths[w],
             "depth": cube.depths[d],
             "a": a,
             "v": v,
-            "r_squared": 1 - unexplained / curve.var() if np.ptp(curve) else None,
-            "inner_minima_l2": _inner_minima(l2),
-            "inner_minima_bd": _inner_minima(bd) if len(bd) else None,
+            "r_squared": 1 - unexplained / mse.var() if np.ptp(mse) else None,
+            "inner_minima_l2": _count_inner_minima(l2),
+            "inner_minima_bd": _count_inner_minima(bd) if len(bd) else None,
             "replicates": len(l2),
         }
 
 
-def _inner_minima(runs: Array) -> int:
+def _count_inner_minima(runs: Array) -> int:
     return int((runs[:, 1:-1].min(axis=1) < runs[:, [0, -1]].min(axis=1)).sum())
 
 
-def metric_artefacts(study: Study, verdicts: pd.DataFrame) -> Iterator[dict[str, Any]]:
-    """Findings, wherever the study has uncentred noise beside its centred twin.
+def metric_artefacts(study: Sweep, verdicts: pd.DataFrame) -> Iterator[Finding]:
+    """Tests the metric wherever the study has the same noise both uncentred and centred.
 
-    A network absorbs the noise's mean, and Eq 5 then prefers residuals that are too wide. The
-    optimum is the metric's doing if bd finds one there, while l1 there and bd on the twin do not.
+    A network absorbs the noise's mean, and the paper's Eq 5 then prefers residuals that are too
+    wide. An optimum is due to the metric if bd finds one under the uncentred noise, while l1 there
+    and bd under the centred noise both refute one.
     """
     rows = verdicts.query("claim == 'optimal_ensemble_size' and split == 'test'")
     by_case = rows.set_index(["dataset", "metric", "method", "variant", "width"]).to_dict("index")
     for spec in study.data:
-        twin = replace(spec, centre_noise=True)
-        if spec.centre_noise or twin not in study.data:
+        if not isinstance(spec, SyntheticSpec) or spec.centre_noise:
             continue
-        for variant in study.variants:
-            for width in study.widths:
-                case = (variant.method, variant.name, width)
-                bd, l1 = by_case[spec.label, "bd", *case], by_case[spec.label, "l1", *case]
-                centred = by_case[twin.label, "bd", *case]
-                if pd.isna(bd.get("effect")):
-                    continue
-                controls = {l1["verdict"], centred["verdict"]}
-                shown = bd["verdict"] == SUPPORTED and controls == {NOT_SUPPORTED}
-                refuted = bd["verdict"] == NOT_SUPPORTED or SUPPORTED in controls
-                said = [row["verdict"].replace("_", " ") for row in (bd, l1, centred)]
-                yield {
-                    "finding": "metric_fakes_an_optimal_size",
-                    "verdict": verdict_of(shown, refuted, bd["replicates"]),
-                    **{
-                        key: bd[key]
-                        for key in ("effect", "effect_low", "effect_high", "replicates")
-                    },
-                    **dict(zip(("method", "variant", "width"), case, strict=True)),
-                    "dataset": spec.label,
-                    "statement": f"On {spec.label} at width {width}, an optimal ensemble size is"
-                    f" {said[0]} by bd (least at {bd['best']:.0f}; inner gain {bd['effect']:.0%}),"
-                    f" {said[1]} by l1, and {said[2]} by bd with the noise centred.",
-                }
+        centred_spec = replace(spec, centre_noise=True)
+        if centred_spec not in study.data:
+            continue
+        for variant, width in product(study.variants, study.widths):
+            case = (variant.method, variant.name, width)
+            bd, l1 = by_case[spec.label, "bd", *case], by_case[spec.label, "l1", *case]
+            centred = by_case[centred_spec.label, "bd", *case]
+            if pd.isna(bd.get("effect")):
+                continue
+            yield Finding(
+                name="metric_fakes_an_optimal_size",
+                statement=f"On {spec.label} at width {width}, an optimal ensemble size is"
+                f" {in_words(bd['verdict'])} by bd (least at {bd['best']:.0f}; inner gain"
+                f" {bd['effect']:.0%}), {in_words(l1['verdict'])} by l1, and"
+                f" {in_words(centred['verdict'])} by bd with the noise centred.",
+                estimate=_artefact_estimate(bd, controls={l1["verdict"], centred["verdict"]}),
+                unit=Unit.GAIN,
+                dataset=spec.label,
+                method=variant.method,
+                variant=variant.name,
+                width=width,
+            )
+
+
+def _artefact_estimate(bd: dict[str, Any], controls: set[Verdict]) -> Estimate:
+    verdict = Verdict.of(
+        supported=bd["verdict"] == Verdict.SUPPORTED and controls == {Verdict.NOT_SUPPORTED},
+        refuted=bd["verdict"] == Verdict.NOT_SUPPORTED or Verdict.SUPPORTED in controls,
+        replicates=bd["replicates"],
+    )
+    return Estimate(bd["effect"], bd["effect_low"], bd["effect_high"], bd["replicates"], verdict)

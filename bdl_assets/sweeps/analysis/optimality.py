@@ -1,53 +1,61 @@
-"""Every table that the `optimality` asset adds."""
+"""Computes every table that the `optimality` stage adds."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import duckdb
 import pandas as pd
 
 from bdl_assets.data.noise import noise_std
-from bdl_assets.study.definition import Study
-from bdl_assets.sweeps.analysis.cube import read_cubes
-from bdl_assets.sweeps.analysis.depth_trends import best_depths, depth_trends
+from bdl_assets.data.synthetic import SyntheticSpec
+from bdl_assets.reporting.finding import Finding, findings_frame
+from bdl_assets.stats.bounds import alpha_per_look
+from bdl_assets.sweeps.analysis import hypotheses
+from bdl_assets.sweeps.analysis.cube import ScoreCube, read_cubes
+from bdl_assets.sweeps.analysis.depth_trends import DepthChoice, best_depths, depth_trends
 from bdl_assets.sweeps.analysis.ensemble_size import ensemble_laws, metric_artefacts
-from bdl_assets.sweeps.analysis.evidence import choice_by_evidence
-from bdl_assets.sweeps.analysis.noise_recovery import recovers_the_noise
-from bdl_assets.sweeps.analysis.polynomial_order import captures_the_order
 from bdl_assets.sweeps.analysis.recommendations import compare_architectures, recommend
 from bdl_assets.sweeps.analysis.verdicts import verdicts
-from bdl_assets.sweeps.analysis.yardstick import against_hmc
+from bdl_assets.sweeps.study import Sweep
 
-VERSION = 3  # raise it when any of these tables would change
-TABLES = ("verdicts", "architectures", "recommendations", "ensemble_laws", "findings")
+VERSION = 4  # raise it when any of these tables would change
+_ROW_TABLES = ("verdicts", "architectures", "recommendations", "ensemble_laws")
+TABLES = (*_ROW_TABLES, "findings")
 
 
-def analyse(connection: duckdb.DuckDBPyConnection, study: Study) -> list[pd.DataFrame]:
-    """A frame for each of TABLES."""
-    rows: dict[str, list[dict[str, Any]]] = {table: [] for table in TABLES}
-    specs = {spec.label: spec for spec in study.data}
-    choices: list[dict[str, Any]] = []
+def analyse(connection: duckdb.DuckDBPyConnection, study: Sweep) -> list[pd.DataFrame]:
+    """Returns a frame for each of TABLES."""
+    alpha = alpha_per_look(len(study.looks))
+    rows: dict[str, list[dict[str, Any]]] = {table: [] for table in _ROW_TABLES}
+    findings: list[Finding] = []
+    choices: list[DepthChoice] = []
     log_crps = {}
     for cube in read_cubes(connection, study):
-        spec = specs[cube.labels["dataset"]]
-        architectures = compare_architectures(cube, spec.train_size)
-        rows["verdicts"] += verdicts(cube, spec.synthetic)
+        architectures = compare_architectures(cube, alpha)
+        rows["verdicts"] += verdicts(cube, alpha)
         rows["architectures"] += architectures.to_dict("records")
-        rows["recommendations"] += recommend(cube, architectures)
+        rows["recommendations"] += recommend(cube, architectures, alpha)
         rows["ensemble_laws"] += ensemble_laws(cube)
-        choices += best_depths(cube, spec)
+        choices += best_depths(cube)
         if architectures.empty:
             continue
-        best = architectures.loc[architectures["excess"].idxmin()]
-        rows["findings"] += captures_the_order(cube, best, spec.order)
-        if spec.synthetic:
-            rows["findings"] += recovers_the_noise(cube, best, noise_std(spec.snr_db))
-        for recommendation, finding in choice_by_evidence(cube, architectures):
-            rows["recommendations"].append(recommendation)
-            rows["findings"].append(finding)
-        case = spec.label, cube.labels["method"], cube.labels["variant"]
-        log_crps[case] = cube.logs("crps", "test")[cube.at(best)]
-    rows["findings"] += against_hmc(study, log_crps)
-    common = min(map(study.replicates_of, specs))  # these comparisons pair the datasets
-    rows["findings"] += depth_trends(pd.DataFrame(c for c in choices if c["replicate"] < common))
-    rows["findings"] += metric_artefacts(study, pd.DataFrame(rows["verdicts"]))
-    return [pd.DataFrame(rows[table]) for table in TABLES]
+        best = architectures.loc[architectures["excess"].idxmin()].to_dict()
+        findings += _against_the_truth(cube, best, alpha)
+        findings += hypotheses.evidence_chooses_well(cube, architectures, alpha)
+        at_best = cube.index_of(best)
+        log_crps[cube.spec.label, cube.variant] = cube.log_scores("crps", "test")[at_best]
+    findings += hypotheses.matches_the_reference(study, log_crps, alpha)
+    # The trends pair the datasets, so they use only the replicates that all datasets have.
+    shared = min(study.replicates_of(spec.label) for spec in study.data)
+    findings += depth_trends([choice for choice in choices if choice.replicate < shared], alpha)
+    findings += metric_artefacts(study, pd.DataFrame(rows["verdicts"]))
+    return [*(pd.DataFrame(rows[table]) for table in _ROW_TABLES), findings_frame(findings)]
+
+
+def _against_the_truth(cube: ScoreCube, best: dict[str, Any], alpha: float) -> Iterator[Finding]:
+    """The hypotheses that need the true signal or noise."""
+    spec = cube.spec
+    if isinstance(spec, SyntheticSpec):
+        if spec.order is not None:
+            yield hypotheses.captures_the_order(cube, best, spec.order, alpha)
+        yield from hypotheses.recovers_the_noise(cube, best, noise_std(spec.snr_db), alpha)

@@ -1,34 +1,55 @@
-"""What to build for one dataset. Validation rows choose, and test rows report."""
+"""What to build for one dataset. Choices are made on validation rows, and reported on test rows."""
 
 import math
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bdl_assets.core.arrays import Array
-from bdl_assets.stats.bounds import ALPHA, MARGIN, Differences
-from bdl_assets.sweeps.analysis.cube import Cube, whole_rows
+from bdl_assets.stats.bounds import MARGIN, Differences
+from bdl_assets.sweeps.analysis.cube import ScoreCube, complete_replicates
 
-ENSEMBLE_MARGIN = 0.02  # tighter than a tie, since it comes on top of one
+ENSEMBLE_MARGIN = 0.02  # tighter than a tie's, since the two losses add up
+_REPORTED_COLUMNS = ["width", "depth", "ensemble_size", "parameters", "test_l1", "test_stderr"]
 
 
-def compare_architectures(cube: Cube, train_size: int) -> pd.DataFrame:
-    """Rows of `architectures`, the cheapest first. Those that never learnt are left out."""
-    if not len(cube.replicates):
+@dataclass(frozen=True)
+class EvidenceAndErrors:
+    """Log evidence and log L1, each as [replicate, row of `architectures`]."""
+
+    evidence: Array
+    validation: Array
+    test: Array
+
+    @property
+    def best_by_evidence(self) -> int:
+        return int(self.evidence.mean(axis=0).argmax())
+
+    @property
+    def best_by_validation(self) -> int:
+        return int(self.validation.mean(axis=0).argmin())
+
+
+def compare_architectures(cube: ScoreCube, alpha: float) -> pd.DataFrame:
+    """The rows of `architectures`, cheapest first. Those whose fits all failed are left out."""
+    replicates = cube.comparable_replicates
+    if not len(replicates):
         return pd.DataFrame()
-    scored = ~np.isnan(cube.scores("l1", "test")[cube.replicates[0], ..., -1])
+    scored = ~np.isnan(cube.scores("l1", "test")[replicates[0], ..., -1])
     w, d = np.nonzero(scored & cube.ok.any(axis=0))
     if not len(w):
         return pd.DataFrame()
 
-    def at_largest(values: Array) -> Array:
-        return values[cube.replicates][:, w, d, -1]  # [replicate, architecture]
+    def at_largest_size(values: Array) -> Array:
+        return values[replicates][:, w, d, -1]  # [replicate, architecture]
 
-    errors = at_largest(cube.logs("l1", "validation"))
+    errors = at_largest_size(cube.log_scores("l1", "validation"))
     excess = Differences.of(errors - errors[:, [errors.mean(axis=0).argmin()]])
-    log_mse = 2 * at_largest(cube.logs("l2", "validation")).mean(axis=0)
+    log_mse = 2 * at_largest_size(cube.log_scores("l2", "validation")).mean(axis=0)
+    hidden_units = np.outer(cube.widths, cube.depths)[w, d]
     table = pd.DataFrame(
         {
             **cube.labels,
@@ -37,65 +58,87 @@ def compare_architectures(cube: Cube, train_size: int) -> pd.DataFrame:
             "ensemble_size": cube.sizes[-1],
             "parameters": cube.parameters[w, d],
             "validation_l1": np.exp(errors.mean(axis=0)),
-            **_reported(at_largest(cube.scores("l1", "test"))),
+            **_test_columns(at_largest_size(cube.scores("l1", "test"))),
             "excess": np.expm1(excess.mean),
-            "tied": _within(excess, MARGIN),
-            "information": train_size * log_mse + 2 * np.outer(cube.widths, cube.depths)[w, d],
+            "tied": _is_within(excess, MARGIN, alpha),
+            "information": cube.spec.train_size * log_mse + 2 * hidden_units,
         }
     ).sort_values(["parameters", "excess", "depth"], ignore_index=True)
     table["frontier"] = table["excess"] < table["excess"].cummin().shift(fill_value=np.inf)
     return table
 
 
-def recommend(cube: Cube, table: pd.DataFrame) -> Iterator[dict[str, Any]]:
-    """Rows of `recommendations`, from those of `compare_architectures`."""
-    if table.empty:
+def recommend(
+    cube: ScoreCube, architectures: pd.DataFrame, alpha: float
+) -> Iterator[dict[str, Any]]:
+    """The rows of `recommendations`, from those of `compare_architectures`."""
+    if architectures.empty:
         return
-    shown = [
-        *cube.labels,
-        "width",
-        "depth",
-        "ensemble_size",
-        "parameters",
-        "test_l1",
-        "test_stderr",
-    ]
 
-    def least(rule: str, among: pd.DataFrame, *by: str) -> dict[str, Any]:
-        [row] = among.sort_values(list(by), kind="stable")[shown].head(1).to_dict("records")
-        return row | {"rule": rule, "replicates": len(cube.replicates)}
+    def choose(rule: str, among: pd.DataFrame, lowest: list[str]) -> dict[str, Any]:
+        first = among.sort_values(lowest, kind="stable").iloc[0]
+        return _recommendation(cube, rule, first, len(cube.comparable_replicates))
 
-    tied = table[table["tied"]]
-    cheapest = least("cheapest_tied", tied, "parameters")
-    yield least("best", table, "excess")
+    tied, parameters = architectures[architectures["tied"]], architectures["parameters"]
+    cheapest = choose("cheapest_tied", tied, lowest=["parameters"])
+    yield choose("best", architectures, lowest=["excess"])
     yield cheapest
-    yield least("saturating_width", tied, "width", "excess")
-    at_best_depth = table.sort_values("excess", kind="stable").drop_duplicates("width")
-    yield least("information_criterion", at_best_depth, "information")
-    yield from _smallest_ensemble(cube, cheapest)
-    first, last = (math.ceil(math.log10(count)) for count in table["parameters"].iloc[[0, -1]])
+    yield choose("saturating_width", tied, lowest=["width", "excess"])
+    at_best_depth = architectures.sort_values("excess", kind="stable").drop_duplicates("width")
+    yield choose("information_criterion", at_best_depth, lowest=["information"])
+    yield from _smallest_ensemble(cube, cheapest, alpha)
+    first, last = (math.ceil(math.log10(count)) for count in parameters.iloc[[0, -1]])
     for budget in (10**power for power in range(first, last + 1)):
-        yield least("budget", table[table["parameters"] <= budget], "excess") | {"budget": budget}
+        affordable = architectures[parameters <= budget]
+        yield choose("budget", affordable, lowest=["excess"]) | {"budget": budget}
+    evidence = cube.variant.capabilities.evidence
+    if evidence and (scores := evidence_and_errors(cube, architectures)):
+        chosen = architectures.iloc[scores.best_by_evidence]
+        yield _recommendation(cube, evidence.rule, chosen, len(scores.test))
 
 
-def _smallest_ensemble(cube: Cube, chosen: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    cell = (slice(None), cube.widths.index(chosen["width"]), cube.depths.index(chosen["depth"]))
-    errors = whole_rows(cube.logs("l1", "validation")[cell])  # [replicate, size]
+def evidence_and_errors(cube: ScoreCube, architectures: pd.DataFrame) -> EvidenceAndErrors | None:
+    """Gives None unless at least two architectures have evidence in every complete replicate."""
+    w = np.searchsorted(cube.widths, architectures["width"])
+    d = np.searchsorted(cube.depths, architectures["depth"])
+    # An architecture without evidence never wins by it, but validation may still choose it.
+    evidence = np.where(np.isnan(cube.log_evidence), -np.inf, cube.log_evidence)
+    errors = [cube.log_scores("l1", split)[..., -1] for split in ("validation", "test")]
+    stacked = complete_replicates(np.stack([evidence, *errors], axis=1)[..., w, d])
+    evidence, validation, test = stacked.swapaxes(0, 1)
+    if not len(test) or np.isfinite(evidence).all(axis=0).sum() < 2:
+        return None
+    return EvidenceAndErrors(evidence, validation, test)
+
+
+def _recommendation(
+    cube: ScoreCube, rule: str, architecture: pd.Series, replicates: int
+) -> dict[str, Any]:
+    reported = architecture[_REPORTED_COLUMNS].to_dict()
+    return cube.labels | reported | {"rule": rule, "replicates": replicates}
+
+
+def _smallest_ensemble(
+    cube: ScoreCube, cheapest: dict[str, Any], alpha: float
+) -> Iterator[dict[str, Any]]:
+    all_sizes = cube.index_of(cheapest)[:-1]
+    errors = complete_replicates(cube.log_scores("l1", "validation")[all_sizes])
     if len(errors):
-        m = int(_within(Differences.of(errors - errors[:, -1:]), ENSEMBLE_MARGIN).argmax())
-        yield chosen | {
+        excess = Differences.of(errors - errors[:, -1:])  # [size]
+        smallest = int(_is_within(excess, ENSEMBLE_MARGIN, alpha).argmax())
+        yield cheapest | {
             "rule": "smallest_ensemble",
-            "ensemble_size": cube.sizes[m],
+            "ensemble_size": cube.sizes[smallest],
             "replicates": len(errors),
-            **_reported(whole_rows(cube.scores("l1", "test")[cell])[:, m]),
+            **_test_columns(complete_replicates(cube.scores("l1", "test")[all_sizes])[:, smallest]),
         }
 
 
-def _within(excess: Differences, margin: float) -> Array:
-    """Shown to be no worse than the margin, so that noise alone never makes a tie."""
-    return (excess.upper(ALPHA) if excess.n > 1 else excess.mean) < np.log1p(margin)
+def _is_within(excess: Differences, margin: float, alpha: float) -> Array:
+    """The upper bound must lie below the margin, so that noise alone never makes a tie."""
+    return (excess.upper(alpha) if excess.n > 1 else excess.mean) < np.log1p(margin)
 
 
-def _reported(test: Array) -> dict[str, Array]:
-    errors = Differences.of(test)
+def _test_columns(test_l1: Array) -> dict[str, Array]:
+    errors = Differences.of(test_l1)
     return {"test_l1": errors.mean, "test_stderr": errors.std / math.sqrt(errors.n)}

@@ -1,67 +1,112 @@
-"""The paper's three claims on one dataset: rows of `verdicts`."""
+"""Judges the paper's three claims on one dataset, giving the rows of `verdicts`."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from itertools import product
 from typing import Any
 
 import numpy as np
 
 from bdl_assets.core.arrays import Array
-from bdl_assets.stats.bounds import EXPLORATORY, EXPLORATORY_UP_TO, INCONCLUSIVE
+from bdl_assets.data.synthetic import SyntheticSpec
+from bdl_assets.stats.bounds import EXPLORATORY_UP_TO, Verdict
 from bdl_assets.stats.optima import Judgement, inner_optimum, widest_is_best
-from bdl_assets.sweeps.analysis.cube import Cube, whole_rows
-
-Row = dict[str, Any]
-
-# claim -> its test, the fewest values that its axis needs, and their name
-_CLAIMS: dict[str, tuple[Callable[[Array], Judgement], int, str]] = {
-    "optimal_depth": (inner_optimum, 3, "depths"),
-    "no_optimal_width": (widest_is_best, 2, "widths"),
-    "optimal_ensemble_size": (inner_optimum, 3, "ensemble sizes"),
-}
+from bdl_assets.sweeps.analysis.cube import ScoreCube, complete_replicates
 
 
-def verdicts(cube: Cube, synthetic: bool = True) -> Iterator[Row]:
-    """A table has neither a known noise nor ood rows."""
-    for metric, split in product(("l1", "bd"), ("test", "ood")) if synthetic else [("l1", "test")]:
-        for row in _claims(cube, cube.logs(metric, split), cube.chosen_depths(metric)):
+@dataclass(frozen=True, kw_only=True)
+class Claim:
+    """A claim of Harilal et al. (2021), with its test and its wording."""
+
+    name: str  # as `verdicts.claim` stores it
+    axis: str  # in words
+    axis_column: str  # the column of `studies` that lists the axis
+    test: Callable[[Array, float], Judgement]
+    fewest_values: int  # that the test needs on the axis
+    in_paper: str
+    effect: str  # what the effect measures; {} stands for its value
+
+
+OPTIMAL_DEPTH = Claim(
+    name="optimal_depth",
+    axis="depth",
+    axis_column="depths",
+    test=inner_optimum,
+    fewest_values=3,
+    in_paper="some depth is best, and deeper networks predict worse",
+    effect="the best inner depth gains {} on the better of the shallowest and the deepest",
+)
+NO_OPTIMAL_WIDTH = Claim(
+    name="no_optimal_width",
+    axis="width",
+    axis_column="widths",
+    test=widest_is_best,
+    fewest_values=2,
+    in_paper="no width is best: wider networks keep gaining, though ever less",
+    effect="the widest network gains {} on the best narrower one",
+)
+OPTIMAL_ENSEMBLE_SIZE = Claim(
+    name="optimal_ensemble_size",
+    axis="ensemble size",
+    axis_column="ensemble_sizes",
+    test=inner_optimum,
+    fewest_values=3,
+    in_paper=(
+        "some ensemble size is best at reproducing the noise, judged by Bhattacharyya distance"
+    ),
+    effect="the best inner size gains {} on the better of the smallest and the largest",
+)
+CLAIMS = (OPTIMAL_DEPTH, NO_OPTIMAL_WIDTH, OPTIMAL_ENSEMBLE_SIZE)
+
+
+def verdicts(cube: ScoreCube, alpha: float) -> Iterator[dict[str, Any]]:
+    if isinstance(cube.spec, SyntheticSpec):
+        measures = list(product(("l1", "bd"), ("test", "ood")))
+    else:  # a table has neither a known noise nor out-of-distribution rows
+        measures = [("l1", "test")]
+    for metric, split in measures:
+        for row in _judge_claims(cube, metric, split, alpha):
             yield cube.labels | {"metric": metric, "split": split} | row
 
 
-def _claims(cube: Cube, errors: Array, chosen: list[int | None]) -> Iterator[Row]:
-    largest = cube.sizes[-1]
-    at_chosen = np.full_like(errors[:, :, 0], np.nan)  # [replicate, width, size]
+def _judge_claims(
+    cube: ScoreCube, metric: str, split: str, alpha: float
+) -> Iterator[dict[str, Any]]:
+    errors, largest = cube.log_scores(metric, split), cube.sizes[-1]
+    at_chosen_depth = np.full_like(errors[:, :, 0], np.nan)  # [replicate, width, size]
     ok = np.zeros_like(cube.ok[:, :, 0])
-    for w, (width, d) in enumerate(zip(cube.widths, chosen, strict=True)):
+    for w, (width, d) in enumerate(zip(cube.widths, cube.chosen_depths(metric), strict=True)):
         if d is not None:
-            at_chosen[:, w], ok[:, w] = errors[:, w, d], cube.ok[:, w, d]
-        row = _judge("optimal_depth", cube.depths, errors[:, w, :, -1], cube.ok[:, w])
+            at_chosen_depth[:, w], ok[:, w] = errors[:, w, d], cube.ok[:, w, d]
+        row = _judge(OPTIMAL_DEPTH, cube.depths, errors[:, w, :, -1], cube.ok[:, w], alpha)
         yield row | {"width": width, "ensemble_size": largest}
-        row = _judge("optimal_ensemble_size", cube.sizes, at_chosen[:, w], ok[:, w])
+        row = _judge(OPTIMAL_ENSEMBLE_SIZE, cube.sizes, at_chosen_depth[:, w], ok[:, w], alpha)
         yield row | {"width": width, "depth": None if d is None else cube.depths[d]}
-    yield _judge("no_optimal_width", cube.widths, at_chosen[..., -1], ok) | {
-        "ensemble_size": largest
-    }
+    row = _judge(NO_OPTIMAL_WIDTH, cube.widths, at_chosen_depth[..., -1], ok, alpha)
+    yield row | {"ensemble_size": largest}
 
 
-def _judge(claim: str, axis: tuple[int, ...], errors: Array, ok: Array) -> Row:
-    test, least, values = _CLAIMS[claim]
-    whole = whole_rows(errors)
-    row = {"claim": claim, "replicates": len(whole)}
-    if len(axis) < least:
-        reason = f"it needs at least {least} {values}, and the grid has {len(axis)}"
-    elif not len(whole):
+def _judge(
+    claim: Claim, axis: tuple[int, ...], errors: Array, ok: Array, alpha: float
+) -> dict[str, Any]:
+    complete = complete_replicates(errors)
+    row = {"claim": claim.name, "replicates": len(complete)}
+    if len(axis) < claim.fewest_values:
+        reason = (
+            f"it needs at least {claim.fewest_values} {claim.axis}s, and the grid has {len(axis)}"
+        )
+    elif not len(complete):
         reason = "cells of the grid that it needs are missing"
     elif not ok.any():
         reason = "every fit that it compares collapsed or diverged"
     else:
-        judgement = test(whole)
-        row |= asdict(judgement) | {"best": axis[judgement.best]}
-        if judgement.verdict == EXPLORATORY:
-            short = len(whole) < len(errors)
-            cause = "cells of the grid are missing" if short else f"the study has {len(whole)}"
+        judgement = claim.test(complete, alpha)
+        row |= asdict(judgement)
+        row |= {"verdict": judgement.verdict.value, "best": axis[judgement.best]}
+        if judgement.verdict == Verdict.EXPLORATORY:
+            has_gaps = len(complete) < len(errors)
+            cause = "cells of the grid are missing" if has_gaps else f"the study has {len(errors)}"
             row["reason"] = f"it needs more than {EXPLORATORY_UP_TO} replicates, and {cause}"
         return row
-    verdict = INCONCLUSIVE if len(errors) > EXPLORATORY_UP_TO else EXPLORATORY
-    return row | {"verdict": verdict, "reason": reason}
+    verdict = Verdict.of(supported=False, refuted=False, replicates=len(errors))
+    return row | {"verdict": verdict.value, "reason": reason}

@@ -6,12 +6,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from bdl_assets.reporting import canvas, scales
-from bdl_assets.reporting.figure import Source
-from bdl_assets.reporting.figure import Tables
+from bdl_assets.reporting.figure import Source, Tables
+from bdl_assets.reporting.grid import grid_axes, read_grid
 from bdl_assets.sweeps.figures import cells
 
 FACTORS = {"width": "Width", "poly_order": "Order", "noise": "Noise", "snr_db": "SNR (dB)"}
-_OTHERS = ["method", "variant", "signal", "centred", "train_size"]
+_HELD_FIXED = ["method", "variant", "signal", "centred", "train_size"]
 
 
 def read(source: Source) -> list[str]:
@@ -35,7 +35,7 @@ WHERE replicate < (
 )
 ORDER BY ALL""",
     )
-    cells.read_grid(source)
+    read_grid(source)
     return source.fits_behind("choices", "dataset, method, variant, width, replicate")
 
 
@@ -50,16 +50,16 @@ def draw(data: Tables) -> Figure:
         )
     figure = Figure(figsize=(min(10.5, 3 + 3 * len(factors)), 3.7), layout="constrained")
     grid = figure.subplots(1, len(factors), sharey=True, squeeze=False)[0]
-    depths = cells.grid_axes(data)[1]
+    depths = grid_axes(data)[1]
     grid[0].set(yscale="log", ylabel="Best depth (log scale)")
     grid[0].set_ylim(scales.log_range(pd.Series(depths), margin=0.04))
     scales.label(grid[0].yaxis, scales.spaced_log(depths, 14))
     for letter, axes, factor in zip("ABCD", grid, factors, strict=False):
         axes.set_title(f"{letter}   {FACTORS[factor]}", loc="left")
         _trend(axes, matched[factor], factor)
-    if tangled := [FACTORS[f] for f in FACTORS if f not in factors and table[f].nunique() > 1]:
+    if confounded := [FACTORS[f] for f in FACTORS if f not in factors and table[f].nunique() > 1]:
         canvas.footnote(
-            figure, f"Left out, as no two cases differ in it alone: {', '.join(tangled)}."
+            figure, f"Left out, as no two cases differ in it alone: {', '.join(confounded)}."
         )
     canvas.legend(figure)
     return figure
@@ -67,7 +67,7 @@ def draw(data: Tables) -> Figure:
 
 def _with_cases(table: pd.DataFrame, factor: str) -> pd.DataFrame:
     """Rows of one `case` differ only in the factor, the replicate and the width."""
-    rest = [*_OTHERS, *(name for name in FACTORS if name not in (factor, "width"))]
+    rest = [*_HELD_FIXED, *(name for name in FACTORS if name not in (factor, "width"))]
     return table.assign(case=table.groupby(rest, dropna=False).ngroup()).dropna(subset=factor)
 
 
@@ -76,8 +76,8 @@ def _trend(axes: Axes, table: pd.DataFrame, factor: str) -> None:
     levels, x = list(means.columns), np.arange(len(means.columns))
     for _, line in means.set_axis(x, axis=1).iterrows():
         axes.plot(np.exp(line.dropna()), ".-", c="0.7", lw=0.6, ms=4, label="One case")
-    if len(whole := table[table["case"].isin(means.dropna().index)]):
-        runs = whole.pivot_table("log_depth", "replicate", factor)
+    if len(complete := table[table["case"].isin(means.dropna().index)]):
+        runs = complete.pivot_table("log_depth", "replicate", factor)
         mean, error = runs.mean().to_numpy(), runs.sem().to_numpy()
         axes.plot(x, np.exp(mean), "o-", c=canvas.BLUE, lw=1.8, ms=4, label="Mean")
         axes.fill_between(

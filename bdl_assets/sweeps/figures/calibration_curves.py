@@ -1,14 +1,18 @@
-"""Reached against promised coverage, before and after scaling."""
+"""Observed against nominal coverage, before and after scaling."""
 
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from bdl_assets.reporting import canvas
-from bdl_assets.reporting.figure import Source
-from bdl_assets.reporting.figure import Tables
-from bdl_assets.reporting.figure import one_of
+from bdl_assets.reporting.figure import Source, Tables, one_of
 from bdl_assets.sweeps.figures import models
-from bdl_assets.sweeps.figures.panels import PANEL, choose_panels, rows_of
+from bdl_assets.sweeps.figures.panels import (
+    NO_USABLE_FITS,
+    PANEL,
+    choose_panels,
+    panel_grid,
+    rows_of,
+)
 
 SPLITS = {"test": ("Test", canvas.BLUE), "ood": ("Out of distribution", canvas.ORANGE)}
 
@@ -33,15 +37,17 @@ ORDER BY ALL""",
 
 def draw(data: Tables) -> Figure:
     if data["curves"].empty:
-        return canvas.message(canvas.NOTHING_LEARNT)
-    figure, panels = canvas.panel_grid(data, "Promised coverage", "Reached coverage")
+        return canvas.message(NO_USABLE_FITS)
+    figure, panels = panel_grid(data, "Nominal coverage", "Observed coverage")
     for axes, panel in panels:
         axes.plot([0, 1], [0, 1], color="0.6", lw=0.8)
         rows = rows_of(data["curves"], panel)
         for split, (name, colour) in SPLITS.items():
-            own = rows[rows["split"] == split]
-            axes.plot(own["level"], own["coverage"], "o-", ms=3, c=colour, label=f"{name}, scaled")
-            axes.plot(own["level"], own["raw_coverage"], "--", c=colour, label=f"{name}, raw")
+            curve = rows[rows["split"] == split]
+            axes.plot(
+                curve["level"], curve["coverage"], "o-", ms=3, c=colour, label=f"{name}, scaled"
+            )
+            axes.plot(curve["level"], curve["raw_coverage"], "--", c=colour, label=f"{name}, raw")
         axes.set(xlim=(0, 1.02), ylim=(0, 1.02))
         for axis in (axes.xaxis, axes.yaxis):
             axis.set_major_formatter(PercentFormatter(1))

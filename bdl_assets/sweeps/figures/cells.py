@@ -2,13 +2,9 @@
 
 from collections.abc import Sequence
 
-import numpy as np
 import pandas as pd
 
-from bdl_assets.reporting.figure import Source
-from bdl_assets.reporting.figure import Tables
-from bdl_assets.reporting.figure import literal
-from bdl_assets.reporting.figure import one_of
+from bdl_assets.reporting.figure import Source, literal, one_of
 from bdl_assets.sweeps.figures.panels import PANEL, choose_panels
 
 CELL = "dataset, method, variant, width, depth, ensemble_size"
@@ -16,11 +12,12 @@ STATISTICS = "mean, stderr, n, n_collapsed, n_diverged"
 
 
 def scored(source: Source, metric: str, split: str) -> str:
+    """An SQL condition that selects the study's rows of one metric and split."""
     return f"{source.in_study} AND metric = {literal(metric)} AND split = {literal(split)}"
 
 
 def scored_panels(source: Source, where: str, preferred: Sequence[str]) -> pd.DataFrame:
-    """Each panel at its most widely scored ensemble size: mixed sizes would not compare."""
+    """Takes each panel at its most widely scored ensemble size, since sizes must not be mixed."""
     candidates = f"""
   SELECT dataset, method, variant, ensemble_size, count(mean) AS cells
   FROM landscape
@@ -32,7 +29,7 @@ def scored_panels(source: Source, where: str, preferred: Sequence[str]) -> pd.Da
 
 
 def read_cells(source: Source, metric: str, split: str, preferred: Sequence[str]) -> list[str]:
-    """Query `panels` and their `cells`; return the fits behind them."""
+    """Runs the queries `panels` and `cells`, and returns the fits behind them."""
     where = scored(source, metric, split)
     panels = scored_panels(source, where, preferred)
     source.query(
@@ -73,7 +70,7 @@ ORDER BY dataset""",
 
 
 def read_points(source: Source) -> None:
-    """Query `points`: those that the panels' first replicate was not trained on."""
+    """Reads the points that the panels' first replicate was not trained on."""
     source.query(
         "points",
         f"""
@@ -86,7 +83,7 @@ ORDER BY ALL""",
 
 
 def read_chosen(source: Source) -> None:
-    """Query `chosen`: the depth that validation rows choose for each width, and the best of all."""
+    """Reads the depth that validation rows choose for each width, and marks the best of all."""
     source.query(
         "chosen",
         f"""
@@ -98,5 +95,3 @@ WHERE {source.in_study}
 GROUP BY dataset, method, variant, width
 ORDER BY ALL""",
     )
-
-

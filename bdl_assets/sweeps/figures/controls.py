@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from bdl_assets.reporting import canvas, scales
-from bdl_assets.reporting.figure import Source
-from bdl_assets.reporting.figure import Tables
+from bdl_assets.reporting.figure import Source, Tables
+from bdl_assets.sweeps.figures.panels import NO_USABLE_FITS
 
 MOST_SETTINGS = 5
 
@@ -34,7 +34,7 @@ ORDER BY method, key, try_cast(value AS DOUBLE), value, variant, width, depth"""
 def draw(data: Tables) -> Figure:
     table = data["curves"]
     if table.empty:
-        return canvas.message(canvas.NOTHING_LEARNT)
+        return canvas.message(NO_USABLE_FITS)
     swept = list(table.groupby(["method", "key"]))
     shown, widths = swept[:MOST_SETTINGS], sorted(set(table["width"]))
     size = (min(11, 4 + 2.2 * len(shown)), 1.3 + 2.6 * len(widths))
@@ -50,8 +50,8 @@ def draw(data: Tables) -> Figure:
         )
         for axes, width in zip(column, widths, strict=True):
             scales.log_y(axes, limits)
-            for value, own in rows[rows["width"] == width].groupby("value", sort=False):
-                _curves(axes, own, colours[value], value)
+            for value, value_rows in rows[rows["width"] == width].groupby("value", sort=False):
+                _curves(axes, value_rows, colours[value], value)
         name = f"{method}: {key}" if table["method"].nunique() > 1 else key
         column[0].legend(
             title=textwrap.fill(name, 30),

@@ -5,12 +5,10 @@ import textwrap
 from matplotlib.figure import Figure
 
 from bdl_assets.reporting import canvas, scales
-from bdl_assets.reporting.figure import Source
-from bdl_assets.reporting.figure import Tables
-from bdl_assets.reporting.figure import one_of
+from bdl_assets.reporting.figure import Source, Tables, one_of
 from bdl_assets.reporting.wording import dataset_title
 from bdl_assets.sweeps.figures import models
-from bdl_assets.sweeps.figures.panels import MOST_PANELS
+from bdl_assets.sweeps.figures.panels import MOST_PANELS, NO_USABLE_FITS
 
 
 def read(source: Source) -> list[str]:
@@ -43,26 +41,28 @@ ORDER BY ALL""",
 def draw(data: Tables) -> Figure:
     errors, cases = data["errors"], data["cases"]
     if errors.empty:
-        return canvas.message(canvas.NOTHING_LEARNT)
+        return canvas.message(NO_USABLE_FITS)
     columns = 2 if len(cases) == 4 else min(len(cases), 3)
     rows = -(-len(cases) // columns)
     figure = Figure(figsize=(max(3.6 * columns, 7), 2.9 * rows + 1), layout="constrained")
-    depths, looks = sorted(set(errors["depth"])), models.looks(data["models"])
+    depths, styles = sorted(set(errors["depth"])), models.styles(data["models"])
     for index, (dataset, width) in enumerate(cases[["dataset", "width"]].to_numpy()):
         axes = figure.add_subplot(rows, columns, index + 1, xscale="log", xlabel="Depth")
         case = errors[(errors["dataset"] == dataset) & (errors["width"] == width)]
         title = f"{'ABCDEF'[index]}   {dataset_title(dataset)}, width {width}"
         axes.set_title(textwrap.fill(title, 44, max_lines=3), loc="left")
         axes.set_ylabel("" if index % columns else "Test L1 (log scale)")
-        for (method, variant), look in looks.items():
-            own = case[(case["method"] == method) & (case["variant"] == variant)]
-            axes.errorbar(own["depth"], own["mean"], own["stderr"], ms=3, elinewidth=0.7, **look)
-            if len(valley := own[own["valley"]]):
-                star = canvas.STAR | {"mfc": look["color"]}
+        for (method, variant), style in styles.items():
+            line = case[(case["method"] == method) & (case["variant"] == variant)]
+            axes.errorbar(
+                line["depth"], line["mean"], line["stderr"], ms=3, elinewidth=0.7, **style
+            )
+            if len(valley := line[line["valley"]]):
+                star = canvas.STAR | {"mfc": style["color"]}
                 axes.plot(valley["depth"], valley["mean"], label="A supported valley", **star)
         scales.log_y(axes, scales.log_range(case["mean"], margin=0.08))
         scales.label(axes.xaxis, scales.spaced_log(depths, 10))
     canvas.legend(figure, 7 if columns == 3 else 4)
     note = f"Showing {len(cases)} of {cases['available'].iloc[0]:,} pairs of dataset and width."
-    canvas.footnote(figure, note + models.left_out(data["models"]))
+    canvas.footnote(figure, note + models.left_out_note(data["models"]))
     return figure

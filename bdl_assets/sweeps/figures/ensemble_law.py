@@ -1,4 +1,4 @@
-"""Single runs, their mean and A + V/m against ensemble size; uncentred noise beside its twin."""
+"""Single runs, their mean and A + V/m against ensemble size."""
 
 import textwrap
 
@@ -9,11 +9,9 @@ from matplotlib.figure import Figure
 
 from bdl_assets.core.formatting import count
 from bdl_assets.reporting import canvas, scales
-from bdl_assets.reporting.figure import Source
-from bdl_assets.reporting.figure import Tables
-from bdl_assets.reporting.figure import one_of
+from bdl_assets.reporting.figure import Source, Tables, one_of
 from bdl_assets.reporting.wording import dataset_title, model_name
-from bdl_assets.sweeps.figures.panels import PANEL, choose_panels, each_panel, rows_of
+from bdl_assets.sweeps.figures.panels import PANEL, choose_panels, each_panel, note_panels, rows_of
 
 PREFERRED = ["poly03-exponential-20db", "poly07-gaussian-20db", "poly05-exponential-10db"]
 ROWS = {"mse": "Mean squared error", "bd": "Bhattacharyya distance"}
@@ -70,13 +68,15 @@ def draw(data: Tables) -> Figure:
         m = np.geomspace(runs["ensemble_size"].min(), runs["ensemble_size"].max(), 60)
         top.plot(m, law["a"] + law["v"] / m, "--", c=canvas.ORANGE, zorder=4, label="A + V/m")
         lines = [f"{letter}   {dataset_title(panel['dataset'])}"]
-        lines += [model] * (len(set(models)) > 1) + [f"width {law['width']}, depth {law['depth']}"]
+        if len(set(models)) > 1:
+            lines.append(model)
+        lines.append(f"width {law['width']}, depth {law['depth']}")
         title = "\n".join(textwrap.fill(line, 33, max_lines=3) for line in lines)
         top.set_title(title, loc="left", pad=17, size=9)
         bottom.set_xlabel("Ensemble size m (log scale)")
     for axes, label in zip(grid[:, 0], ROWS.values(), strict=True):
         axes.set_ylabel(f"{label} (log scale)")
-    canvas.note_panels(figure, data, models[0] if len(set(models)) == 1 else "")
+    note_panels(figure, data, models[0] if len(set(models)) == 1 else "")
     canvas.legend(figure)
     return figure
 

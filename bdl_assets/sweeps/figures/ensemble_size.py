@@ -3,11 +3,10 @@
 from matplotlib.figure import Figure
 
 from bdl_assets.reporting import canvas, scales
-from bdl_assets.reporting.figure import Source
-from bdl_assets.reporting.figure import Tables
-from bdl_assets.reporting.figure import one_of
+from bdl_assets.reporting.figure import Source, Tables, one_of
+from bdl_assets.stats.bounds import Verdict
 from bdl_assets.sweeps.figures import cells
-from bdl_assets.sweeps.figures.panels import PANEL, rows_of
+from bdl_assets.sweeps.figures.panels import PANEL, panel_grid, rows_of, why_empty
 
 PREFERRED = [f"poly{order:02}-gaussian-20db" for order in (7, 5, 3)] + [
     f"poly{order:02}-exponential-10db" for order in (7, 5)
@@ -59,10 +58,10 @@ ORDER BY ALL""",
 
 def draw(data: Tables) -> Figure:
     table = data["cells"]
-    if reason := canvas.why_empty(table):
+    if reason := why_empty(table):
         return canvas.message(reason)
-    figure, panels = canvas.panel_grid(
-        data, "Width (log scale)", "Bhattacharyya distance (log scale)", sized=False
+    figure, panels = panel_grid(
+        data, "Width (log scale)", "Bhattacharyya distance (log scale)", one_ensemble_size=False
     )
     widths, sizes = sorted(set(table["width"])), sorted(set(table["ensemble_size"]))
     colours = scales.line_colours(sizes)
@@ -77,7 +76,7 @@ def draw(data: Tables) -> Figure:
             scales.banded_line(axes, line, "width", colours.cmap(colours.norm(size)))
         best = rows_of(data["verdicts"], panel).merge(table)
         axes.plot(best["width"], best["mean"], label="Winning size", **canvas.DOT)
-        if len(shown := best[best["verdict"] == "supported"]):
+        if len(shown := best[best["verdict"] == Verdict.SUPPORTED]):
             axes.plot(shown["width"], shown["mean"], label="Supported inner optimum", **canvas.STAR)
 
     scales.colour_bar(figure, colours, "Ensemble size", scales.spaced_log(sizes, 16))

@@ -7,11 +7,15 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from bdl_assets.reporting import canvas
-from bdl_assets.reporting.figure import Source
-from bdl_assets.reporting.figure import Tables
-from bdl_assets.reporting.figure import one_of
+from bdl_assets.reporting.figure import Source, Tables, one_of
 from bdl_assets.sweeps.figures import cells
-from bdl_assets.sweeps.figures.panels import PANEL, PAPERS_DATASETS, choose_panels, rows_of
+from bdl_assets.sweeps.figures.panels import (
+    DATASETS_IN_PAPER,
+    PANEL,
+    choose_panels,
+    panel_grid,
+    rows_of,
+)
 
 LINES = {
     "best": ("Best", canvas.BLUE, 1.5),
@@ -26,7 +30,7 @@ def read(source: Source) -> list[str]:
   FROM curves JOIN fits USING (study, fit_id)
   WHERE {source.in_study}
   GROUP BY ALL"""
-    panels = choose_panels(source, candidates, PAPERS_DATASETS)
+    panels = choose_panels(source, candidates, DATASETS_IN_PAPER)
     curves = source.query(
         "curves",
         f"""
@@ -47,8 +51,8 @@ def draw(data: Tables) -> Figure:
             "Nothing to draw: this needs a scored fit that did not diverge, "
             "on a synthetic dataset with one input."
         )
-    figure, panels = canvas.panel_grid(data, "x", "y", sized=False)
-    # A polynomial soars beyond the training range; the scale follows the points within it.
+    figure, panels = panel_grid(data, "x", "y", one_ensemble_size=False)
+    # A polynomial grows fast beyond the training range, so the scale follows the points within it.
     inside = data["points"].loc[data["points"]["split"] == "test", "y"]
     legend: dict[str, Artist] = {}
 
@@ -89,10 +93,10 @@ def draw(data: Tables) -> Figure:
 
 
 def _bands(axes: Axes, curve: pd.DataFrame) -> None:
-    model = curve["epistemic_std"]
+    epistemic = curve["epistemic_std"]
     for name, std, alpha in (
-        ("± 2 sd, model", model, 0.35),
-        ("± 2 sd, model and noise", np.hypot(model, curve["aleatoric_std"]), 0.16),
+        ("± 2 sd, model", epistemic, 0.35),
+        ("± 2 sd, model and noise", np.hypot(epistemic, curve["aleatoric_std"]), 0.16),
     ):
         low, high = curve["mean"] - 2 * std, curve["mean"] + 2 * std
         axes.fill_between(curve["x"], low, high, color=canvas.BLUE, alpha=alpha, lw=0, label=name)

@@ -3,21 +3,22 @@
 from matplotlib.figure import Figure
 
 from bdl_assets.reporting import canvas, scales
-from bdl_assets.reporting.figure import Source
-from bdl_assets.reporting.figure import Tables
-from bdl_assets.reporting.figure import one_of
+from bdl_assets.reporting.figure import Source, Tables, one_of
 from bdl_assets.sweeps.figures import cells
 from bdl_assets.sweeps.figures.panels import (
+    BEST,
+    DATASETS_IN_PAPER,
+    NO_USABLE_FITS,
     PANEL,
-    PAPERS_DATASETS,
     choose_panels,
     noise_floor,
+    panel_grid,
     rows_of,
 )
 
 RULES = {
     "cheapest_tied": ("Cheapest tied", {"marker": "D", "ms": 6, "mfc": canvas.ORANGE}),
-    "best": (canvas.BEST, {}),
+    "best": (BEST, {}),
 }
 
 
@@ -29,7 +30,7 @@ def read(source: Source) -> list[str]:
   GROUP BY ALL"""
     shown = (
         f"{source.in_study}\n  AND"
-        f" {one_of(PANEL, choose_panels(source, candidates, PAPERS_DATASETS))}"
+        f" {one_of(PANEL, choose_panels(source, candidates, DATASETS_IN_PAPER))}"
     )
     source.query(
         "architectures",
@@ -54,8 +55,8 @@ ORDER BY ALL""",
 def draw(data: Tables) -> Figure:
     table = data["architectures"]
     if table.empty:
-        return canvas.message(canvas.NOTHING_LEARNT)
-    figure, panels = canvas.panel_grid(data, "Parameters (log scale)", "Test L1 (log scale)")
+        return canvas.message(NO_USABLE_FITS)
+    figure, panels = panel_grid(data, "Parameters (log scale)", "Test L1 (log scale)")
     costs = scales.log_range(table["parameters"], margin=0.05)
 
     for axes, panel in panels:
@@ -64,23 +65,23 @@ def draw(data: Tables) -> Figure:
         scales.log_y(axes, scales.log_range(rows["test_l1"], floors, margin=0.06))
         axes.set(xscale="log", xlim=costs)
         scales.label(axes.xaxis, scales.log_ticks(*costs))
-        for own, colour, name in (
+        for points, colour, name in (
             (rows[~rows["tied"]], "0.65", "Architecture"),
             (rows[rows["tied"]], canvas.BLUE, "Tied with the best"),
         ):
-            x, y, error = own["parameters"], own["test_l1"], own["test_stderr"]
+            x, y, error = points["parameters"], points["test_l1"], points["test_stderr"]
             axes.vlines(x, y - error, y + error, color=colour, lw=0.7)
             axes.plot(x, y, "o", c=colour, ms=3, mew=0, label=name)
         edge = rows[rows["frontier"]]
         axes.step(edge["parameters"], edge["test_l1"], "k", where="post", lw=0.8, label="Frontier")
         if floor is not None:
             axes.axhline(floor, color="0.2", ls="--", lw=0.9, label="Noise floor")
-        chosen, said = rows_of(data["recommendations"], panel).set_index("rule"), []
-        for rule, (name, look) in RULES.items():
+        chosen, choices = rows_of(data["recommendations"], panel).set_index("rule"), []
+        for rule, (name, style) in RULES.items():
             row = chosen.loc[rule]
-            axes.plot(row["parameters"], row["test_l1"], label=name, **canvas.STAR | look)
-            said.append(f"{rule.removesuffix('_tied')} {row['width']} × {row['depth']}")
-        canvas.corner_text(axes, f"width × depth: {', '.join(said)}")
+            axes.plot(row["parameters"], row["test_l1"], label=name, **canvas.STAR | style)
+            choices.append(f"{rule.removesuffix('_tied')} {row['width']} × {row['depth']}")
+        canvas.corner_text(axes, f"width × depth: {', '.join(choices)}")
 
     canvas.legend(figure, 6 if len(panels) > 1 else 3)
     return figure

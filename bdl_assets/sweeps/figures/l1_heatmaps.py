@@ -8,10 +8,17 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from bdl_assets.reporting import canvas, scales
-from bdl_assets.reporting.figure import Source
-from bdl_assets.reporting.figure import Tables
+from bdl_assets.reporting.figure import Source, Tables
+from bdl_assets.reporting.grid import grid_axes, on_grid, read_grid
 from bdl_assets.sweeps.figures import cells
-from bdl_assets.sweeps.figures.panels import noise_floor, rows_of
+from bdl_assets.sweeps.figures.panels import (
+    BEST,
+    CHOSEN,
+    noise_floor,
+    panel_grid,
+    rows_of,
+    why_empty,
+)
 
 PREFERRED = [f"poly{order:02}-gaussian-20db" for order in (3, 5, 7, 2, 4, 10)]
 BLANK = "0.9"
@@ -22,24 +29,24 @@ def read(source: Source) -> list[str]:
     fit_ids = cells.read_cells(source, "l1", "test", PREFERRED)
     cells.read_chosen(source)
     cells.read_noise_floor(source, "l1", "test")
-    cells.read_grid(source)
+    read_grid(source)
     return fit_ids
 
 
 def draw(data: Tables) -> Figure:
-    if reason := canvas.why_empty(data["cells"]):
+    if reason := why_empty(data["cells"]):
         return canvas.message(reason)
-    figure, panels = canvas.panel_grid(data, "Width (units per layer)", "Depth (hidden layers)")
-    widths, depths = cells.grid_axes(data)
+    figure, panels = panel_grid(data, "Width (units per layer)", "Depth (hidden layers)")
+    widths, depths = grid_axes(data)
     colours = scales.log_colours(scales.log_range(data["cells"]["mean"]))
     legend: dict[str, Line2D | Patch] = {
-        canvas.CHOSEN: Line2D([], [], **canvas.DOT),
-        canvas.BEST: Line2D([], [], **canvas.STAR),
+        CHOSEN: Line2D([], [], **canvas.DOT),
+        BEST: Line2D([], [], **canvas.STAR),
     }
 
     for axes, panel in panels:
         rows = rows_of(data["cells"], panel)
-        values = cells.on_grid(rows, data)
+        values = on_grid(rows, data)
         axes.set_facecolor(BLANK)
         axes.pcolormesh(values, norm=colours.norm, cmap=colours.cmap)
         chosen = rows_of(data["chosen"], panel)

@@ -1,14 +1,12 @@
-"""Each method's bands about the true signal, where thin ones can be seen."""
+"""Each method's bands with the true signal subtracted, so that thin bands can be seen."""
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from bdl_assets.reporting import canvas
-from bdl_assets.reporting.figure import Source
-from bdl_assets.reporting.figure import Tables
-from bdl_assets.reporting.figure import one_of
+from bdl_assets.reporting.figure import Source, Tables, one_of
 from bdl_assets.sweeps.figures import cells, models
-from bdl_assets.sweeps.figures.panels import PANEL, choose_panels, rows_of
+from bdl_assets.sweeps.figures.panels import PANEL, choose_panels, panel_grid, rows_of
 
 
 def read(source: Source) -> list[str]:
@@ -34,28 +32,33 @@ ORDER BY ALL""",
 def draw(data: Tables) -> Figure:
     if data["curves"].empty or data["points"].empty:
         return canvas.message("Nothing to draw: this needs a scored fit on data with one input.")
-    figure, panels = canvas.panel_grid(data, "x", "Difference from the true signal", sized=False)
+    figure, panels = panel_grid(
+        data, "x", "Difference from the true signal", one_ensemble_size=False
+    )
     for axes, panel in panels:
         points, curve = rows_of(data["points"], panel), rows_of(data["curves"], panel)
         if points.empty or curve.empty:
             continue
         x, noise = curve["x"], points["y"] - points["signal"]
         error = curve["mean"] - np.interp(x, points["x"], points["signal"])
-        whole = np.hypot(curve["epistemic_std"], curve["aleatoric_std"])
+        total_std = np.hypot(curve["epistemic_std"], curve["aleatoric_std"])
         for side in (-1, 1):
             axes.axvspan(side, side * 1.1, color="0.94", lw=0, zorder=0)
         axes.plot(points["x"], noise, ".", ms=2, mew=0, c="0.45", label="Held-out points")
         for name, std, colour, alpha in (
-            ("± 2 sd, model and noise, scaled", whole, canvas.BLUE, 0.18),
+            ("± 2 sd, model and noise, scaled", total_std, canvas.BLUE, 0.18),
             ("± 2 sd of the draws, unscaled", curve["raw_std"], canvas.ORANGE, 0.35),
         ):
             band = error - 2 * std, error + 2 * std
             axes.fill_between(x, *band, color=colour, alpha=alpha, lw=0, label=name)
         axes.axhline(0, color="k", ls="--", lw=0.8)
         axes.plot(x, error, color=canvas.BLUE, lw=1.1, label="Mean")
-        reach = 7 * noise.std() or 1.0
-        axes.set(xlim=(-1.1, 1.1), ylim=(-reach, reach), xticks=[-1, -0.5, 0, 0.5, 1])
-        fit, doubt = curve.iloc[0], "" if curve["converged"].fillna(True).all() else ", unconverged"
-        canvas.corner_text(axes, f"width {fit['width']}, depth {fit['depth']}{doubt}")
+        y_limit = 7 * noise.std() or 1.0
+        axes.set(xlim=(-1.1, 1.1), ylim=(-y_limit, y_limit), xticks=[-1, -0.5, 0, 0.5, 1])
+        fit = curve.iloc[0]
+        note = f"width {fit['width']}, depth {fit['depth']}"
+        if not curve["converged"].fillna(True).all():
+            note += ", unconverged"
+        canvas.corner_text(axes, note)
     canvas.legend(figure, 4 if len(panels) > 1 else 2)
     return figure

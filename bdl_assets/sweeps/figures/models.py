@@ -3,11 +3,10 @@
 from typing import Any
 
 import pandas as pd
+from matplotlib.axes import Axes
 
 from bdl_assets.inference import METHODS
-from bdl_assets.reporting.figure import Source
-from bdl_assets.reporting.figure import literal
-from bdl_assets.reporting.figure import one_of
+from bdl_assets.reporting.figure import Source, literal, one_of
 from bdl_assets.reporting.wording import model_name
 
 MODEL = ["method", "variant"]
@@ -19,14 +18,14 @@ _MARKERS = "osD^vP"
 
 
 def best(source: Source) -> str:
-    """A subquery: the architecture that validation rows choose for each dataset and model."""
+    """A subquery for the architecture that validation rows choose for each dataset and model."""
     return f"""(
   SELECT study, {AT_BEST}, ensemble_size FROM recommendations
   WHERE {source.in_study} AND rule = 'best')"""
 
 
 def read_models(source: Source) -> str:
-    """Query `models`, the first few, methods taking turns; return a condition that selects them."""
+    """Reads the first few models, with methods taking turns. Returns SQL that selects them."""
     methods = ", ".join(map(literal, METHODS))
     models = source.query(
         "models",
@@ -40,7 +39,7 @@ LIMIT {MOST_MODELS}""",
     return one_of(MODEL, models)
 
 
-def looks(models: pd.DataFrame) -> dict[tuple[str, str], dict[str, Any]]:
+def styles(models: pd.DataFrame) -> dict[tuple[str, str], dict[str, Any]]:
     """A method has one colour in every figure; its variants differ by marker."""
     colours = dict(zip(METHODS, _COLOURS, strict=False))
     turns = models.groupby("method").cumcount()
@@ -54,8 +53,8 @@ def looks(models: pd.DataFrame) -> dict[tuple[str, str], dict[str, Any]]:
     }
 
 
-def in_rows(axes: Any, models: pd.DataFrame, table: pd.DataFrame) -> pd.Series:
-    """Label a row for each model, from the top; return the height of each of the table's rows."""
+def place_in_rows(axes: Axes, models: pd.DataFrame, table: pd.DataFrame) -> pd.Series:
+    """Labels a row for each model, from the top, and returns the y of each of the table's rows."""
     keys = pd.MultiIndex.from_frame(models[MODEL])
     axes.set_yticks(range(len(keys)), [model_name(*key) for key in keys])
     axes.set_ylim(len(keys) - 0.5, -0.5)
@@ -64,6 +63,6 @@ def in_rows(axes: Any, models: pd.DataFrame, table: pd.DataFrame) -> pd.Series:
     return pd.Series(keys.get_indexer(pd.MultiIndex.from_frame(table[MODEL])), table.index)
 
 
-def left_out(models: pd.DataFrame) -> str:
+def left_out_note(models: pd.DataFrame) -> str:
     available = models["available"].iloc[0]
     return f" Showing {len(models)} of {available:,} models." if len(models) < available else ""

@@ -1,23 +1,23 @@
-"""Each method's spread, and its estimate of the noise, over the true noise."""
+"""Each method's spread, and its estimate of the noise, divided by the true noise."""
 
 import pandas as pd
 from matplotlib.figure import Figure
 
 from bdl_assets.reporting import canvas, scales
-from bdl_assets.reporting.figure import Source
-from bdl_assets.reporting.figure import Tables
-from bdl_assets.stats.bounds import MARGIN
+from bdl_assets.reporting.figure import Source, Tables
+from bdl_assets.stats.bounds import MARGIN, Verdict
 from bdl_assets.sweeps.figures import models
+from bdl_assets.sweeps.figures.panels import NO_USABLE_FITS
 
 PANELS = {
     "spread_is_the_noise": "A   Spread of the draws",
     "noise_is_recovered": "B   The method's estimate of the noise",
 }
 VERDICTS = {
-    "supported": ("Within 10%", canvas.BLUE),
-    "not_supported": ("Off by more", canvas.ORANGE),
-    "inconclusive": ("Inconclusive", "0.55"),
-    "exploratory": ("Too few replicates", "0.55"),
+    Verdict.SUPPORTED: ("Within 10%", canvas.BLUE),
+    Verdict.NOT_SUPPORTED: ("Off by more", canvas.ORANGE),
+    Verdict.INCONCLUSIVE: ("Inconclusive", "0.55"),
+    Verdict.EXPLORATORY: ("Too few replicates", "0.55"),
 }
 
 
@@ -40,23 +40,23 @@ ORDER BY ALL""",
 def draw(data: Tables) -> Figure:
     ratios = data["ratios"]
     if ratios.empty:
-        return canvas.message(canvas.NOTHING_LEARNT)
+        return canvas.message(NO_USABLE_FITS)
     figure = Figure(figsize=(9, 1.6 + 0.45 * len(data["models"])), layout="constrained")
     datasets = ratios["dataset"].rank(method="dense")
     shift = 0.7 * ((datasets - 0.5) / datasets.max() - 0.5)
     for axes, (name, title) in zip(figure.subplots(1, 2, sharey=True), PANELS.items(), strict=True):
         rows = ratios[ratios["finding"] == name]
-        height = models.in_rows(axes, data["models"], rows) + shift[rows.index]
+        height = models.place_in_rows(axes, data["models"], rows) + shift[rows.index]
         limits = scales.log_range(rows["ratio"].clip(1e-3), pd.Series([0.8, 1.25]), margin=0.1)
         axes.set(xscale="log", xlim=limits, xlabel="Times the true noise (log scale)")
         scales.label(axes.xaxis, scales.log_ticks(*limits))
         axes.set_title(title, loc="left")
         axes.axvspan(1 - MARGIN, 1 + MARGIN, color="0.92", lw=0, zorder=0)
-        for verdict, own in rows.groupby("verdict"):
+        for verdict, cases in rows.groupby("verdict"):
             label, colour = VERDICTS[verdict]
-            axes.hlines(height[own.index], own["low"], own["high"], color=colour, lw=1)
-            axes.plot(own["ratio"], height[own.index], "o", c=colour, ms=4, mew=0, label=label)
+            axes.hlines(height[cases.index], cases["low"], cases["high"], color=colour, lw=1)
+            axes.plot(cases["ratio"], height[cases.index], "o", c=colour, ms=4, mew=0, label=label)
     canvas.legend(figure)
     note = "A dot is one dataset, within the bounds that its verdict uses."
-    canvas.footnote(figure, note + models.left_out(data["models"]))
+    canvas.footnote(figure, note + models.left_out_note(data["models"]))
     return figure

@@ -1,39 +1,34 @@
 """A panel is one dataset, method and variant. This chooses the few that a figure has room for."""
 
-from collections.abc import Iterator, Sequence
-
 import textwrap
+from collections.abc import Iterator, Sequence
 from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
+
 from bdl_assets.core.formatting import count
 from bdl_assets.reporting.canvas import footnote
+from bdl_assets.reporting.figure import Source, Tables, literal
 from bdl_assets.reporting.wording import dataset_title, spaced_out
-
-from bdl_assets.reporting.figure import Source
-from bdl_assets.reporting.figure import Tables
-from bdl_assets.reporting.figure import literal
 
 PANEL = ["dataset", "method", "variant"]
 MOST_PANELS = 6
-PAPERS_DATASETS = [f"poly{order:02}-gaussian-20db" for order in (3, 5, 7)] + [
+DATASETS_IN_PAPER = [f"poly{order:02}-gaussian-20db" for order in (3, 5, 7)] + [
     f"poly{order:02}-exponential-10db" for order in (5, 7)
 ]
 
 
 CHOSEN, BEST = "Depth chosen on validation rows", "Best on validation rows"
 NOTHING_SCORED = "Nothing to draw yet: no architecture has been scored on this metric and split."
-NO_MODEL = "Nothing to draw yet: the model has not been made."
-NOTHING_LEARNT = "Nothing to draw: no architecture is scored in full, or every fit failed."
-
-
+NO_USABLE_FITS = "Nothing to draw: no architecture is scored in full, or every fit failed."
 
 
 def choose_panels(
     source: Source, candidates: str, preferred: Sequence[str], most: int = MOST_PANELS
 ) -> pd.DataFrame:
-    """Query `panels`: the first few candidates, and how many there were.
+    """Runs the query `panels`, which gives the first few candidates and how many there were.
 
     `candidates` selects a row per panel, with `ensemble_size` and `cells` (those with a value).
     Models are compared on one dataset before another is added, and methods and signals take turns.
@@ -72,6 +67,7 @@ def noise_floor(data: Tables, panel: pd.Series) -> float | None:
 
 
 def why_empty(cells: pd.DataFrame) -> str | None:
+    """The message to show in place of a figure, if its cells have no values."""
     if cells.empty:
         return NOTHING_SCORED
     if np.isfinite(cells["mean"]).any():
@@ -88,9 +84,12 @@ def panel_grid(
     *,
     height: float = 2.9,
     projection: str | None = None,
-    sized: bool = True,
+    one_ensemble_size: bool = True,
 ) -> tuple[Figure, list[tuple[Any, pd.Series]]]:
-    """A figure with titled axes for each panel. `sized`: a panel shows one ensemble size."""
+    """Makes a figure with titled axes for each panel.
+
+    With `one_ensemble_size`, each panel shows a single size, which its title or the note names.
+    """
     panels = data["panels"]
     columns = 2 if len(panels) == 4 else min(len(panels), 3)
     rows = -(-len(panels) // columns)
@@ -98,13 +97,16 @@ def panel_grid(
     size = (3.3 * scale * columns + 1, height * scale * rows + 0.7)
     figure = Figure(figsize=size, layout="constrained")
 
-    keys = ["method", "variant", *(["ensemble_size"] if sized else [])]
+    keys = ["method", "variant", *(["ensemble_size"] if one_ensemble_size else [])]
     varying = [key for key in keys if panels[key].nunique() > 1]
     grid = figure.add_gridspec(rows, columns)
     placed = []
     for index, panel in enumerate(each_panel(data)):
         axes = figure.add_subplot(grid[index], projection=projection)
-        lines = [f"{'ABCDEFGH'[index]}   {dataset_title(panel['dataset'])}", _model(panel, varying)]
+        lines = [
+            f"{'ABCDEFGH'[index]}   {dataset_title(panel['dataset'])}",
+            _model_label(panel, varying),
+        ]
         wrapped = [textwrap.fill(line, int(40 * scale), max_lines=3) for line in lines if line]
         axes.set_title("\n".join(wrapped), loc="left")
         if projection or index + columns >= len(panels):
@@ -112,17 +114,19 @@ def panel_grid(
         if projection or index % columns == 0:
             axes.set_ylabel(y_label)
         placed.append((axes, panel))
-    note_panels(figure, data, _model(panels.iloc[0], [key for key in keys if key not in varying]))
+    note_panels(
+        figure, data, _model_label(panels.iloc[0], [key for key in keys if key not in varying])
+    )
     return figure, placed
 
 
-def _model(panel: pd.Series, keys: Sequence[str]) -> str:
+def _model_label(panel: pd.Series, keys: Sequence[str]) -> str:
     parts = [f"ensemble size {panel[k]}" if k == "ensemble_size" else panel[k] for k in keys]
     return spaced_out(", ".join(part for part in parts if part != "default"))
 
 
 def note_panels(figure: Figure, data: Tables, shared: str) -> None:
-    """Say beneath the figure what its panels have in common and what is left out."""
+    """Says beneath the figure what its panels have in common and what is left out."""
     shown, available = len(data["panels"]), data["panels"]["available"].iloc[0]
     parts = [f"Model: {shared}."] if shared else []
     if shown < available:
@@ -130,12 +134,12 @@ def note_panels(figure: Figure, data: Tables, shared: str) -> None:
     if "cells" in data:
         # A fit appears once for each ensemble size.
         by_architecture = data["cells"].groupby(["dataset", "method", "variant", "width", "depth"])
-        most = by_architecture[["n", "n_collapsed", "n_diverged"]].max()
-        even = most["n"].nunique() == 1
-        replicates = count(most["n"].max(), "replicate")
+        counts = by_architecture[["n", "n_collapsed", "n_diverged"]].max()
+        even = counts["n"].nunique() == 1
+        replicates = count(counts["n"].max(), "replicate")
         parts.append(f"{replicates} per value." if even else f"Up to {replicates} per value.")
-        if collapsed := most["n_collapsed"].sum():
+        if collapsed := counts["n_collapsed"].sum():
             parts.append(f"{count(collapsed, 'fit')} collapsed (included).")
-        if diverged := most["n_diverged"].sum():
+        if diverged := counts["n_diverged"].sum():
             parts.append(f"{count(diverged, 'fit')} diverged (left out).")
     footnote(figure, " ".join(parts))

@@ -1,11 +1,11 @@
-"""What each method's predictions are worth, against the time it takes to fit."""
+"""The quality of each method's predictions, against the time it takes to fit."""
 
 from matplotlib.figure import Figure
 
 from bdl_assets.reporting import canvas, scales
-from bdl_assets.reporting.figure import Source
-from bdl_assets.reporting.figure import Tables
+from bdl_assets.reporting.figure import Source, Tables
 from bdl_assets.sweeps.figures import models
+from bdl_assets.sweeps.figures.panels import NO_USABLE_FITS
 
 PANELS = {
     "crps": "Test CRPS",
@@ -35,23 +35,21 @@ ORDER BY ALL""",
 def draw(data: Tables) -> Figure:
     scores = data["scores"]
     if scores.empty:
-        return canvas.message(canvas.NOTHING_LEARNT)
+        return canvas.message(NO_USABLE_FITS)
     metrics = [metric for metric in PANELS if (scores["metric"] == metric).any()]
     figure = Figure(figsize=(2 + 3 * len(metrics), 4), layout="constrained")
-    costs, looks = scales.log_range(scores["seconds"], margin=0.05), models.looks(data["models"])
+    costs, styles = scales.log_range(scores["seconds"], margin=0.05), models.styles(data["models"])
     for index, metric in enumerate(metrics):
-        axes, rows = (
-            figure.add_subplot(1, len(metrics), index + 1),
-            scores[scores["metric"] == metric],
-        )
+        axes = figure.add_subplot(1, len(metrics), index + 1)
+        rows = scores[scores["metric"] == metric]
         axes.set_title(f"{'ABC'[index]}   {PANELS[metric]}", loc="left")
         axes.set(xscale="log", xlim=costs, xlabel="Seconds to fit (log scale)")
         scales.label(axes.xaxis, scales.log_ticks(*costs))
         scales.log_y(axes, scales.log_range(rows["value"], margin=0.06))
-        for (method, variant), look in looks.items():
-            own = rows[(rows["method"] == method) & (rows["variant"] == variant)]
-            axes.plot(own["seconds"], own["value"], ls="", ms=5, mew=0, alpha=0.8, **look)
+        for (method, variant), style in styles.items():
+            points = rows[(rows["method"] == method) & (rows["variant"] == variant)]
+            axes.plot(points["seconds"], points["value"], ls="", ms=5, mew=0, alpha=0.8, **style)
     canvas.legend(figure, 2 * len(metrics))
     note = "A dot is one architecture, as a geometric mean over datasets and replicates."
-    canvas.footnote(figure, note + models.left_out(data["models"]))
+    canvas.footnote(figure, note + models.left_out_note(data["models"]))
     return figure

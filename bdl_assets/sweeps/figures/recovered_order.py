@@ -8,9 +8,9 @@ from matplotlib.ticker import MaxNLocator
 
 from bdl_assets.core.formatting import count
 from bdl_assets.reporting import canvas, scales
-from bdl_assets.reporting.figure import Source
-from bdl_assets.reporting.figure import Tables
+from bdl_assets.reporting.figure import Source, Tables
 from bdl_assets.sweeps.figures import cells
+from bdl_assets.sweeps.figures.panels import NO_USABLE_FITS
 
 
 def read(source: Source) -> list[str]:
@@ -40,7 +40,7 @@ ORDER BY ALL""",
 
 def draw(data: Tables) -> Figure:
     if data["orders"].empty or data["coefficient_errors"].empty:
-        return canvas.message(canvas.NOTHING_LEARNT)
+        return canvas.message(NO_USABLE_FITS)
     figure = Figure(figsize=(9.5, 4.2), layout="constrained")
     left, right = figure.subplots(1, 2)
     _orders(left, data["orders"])

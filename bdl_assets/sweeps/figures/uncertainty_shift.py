@@ -4,9 +4,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from bdl_assets.reporting import canvas, scales
-from bdl_assets.reporting.figure import Source
-from bdl_assets.reporting.figure import Tables
+from bdl_assets.reporting.figure import Source, Tables
 from bdl_assets.sweeps.figures import models
+from bdl_assets.sweeps.figures.panels import NO_USABLE_FITS
 
 PANELS = {
     "raw_epistemic_std": "A   Spread of the draws, unscaled",
@@ -34,7 +34,7 @@ ORDER BY ALL""",
 def draw(data: Tables) -> Figure:
     scores = data["scores"]
     if scores.empty:
-        return canvas.message(canvas.NOTHING_LEARNT)
+        return canvas.message(NO_USABLE_FITS)
     figure = Figure(figsize=(11, 1.6 + 0.45 * len(data["models"])), layout="constrained")
     limits = scales.log_range(scores.loc[scores["metric"] != "coverage_90", "mean"], margin=0.05)
     for axes, (metric, title) in zip(
@@ -42,9 +42,9 @@ def draw(data: Tables) -> Figure:
     ):
         axes.set_title(title, loc="left")
         for split, (name, colour, shift) in SPLITS.items():
-            own = scores[(scores["metric"] == metric) & (scores["split"] == split)]
-            height = models.in_rows(axes, data["models"], own) + shift
-            axes.plot(own["mean"], height, "o", c=colour, ms=5, mew=0, alpha=0.7, label=name)
+            rows = scores[(scores["metric"] == metric) & (scores["split"] == split)]
+            height = models.place_in_rows(axes, data["models"], rows) + shift
+            axes.plot(rows["mean"], height, "o", c=colour, ms=5, mew=0, alpha=0.7, label=name)
         if metric == "coverage_90":
             axes.axvline(0.9, color="0.2", ls="--", lw=0.9)
             axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
@@ -53,5 +53,5 @@ def draw(data: Tables) -> Figure:
             scales.label(axes.xaxis, scales.log_ticks(*limits))
     canvas.legend(figure)
     note = "A dot is one dataset's mean over replicates."
-    canvas.footnote(figure, note + models.left_out(data["models"]))
+    canvas.footnote(figure, note + models.left_out_note(data["models"]))
     return figure

@@ -1,6 +1,7 @@
 """Every verdict's effect and bounds: a column for each claim, a row for each dataset and model."""
 
 import textwrap
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,33 +11,35 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from bdl_assets.core.formatting import in_words
 from bdl_assets.reporting import canvas
-from bdl_assets.reporting.figure import Source
-from bdl_assets.reporting.figure import Tables
+from bdl_assets.reporting.figure import Source, Tables
 from bdl_assets.reporting.wording import dataset_title, spaced_out
-from bdl_assets.stats.bounds import MARGIN
+from bdl_assets.stats.bounds import MARGIN, Verdict
 from bdl_assets.sweeps.figures.panels import PANEL
 
 MOST_ROWS = 60
-# (claim, metric) -> title, axis label, and the margin as an effect
+
+
+class ForestColumn(NamedTuple):
+    title: str
+    x_label: str
+    margin: float  # as an effect
+
+
 COLUMNS = {
-    ("optimal_depth", "l1"): ("Optimal depth\nL1", "Gain of the inner depth", MARGIN),
-    ("no_optimal_width", "l1"): ("No optimal width\nL1", "Gain of the widest", -MARGIN),
-    ("optimal_ensemble_size", "l1"): (
-        "Optimal ensemble size\nL1",
-        "Gain of the inner size",
-        MARGIN,
+    ("optimal_depth", "l1"): ForestColumn("Optimal depth\nL1", "Gain of the inner depth", MARGIN),
+    ("no_optimal_width", "l1"): ForestColumn("No optimal width\nL1", "Gain of the widest", -MARGIN),
+    ("optimal_ensemble_size", "l1"): ForestColumn(
+        "Optimal ensemble size\nL1", "Gain of the inner size", MARGIN
     ),
-    ("optimal_ensemble_size", "bd"): (
-        "Optimal ensemble size\nBhattacharyya distance",
-        "Gain of the inner size",
-        MARGIN,
+    ("optimal_ensemble_size", "bd"): ForestColumn(
+        "Optimal ensemble size\nBhattacharyya distance", "Gain of the inner size", MARGIN
     ),
 }
-LOOKS = {
-    "supported": (canvas.BLUE, "o"),
-    "not_supported": (canvas.ORANGE, "s"),
-    "inconclusive": ("0.45", "d"),
-    "exploratory": ("0.45", "."),
+STYLES = {
+    Verdict.SUPPORTED: (canvas.BLUE, "o"),
+    Verdict.NOT_SUPPORTED: (canvas.ORANGE, "s"),
+    Verdict.INCONCLUSIVE: ("0.45", "d"),
+    Verdict.EXPLORATORY: ("0.45", "."),
 }
 
 
@@ -61,24 +64,23 @@ def draw(data: Tables) -> Figure:
     table = table.merge(shown.reset_index(names="row"))
     widths = sorted(table["width"].dropna().unique())
     offsets = np.linspace(-0.5, 0.5, len(widths) + 4)[2:-2]
-    table["y"] = table["row"] + table["width"].map(dict(zip(widths, offsets, strict=True))).fillna(
-        0
-    )
+    offset_by_width = dict(zip(widths, offsets, strict=True))
+    table["y"] = table["row"] + table["width"].map(offset_by_width).fillna(0)
     judged = dict(iter(table.dropna(subset="effect").groupby(["claim", "metric"])))
     columns = [key for key in COLUMNS if key in judged]
 
-    pitch = float(np.clip(6 / len(shown), 0.24, 0.6))  # inches to a row
-    figure = Figure(figsize=(10.5, 1.7 + pitch * len(shown)), layout="constrained")
+    row_height = float(np.clip(6 / len(shown), 0.24, 0.6))  # inches
+    figure = Figure(figsize=(10.5, 1.7 + row_height * len(shown)), layout="constrained")
     grid = figure.subplots(1, len(columns), squeeze=False)[0]
     for axes, key in zip(grid, columns, strict=True):
-        title, label, margin = COLUMNS[key]
-        _forest(axes, judged[key], margin, size=3.5 if pitch > 0.4 else 2.2)
-        axes.set_title(title, loc="left")
-        axes.set(xlabel=label, ylim=(len(shown) - 0.5, -0.5), yticks=[])
+        column = COLUMNS[key]
+        _forest(axes, judged[key], column.margin, size=3.5 if row_height > 0.4 else 2.2)
+        axes.set_title(column.title, loc="left")
+        axes.set(xlabel=column.x_label, ylim=(len(shown) - 0.5, -0.5), yticks=[])
         stripes = np.arange(0, len(shown), 2)
         across = axes.get_yaxis_transform()
         axes.barh(stripes, 1, height=1, color="0.96", transform=across, zorder=0)
-    grid[0].set_yticks(range(len(shown)), _names(shown), size=8 if pitch > 0.4 else 7)
+    grid[0].set_yticks(range(len(shown)), _names(shown), size=8 if row_height > 0.4 else 7)
     grid[0].tick_params(axis="y", length=0)
 
     notes = [f"Widths: {', '.join(f'{width:.0f}' for width in widths)}."]
@@ -99,10 +101,12 @@ def _forest(axes: Axes, rows: pd.DataFrame, margin: float, size: float) -> None:
     axes.set_xlim(low - room, high + room)
     axes.axvline(0, color="0.2", lw=0.7)
     axes.axvline(margin, color="0.2", lw=0.7, ls="--", label="Margin of 10%")
-    for verdict, own in rows.groupby("verdict"):
-        colour, marker = LOOKS[verdict]
-        axes.hlines(own["y"], own["effect_low"], own["effect_high"], color=colour, lw=size / 3.5)
-        within, beyond = own[own["effect"] >= low], own[own["effect"] < low]
+    for verdict, cases in rows.groupby("verdict"):
+        colour, marker = STYLES[verdict]
+        axes.hlines(
+            cases["y"], cases["effect_low"], cases["effect_high"], color=colour, lw=size / 3.5
+        )
+        within, beyond = cases[cases["effect"] >= low], cases[cases["effect"] < low]
         name = in_words(verdict).capitalize()
         axes.plot(within["effect"], within["y"], marker, c=colour, ms=size, label=name)
         axes.plot([low - room / 2] * len(beyond), beyond["y"], "<", c=colour, ms=size)

@@ -3,10 +3,16 @@
 from matplotlib.figure import Figure
 
 from bdl_assets.reporting import canvas, scales
-from bdl_assets.reporting.figure import Source
-from bdl_assets.reporting.figure import Tables
+from bdl_assets.reporting.figure import Source, Tables
 from bdl_assets.sweeps.figures import cells
-from bdl_assets.sweeps.figures.panels import noise_floor, rows_of
+from bdl_assets.sweeps.figures.panels import (
+    BEST,
+    CHOSEN,
+    noise_floor,
+    panel_grid,
+    rows_of,
+    why_empty,
+)
 
 PREFERRED = ["poly05-exponential-10db", "poly07-exponential-10db"] + [
     f"poly{order:02}-gaussian-20db" for order in (3, 5, 7)
@@ -22,9 +28,9 @@ def read(source: Source) -> list[str]:
 
 def draw(data: Tables) -> Figure:
     table = data["cells"]
-    if reason := canvas.why_empty(table):
+    if reason := why_empty(table):
         return canvas.message(reason)
-    figure, panels = canvas.panel_grid(data, "Depth (hidden layers)", "Test L1 (log scale)")
+    figure, panels = panel_grid(data, "Depth (hidden layers)", "Test L1 (log scale)")
     widths, depths = sorted(set(table["width"])), sorted(set(table["depth"]))
     colours = scales.line_colours(widths)
     limits = scales.log_range(table["mean"], data["noise_floor"]["noise_floor"], margin=0.06)
@@ -37,8 +43,8 @@ def draw(data: Tables) -> Figure:
             axes.axhline(floor, color="0.2", ls="--", lw=0.9, label="Noise floor")
         chosen = rows_of(data["chosen"], panel).merge(table)
         best = chosen[chosen["best"]]
-        axes.plot(chosen["depth"], chosen["mean"], label=canvas.CHOSEN, **canvas.DOT)
-        axes.plot(best["depth"], best["mean"], label=canvas.BEST, **canvas.STAR)
+        axes.plot(chosen["depth"], chosen["mean"], label=CHOSEN, **canvas.DOT)
+        axes.plot(best["depth"], best["mean"], label=BEST, **canvas.STAR)
         axes.set_xlim(depths[0] - 0.5, depths[-1] + 0.5)
         scales.label(axes.xaxis, list(scales.spaced(depths, depths, 15).values()))
 

@@ -1,119 +1,118 @@
-"""The paper's three claims beside what `verdicts` says of them."""
+"""The paper's three claims beside their verdicts, in sentences and as a section of the report."""
 
+import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
 
 from bdl_assets.core.formatting import count, listed, percent
+from bdl_assets.reporting.figure import csv_files
+from bdl_assets.reporting.finding import Paragraph, topic_of
+from bdl_assets.reporting.reader import Reader
+from bdl_assets.reporting.sections import Report, Section, Values
 from bdl_assets.reporting.wording import median_row, span, tally
+from bdl_assets.stats.bounds import Verdict
+from bdl_assets.sweeps.analysis.verdicts import CLAIMS, NO_OPTIMAL_WIDTH, Claim
 
-
-@dataclass(frozen=True)
-class Claim:
-    name: str
-    axis: str
-    paper: str
-    gain: str  # what `effect` measures; {} is its value
-
-
-CLAIMS = (
-    Claim(
-        "optimal_depth",
-        "depth",
-        "some depth is best, and deeper networks predict worse",
-        "the best inner depth gains {} on the better of the shallowest and the deepest",
-    ),
-    Claim(
-        "no_optimal_width",
-        "width",
-        "no width is best: wider networks keep gaining, though ever less",
-        "the widest network gains {} on the best narrower one",
-    ),
-    Claim(
-        "optimal_ensemble_size",
-        "ensemble size",
-        "some ensemble size is best at reproducing the noise, judged by Bhattacharyya distance",
-        "the best inner size gains {} on the better of the smallest and the largest",
-    ),
-)
-MEASURES = {
+VERDICT_ROWS = "FROM verdicts WHERE study = $study ORDER BY ALL"
+_MEASURES = {
     ("l1", "test"): "test L1",
     ("bd", "test"): "test Bhattacharyya distance",
     ("l1", "ood"): "out-of-distribution L1",
     ("bd", "ood"): "out-of-distribution Bhattacharyya distance",
 }
-VERDICT_ROWS = "FROM verdicts WHERE study = $study ORDER BY ALL"
 
 
-def measured(verdicts: pd.DataFrame, metric: str = "l1", split: str = "test") -> pd.DataFrame:
+def tallies(reader: Reader) -> dict[str, str]:
+    """Counts each claim's verdicts by test L1, for the index of reports."""
+    by_claim = dict(iter(_judged_by(reader.frame(VERDICT_ROWS)).groupby("claim")["verdict"]))
+    return {
+        topic_of(claim.name): tally(by_claim[claim.name])
+        for claim in CLAIMS
+        if claim.name in by_claim
+    }
+
+
+def paragraphs(reader: Reader, verdicts: pd.DataFrame) -> Iterator[Paragraph]:
+    """One paragraph for each claim, which is brief if there are several methods."""
+    for claim in CLAIMS:
+        rows = verdicts[verdicts["claim"] == claim.name]
+        if verdicts["method"].nunique() > 1:
+            sentences = _answer_by_method(rows)
+        else:
+            sentences = _answer(claim, rows, axis=reader.definition[claim.axis_column])
+        text = " ".join([f"The paper finds that {claim.in_paper}.", *sentences])
+        yield Paragraph(claim.axis.capitalize(), text)
+
+
+def _judged_by(verdicts: pd.DataFrame, metric: str = "l1", split: str = "test") -> pd.DataFrame:
     return verdicts[(verdicts["metric"] == metric) & (verdicts["split"] == split)]
 
 
-def our_answer(claim: Claim, verdicts: pd.DataFrame, axis: list[int]) -> str:
-    """From one method's rows for the claim, and the grid's values on its axis."""
-    rows = measured(verdicts)
+def _answer(claim: Claim, verdicts: pd.DataFrame, axis: list[int]) -> Iterator[str]:
+    rows = _judged_by(verdicts)
     if rows["reason"].notna().all():
-        reasons = "; ".join(rows["reason"].value_counts().index)
-        return " ".join([f"Nothing can be concluded here: {reasons}.", *_face_value(claim, rows)])
-    measure = f"Over {claim.axis}s {axis[0]} to {axis[-1]}, by test L1"
-    opening = f"{measure}, that is {tally(rows['verdict'])}{_by_dataset(rows)}."
-    return " ".join([opening, *_effect(claim, rows), *_unsettled(rows), *_beside(verdicts)])
+        yield f"Nothing can be concluded here: {_reasons(rows)}."
+        for clause in _effect_clauses(claim, rows):
+            yield f"Untested, and so possibly noise: {clause}."
+        return
+    yield (
+        f"Over {claim.axis}s {axis[0]} to {axis[-1]}, by test L1, that is"
+        f" {tally(rows['verdict'])}{_support_by_dataset(rows)}."
+    )
+    for clause in _effect_clauses(claim, rows):
+        yield f"{clause[0].upper()}{clause[1:]}."
+    yield from _open_cases(rows)
+    yield from _other_measures(verdicts)
 
 
-def by_method(verdicts: pd.DataFrame) -> str:
-    """The same in brief, from the rows of several methods."""
-    answers: dict[str, list[str]] = {}
-    for method, rows in measured(verdicts).groupby("method"):
-        reasons = "; ".join(rows["reason"].value_counts().index)
-        untested = f"nothing can be concluded: {reasons}"
-        answer = untested if rows["reason"].notna().all() else f"that is {tally(rows['verdict'])}"
-        answers.setdefault(answer, []).append(method)
-    said = [f"For {listed(methods)}, {answer}." for answer, methods in answers.items()]
-    return " ".join(["We judge by test L1.", *said])
+def _answer_by_method(verdicts: pd.DataFrame) -> Iterator[str]:
+    methods_by_answer: dict[str, list[str]] = {}
+    for method, rows in _judged_by(verdicts).groupby("method"):
+        if rows["reason"].notna().all():
+            answer = f"nothing can be concluded: {_reasons(rows)}"
+        else:
+            answer = f"that is {tally(rows['verdict'])}"
+        methods_by_answer.setdefault(answer, []).append(method)
+    yield "We judge by test L1."
+    for answer, methods in methods_by_answer.items():
+        yield f"For {listed(methods)}, {answer}."
 
 
-def gain_of(row: pd.Series) -> str:
-    known = pd.notna(row["effect_low"])
-    interval = f" ({percent(row['effect_low'])} to {percent(row['effect_high'])})" if known else ""
-    return percent(row["effect"]) + interval
+def _reasons(rows: pd.DataFrame) -> str:
+    return "; ".join(rows["reason"].value_counts().index)
 
 
-def to_settle(rows: pd.DataFrame) -> float | None:
-    """Replicates that would settle half of the cases that noise leaves open; inf if too many."""
-    noisy = rows[rows["verdict"].isin(["inconclusive", "exploratory"]) & rows["effect_low"].notna()]
-    needed = noisy["replicates_needed"].astype(float).fillna(float("inf")).sort_values()
-    return float(needed.iloc[(len(needed) - 1) // 2]) if len(needed) else None
-
-
-def _by_dataset(rows: pd.DataFrame) -> str:
-    shares = (rows["verdict"] == "supported").groupby(rows["dataset"]).mean()
+def _support_by_dataset(rows: pd.DataFrame) -> str:
+    shares = (rows["verdict"] == Verdict.SUPPORTED).groupby(rows["dataset"]).mean()
     if len(shares) in (1, len(rows)) or not (shares > 0.5).any():
         return ""
     most, every = (shares > 0.5).sum(), (shares == 1).sum()
     return f"; of {len(shares):,} datasets, {most:,} support it in most cases and {every:,} in all"
 
 
-def _effect(claim: Claim, rows: pd.DataFrame) -> Iterator[str]:
-    if (row := median_row(rows)) is not None:
-        where = "In the median case, " if len(rows) > 1 else ""
-        sentence = f"{where}{claim.gain.format(gain_of(row))}."
-        yield sentence[0].upper() + sentence[1:]
-    best = rows.loc[rows["verdict"] == "supported", "best"]
-    if len(best) and claim.name != "no_optimal_width":
-        yield f"Where it is supported, the best {claim.axis} is {span(best)}."
+def _effect_clauses(claim: Claim, rows: pd.DataFrame) -> Iterator[str]:
+    if (median := median_row(rows)) is not None:
+        effect = claim.effect.format(_gain_with_bounds(median))
+        yield f"in the median case, {effect}" if len(rows) > 1 else effect
+    best = rows.loc[rows["verdict"] == Verdict.SUPPORTED, "best"]
+    if len(best) and claim is not NO_OPTIMAL_WIDTH:
+        yield f"where it is supported, the best {claim.axis} is {span(best)}"
 
 
-def _face_value(claim: Claim, rows: pd.DataFrame) -> Iterator[str]:
-    for sentence in _effect(claim, rows):
-        yield f"Untested, and so possibly noise: {sentence[0].lower()}{sentence[1:]}"
+def _gain_with_bounds(row: pd.Series) -> str:
+    gain = percent(row["effect"])
+    if pd.isna(row["effect_low"]):
+        return gain
+    return f"{gain} ({percent(row['effect_low'])} to {percent(row['effect_high'])})"
 
 
-def _unsettled(rows: pd.DataFrame) -> Iterator[str]:
-    noisy = rows[rows["verdict"] == "inconclusive"].dropna(subset="effect_low")
-    if (needed := to_settle(noisy)) is not None:
+def _open_cases(rows: pd.DataFrame) -> Iterator[str]:
+    noisy = rows[rows["verdict"] == Verdict.INCONCLUSIVE].dropna(subset="effect_low")
+    if (needed := _replicates_to_settle(noisy)) is not None:
         which = "the inconclusive case" if len(noisy) == 1 else "half of the inconclusive cases"
-        if needed == float("inf"):
+        if math.isinf(needed):
             yield f"No practical number of replicates would settle {which}."
         else:
             yield f"About {needed:,.0f} replicates would settle {which}."
@@ -121,11 +120,70 @@ def _unsettled(rows: pd.DataFrame) -> Iterator[str]:
         yield f"Nothing can be concluded in {count(cases, 'case')}: {reason}."
 
 
-def _beside(verdicts: pd.DataFrame) -> Iterator[str]:
-    if measured(verdicts, "bd").empty:
+def _replicates_to_settle(rows: pd.DataFrame) -> float | None:
+    """The count that would settle half of the cases that noise leaves open. It may be infinite."""
+    is_open = rows["verdict"].isin([Verdict.INCONCLUSIVE, Verdict.EXPLORATORY])
+    noisy = rows[is_open & rows["effect_low"].notna()]
+    needed = noisy["replicates_needed"].astype(float).fillna(math.inf).sort_values()
+    return float(needed.iloc[(len(needed) - 1) // 2]) if len(needed) else None
+
+
+def _other_measures(verdicts: pd.DataFrame) -> Iterator[str]:
+    by_distance = _judged_by(verdicts, "bd")
+    if by_distance.empty:
         return
-    l1, bd = ((measured(verdicts, m, "ood")["verdict"] == "supported").sum() for m in ("l1", "bd"))
-    yield (
-        f"By Bhattacharyya distance it is {tally(measured(verdicts, 'bd')['verdict'])}; out of"
-        f" distribution it is supported in {count(l1, 'case')} by L1 and {bd:,} by that distance."
+    ood_l1, ood_bd = (
+        (_judged_by(verdicts, metric, "ood")["verdict"] == Verdict.SUPPORTED).sum()
+        for metric in ("l1", "bd")
     )
+    yield (
+        f"By Bhattacharyya distance it is {tally(by_distance['verdict'])}; out of distribution it"
+        f" is supported in {count(ood_l1, 'case')} by L1 and {ood_bd:,} by that distance."
+    )
+
+
+def _read_section(report: Report) -> Values:
+    verdicts = report.frame(VERDICT_ROWS)
+    if verdicts.empty:
+        return None
+    exploratory = verdicts["verdict"] == Verdict.EXPLORATORY
+    columns = [verdict for verdict in Verdict if verdict != Verdict.EXPLORATORY]
+    if exploratory.any():
+        columns = [Verdict.EXPLORATORY] if exploratory.all() else list(Verdict)
+    groups = [
+        {
+            "claim": claim,
+            "method": method if verdicts["method"].nunique() > 1 else None,
+            "reasons": sorted(set(rows["reason"].dropna())),
+            "lines": {
+                name: _table_line(judged)
+                for (metric, split), name in _MEASURES.items()
+                if len(judged := _judged_by(rows, metric, split))
+            },
+        }
+        for claim in CLAIMS
+        for method, rows in verdicts[verdicts["claim"] == claim.name].groupby("method")
+    ]
+    cases = _judged_by(verdicts).groupby(["dataset", "method", "variant", "claim"])["verdict"]
+    return {
+        "claims": CLAIMS,
+        "verdicts": columns,
+        "groups": groups,
+        "by_dataset": cases.agg(tally).unstack().to_dict("index"),
+        "csv": csv_files({"verdicts": verdicts})["verdicts"],
+    }
+
+
+def _table_line(rows: pd.DataFrame) -> dict[str, Any]:
+    median, needed = median_row(rows), _replicates_to_settle(rows)
+    to_settle = "–"
+    if needed is not None:
+        to_settle = "too many" if math.isinf(needed) else f"{needed:,.0f}"
+    return {
+        "counts": rows["verdict"].value_counts().to_dict(),
+        "gain": "–" if median is None else _gain_with_bounds(median),
+        "needed": to_settle,
+    }
+
+
+SECTION = Section("claims", "The three claims", "sweeps/templates/claims.html", _read_section)

@@ -1,85 +1,62 @@
-"""Rows of the `findings` table in words. A row of any name is shown, by its own statement."""
+"""Words the rows of `findings`. A finding of any name is shown, through its statement."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 
-import pandas as pd
+from bdl_assets.pipeline.batches import grouped
+from bdl_assets.reporting.finding import Finding, Paragraph, topic_of
+from bdl_assets.reporting.reader import Reader
+from bdl_assets.reporting.wording import spaced_out, tally
 
-from bdl_assets.core.formatting import in_words, percent
-from bdl_assets.reporting.wording import median_row, spaced_out, tally
-
-_ONE_BY_ONE = 2  # more rows than this are counted, and one is quoted
-# The start of a finding's name -> what its effect is, where that is a proportion.
-_PROPORTIONS = {
-    "captures_the_order": "share",
-    "depth_moves_with": "change",
-    "metric_fakes": "gain",
-    "free_energy": "excess",
-    "marginal_likelihood": "excess",
-    "noise_is_recovered": "excess",
-    "predicts_as_well": "excess",
-    "spread_is_the_noise": "excess",
-}
+_MOST_QUOTED = 2  # more cases than this are counted, and one of them is quoted
 
 
-def worded(findings: pd.DataFrame) -> Iterator[tuple[str, str]]:
-    """A topic and its text for each hypothesis."""
-    for name, rows in findings.groupby("finding"):
-        topic = _topic(name)
-        if rows["method"].nunique() > 1:
-            first = [f"For example: {text}" for text in rows["statement"].dropna()[:1]]
-            yield topic, " ".join([*(_brief(*pair) for pair in rows.groupby("method")), *first])
-        elif len(rows) <= _ONE_BY_ONE:
-            yield topic, " ".join(_quoted(row) for _, row in rows.iterrows())
-        else:
-            example = median_row(rows)
-            lead, row = ("One", rows.iloc[0]) if example is None else ("The median", example)
-            yield topic, f"This is {tally(rows['verdict'])}. {lead} case: {_quoted(row)}"
+def paragraphs(reader: Reader) -> Iterator[Paragraph]:
+    """One paragraph for each hypothesis, in the order of their names."""
+    rows = reader.rows("FROM findings WHERE study = $study ORDER BY ALL")
+    for cases in grouped(map(Finding.of_row, rows), lambda finding: finding.name):
+        yield Paragraph(topic_of(cases[0].name), " ".join(_sentences(cases)))
 
 
-def of_experiments(findings: pd.DataFrame) -> Iterator[tuple[str, str]]:
-    """Their statements hold the effect already."""
-    for name, rows in findings.groupby("finding", sort=False):
-        topic, verdicts = f"{_topic(name)}: {tally(rows['verdict'])}", rows["verdict"]
-        if len(rows) > _ONE_BY_ONE:  # the first case of each verdict
-            rows = rows.drop_duplicates("verdict")
-        if verdicts.nunique() > 1:
-            said = rows["verdict"].map(in_words).str.capitalize() + " — " + rows["statement"]
-        else:
-            said = rows["statement"]
-        yield topic, "For example: " * (len(rows) < len(verdicts)) + " ".join(said)
+def _sentences(cases: Sequence[Finding]) -> Iterator[str]:
+    methods = sorted({case.method for case in cases if case.method})
+    if len(methods) > 1:
+        for method in methods:
+            yield _summary(method, [case for case in cases if case.method == method])
+        if example := next((case.statement for case in cases if case.statement), None):
+            yield f"For example: {example}"
+    elif len(cases) <= _MOST_QUOTED:
+        yield from map(_quote, cases)
+    else:
+        yield f"This is {_tally(cases)}."
+        median = _median(cases)
+        yield f"The median case: {_quote(median)}" if median else f"One case: {_quote(cases[0])}"
 
 
-def _topic(name: str) -> str:
-    return in_words(name).capitalize().replace(" snr", " SNR").replace(" hmc", " HMC")
+def _summary(method: str, cases: Sequence[Finding]) -> str:
+    verdicts, median = f"For {method}, {_tally(cases)}", _median(cases)
+    if median is None:
+        return f"{verdicts}."
+    if len(cases) == 1:
+        return f"{verdicts}, with {median.effect_in_words}."
+    return f"{verdicts}, with median {median.effect_in_words}."
 
 
-def _brief(method: str, rows: pd.DataFrame) -> str:
-    row = median_row(rows)
-    effect = "" if row is None else f", with {'median ' * (len(rows) > 1)}{_effect(row)}"
-    return f"For {method}, {tally(rows['verdict'])}{effect}."
-
-
-def outcome(row: pd.Series) -> str:
-    """Such as `supported; change 31% (12.0% to 53%)`."""
-    parts = [in_words(row["verdict"])] if pd.notna(row["verdict"]) else []
-    if pd.notna(row["effect"]):
-        parts.append(_effect(row))
-    return "; ".join(parts)
-
-
-def _effect(row: pd.Series) -> str:
-    kind = next((v for k, v in _PROPORTIONS.items() if row["finding"].startswith(k)), None)
-    number = percent if kind else "{:.3g}".format
-    text = f"{kind or 'effect'} {number(row['effect'])}"
-    if pd.notna(row["effect_low"]) and pd.notna(row["effect_high"]):
-        text += f" ({number(row['effect_low'])} to {number(row['effect_high'])})"
-    return text
-
-
-def _quoted(row: pd.Series) -> str:
-    swept = pd.notna(row["variant"]) and row["variant"] != "default"
-    model = f" for {spaced_out(row['variant'])}" if swept else ""
-    parts = [row["statement"]] if pd.notna(row["statement"]) else []
-    if said := outcome(row):
-        parts.append(f"Verdict{model}: {said}.")
+def _quote(case: Finding) -> str:
+    parts = [case.statement] if case.statement else []
+    if case.outcome:
+        is_swept = case.variant and case.variant != "default"
+        model = f" for {spaced_out(str(case.variant))}" if is_swept else ""
+        parts.append(f"Verdict{model}: {case.outcome}.")
     return " ".join(parts)
+
+
+def _tally(cases: Sequence[Finding]) -> str:
+    return tally(case.estimate.verdict for case in cases)
+
+
+def _median(cases: Sequence[Finding]) -> Finding | None:
+    """It is a real case, so it has real bounds. Of two in the middle, it is the lower."""
+    known = [case for case in cases if not math.isnan(case.estimate.effect)]
+    known.sort(key=lambda case: case.estimate.effect)
+    return known[(len(known) - 1) // 2] if known else None

@@ -1,24 +1,38 @@
-"""A metric as a surface over width and depth."""
+"""Out-of-distribution scores as surfaces over width and depth (Harilal et al., Fig 3A and 3B)."""
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from bdl_assets.reporting import canvas, scales
-from bdl_assets.reporting.figure import Tables
+from bdl_assets.reporting.figure import Source, Tables
+from bdl_assets.reporting.grid import grid_axes, on_grid, read_grid
 from bdl_assets.sweeps.figures import cells
-from bdl_assets.sweeps.figures.panels import noise_floor, rows_of
+from bdl_assets.sweeps.figures.panels import noise_floor, panel_grid, rows_of, why_empty
 
 PREFERRED = ["poly07-exponential-10db", "poly05-exponential-10db"] + [
     f"poly{order:02}-gaussian-20db" for order in (7, 5, 3)
 ]
+METRIC_OF_FIGURE = {"ood_l1_landscape": "l1", "ood_bd_landscape": "bd"}
+AXIS_LABELS = {"l1": "L1", "bd": "Bhattacharyya distance"}
 
 
-def draw_surfaces(data: Tables, quantity: str) -> Figure:
+def read(source: Source) -> list[str]:
+    metric = METRIC_OF_FIGURE[source.figure]
+    fit_ids = cells.read_cells(source, metric, "ood", PREFERRED)
+    if metric == "l1":  # the true signal's Bhattacharyya distance is zero
+        cells.read_noise_floor(source, metric, "ood")
+    read_grid(source)
+    cells.read_chosen(source)
+    return fit_ids
+
+
+def draw(data: Tables) -> Figure:
     """Height spans each panel's own range, to show its shape. Colour compares the panels."""
-    if reason := canvas.why_empty(data["cells"]):
+    if reason := why_empty(data["cells"]):
         return canvas.message(reason)
-    figure, panels = canvas.panel_grid(data, "Width", "Depth", height=3.2, projection="3d")
-    widths, depths = cells.grid_axes(data)
+    quantity = AXIS_LABELS[data["cells"]["metric"].iloc[0]]
+    figure, panels = panel_grid(data, "Width", "Depth", height=3.2, projection="3d")
+    widths, depths = grid_axes(data)
     colours = scales.log_colours(scales.log_range(data["cells"]["mean"]))
     width_ticks = scales.spaced_log(widths, 5)
     # Matplotlib spaces the ticks of 3-D axes linearly, so the logarithms are taken here.
@@ -28,7 +42,7 @@ def draw_surfaces(data: Tables, quantity: str) -> Figure:
         rows = rows_of(data["cells"], panel)
         low, high = scales.log_range(rows["mean"])
         heights = scales.log_ticks(low, high)
-        values = cells.on_grid(rows, data).clip(low)
+        values = on_grid(rows, data).clip(low)
         z = np.log(values)
         corners = np.stack([z[:-1, :-1], z[1:, :-1], z[:-1, 1:], z[1:, 1:]])
         facets = corners.mean(axis=0)  # NaN unless all four corners are known

@@ -1,0 +1,111 @@
+"""Hypotheses about the architecture that validation rows choose, beyond the three claims.
+
+`best` is always that architecture's row of `architectures`.
+"""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bdl_assets.core.arrays import Array
+from bdl_assets.core.formatting import in_words
+from bdl_assets.reporting.finding import Finding, Unit
+from bdl_assets.stats.bounds import equivalence_test, majority_test, non_inferiority_test
+from bdl_assets.study.cells import Variant
+from bdl_assets.sweeps.analysis.cube import ScoreCube, complete_replicates
+from bdl_assets.sweeps.analysis.recommendations import evidence_and_errors
+from bdl_assets.sweeps.study import Sweep
+
+# The paper supposes that uncertainty captures the noise, which may mean either of these metrics.
+_NOISE_ESTIMATES = {
+    "spread_is_the_noise": ("raw_epistemic_std", "spread of the draws"),
+    "noise_is_recovered": ("raw_aleatoric_std", "method's estimate of the noise"),
+}
+
+
+def captures_the_order(
+    cube: ScoreCube, best: Mapping[str, Any], order: int, alpha: float
+) -> Finding:
+    """It is supported if the polynomial's exact order is recovered in most replicates."""
+    recovered = cube.scores("recovered_order", "test")[cube.index_of(best)]
+    exact = recovered[cube.comparable_replicates] == order
+    successes, trials = int(exact.sum()), len(exact)
+    statement = (
+        f"On {cube.spec.label}, the best architecture (width {best['width']}, depth"
+        f" {best['depth']}) recovers order {order} in {successes} of {trials} replicates."
+    )
+    estimate = majority_test(successes, trials, alpha)
+    return cube.finding("captures_the_order", statement, estimate, Unit.SHARE)
+
+
+def recovers_the_noise(
+    cube: ScoreCube, best: Mapping[str, Any], true_std: float, alpha: float
+) -> Iterator[Finding]:
+    """Each is supported if its estimate is within the margin of the true noise, on both sides."""
+    for name, (metric, description) in _NOISE_ESTIMATES.items():
+        if metric == "raw_epistemic_std" and cube.sizes[-1] == 1:  # one draw has no spread
+            continue
+        log_std = complete_replicates(cube.log_scores(metric, "test")[cube.index_of(best)])
+        if len(log_std):
+            estimate = equivalence_test(log_std - np.log(true_std), alpha)
+            statement = (
+                f"On {cube.spec.label} at width {best['width']} and depth {best['depth']}, the"
+                f" {description} is {1 + estimate.effect:.2f} times the true noise."
+            )
+            yield cube.finding(name, statement, estimate, Unit.EXCESS)
+
+
+def evidence_chooses_well(
+    cube: ScoreCube, architectures: pd.DataFrame, alpha: float
+) -> Iterator[Finding]:
+    """Compares each replicate's choice by evidence with its choice by validation error.
+
+    It is supported if the test error of the first is within the margin of the second's.
+    """
+    evidence, scores = cube.variant.capabilities.evidence, evidence_and_errors(cube, architectures)
+    if evidence is None or scores is None:
+        return
+    replicates = np.arange(len(scores.test))
+    by_evidence, by_validation = scores.evidence.argmax(axis=1), scores.validation.argmin(axis=1)
+    estimate = non_inferiority_test(
+        scores.test[replicates, by_evidence] - scores.test[replicates, by_validation], alpha
+    )
+    chosen = architectures.iloc[scores.best_by_evidence]
+    best = architectures.iloc[scores.best_by_validation]
+    statement = (
+        f"On {cube.spec.label}, {in_words(evidence.rule)} chooses width {chosen['width']} and"
+        f" depth {chosen['depth']}, and validation width {best['width']} and depth {best['depth']}."
+        f" Run by run they agree in {(by_evidence == by_validation).sum()} of {len(replicates)},"
+        f" and its choice has {1 + estimate.effect:.2f} times the test L1 of validation's."
+    )
+    name = f"{evidence.rule}_chooses_as_well_as_validation"
+    yield cube.finding(name, statement, estimate, Unit.EXCESS)
+
+
+def matches_the_reference(
+    study: Sweep, log_crps: Mapping[tuple[str, Variant], Array], alpha: float
+) -> Iterator[Finding]:
+    """Compares each method's test CRPS with that of the reference posterior.
+
+    `log_crps` holds it by replicate, for each dataset and variant at its best architecture.
+    """
+    references = {variant: study.reference_for(variant) for variant in study.variants}
+    for (dataset, variant), scores in log_crps.items():
+        reference = references[variant]
+        if variant.capabilities.reference or not reference or (dataset, reference) not in log_crps:
+            continue
+        log_ratios = complete_replicates(scores - log_crps[dataset, reference])
+        if len(log_ratios):
+            estimate = non_inferiority_test(log_ratios, alpha)
+            yield Finding(
+                name="predicts_as_well_as_hmc",
+                statement=f"On {dataset}, the test CRPS of {variant.method} is"
+                f" {1 + estimate.effect:.2f} times HMC's.",
+                estimate=estimate,
+                unit=Unit.EXCESS,
+                dataset=dataset,
+                method=variant.method,
+                variant=variant.name,
+            )

@@ -1,0 +1,81 @@
+"""What sweeps supply to the shared pipeline."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from types import MappingProxyType
+from typing import Any
+
+from bdl_assets.pipeline.stage import Stage
+from bdl_assets.reporting.explorer import explorer_section
+from bdl_assets.reporting.figure import FigureSpec
+from bdl_assets.reporting.finding import Paragraph
+from bdl_assets.reporting.reader import Reader
+from bdl_assets.reporting.sections import (
+    FAILURES,
+    FIGURES,
+    GRID_DESIGN,
+    MISSING,
+    Overview,
+    grid_size,
+)
+from bdl_assets.store.schema import tables_in
+from bdl_assets.study.expansion import single_grid
+from bdl_assets.study.limits import check_study
+from bdl_assets.study.loader import StudyFile
+from bdl_assets.study.schema import SINGLE_GRID_KEYS, section
+from bdl_assets.sweeps.figures.catalogue import figures_for
+from bdl_assets.sweeps.report import claims, findings, recommendations, uncertainty
+from bdl_assets.sweeps.stages import sweep_stages
+from bdl_assets.sweeps.study import Sweep
+
+_RANKS = "SELECT *, tied::INT + (excess = 0)::INT AS rank FROM architectures"
+# An inconclusive verdict with a reason has a cause that more replicates would not remove.
+_OPEN_DATASETS = """
+SELECT DISTINCT dataset FROM verdicts WHERE study = $study
+  AND (verdict = 'exploratory' OR verdict = 'inconclusive' AND reason IS NULL)
+"""
+
+
+class SweepKind:
+    """The `StudyKind` of a grid that is judged on the claims of Harilal et al. (2021)."""
+
+    stored_names = ("synthetic", "table", None)  # the earliest warehouses stored no kind
+    schema = section("SweepFile", **SINGLE_GRID_KEYS)
+    tables = tables_in(Path(__file__).with_name("tables.sql"))
+    sections = (
+        findings.SECTION,
+        claims.SECTION,
+        MISSING,
+        recommendations.SECTION,
+        uncertainty.SECTION,
+        explorer_section(_RANKS),
+        FIGURES,
+        FAILURES,
+        GRID_DESIGN,
+    )
+    lineage: Mapping[str, str] = MappingProxyType({})
+    open_datasets = _OPEN_DATASETS
+
+    def recognises(self, document: Mapping[str, Any]) -> bool:
+        """A file that no other kind has recognised is a sweep."""
+        return True
+
+    def build(self, file: StudyFile) -> Sweep:
+        study = Sweep(**file.study_fields, **single_grid(file))
+        check_study(study)
+        return study
+
+    def stages(self, study: Sweep) -> list[Stage]:
+        return sweep_stages(study)
+
+    def figures(self, study: Sweep) -> list[FigureSpec]:
+        return figures_for(study)
+
+    def findings(self, reader: Reader) -> list[Paragraph]:
+        return list(findings.paragraphs(reader))
+
+    def overview(self, reader: Reader) -> Overview:
+        return Overview(grid_size(reader), claims.tallies(reader))
+
+
+SWEEPS = SweepKind()

@@ -1,0 +1,78 @@
+"""Other explanations of an optimum: the training settings, and the luck of a single run."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from bdl_assets.core.formatting import count, listed, percent
+from bdl_assets.reporting.finding import Paragraph
+from bdl_assets.reporting.reader import Reader
+from bdl_assets.stats.bounds import Verdict
+
+# A depth verdict appears once for each swept setting that it was judged under.
+_DEPTH_BY_SETTING = """
+SELECT method, dataset, variant, width, key, key || ' = ' || value AS setting, verdict
+FROM verdicts JOIN settings USING (study, method, variant)
+WHERE study = $study AND claim = 'optimal_depth' AND metric = 'l1' AND split = 'test'
+    AND reason IS NULL
+QUALIFY count(DISTINCT value) OVER (PARTITION BY method, key) > 1
+ORDER BY method, key, try_cast(value AS DOUBLE), value
+"""
+_ENSEMBLE_LAWS = "FROM ensemble_laws WHERE study = $study ORDER BY ALL"
+
+
+def swept_settings(reader: Reader, *, name_methods: bool) -> Iterator[Paragraph]:
+    """Says under which swept settings the valley in depth survives, for each method."""
+    topic = "Other ways of training"
+    for method, rows in reader.frame(_DEPTH_BY_SETTING).groupby("method"):
+        text = " ".join([_by_setting(rows), *_weakest_pair(rows)])
+        yield Paragraph(f"{topic} ({method})" if name_methods else topic, text)
+
+
+def single_runs(reader: Reader) -> Iterator[Paragraph]:
+    """Says how often one run shows an optimal ensemble size that the mean of the runs lacks."""
+    laws = reader.frame(_ENSEMBLE_LAWS)
+    if laws["r_squared"].isna().all():
+        return
+    runs = laws["replicates"].sum()
+    minima = f"{percent(laws['inner_minima_l2'].sum() / runs)} have an inner minimum of that error"
+    if laws["inner_minima_bd"].notna().any():
+        minima += f", and {percent(laws['inner_minima_bd'].sum() / runs)} of Bhattacharyya distance"
+    yield Paragraph(
+        "One run against many",
+        "Against ensemble size m, mean squared error fits A + V/m, which has no inner minimum,"
+        f" with a median R² of {laws['r_squared'].median():.3f}."
+        f" Of {count(runs, 'single run')}, {minima}.",
+    )
+
+
+def _by_setting(rows: pd.DataFrame) -> str:
+    """A setting goes by the majority of its cases. The exceptions come first."""
+    outcomes: dict[str, list[str]] = {"fails": [], "is unsettled": [], "survives": []}
+    for setting, verdicts in rows.groupby("setting", sort=False)["verdict"]:
+        if (verdicts == Verdict.SUPPORTED).mean() > 0.5:
+            outcome = "survives"
+        elif (verdicts == Verdict.NOT_SUPPORTED).mean() > 0.5:
+            outcome = "fails"
+        else:
+            outcome = "is unsettled"
+        outcomes[outcome].append(f"{setting} {_votes(verdicts)}")
+    clauses = [
+        f"{name} with {listed(settings)}." for name, settings in outcomes.items() if settings
+    ]
+    return f"The valley in depth {' It '.join(clauses)}"
+
+
+def _weakest_pair(rows: pd.DataFrame) -> Iterator[str]:
+    """Settings interact: each may leave the valley in place, and two together remove it."""
+    pairs = rows.merge(rows, on=["dataset", "variant", "width", "verdict"]).query("key_x < key_y")
+    groups = pairs.groupby(["setting_x", "setting_y"])["verdict"]
+    shares = groups.agg(lambda verdicts: (verdicts == Verdict.SUPPORTED).mean())
+    if len(shares) and shares.min() <= 0.5:
+        pair = shares.idxmin()
+        yield f"It has least support where {listed(pair)} {_votes(groups.get_group(pair))}."
+
+
+def _votes(verdicts: pd.Series) -> str:
+    supported, refuted = (verdicts == Verdict.SUPPORTED), (verdicts == Verdict.NOT_SUPPORTED)
+    return f"({supported.sum()} for, {refuted.sum()} against, of {len(verdicts)})"

@@ -1,0 +1,118 @@
+"""What to build, in sentences and as a table of every rule's choice for each dataset and model."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from bdl_assets.core.formatting import change, count, percent
+from bdl_assets.inference import METHODS
+from bdl_assets.reporting.figure import csv_files
+from bdl_assets.reporting.finding import Paragraph
+from bdl_assets.reporting.reader import Reader
+from bdl_assets.reporting.sections import Report, Section, Values
+from bdl_assets.reporting.wording import span
+from bdl_assets.stats.bounds import MARGIN
+from bdl_assets.sweeps.analysis.recommendations import ENSEMBLE_MARGIN
+
+_TITLE = "What to build"
+_CHEAPEST = f"The cheapest architecture within {MARGIN:.0%} of the best on validation rows has"
+_RECOMMENDATIONS = "FROM recommendations WHERE study = $study ORDER BY ALL"
+_CASES = """
+WITH tied AS (
+    SELECT dataset, method, variant, count(*) AS compared,
+        list([width, depth] ORDER BY parameters, depth) FILTER (tied) AS tied
+    FROM architectures WHERE study = $study GROUP BY ALL
+), floors AS (
+    SELECT dataset, avg(value) AS noise_floor FROM baselines
+    WHERE study = $study AND predictor = 'signal' AND split = 'test' AND metric = 'l1' GROUP BY ALL
+), advice AS (
+    SELECT dataset, method, variant, list(recommendations ORDER BY rule, budget) AS rules
+    FROM recommendations WHERE study = $study GROUP BY ALL
+)
+FROM advice JOIN tied USING (dataset, method, variant) LEFT JOIN floors USING (dataset)
+ORDER BY dataset, method, variant
+"""
+
+
+def paragraphs(reader: Reader, *, by_method: bool) -> Iterator[Paragraph]:
+    table = reader.frame(_RECOMMENDATIONS)
+    if table.empty:
+        return
+    if by_method:
+        choices = [
+            f"{_architectures(rows)} for {method}"
+            for method, rows in table[table["rule"] == "cheapest_tied"].groupby("method")
+        ]
+        yield Paragraph(_TITLE, f"{_CHEAPEST} {'; '.join(choices)}.")
+    else:
+        study = reader.definition
+        yield Paragraph(_TITLE, " ".join(_advice(table, study["widths"], study["ensemble_sizes"])))
+
+
+def _architectures(rows: pd.DataFrame) -> str:
+    return f"width {span(rows['width'])} and depth {span(rows['depth'])}"
+
+
+def _advice(table: pd.DataFrame, widths: list[int], sizes: list[int]) -> Iterator[str]:
+    by_rule = {rule: rows.set_index(["dataset", "variant"]) for rule, rows in table.groupby("rule")}
+    best, cheapest = by_rule["best"], by_rule["cheapest_tied"]
+    yield f"{_CHEAPEST} {_architectures(cheapest)}."
+    yield from _saving(cheapest, best)
+    yield from _saturation(by_rule["saturating_width"]["width"], widths)
+    by_criterion = span(by_rule["information_criterion"]["width"])
+    yield f"The information criterion chooses width {by_criterion}."
+    if "smallest_ensemble" in by_rule and len(sizes) > 1:
+        yield (
+            f"Coming within {ENSEMBLE_MARGIN:.0%} of an ensemble of {sizes[-1]} takes one of"
+            f" {span(by_rule['smallest_ensemble']['ensemble_size'])}."
+        )
+    if best["replicates"].min() == 1:
+        yield "A choice made on one replicate may be luck."
+
+
+def _saving(cheapest: pd.DataFrame, best: pd.DataFrame) -> Iterator[str]:
+    smaller = cheapest["parameters"] < best["parameters"]
+    if not smaller.any():
+        return
+    size_ratio = (cheapest["parameters"] / best["parameters"])[smaller].median()
+    error_ratio = (cheapest["test_l1"] / best["test_l1"])[smaller].median()
+    subject = "It"
+    if len(best) > 1:
+        subject = (
+            f"In {smaller.sum():,} of {count(len(best), 'case')} it is smaller than the best;"
+            " in their median it"
+        )
+    yield (
+        f"{subject} has {percent(size_ratio)} of the best's parameters, and its test L1 is"
+        f" {change(error_ratio)}."
+    )
+
+
+def _saturation(saturating: pd.Series, widths: list[int]) -> Iterator[str]:
+    narrower = saturating[saturating < widths[-1]]
+    if len(narrower):
+        cases = ""
+        if len(narrower) < len(saturating):
+            cases = f" in {len(narrower):,} of {len(saturating):,} cases"
+        yield f"Gains saturate below the widest network{cases}, at width {span(narrower)}."
+    elif len(widths) > 1:
+        yield f"Gains are not shown to saturate below width {widths[-1]}, the widest tried."
+
+
+def _read_section(report: Report) -> Values:
+    cases = report.rows(_CASES)
+    if not cases:
+        return None
+    for case in cases:
+        evidence = METHODS[case["method"]].CAPABILITIES.evidence
+        case["rule"] = {row["rule"]: row for row in case["rules"]}
+        case["by_evidence"] = case["rule"].get(evidence.rule) if evidence else None
+        case["budgets"] = {row["budget"]: row for row in case["rules"] if row["budget"]}
+    return {
+        "cases": cases,
+        "budgets": sorted({budget for case in cases for budget in case["budgets"]}),
+        "csv": csv_files({"recommendations": report.frame(_RECOMMENDATIONS)})["recommendations"],
+    }
+
+
+SECTION = Section("recommendations", _TITLE, "sweeps/templates/recommendations.html", _read_section)

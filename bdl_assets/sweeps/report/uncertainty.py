@@ -1,0 +1,75 @@
+"""How well each model's intervals hold, at the architecture that validation rows choose."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from bdl_assets.evaluation.metrics import METRICS
+from bdl_assets.reporting.figure import csv_files
+from bdl_assets.reporting.finding import Paragraph
+from bdl_assets.reporting.reader import Reader
+from bdl_assets.reporting.sections import Report, Section, Values
+
+_SHOWN_METRICS = (
+    "l1", "nll", "crps", "raw_coverage_90", "coverage_90", "interval_width_90",
+    "calibration_error", "hmc_distance",
+)  # fmt: skip
+_TEST_SCORES = ", ".join(
+    f"max(mean) FILTER (metric = '{name}' AND split = 'test') AS {name}" for name in _SHOWN_METRICS
+)
+_AT_BEST = f"""
+WITH best AS (
+    SELECT study, dataset, method, variant, width, depth, ensemble_size FROM recommendations
+    WHERE study = $study AND rule = 'best'
+), costs AS (
+    SELECT study, dataset, method, variant, width, depth, avg(seconds) AS seconds,
+        count(converged) AS sampled,
+        count(*) FILTER (NOT converged AND status != 'diverged') AS unconverged
+    FROM fits WHERE study = $study GROUP BY ALL
+)
+SELECT dataset, method, variant, width, depth, seconds, sampled, unconverged, {_TEST_SCORES},
+    max(mean) FILTER (metric = 'coverage_90' AND split = 'ood') AS ood_coverage_90
+FROM best
+JOIN landscape USING (study, dataset, method, variant, width, depth, ensemble_size)
+JOIN costs USING (study, dataset, method, variant, width, depth)
+GROUP BY ALL ORDER BY dataset, method, variant
+"""
+
+
+def paragraphs(reader: Reader) -> Iterator[Paragraph]:
+    table = reader.frame(_AT_BEST)
+    has_ood = table["ood_coverage_90"].notna().any()
+    coverages = []
+    for method, rows in table.dropna(subset="coverage_90").groupby("method"):
+        others = f"raw {_range(rows['raw_coverage_90'])}"
+        if has_ood:
+            others += f", out of distribution {_range(rows['ood_coverage_90'])}"
+        coverages.append(f"{method} {_range(rows['coverage_90'])} ({others})")
+    if coverages:
+        yield Paragraph(
+            "Coverage",
+            "At the best architectures, 90% intervals scaled on validation rows hold this share of"
+            f" test points: {'; '.join(coverages)}.",
+        )
+
+
+def _range(shares: pd.Series) -> str:
+    low, high = f"{shares.min():.0%}", f"{shares.max():.0%}"
+    return low if low == high else f"{low} to {high}"
+
+
+def _read_section(report: Report) -> Values:
+    table = report.frame(_AT_BEST).dropna(subset="coverage_90")
+    if table.empty:
+        return None
+    return {
+        "rows": table.to_dict("records"),
+        "has_reference": table["hmc_distance"].notna().any(),
+        "metrics": [METRICS[name] for name in _SHOWN_METRICS if table[name].notna().any()],
+        "csv": csv_files({"trust": table})["trust"],
+    }
+
+
+SECTION = Section(
+    "trust", "Can the uncertainty be trusted?", "sweeps/templates/uncertainty.html", _read_section
+)

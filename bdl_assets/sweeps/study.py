@@ -1,0 +1,53 @@
+"""A sweep is one factorial grid of datasets, methods, widths, depths and ensemble sizes."""
+
+from dataclasses import dataclass
+
+from bdl_assets.data.synthetic import SyntheticSpec
+from bdl_assets.study.cells import Variant
+from bdl_assets.study.definition import Study
+from bdl_assets.study.table import TableSpec
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sweep(Study):
+    """Its datasets are either all synthetic or all tables."""
+
+    @property
+    def is_synthetic(self) -> bool:
+        """Whether the true signal and noise are known, and there are out-of-distribution rows."""
+        return isinstance(self.data[0], SyntheticSpec)
+
+    @property
+    def compares_methods(self) -> bool:
+        return len(self.methods) > 1
+
+    @property
+    def stored_kind(self) -> str:
+        return "synthetic" if self.is_synthetic else "table"
+
+    @property
+    def identity(self) -> list[object]:
+        # False is the file's `model` key, which the ids of format 1 hash with each table.
+        return [
+            (False, spec.label, spec.table.description)
+            for spec in self.data
+            if isinstance(spec, TableSpec)
+        ]
+
+    def reference_for(self, variant: Variant) -> Variant | None:
+        """The variant whose posterior this one is measured against, if the study has any.
+
+        It is a reference method with the same training settings: the first with the same prior,
+        or else the first of all.
+        """
+        references = [
+            other
+            for other in self.variants
+            if other.capabilities.reference and other.training == variant.training
+        ]
+        same_prior = [other for other in references if _prior_scale(other) == _prior_scale(variant)]
+        return next(iter(same_prior or references), None)
+
+
+def _prior_scale(variant: Variant) -> float | None:
+    return variant.capabilities.prior_scale(variant.config)

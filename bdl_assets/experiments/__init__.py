@@ -1,1 +1,1 @@
-"""Hartmann and Richter's experiments on generalisation and robustness."""
+"""Experiments on generalisation and robustness, after Hartmann and Richter (2023)."""

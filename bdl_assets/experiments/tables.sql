@@ -26,14 +26,17 @@ CREATE TABLE series (
     figure VARCHAR,     -- The figure's name.
     position INTEGER,   -- The order of drawing.
     panel VARCHAR,      -- The panel's title.
-    x_name VARCHAR,     -- What x is.
-    y_name VARCHAR,     -- What y is.
+    x_name VARCHAR,     -- The label of the x axis.
+    y_name VARCHAR,     -- The label of the y axis.
     line VARCHAR,       -- The name in the legend.
     style VARCHAR,      -- line, curve, points, or reference: a known value, or a marked x.
     x DOUBLE,           -- NULL for a horizontal reference.
     y DOUBLE,           -- For a line, the mean over replicates; NULL for a vertical reference.
     low DOUBLE,         -- One standard error below; for a curve, two standard deviations of the draws.
-    high DOUBLE         -- Likewise above.
+    high DOUBLE,        -- Likewise above.
+    x_scale VARCHAR,    -- linear, log, symlog or categorical; NULL until an older study is run again.
+    y_scale VARCHAR,    -- Likewise for y.
+    role VARCHAR        -- result, drawn in colour; or context, such as the true signal, drawn in grey.
 );
 
 -- One row per attack on a photograph. Probabilities are those of the saved PNG files.
@@ -44,8 +47,8 @@ CREATE TABLE image_attacks (
     original_probability DOUBLE, -- Its probability.
     target_class VARCHAR,        -- The class that the attack aims at.
     target_before DOUBLE,        -- Its probability for the photograph.
-    target_probability DOUBLE,   -- And after the attack.
-    largest_change INTEGER,      -- Of any pixel in any colour, in levels of 255.
+    target_probability DOUBLE,   -- Its probability after the attack.
+    largest_change INTEGER,      -- The largest change of a pixel in any colour, in levels of 255.
     steps INTEGER,               -- Gradient steps taken.
     original BLOB,               -- The photograph as the classifier takes it, as PNG.
     attacked BLOB                -- The result, as PNG.

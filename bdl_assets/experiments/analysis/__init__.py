@@ -1,9 +1,6 @@
-"""The experiments of Hartmann and Richter: each gives rows of `findings` and of `series`."""
+"""The analysis of each kind of experiment, which turns measurements into findings and series."""
 
 from collections.abc import Callable, Iterator
-
-import duckdb
-import pandas as pd
 
 from bdl_assets.experiments.analysis import (
     attacks,
@@ -13,14 +10,15 @@ from bdl_assets.experiments.analysis import (
     dimension,
     overfitting,
 )
-from bdl_assets.experiments.analysis.case import Case, Row, read_case
-from bdl_assets.experiments.image import findings as image
-from bdl_assets.study.definition import Study
+from bdl_assets.experiments.analysis.case import Case, read_experiment
+from bdl_assets.experiments.analysis.series import Series, series_frame
+from bdl_assets.experiments.study import ExperimentStudy
+from bdl_assets.pipeline.stage import StageContext
+from bdl_assets.reporting.finding import Finding, findings_frame
 
-VERSION = 1  # raise it when either table would change
-TABLES = ("findings", "series")
+VERSION = 2  # raise it when a finding or a series would change
 
-_ANALYSES: dict[str, Callable[[Case], Iterator[Row]]] = {
+_ANALYSES: dict[str, Callable[[Case], Iterator[Finding | Series]]] = {
     "decomposition": decomposition.analyse,
     "capacity": overfitting.capacity,
     "training_time": overfitting.training_time,
@@ -34,10 +32,18 @@ _ANALYSES: dict[str, Callable[[Case], Iterator[Row]]] = {
 }
 
 
-def analyse(connection: duckdb.DuckDBPyConnection, study: Study) -> list[pd.DataFrame]:
-    """A frame for each of TABLES."""
-    rows = list(image.analyse(connection, study)) if study.image else []
-    for experiment in study.experiments:
-        rows += _ANALYSES[experiment.kind](read_case(connection, study, experiment))
-    findings, series = ([row for row in rows if key in row] for key in ("finding", "figure"))
-    return [pd.DataFrame(findings), pd.DataFrame(series).rename_axis("position").reset_index()]
+def store_analysis(context: StageContext[ExperimentStudy]) -> None:
+    """Fills the tables `findings` and `series` from the published measurements."""
+    study = context.study
+    with context.results() as results:
+        derived = results.derived("optimality", VERSION, "findings", "series")
+        if derived.is_stored():
+            return
+        outputs: list[Finding | Series] = []
+        for experiment in study.designs:
+            analyse = _ANALYSES[experiment.kind]
+            outputs += analyse(read_experiment(results.reader, study, experiment))
+        derived.write(
+            findings_frame(output for output in outputs if isinstance(output, Finding)),
+            series_frame(output for output in outputs if isinstance(output, Series)),
+        )

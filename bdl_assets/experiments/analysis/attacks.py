@@ -1,128 +1,169 @@
 """What attacks do to each model, and whether its uncertainty notices (Hartmann and Richter, §3)."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from bdl_assets.experiments.analysis.case import RATE_MARGIN, Case, Row
-from bdl_assets.experiments.analysis.panel import Panel
-from bdl_assets.stats.bounds import verdict_of
+from bdl_assets.experiments.analysis.case import Case
+from bdl_assets.experiments.analysis.effects import RATE_MARGIN, difference, ratio, undecided
+from bdl_assets.experiments.analysis.series import AxisScale, Panel, PlotAxis, Series, risk_axis
+from bdl_assets.reporting.finding import Finding
 
-_ATTACKS = {"noise": "Random noise", "fgsm": "FGSM", "pgd": "PGD"}
-_RADIUS = "Radius of the attack"
-
-
-def _under(case: Case, metric: str, attack: str = "pgd") -> pd.DataFrame:
-    """[replicate, radius], from radius 0."""
-    return case.table("test", metric, "radius", attack=attack)
+_ATTACK_NAMES = {"noise": "Random noise", "fgsm": "FGSM", "pgd": "PGD"}
+_RADIUS = PlotAxis("Radius of the attack")
+_MODEL = PlotAxis("Model", AxisScale.CATEGORICAL)
+_AUROC = PlotAxis("AUROC")
 
 
-def _averaged(case: Case, metric: str, attack: str = "pgd") -> pd.Series:
-    return _under(case, metric, attack).iloc[:, 1:].mean(axis=1)
-
-
-def _single(case: Case, split: str, metric: str, attack: str | None = None) -> pd.Series:
-    return case.table(split, metric, "model", attack=attack).iloc[:, 0]
-
-
-def analyse(experiment: Case) -> Iterator[Row]:
+def analyse(experiment: Case) -> Iterator[Finding | Series]:
     for case in experiment.cases("method", "config"):
-        models = {name: case.where(model=name) for name in case.cells["model"].unique()}
-        plain = models.get("plain network")
-        for name, own in models.items():
-            yield own.more_risk(
-                "attacks_beat_noise",
-                f"of {'the ' * (own is plain)}{name} under PGD, averaged over the radii,",
-                "under random noise",
-                *(_averaged(own, "risk", attack) for attack in ("pgd", "noise")),
-            )
-            if own is not plain:
-                yield _rise(own, name)
-                yield from _against_plain(own, name, plain) if plain else ()
-        yield from _panels(case, models, plain or next(iter(models.values())))
+        models = case.models()
+        plain = next((model for model in models if model.variant.deterministic), None)
+        for model in models:
+            yield _pgd_beats_noise(model)
+            if model.variant.deterministic:
+                continue
+            yield _uncertainty_rises(model)
+            if plain:
+                yield from _robustness(model, plain)
+                yield from _detection(model, plain)
+        yield from _attack_series(plain or models[0])
+        yield from _model_series(case, models)
 
 
-def _rise(case: Case, name: str) -> Row:
-    spread = _under(case, "disagreement")
-    means, largest = spread.mean(), spread.columns[-1]
-    rises = (np.diff(means) > 0).all()
-    shape = "rises at every step" if rises else f"is greatest at {means.idxmax():g}"
-    return case.ratio(
+def _by_radius(model: Case, metric: str, attack: str = "pgd") -> pd.DataFrame:
+    """The metric on test rows as [replicate, radius]. The first radius is 0."""
+    return model.table("test", metric, "radius", attack=attack)
+
+
+def _mean_over_radii(model: Case, metric: str, attack: str = "pgd") -> pd.Series:
+    return _by_radius(model, metric, attack).iloc[:, 1:].mean(axis=1)
+
+
+def _targeted(model: Case, metric: str) -> pd.Series:
+    return model.table("test", metric, "variant", attack="targeted").iloc[:, 0]
+
+
+def _ood_auroc(model: Case) -> pd.Series:
+    return model.table("ood", "detection", "variant").iloc[:, 0]
+
+
+def _risk_added_by_pgd(model: Case) -> pd.Series:
+    """The clean risk is subtracted, or else a model would seem robust for being accurate."""
+    return _mean_over_radii(model, "risk") - _by_radius(model, "risk")[0]
+
+
+def _pgd_beats_noise(model: Case) -> Finding:
+    name = f"the {model.model_name}" if model.variant.deterministic else model.model_name
+    return model.higher_risk(
+        "attacks_beat_noise",
+        risk=_mean_over_radii(model, "risk", "pgd"),
+        subject=f"of {name} under PGD, averaged over the radii,",
+        baseline=_mean_over_radii(model, "risk", "noise"),
+        baseline_subject="under random noise",
+    )
+
+
+def _uncertainty_rises(model: Case) -> Finding:
+    disagreement = _by_radius(model, "disagreement")
+    means, largest = disagreement.mean(), disagreement.columns[-1]
+    if (np.diff(means) > 0).all():
+        trend = "rises at every step"
+    else:
+        trend = f"is greatest at {means.idxmax():g}"
+    effect = ratio(disagreement[largest], disagreement[0], model.alpha)
+    return model.finding(
         "uncertainty_rises_with_attack_strength",
-        f"under PGD at radius {largest:g}, the draws of {name} disagree {{}} times as much as on"
-        f" clean rows. Over the radii, their disagreement {shape}.",
-        spread[largest],
-        spread[0],
+        effect,
+        f"under PGD at radius {largest:g}, the draws of {model.model_name} disagree {effect} times"
+        f" as much as on clean rows. Over the radii, their disagreement {trend}.",
     )
 
 
-def _against_plain(case: Case, name: str, plain: Case) -> Iterator[Row]:
-    # Or else a model would seem robust for being accurate.
-    rises = [_averaged(own, "risk") - _under(own, "risk")[0] for own in (plain, case)]
-    robust = case.more_risk(
+def _robustness(model: Case, plain: Case) -> Iterator[Finding]:
+    adds_less_error = model.higher_risk(
         "bayesian_is_more_robust",
-        "that PGD adds to the plain network's, averaged over the radii,",
-        f"which it adds for {name}",
-        *rises,
+        risk=_risk_added_by_pgd(plain),
+        subject="added by PGD for the plain network, averaged over the radii,",
+        baseline=_risk_added_by_pgd(model),
+        baseline_subject=f"added for {model.model_name}",
     )
-    ours, theirs = (_single(own, "test", "smallest_radius", "targeted") for own in (case, plain))
-    reached = [_single(own, "test", "reached", "targeted") for own in (case, plain)]
-    larger = case.ratio(
+    radius, plain_radius = _targeted(model, "smallest_radius"), _targeted(plain, "smallest_radius")
+    effect = ratio(radius, plain_radius, model.alpha)
+    needs_larger_radius = model.finding(
         "bayesian_needs_a_larger_perturbation",
-        f"reaching a target takes {{}} times as large a radius for {name} as for the plain network:"
-        f" {ours.mean():.3g} against {theirs.mean():.3g} for the median row.",
-        ours,
-        theirs,
+        effect,
+        f"a targeted attack needs {effect} times as large a radius for {model.model_name} as for"
+        f" the plain network: {radius.mean():.3g} against {plain_radius.mean():.3g} for the median"
+        " row.",
     )
-    for row in (robust, larger):
-        if stuck := sum((shares <= 0.5).sum() for shares in reached):
-            row["statement"] += f" In {stuck} fits most rows reach no target, as for a constant."
-            row["verdict"] = verdict_of(False, False, row["replicates"])
-        yield row
-    for finding, rows, (ours, theirs) in (
-        ("attacks", "attacked", [_averaged(own, "detection") for own in (case, plain)]),
-        (
-            "outliers",
-            "out-of-distribution",
-            [_single(c, "ood", "detection") for c in (case, plain)],
-        ),
-    ):
-        yield case.difference(
-            f"bayesian_detects_{finding}_better",
-            f"the uncertainty of {name} tells {rows} rows from clean ones with an AUROC of"
-            f" {ours.mean():.3f}, which differs from the plain network's"
-            f" {theirs.mean():.3f} by {{}}.",
-            np.asarray(ours - theirs),
-            RATE_MARGIN,
+    # A constant prediction cannot be attacked, which is no evidence of robustness.
+    unresponsive = sum((_targeted(each, "reached") <= 0.5).sum() for each in (model, plain))
+    for finding in (adds_less_error, needs_larger_radius):
+        if unresponsive:
+            note = (
+                f"In {unresponsive} fits the targeted attack fails on most rows, as it would for"
+                " a constant prediction."
+            )
+            yield undecided(replace(finding, statement=f"{finding.statement} {note}"))
+        else:
+            yield finding
+
+
+def _detection(model: Case, plain: Case) -> Iterator[Finding]:
+    def finding(name: str, rows: str, auroc: pd.Series, plain_auroc: pd.Series) -> Finding:
+        effect = difference(auroc - plain_auroc, RATE_MARGIN, model.alpha)
+        return model.finding(
+            name,
+            effect,
+            f"the uncertainty of {model.model_name} tells {rows} rows from clean ones with an AUROC"
+            f" of {auroc.mean():.3f}, which differs from the plain network's"
+            f" {plain_auroc.mean():.3f} by {effect}.",
         )
 
+    yield finding(
+        "bayesian_detects_attacks_better",
+        rows="attacked",
+        auroc=_mean_over_radii(model, "detection"),
+        plain_auroc=_mean_over_radii(plain, "detection"),
+    )
+    yield finding(
+        "bayesian_detects_outliers_better",
+        rows="out-of-distribution",
+        auroc=_ood_auroc(model),
+        plain_auroc=_ood_auroc(plain),
+    )
 
-def _panels(case: Case, models: dict[str, Case], first: Case) -> Iterator[Row]:
-    title = f"each attack on {first.cells['model'].iloc[0]}"
-    panel = Panel(case, "attack_kinds", title, _RADIUS, case.risk_name)
-    for attack, name in _ATTACKS.items():
-        yield from panel.line(name, _under(first, "risk", attack))
-    spread = "Mutual information" if case.classifies else "Standard deviation of the draws"
-    for figure, title, metric, y_name in (
-        ("attacks", "PGD on each model", "risk", case.risk_name),
-        ("attack_uncertainty", "disagreement under PGD", "disagreement", spread),
-        ("attack_uncertainty", "detecting PGD", "detection", "AUROC"),
-    ):
-        panel = Panel(case, figure, title, _RADIUS, y_name)
-        for name, own in models.items():
-            yield from panel.line(name, _under(own, metric))
-    yield from panel.reference("Chance", y=0.5)
-    for figure, title, y_name, measure in (
-        (
-            "attacks",
-            "smallest targeted attack",
-            "Median radius",
-            ("test", "smallest_radius", "targeted"),
-        ),
-        ("attack_uncertainty", "detecting ood rows", "AUROC", ("ood", "detection")),
-    ):
-        panel = Panel(case, figure, title, "Model", y_name)
-        for place, (name, own) in enumerate(models.items()):
-            yield from panel.line(name, _single(own, *measure).to_frame(place))
-    yield from panel.reference("Chance", y=0.5)
+
+def _attack_series(model: Case) -> Iterator[Series]:
+    title = f"each attack on {model.model_name}"
+    panel = Panel(model, "attack_kinds", title, _RADIUS, risk_axis(model))
+    for attack, name in _ATTACK_NAMES.items():
+        yield panel.line(name, _by_radius(model, "risk", attack))
+
+
+def _model_series(case: Case, models: list[Case]) -> Iterator[Series]:
+    def against_radius(panel: Panel, metric: str) -> list[Series]:
+        return [panel.line(model.model_name, _by_radius(model, metric)) for model in models]
+
+    panel = Panel(case, "attacks", "PGD on each model", _RADIUS, risk_axis(case))
+    yield from against_radius(panel, "risk")
+
+    label = "Mutual information" if case.classifies else "Standard deviation of the draws"
+    panel = Panel(case, "attack_uncertainty", "disagreement under PGD", _RADIUS, PlotAxis(label))
+    yield from against_radius(panel, "disagreement")
+
+    panel = Panel(case, "attack_uncertainty", "detecting PGD", _RADIUS, _AUROC)
+    yield from against_radius(panel, "detection")
+    yield panel.reference("Chance", y=0.5)
+
+    panel = Panel(case, "attacks", "smallest targeted attack", _MODEL, PlotAxis("Median radius"))
+    for position, model in enumerate(models):
+        yield panel.line(model.model_name, _targeted(model, "smallest_radius").to_frame(position))
+
+    panel = Panel(case, "attack_uncertainty", "detecting ood rows", _MODEL, _AUROC)
+    for position, model in enumerate(models):
+        yield panel.line(model.model_name, _ood_auroc(model).to_frame(position))
+    yield panel.reference("Chance", y=0.5)

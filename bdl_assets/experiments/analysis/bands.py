@@ -5,48 +5,65 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from bdl_assets.experiments.analysis.case import Case, Row
-from bdl_assets.experiments.analysis.panel import Panel
-from bdl_assets.stats.bounds import judged_excess
+from bdl_assets.experiments.analysis.case import Case
+from bdl_assets.experiments.analysis.effects import TINY, Effect, ratio
+from bdl_assets.experiments.analysis.series import INPUT, OUTPUT, Panel, Series
+from bdl_assets.reporting.finding import Finding, Unit
+from bdl_assets.stats.bounds import equivalence_test
 
 
-def _spreads(case: Case) -> pd.DataFrame:
-    """The mean standard deviation along x: [replicate, points], from 0 if there is a prior."""
-    spreads = case.rows.pivot_table("value", "replicate", ["metric", "train_size"])
-    prior = {0: spreads["prior_std"].iloc[:, -1]} if "prior_std" in spreads else {}
-    return pd.DataFrame(prior | dict(spreads["std"].items()))
-
-
-def analyse(experiment: Case) -> Iterator[Row]:
+def analyse(experiment: Case) -> Iterator[Finding | Series]:
     for case in experiment.cases("train_size", "method", "config"):
-        models = {name: case.where(model=name) for name in case.cells["model"].unique()}
-        hmc = next((own for own in models.values() if own.values("method") == ["hmc"]), None)
-        for name, own in models.items():
-            spreads = _spreads(own)
-            few, many = own.values("train_size")[0], spreads.columns[-1]
-            each = ", ".join(f"{mean:.3g} after {n:,}" for n, mean in spreads.mean().items())
-            error = own.table("test", "excess_risk", "train_size")[many].mean()
-            yield own.ratio(
-                "bands_shrink_with_data",
-                f"the bands of {name} are {{}} times as wide after {few:,} points as after"
-                f" {many:,}."
-                f" Their standard deviation is {each}. At the end, the mean's squared"
-                f" error against the signal is {error:.2g}.",
-                spreads[few],
-                spreads[many],
-            )
-            for size in spreads.columns:
-                panel = Panel(case, "bands", f"{size:,} points, {name}", "x", "y")
-                fit = own.where(train_size=size or many)
-                yield from panel.curve("Mean ± 2 sd of the draws", fit, "" if size else "prior_")
-            if hmc and own.values("method") != ["hmc"]:
-                yield from _against_hmc(own, name, spreads, _spreads(hmc))
+        models = case.models()
+        references = [model for model in models if model.variant.capabilities.reference]
+        for model in models:
+            yield _bands_shrink(model)
+            yield from _series(model)
+            if references and not model.variant.capabilities.reference:
+                yield from _against_reference(model, references[0])
 
 
-def _against_hmc(case: Case, name: str, own: pd.DataFrame, hmc: pd.DataFrame) -> Iterator[Row]:
-    for size in case.values("train_size"):
-        logs = np.log(np.maximum(own[size] / hmc[size], 1e-12)).to_numpy()
-        row = judged_excess(logs, either_way=True)
-        row |= {key: value + 1 for key, value in row.items() if key.startswith("effect")}
-        statement = f"after {size:,} points, the bands of {name} are {{}} times as wide as HMC's."
-        yield case.where(train_size=size).finding("bands_match_hmc", statement, row, "{:.3g}")
+def _mean_std(model: Case) -> pd.DataFrame:
+    """The draws' standard deviation, averaged along x, as [replicate, training points].
+
+    If the method has a prior, its column is that of 0 points.
+    """
+    means = model.measurements.pivot_table("value", "replicate", ["metric", "train_size"])
+    prior = {0: means["prior_std"].iloc[:, -1]} if "prior_std" in means else {}
+    return pd.DataFrame(prior | dict(means["std"].items()))
+
+
+def _bands_shrink(model: Case) -> Finding:
+    std, sizes = _mean_std(model), model.values("train_size")
+    few, many = sizes[0], sizes[-1]
+    effect = ratio(std[few], std[many], model.alpha)
+    by_size = ", ".join(f"{mean:.3g} after {size:,}" for size, mean in std.mean().items())
+    error = model.table("test", "excess_risk", "train_size")[many].mean()
+    return model.finding(
+        "bands_shrink_with_data",
+        effect,
+        f"the bands of {model.model_name} are {effect} times as wide after {few:,} points as after"
+        f" {many:,}. Their standard deviation is {by_size}. At the end, the mean's squared error"
+        f" against the signal is {error:.2g}.",
+    )
+
+
+def _series(model: Case) -> Iterator[Series]:
+    sizes = _mean_std(model).columns
+    for size in sizes:
+        panel = Panel(model, "bands", f"{size:,} points, {model.model_name}", INPUT, OUTPUT)
+        cell = model.where(train_size=size or sizes[-1])  # the largest sample's fit gives the prior
+        yield from panel.curves("Mean ± 2 sd of the draws", cell, prior=size == 0)
+
+
+def _against_reference(model: Case, reference: Case) -> Iterator[Finding]:
+    std, reference_std = _mean_std(model), _mean_std(reference)
+    for size in model.values("train_size"):
+        log_ratios = np.log(np.maximum(std[size] / reference_std[size], TINY)).to_numpy()
+        effect = Effect(equivalence_test(log_ratios, model.alpha).shifted(1), Unit.RATIO)
+        yield model.where(train_size=size).finding(
+            "bands_match_hmc",
+            effect,
+            f"after {size:,} points, the bands of {model.model_name} are {effect} times as wide as"
+            f" those of {reference.variant.method}.",
+        )

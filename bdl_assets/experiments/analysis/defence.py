@@ -5,60 +5,73 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from bdl_assets.experiments.analysis.case import Case, Row, at_best, mostly_chosen, unless_bounded
-from bdl_assets.experiments.analysis.panel import Panel
+from bdl_assets.core.arrays import Array
+from bdl_assets.experiments.analysis.case import Case
+from bdl_assets.experiments.analysis.effects import (
+    allow_for_censoring,
+    at_selected,
+    usually_selected,
+)
+from bdl_assets.experiments.analysis.series import STEPS, Panel, Series, risk_axis
+from bdl_assets.reporting.finding import Finding
 
 
-def _robust(case: Case, split: str, radius: float) -> pd.DataFrame:
+def analyse(experiment: Case) -> Iterator[Finding | Series]:
+    for case in experiment.cases("adversarial_radius", "steps"):
+        ordinary = case.where(adversarial_radius=0)
+        attack_radii = case.measurements["radius"].dropna().unique()
+        for training_radius in case.values("adversarial_radius")[1:]:
+            radius = attack_radii[np.abs(attack_radii - training_radius).argmin()]
+            adversarial = case.where(adversarial_radius=training_radius)
+            yield from _findings(ordinary, adversarial, training_radius, radius)
+            yield from _series(ordinary, "ordinary", radius)
+            yield from _series(adversarial, f"trained at radius {training_radius:g}", radius)
+
+
+def _risk(case: Case, split: str, radius: float | None = None) -> pd.DataFrame:
+    """The risk as [replicate, steps]: under PGD at the radius, or else on clean rows."""
+    if radius is None:
+        return case.table(split, "risk", "steps")
     return case.table(split, "risk", "radius", "steps", attack="pgd")[radius]
 
 
-def analyse(experiment: Case) -> Iterator[Row]:
-    for case in experiment.cases("adversarial_radius", "steps"):
-        ordinary, radii = case.where(adversarial_radius=0), case.rows["radius"].dropna().unique()
-        for trained in case.values("adversarial_radius")[1:]:
-            radius = radii[np.abs(radii - trained).argmin()]
-            hardened = case.where(adversarial_radius=trained)
-            yield from _findings(ordinary, hardened, trained, radius)
-            for own, title in (
-                (ordinary, "ordinary"),
-                (hardened, f"trained at radius {trained:g}"),
-            ):
-                panel = Panel(case, "adversarial_training", title, "Steps", case.risk_name)
-                yield from panel.line("Clean test rows", own.table("test", "risk", "steps"))
-                for split, name in (("test", "test"), ("train", "training")):
-                    label = f"Attacked {name} rows, radius {radius:g}"
-                    yield from panel.line(label, _robust(own, split, radius))
+def _early_stopped_risk(case: Case, radius: float | None = None) -> Array:
+    """The test risk at the step where the same risk is least on validation rows."""
+    return at_selected(_risk(case, "test", radius), _risk(case, "validation", radius))
 
 
-def _findings(ordinary: Case, hardened: Case, trained: float, radius: float) -> Iterator[Row]:
-    """Each stops where validation rows show the least of the error that is compared."""
-    how = f"adversarial training at radius {trained:g}"
-    yield hardened.more_risk(
+def _findings(
+    ordinary: Case, adversarial: Case, training_radius: float, radius: float
+) -> Iterator[Finding]:
+    training = f"adversarial training at radius {training_radius:g}"
+    yield adversarial.higher_risk(
         "adversarial_training_lowers_robust_error",
-        f"under PGD at radius {radius:g} after ordinary training",
-        f"after {how}",
-        *(
-            at_best(_robust(own, "test", radius), _robust(own, "validation", radius))
-            for own in (ordinary, hardened)
-        ),
+        risk=_early_stopped_risk(ordinary, radius),
+        subject=f"under PGD at radius {radius:g} after ordinary training",
+        baseline=_early_stopped_risk(adversarial, radius),
+        baseline_subject=f"after {training}",
     )
-    yield hardened.more_risk(
+    yield adversarial.higher_risk(
         "adversarial_training_costs_clean_error",
-        f"on clean rows after {how}",
-        "after ordinary training",
-        *(
-            at_best(own.table("test", "risk", "steps"), own.table("validation", "risk", "steps"))
-            for own in (hardened, ordinary)
-        ),
+        risk=_early_stopped_risk(adversarial),
+        subject=f"on clean rows after {training}",
+        baseline=_early_stopped_risk(ordinary),
+        baseline_subject="after ordinary training",
     )
-    test, validation = (_robust(hardened, split, radius) for split in ("test", "validation"))
-    stop = np.median(validation.idxmin(axis=1))
-    row = hardened.more_risk(
+    test, validation = _risk(adversarial, "test", radius), _risk(adversarial, "validation", radius)
+    longest, median_stop = test.columns[-1], np.median(validation.idxmin(axis=1))
+    finding = adversarial.higher_risk(
         "robust_overfitting",
-        f"under PGD after {test.columns[-1]:,} steps of {how}",
-        f"where validation rows stop it (after {stop:,.0f} in the median)",
-        test.iloc[:, -1],
-        at_best(test, validation),
+        risk=test[longest],
+        subject=f"under PGD after {longest:,} steps of {training}",
+        baseline=at_selected(test, validation),
+        baseline_subject=f"where validation rows stop it (after {median_stop:,.0f} in the median)",
     )
-    yield unless_bounded(row, mostly_chosen(test.columns[-1], validation))
+    yield allow_for_censoring(finding, censored=usually_selected(longest, validation))
+
+
+def _series(case: Case, title: str, radius: float) -> Iterator[Series]:
+    panel = Panel(case, "adversarial_training", title, STEPS, risk_axis(case))
+    yield panel.line("Clean test rows", _risk(case, "test"))
+    yield panel.line(f"Attacked test rows, radius {radius:g}", _risk(case, "test", radius))
+    yield panel.line(f"Attacked training rows, radius {radius:g}", _risk(case, "train", radius))

@@ -1,70 +1,88 @@
 """The curse of dimensionality (Hartmann and Richter, Eq 8): the samples that an error needs."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from bdl_assets.core.arrays import Array
-from bdl_assets.experiments.analysis.case import Case, Row, unless_bounded
-from bdl_assets.experiments.analysis.panel import Panel
+from bdl_assets.core.formatting import count
+from bdl_assets.experiments.analysis.case import Case
+from bdl_assets.experiments.analysis.effects import allow_for_censoring, ratio
+from bdl_assets.experiments.analysis.series import (
+    TRAINING_POINTS,
+    AxisScale,
+    Panel,
+    PlotAxis,
+    Series,
+)
+from bdl_assets.reporting.finding import Finding
 
-TARGET = 0.05  # squared error against a signal of variance 1
-_NAMES = {"waves": "Generic target", "ridge": "One intrinsic dimension"}
+TARGET_ERROR = 0.05  # the squared error against a signal of variance 1
+_SIGNAL_NAMES = {"waves": "Generic target", "ridge": "One intrinsic dimension"}
+_ERROR = PlotAxis("Error against the signal", AxisScale.LOG)
+_DIMENSIONS = PlotAxis("Dimensions")
+
+
+class _TargetFunction(NamedTuple):
+    signal: str
+    dimensions: int
+
+    def __str__(self) -> str:
+        name = "a ridge" if self.signal == "ridge" else "a generic target"
+        return f"{name} in {count(self.dimensions, 'dimension')}"
 
 
 def samples_needed(sizes: Array, errors: Array) -> float:
-    """Where the error falls below the target for good, as a power law between two sizes.
+    """The size at which the error falls below the target for good, interpolated as a power law.
 
-    It is kept within the sizes, so a value at either end is only a bound.
+    It is clipped to the sizes tried, so a value at either end is only a bound.
     """
-    above = np.flatnonzero(errors > TARGET)
-    if not len(above) or above[-1] == len(sizes) - 1:
-        return float(sizes[-1] if len(above) else sizes[0])
-    pair = [above[-1] + 1, above[-1]]
-    return float(np.exp(np.interp(np.log(TARGET), np.log(errors[pair]), np.log(sizes[pair]))))
+    above = np.flatnonzero(errors > TARGET_ERROR)
+    if not len(above):
+        return float(sizes[0])
+    if above[-1] == len(sizes) - 1:
+        return float(sizes[-1])
+    pair = [above[-1] + 1, above[-1]]  # in ascending order of error, as `interp` needs
+    log_size = np.interp(np.log(TARGET_ERROR), np.log(errors[pair]), np.log(sizes[pair]))
+    return float(np.exp(log_size))
 
 
-def analyse(experiment: Case) -> Iterator[Row]:
+def analyse(experiment: Case) -> Iterator[Finding | Series]:
     for case in experiment.cases("signal", "dimensions", "train_size"):
-        needed, capped = {}, {}
-        for signal, name in _NAMES.items():
-            errors = case.where(signal=signal).table(
-                "test", "excess_risk", "dimensions", "train_size"
-            )
-            panel = Panel(
-                case, "dimension", name.lower(), "Training points", "Error against the signal"
-            )
-            for d in errors.columns.unique(0):
-                own, sizes = errors[d], errors[d].columns.to_numpy()
-                yield from panel.line(f"{d} dimension{'s' * (d > 1)}", own)
-                needed[signal, d] = [samples_needed(sizes, row) for row in own.to_numpy()]
-                capped[signal, d] = np.isin(needed[signal, d], sizes[[0, -1]]).sum()
-            yield from panel.reference("Target error", y=TARGET)
-        table = pd.DataFrame(needed)
-        panel = Panel(case, "dimension", "to reach the target", "Dimensions", "Training points")
-        for signal, name in _NAMES.items():
-            yield from panel.line(name, table[signal])
-        low, high = table["waves"].columns[[0, -1]]
-        for finding, one, other in (
-            ("samples_grow_with_dimension", ("waves", high), ("waves", low)),
-            ("samples_grow_with_dimension", ("ridge", high), ("ridge", low)),
-            ("low_intrinsic_dimension_helps", ("waves", high), ("ridge", high)),
-        ):
-            bounds = capped[one] + capped[other]
-            row = case.ratio(
-                finding,
-                f"for a squared error of {TARGET}, {_target(*one)} needs {{}} times as many points"
-                f" as {_target(*other)}: {table[one].median():,.0f} against"
-                f" {table[other].median():,.0f} in the median."
-                + f" {bounds} counts lie beyond the sizes tried, and are taken at their end."
-                * bool(bounds),
-                table[one],
-                table[other],
-            )
-            yield unless_bounded(row, bounds)
+        sizes, dimensions = np.array(case.values("train_size")), case.values("dimensions")
+        columns = {}
+        for signal, name in _SIGNAL_NAMES.items():
+            panel = Panel(case, "dimension", name.lower(), TRAINING_POINTS, _ERROR)
+            for dimension in dimensions:
+                cells = case.where(signal=signal, dimensions=dimension)
+                errors = cells.table("test", "excess_risk", "train_size")
+                yield panel.line(count(dimension, "dimension"), errors)
+                columns[signal, dimension] = [samples_needed(sizes, e) for e in errors.to_numpy()]
+            yield panel.reference("Target error", y=TARGET_ERROR)
+        needed = pd.DataFrame(columns)  # [replicate, (signal, dimensions)]
+        panel = Panel(case, "dimension", "to reach the target", _DIMENSIONS, TRAINING_POINTS)
+        for signal, name in _SIGNAL_NAMES.items():
+            yield panel.line(name, needed[signal])
+        fewest, most = dimensions[0], dimensions[-1]
+        for signal in _SIGNAL_NAMES:
+            harder, easier = _TargetFunction(signal, most), _TargetFunction(signal, fewest)
+            yield _needs_more_samples(case, "samples_grow_with_dimension", needed, harder, easier)
+        harder, easier = _TargetFunction("waves", most), _TargetFunction("ridge", most)
+        yield _needs_more_samples(case, "low_intrinsic_dimension_helps", needed, harder, easier)
 
 
-def _target(signal: str, dimensions: int) -> str:
-    name = "a ridge" if signal == "ridge" else "a generic target"
-    return f"{name} in {dimensions} dimension{'s' * (dimensions > 1)}"
+def _needs_more_samples(
+    case: Case, name: str, needed: pd.DataFrame, harder: _TargetFunction, easier: _TargetFunction
+) -> Finding:
+    more, fewer, sizes = needed[harder], needed[easier], case.values("train_size")
+    effect = ratio(more, fewer, case.alpha)
+    statement = (
+        f"for a squared error of {TARGET_ERROR}, {harder} needs {effect} times as many points as"
+        f" {easier}: {more.median():,.0f} against {fewer.median():,.0f} in the median."
+    )
+    clipped = int(np.isin([more, fewer], [sizes[0], sizes[-1]]).sum())
+    if clipped:
+        statement += f" {clipped} counts lie beyond the sizes tried, and are taken at their end."
+    return allow_for_censoring(case.finding(name, effect, statement), censored=clipped > 0)

@@ -1,142 +1,178 @@
 """When fitting the training rows better predicts worse (Hartmann and Richter, Figs 2 to 5)."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from bdl_assets.experiments.analysis.case import Case, Row, at_best, mostly_chosen, unless_bounded
-from bdl_assets.experiments.analysis.panel import Panel
-from bdl_assets.stats.bounds import ALPHA, MARGIN, NOT_SUPPORTED, Differences, verdict_of
+from bdl_assets.experiments.analysis.case import Case
+from bdl_assets.experiments.analysis.effects import (
+    allow_for_censoring,
+    at_selected,
+    nearly_all,
+    ratio,
+    usually_selected,
+)
+from bdl_assets.experiments.analysis.series import (
+    INPUT,
+    OUTPUT,
+    STEPS,
+    WIDTH,
+    AxisScale,
+    Panel,
+    PlotAxis,
+    Series,
+    risk_axis,
+)
+from bdl_assets.reporting.finding import Finding
+from bdl_assets.stats.bounds import Verdict
 
-INTERPOLATES = 0.01  # training risk, as a share of the noise's variance
-_STEPS = {"sgd": "plain gradient steps", "adam": "Adam"}
-_CHOSEN = "Chosen on validation rows"
+INTERPOLATION_RISK = 0.01  # a network interpolates below this share of the noise's variance
+_OPTIMISERS = {"sgd": "plain gradient steps", "adam": "Adam"}
+_SELECTED = "Chosen on validation rows"
+_PARAMETERS = PlotAxis("Parameters", AxisScale.LOG)
+_BATCH_SIZE = PlotAxis("Batch size", AxisScale.LOG)
 
 
 def _risks(case: Case, axis: str) -> list[pd.DataFrame]:
     return [case.table(split, "risk", axis) for split in ("train", "validation", "test")]
 
 
-def _risk_panel(case: Case, figure: str, axis: str, x_name: str, **marks: float) -> Iterator[Row]:
-    title = "all replicates" * (figure == "capacity")
-    (train, _, test), panel = _risks(case, axis), Panel(case, figure, title, x_name, case.risk_name)
-    yield from panel.line("Training", train)
-    yield from panel.line("Test", test)
-    if not case.classifies:
-        yield from panel.reference("Bayes risk", y=case.cells["bayes_risk"].iloc[0])
-    for name, x in marks.items():
-        yield from panel.reference(name, x=x)
+def _risk_lines(panel: Panel, train: pd.DataFrame, test: pd.DataFrame) -> Iterator[Series]:
+    yield panel.line("Training", train)
+    yield panel.line("Test", test)
+    if not panel.case.classifies:
+        yield panel.reference("Bayes risk", y=panel.case.bayes_risk)
 
 
-def capacity(experiment: Case) -> Iterator[Row]:
+def capacity(experiment: Case) -> Iterator[Finding | Series]:
     for case in experiment.cases("width"):
         train, validation, test = _risks(case, "width")
-        narrowest, widest, good = train.columns[0], train.columns[-1], validation.mean().idxmin()
-        for finding, width in (("too_small_underfits", narrowest), ("too_large_overfits", widest)):
-            subject = f"on test rows at width {width}, whose training error is"
-            subject += f" {train[width].mean():.3g},"
-            other = (
-                "at the width that validation rows choose"
-                f", with a training error of {at_best(train, validation).mean():.3g}"
+        narrowest, widest = train.columns[[0, -1]]
+        for name, width in (("too_small_underfits", narrowest), ("too_large_overfits", widest)):
+            finding = case.higher_risk(
+                name,
+                risk=test[width],
+                subject=f"on test rows at width {width}, whose training error is"
+                f" {train[width].mean():.3g},",
+                baseline=at_selected(test, validation),
+                baseline_subject="at the width that validation rows choose, with a training error"
+                f" of {at_selected(train, validation).mean():.3g}",
             )
-            row = case.more_risk(finding, subject, other, test[width], at_best(test, validation))
-            yield unless_bounded(row, mostly_chosen(width, validation))
-        own = validation.iloc[0].idxmin()  # the curves are the first replicate's
-        for name, width in (("narrowest", narrowest), ("its own choice", own), ("widest", widest)):
-            panel = Panel(case, "capacity", f"{name}, width {width}", "x", "y")
-            yield from panel.curve("Network", case.where(width=width))
-        yield from _risk_panel(case, "capacity", "width", "Width", **{_CHOSEN: good})
+            yield allow_for_censoring(finding, censored=usually_selected(width, validation))
+        selected = validation.iloc[0].idxmin()  # the curves are the first replicate's
+        shown = {"narrowest": narrowest, "best on validation rows": selected, "widest": widest}
+        for title, width in shown.items():
+            panel = Panel(case, "capacity", f"{title}, width {width}", INPUT, OUTPUT)
+            yield from panel.curves("Network", case.where(width=width))
+        panel = Panel(case, "capacity", "all replicates", WIDTH, risk_axis(case))
+        yield from _risk_lines(panel, train, test)
+        yield panel.reference(_SELECTED, x=validation.mean().idxmin())
 
 
-def training_time(experiment: Case) -> Iterator[Row]:
+def training_time(experiment: Case) -> Iterator[Finding | Series]:
     for case in experiment.cases("steps"):
-        _, validation, test = _risks(case, "steps")
-        last, stop = test.columns[-1], validation.mean().idxmin()
-        typical = np.median(validation.idxmin(axis=1))
-        row = case.more_risk(
+        train, validation, test = _risks(case, "steps")
+        longest, median_stop = test.columns[-1], np.median(validation.idxmin(axis=1))
+        finding = case.higher_risk(
             "early_stopping_helps",
-            f"on test rows after {last:,} steps",
-            f"where validation rows stop the training (after {typical:,.0f} in the median)",
-            test[last],
-            at_best(test, validation),
+            risk=test[longest],
+            subject=f"on test rows after {longest:,} steps",
+            baseline=at_selected(test, validation),
+            baseline_subject="where validation rows stop the training"
+            f" (after {median_stop:,.0f} in the median)",
         )
-        yield unless_bounded(row, mostly_chosen(last, validation))
-        yield from _risk_panel(case, "training_time", "steps", "Steps", **{_CHOSEN: stop})
+        yield allow_for_censoring(finding, censored=usually_selected(longest, validation))
+        panel = Panel(case, "training_time", "", STEPS, risk_axis(case))
+        yield from _risk_lines(panel, train, test)
+        yield panel.reference(_SELECTED, x=validation.mean().idxmin())
 
 
-def random_labels(experiment: Case) -> Iterator[Row]:
+def random_labels(experiment: Case) -> Iterator[Finding | Series]:
     for case in experiment.cases("steps", "random_labels"):
-        train, _, test = (t.iloc[:, -1] for t in _risks(case.where(random_labels=True), "steps"))
-        learnt = Differences.of(1 - train.to_numpy())
-        low, high = learnt.lower(ALPHA), np.minimum(learnt.upper(ALPHA), 1)
-        row = {"effect": learnt.mean, "effect_low": low, "effect_high": high}
-        verdict = verdict_of(bool(low > 1 - MARGIN), bool(high < 1 - MARGIN), learnt.n)
+        longest = case.values("steps")[-1]
+        train, _, test = _risks(case.where(random_labels=True), "steps")
+        memorised = nearly_all(1 - train[longest], case.alpha)
         yield case.finding(
             "random_labels_are_memorised",
-            f"after {case.values('steps')[-1]:,} steps, {{}} of random training labels are"
-            f" reproduced, and {1 - test.mean():.1%} of test images are classified rightly.",
-            row | {"verdict": verdict, "replicates": learnt.n},
-            "{:.1%}",
+            memorised,
+            f"after {longest:,} steps, {memorised} of random training labels are reproduced, and"
+            f" {1 - test[longest].mean():.1%} of test images are classified correctly.",
         )
-        for shuffled, title in ((False, "true labels"), (True, "random labels")):
-            train, _, test = _risks(case.where(random_labels=shuffled), "steps")
-            panel = Panel(case, "random_labels", title, "Steps", case.risk_name)
-            yield from panel.line("Training", train)
-            yield from panel.line("Test", test)
+        for is_random, title in ((False, "true labels"), (True, "random labels")):
+            train, _, test = _risks(case.where(random_labels=is_random), "steps")
+            panel = Panel(case, "random_labels", title, STEPS, risk_axis(case))
+            yield from _risk_lines(panel, train, test)
 
 
-def double_descent(experiment: Case) -> Iterator[Row]:
+def double_descent(experiment: Case) -> Iterator[Finding | Series]:
     for case in experiment.cases("width"):
         train, validation, test = _risks(case, "parameters")
-        fitted = train.median() < INTERPOLATES * case.cells["bayes_risk"].iloc[0]
-        marks = {"As many parameters as points": case.values("train_size")[0]}
-        marks |= {"Interpolation threshold": fitted.idxmax()} if fitted.any() else {}
-        yield from _risk_panel(case, "double_descent", "parameters", "Parameters", **marks)
-        threshold = f"begins at {fitted.idxmax():,}" if fitted.any() else "is not reached"
-        yield from _descents(case, np.log(validation).mean(), test, threshold)
+        panel = Panel(case, "double_descent", "", _PARAMETERS, risk_axis(case))
+        yield from _risk_lines(panel, train, test)
+        yield panel.reference("As many parameters as points", x=case.values("train_size")[0])
+        interpolates = train.median() < INTERPOLATION_RISK * case.bayes_risk
+        if interpolates.any():
+            yield panel.reference("Interpolation threshold", x=interpolates.idxmax())
+            note = f"Interpolation begins at {interpolates.idxmax():,} parameters."
+        else:
+            note = "No network interpolates."
+        yield from _descents(case, np.log(validation).mean(), test, note)
 
 
-def _descents(case: Case, chooser: pd.Series, test: pd.DataFrame, threshold: str) -> Iterator[Row]:
-    """A shape is several paired tests, of which the weakest decides."""
-    (smallest, largest), peak = chooser.index[[0, -1]], chooser.iloc[1:-1].idxmax()
-    before = chooser.loc[: peak - 1]
+def _descents(
+    case: Case, validation: pd.Series, test: pd.DataFrame, note: str
+) -> Iterator[Finding]:
+    """Validation error locates the peak. Each slope is a paired test, and the weakest decides."""
+    smallest, largest = validation.index[[0, -1]]
+    peak = validation.iloc[1:-1].idxmax()
+    before_peak = validation.loc[: peak - 1]
 
-    def over(high: int, low: int, what: str) -> Row:
-        statement = f"{what}: test error at {high:,} parameters is {{}} times that at {low:,}."
-        return case.ratio("double_descent", statement, test[high], test[low])
+    def slope(label: str, top: int, bottom: int) -> Finding:
+        effect = ratio(test[top], test[bottom], case.alpha)
+        statement = f"test error at {top:,} parameters is {effect} times that at {bottom:,}."
+        return case.finding("double_descent", effect, f"{label}: {statement}")
 
-    def weakest(rows: list[Row]) -> Row:
-        return min(rows, key=lambda row: (row["verdict"] != NOT_SUPPORTED, row["effect_low"]))
+    def strength(finding: Finding) -> tuple[bool, float]:
+        return finding.estimate.verdict is not Verdict.NOT_SUPPORTED, finding.estimate.low
 
-    sides = [over(peak, before.idxmin(), "the rise"), over(peak, largest, "the second descent")]
-    row = weakest(sides)
-    said = f"{row['statement']} That is the peak's lesser side. Interpolation {threshold}."
-    yield row | {"finding": "error_peaks_at_a_middle_size", "statement": said}
-    if len(before) > 1:
-        yield weakest([over(smallest, before.iloc[1:].idxmin(), "the first descent"), *sides])
+    sides = [
+        slope("the rise", top=peak, bottom=before_peak.idxmin()),
+        slope("the second descent", top=peak, bottom=largest),
+    ]
+    weaker = min(sides, key=strength)
+    yield replace(
+        weaker,
+        name="error_peaks_at_a_middle_size",
+        statement=f"{weaker.statement} This is the less certain side of the peak. {note}",
+    )
+    if len(before_peak) > 1:
+        first = slope("the first descent", top=smallest, bottom=before_peak.iloc[1:].idxmin())
+        yield min([first, *sides], key=strength)
 
 
-def batch_size(experiment: Case) -> Iterator[Row]:
+def batch_size(experiment: Case) -> Iterator[Finding | Series]:
     for case in experiment.cases("batch_size"):
-        excess, train = (
-            case.table("test", "excess_risk", "batch_size"),
-            _risks(case, "batch_size")[0],
-        )
-        steps = _STEPS[case.values("optimiser")[0]]
+        excess = case.table("test", "excess_risk", "batch_size")
+        train = case.table("train", "risk", "batch_size")
+        optimiser = _OPTIMISERS[case.values("optimiser")[0]]
         small, large = excess.columns[[0, -1]]
-        yield case.ratio(
+        effect = ratio(excess[large], excess[small], case.alpha)
+        yield case.finding(
             "small_batches_regularise",
-            f"under {steps}, the error against the signal is {{}} times"
-            f" as large with batches of {large:,} as with batches of {small:,}. Their training"
-            f" errors are {train[large].mean():.3g} and {train[small].mean():.3g}.",
-            excess[large],
-            excess[small],
+            effect,
+            f"under {optimiser}, the error against the signal is {effect} times as large with"
+            f" batches of {large:,} as with batches of {small:,}. Their training errors are"
+            f" {train[large].mean():.3g} and {train[small].mean():.3g}.",
         )
         for size in (large, small):
-            whole = " (all points)" * (size >= case.values("train_size")[0])
-            panel = Panel(case, "batch_size", f"{steps}, batches of {size:,}{whole}", "x", "y")
-            yield from panel.curve("Network", case.where(batch_size=size))
-        panel = Panel(case, "batch_size", f"{steps}, all replicates", "Batch size", case.risk_name)
-        yield from panel.line("Training", train)
-        yield from panel.line("Against the true signal", excess)
+            title = f"{optimiser}, batches of {size:,}"
+            if size >= case.values("train_size")[0]:
+                title += " (all points)"
+            panel = Panel(case, "batch_size", title, INPUT, OUTPUT)
+            yield from panel.curves("Network", case.where(batch_size=size))
+        title = f"{optimiser}, all replicates"
+        panel = Panel(case, "batch_size", title, _BATCH_SIZE, risk_axis(case))
+        yield panel.line("Training", train)
+        yield panel.line("Against the true signal", excess)

@@ -1,1 +1,1 @@
-"""The experiments' figures. In each, `read` runs the SQL and `draw` plots the results."""
+"""The experiments' figures: their catalogue, and the one module that draws them all."""

@@ -16,7 +16,7 @@ from bdl_assets.core.errors import InputError, needs_extra
 
 
 @contextmanager
-def one_thread_each() -> Iterator[None]:
+def single_threaded_torch() -> Iterator[None]:
     """Torch's threads spin while they wait for one another, which stalls it on a busy machine."""
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
@@ -55,39 +55,42 @@ class Classifier:
         return cls(model.eval().requires_grad_(False), processor)
 
     @property
-    def names(self) -> list[str]:
+    def class_names(self) -> list[str]:
         return [self.model.config.id2label[i] for i in range(self.model.config.num_labels)]
 
-    def find(self, name: str) -> int:
-        """A class by any of its names."""
-        known = [
-            (synonym.strip().lower(), number)
-            for number, whole in enumerate(self.names)
-            for synonym in (whole, *whole.split(","))
-        ]
-        found = sorted({number for synonym, number in known if synonym == name.strip().lower()})
-        exact = [number for number in found if self.names[number].lower() == name.strip().lower()]
-        if not found:
-            close = get_close_matches(name.lower(), [*dict(known)], 3)
-            hint = f" Did you mean {' or '.join(close)}?" * bool(close)
+    def class_index(self, name: str) -> int:
+        """Finds a class by its full name, or else by one of its comma-separated synonyms."""
+        full_names = [full_name.lower() for full_name in self.class_names]
+        indices: dict[str, int] = {}
+        for index, full_name in enumerate(full_names):
+            indices.setdefault(full_name.strip(), index)
+        for index, full_name in enumerate(full_names):
+            for synonym in full_name.split(","):
+                indices.setdefault(synonym.strip(), index)
+        wanted = name.strip().lower()
+        if wanted not in indices:
+            close = get_close_matches(wanted, indices, 3)
+            hint = f" Did you mean {' or '.join(close)}?" if close else ""
             raise InputError(f"The classifier has no class {name!r}.{hint}")
-        return (exact or found)[0]
+        return indices[wanted]
 
     def square(self, photograph: Image.Image) -> Array:
-        """At the size that the processor leaves as it is, so that no resampling blurs an attack."""
+        """Crops to a size that the processor does not resample, which would blur an attack."""
         side = int(self.processor.size.shortest_edge / self.processor.crop_pct)
         return np.array(ImageOps.fit(photograph, (side, side), Image.Resampling.BICUBIC))
 
     def probabilities(self, pixels: Array) -> Array:
-        """Through the model's own processor, as anyone who opens the file would get them."""
+        """Uses the model's processor, so anyone who opens the saved file gets the same values."""
         inputs = self.processor(Image.fromarray(pixels), return_tensors="pt")
         return self.model(**inputs).logits[0].softmax(dim=0).numpy()
 
     def gradient(self, pixels: Array, target: int) -> tuple[float, Array]:
         """The target's probability for a square, and the gradient of its logarithm."""
-        x, seen = torch.tensor(pixels, dtype=torch.float32), self.processor.size.shortest_edge
-        middle = slice(start := (len(pixels) - seen) // 2, start + seen)
+        x, crop = torch.tensor(pixels, dtype=torch.float32), self.processor.size.shortest_edge
+        border = (len(pixels) - crop) // 2
+        middle = slice(border, border + crop)
         mean, std = map(torch.tensor, (self.processor.image_mean, self.processor.image_std))
         inputs = (x.requires_grad_()[middle, middle] / 255 - mean) / std
-        value = self.model(inputs.permute(2, 0, 1)[None]).logits[0].log_softmax(dim=0)[target]
-        return value.exp().item(), torch.autograd.grad(value, x)[0].numpy()
+        logits = self.model(inputs.permute(2, 0, 1)[None]).logits[0]
+        log_probability = logits.log_softmax(dim=0)[target]
+        return log_probability.exp().item(), torch.autograd.grad(log_probability, x)[0].numpy()

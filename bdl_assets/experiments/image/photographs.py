@@ -1,4 +1,4 @@
-"""Photographs as 8-bit RGB."""
+"""Reading photographs as 8-bit RGB, and converting pixels to and from PNG."""
 
 from io import BytesIO
 from pathlib import Path
@@ -11,7 +11,10 @@ from bdl_assets.core.errors import InputError
 
 
 def read_photograph(file: Path | None) -> Image.Image:
-    """Upright. Without a file, scikit-learn's sample (danielbuechele on Flickr, CC BY 2.0)."""
+    """Reads the file and turns it upright.
+
+    Without a file, it reads scikit-learn's sample (danielbuechele on Flickr, CC BY 2.0).
+    """
     if file is None:
         from sklearn.datasets import load_sample_image  # slow to import
 

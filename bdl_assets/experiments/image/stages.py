@@ -1,70 +1,113 @@
-"""Attacking a photograph once for each replicate."""
+"""Attacking a photograph once for each replicate, and judging whether the attacks succeed."""
 
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 
 from bdl_assets.core.identity import generator
 from bdl_assets.experiments.image.photographs import read_photograph
-from bdl_assets.experiments.image.study import ATTACK_VERSION
+from bdl_assets.experiments.image.study import ATTACK_VERSION, ImageStudy
 from bdl_assets.nets.cores import usable_cores
-from bdl_assets.pipeline.effort import IMAGE_SECONDS
-from bdl_assets.pipeline.batches import Advance
-from bdl_assets.pipeline.batches import ignore_progress
-from bdl_assets.pipeline.results import Results
+from bdl_assets.pipeline.stage import StageContext
+from bdl_assets.reporting.finding import Finding, Unit, findings_frame
+from bdl_assets.stats.bounds import alpha_per_look, majority_test
 from bdl_assets.store.files import write_atomically
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.shards import list_tables, parquet_bytes, read_table, write_shard
-from bdl_assets.study.definition import Study
 
-_AT_ONCE = 8  # each holds its own activations in memory
+FINDING_VERSION = 2  # raise it when the finding would change
+SUCCESS_PROBABILITY = 0.9  # an attack succeeds if its target class gets more than this
+_SECONDS_PER_ATTACK = 15.0
+_MOST_AT_ONCE = 8  # each attack holds the classifier's activations in memory
+_ATTACKS = """
+SELECT * EXCLUDE (original, attacked) FROM image_attacks WHERE study = $study ORDER BY replicate
+"""
 
 
-def unattacked(study: Study, layout: Layout) -> list[str]:
-    return [name for name in study.image_ids if not list_tables(layout.image_attack(name))]
+def seconds_left(study: ImageStudy, layout: Layout) -> float:
+    return _SECONDS_PER_ATTACK * len(_missing_attacks(study, layout))
 
 
-def check_image(study: Study, layout: Layout) -> None:
-    """So that a missing extra, model, class or file is said before anything is stored."""
-    if study.image and unattacked(study, layout):
+def check_attack(study: ImageStudy, layout: Layout) -> None:
+    """Raises InputError for a missing extra, model, class or file, before anything is stored."""
+    if _missing_attacks(study, layout):
         from bdl_assets.experiments.image.classifier import Classifier  # torch is slow to import
 
         read_photograph(study.image.file)
         classifier = Classifier.load(study.image.model)
         if study.image.target is not None:
-            classifier.find(study.image.target)
+            classifier.class_index(study.image.target)
 
 
-def attack_images(results: Results, advance: Advance = ignore_progress) -> None:
-    study, layout, settings = results.study, results.layout, results.study.image
-    if settings and (todo := unattacked(study, layout)):
-        from bdl_assets.experiments.image.attack import attack  # torch is slow to import
-        from bdl_assets.experiments.image.classifier import Classifier, one_thread_each
+def attack_images(context: StageContext[ImageStudy]) -> None:
+    """Makes the attacks that are missing, saves their PNG files, and fills `image_attacks`."""
+    study, layout = context.study, context.layout
+    if missing := _missing_attacks(study, layout):
+        _store_attacks(context, missing)
+    rows = []
+    for replicate, attack_id in enumerate(study.image_ids):
+        shard = list_tables(layout.image_attack(attack_id))[0]
+        rows.append(read_table(shard).to_pylist()[0] | {"replicate": replicate})
+    _save_images(rows, layout.reports / study.name / "images")
+    with context.results() as results:
+        derived = results.derived("images", ATTACK_VERSION, "image_attacks")
+        if not derived.is_stored():
+            derived.write(pd.DataFrame(rows))
 
-        photograph, classifier = read_photograph(settings.file), Classifier.load(settings.model)
 
-        def store(name: str) -> None:
-            limits = settings.radius, settings.steps
-            row = attack(classifier, photograph, settings.target, *limits, generator(name))
-            content = parquet_bytes(pa.Table.from_pylist([row]))
-            write_shard(layout.image_attack(name), ".parquet", content)
+def store_finding(context: StageContext[ImageStudy]) -> None:
+    with context.results() as results:
+        derived = results.derived("optimality", FINDING_VERSION, "findings")
+        if not derived.is_stored():
+            alpha = alpha_per_look(len(context.study.looks))
+            derived.write(findings_frame([_attack_succeeds(results.query(_ATTACKS), alpha)]))
 
-        # Not `Runner.map`: its threads outlive Ctrl-C, and torch then aborts the process at exit.
-        with one_thread_each(), ThreadPoolExecutor(min(usable_cores(), _AT_ONCE)) as pool:
-            for _ in pool.map(store, todo):
-                advance(IMAGE_SECONDS)
-    rows = [
-        read_table(list_tables(layout.image_attack(name))[0]).to_pylist()[0] | {"replicate": number}
-        for number, name in enumerate(study.image_ids)
-    ]
+
+def _missing_attacks(study: ImageStudy, layout: Layout) -> list[str]:
+    return [each for each in study.image_ids if not list_tables(layout.image_attack(each))]
+
+
+def _store_attacks(context: StageContext[ImageStudy], attack_ids: list[str]) -> None:
+    from bdl_assets.experiments.image.attack import attack  # torch is slow to import
+    from bdl_assets.experiments.image.classifier import Classifier, single_threaded_torch
+
+    settings = context.study.image
+    photograph, classifier = read_photograph(settings.file), Classifier.load(settings.model)
+
+    def store(attack_id: str) -> None:
+        result = attack(classifier, photograph, settings, generator(attack_id))
+        content = parquet_bytes(pa.Table.from_pylist([asdict(result)]))
+        write_shard(context.layout.image_attack(attack_id), ".parquet", content)
+
+    # Not `Runner.map`: its threads outlive Ctrl-C, and torch then aborts the process at exit.
+    with single_threaded_torch(), ThreadPoolExecutor(min(usable_cores(), _MOST_AT_ONCE)) as pool:
+        for _ in pool.map(store, attack_ids):
+            context.advance(_SECONDS_PER_ATTACK)
+
+
+def _save_images(rows: list[dict[str, Any]], folder: Path) -> None:
     files = {"original.png": rows[0]["original"]}
     files |= {f"attacked-{row['replicate']}.png": row["attacked"] for row in rows}
-    folder = layout.reports / study.name / "images"
     for outdated in {path.name for path in folder.glob("attacked-*.png")} - set(files):
         (folder / outdated).unlink(missing_ok=True)
-    for file, content in files.items():
-        write_atomically(folder / file, content)
-    derived = results.derived("images", ATTACK_VERSION, "image_attacks")
-    if not derived.is_stored():
-        derived.write(pd.DataFrame(rows))
+    for name, content in files.items():
+        write_atomically(folder / name, content)
+
+
+def _attack_succeeds(attacks: pd.DataFrame, alpha: float) -> Finding:
+    """Do most attacks succeed (Hartmann and Richter, Example 3.1)?"""
+    first, probabilities = attacks.iloc[0], attacks["target_probability"]
+    successes = int((probabilities > SUCCESS_PROBABILITY).sum())
+    statement = (
+        f"The photograph is classed as “{first['original_class']}” with probability"
+        f" {first['original_probability']:.3f}. Saved as 8-bit PNG, {successes} of {len(attacks)}"
+        f" attacked copies get their target class with a probability above {SUCCESS_PROBABILITY},"
+        f" and the least is {probabilities.min():.3f}. No pixel changes by more than"
+        f" {attacks['largest_change'].max()}/255."
+    )
+    estimate = majority_test(successes, len(attacks), alpha)
+    return Finding("image_attack_succeeds", statement, estimate, Unit.SHARE)

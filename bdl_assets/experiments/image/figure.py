@@ -6,8 +6,7 @@ from matplotlib.figure import Figure
 
 from bdl_assets.experiments.image.photographs import from_png
 from bdl_assets.reporting import canvas
-from bdl_assets.reporting.figure import Source
-from bdl_assets.reporting.figure import Tables
+from bdl_assets.reporting.figure import Source, Tables
 
 
 def read(source: Source) -> list[str]:

@@ -1,0 +1,64 @@
+"""The findings of experiments in words, and the sections that their reports add."""
+
+from bdl_assets.core.formatting import in_words
+from bdl_assets.pipeline.batches import grouped
+from bdl_assets.reporting.caveats import caveats, unconverged_chains
+from bdl_assets.reporting.finding import Finding, Paragraph, read_findings, topic_of
+from bdl_assets.reporting.reader import Reader
+from bdl_assets.reporting.sections import Report, Section, Values
+from bdl_assets.reporting.wording import tally
+
+_MOST_QUOTED = 2  # with more cases than this, only the first of each verdict is quoted
+
+_EXPERIMENTS = """
+WITH cells AS (
+    SELECT DISTINCT experiment, dataset, method, variant, width, depth
+    FROM measurements WHERE study = $study
+), values_by_key AS (
+    SELECT experiment, key,
+        string_agg(value, ', ' ORDER BY try_cast(value AS DOUBLE), value) AS value
+    FROM (
+        SELECT DISTINCT experiment, key, value
+        FROM cells JOIN (FROM settings WHERE study = $study) USING (method, variant)
+    ) GROUP BY ALL
+), settings_text AS (
+    SELECT experiment, string_agg(key || ' = ' || value, '; ' ORDER BY key) AS settings
+    FROM values_by_key GROUP BY ALL
+)
+SELECT experiment, settings, list_sort(list(DISTINCT dataset)) AS datasets,
+    list_sort(list(DISTINCT method)) AS methods, list_sort(list(DISTINCT width)) AS widths,
+    list_sort(list(DISTINCT depth)) AS depths
+FROM cells JOIN settings_text USING (experiment) GROUP BY ALL ORDER BY experiment
+"""
+
+
+def paragraphs(reader: Reader) -> list[Paragraph]:
+    """A paragraph for each hypothesis, followed by the caveats."""
+    hypotheses = grouped(read_findings(reader), lambda finding: finding.name)
+    return [*map(_paragraph, hypotheses), *unconverged_chains(reader), *caveats(reader)]
+
+
+def _paragraph(cases: list[Finding]) -> Paragraph:
+    """The statements already hold the effects, so only the verdicts are added."""
+    by_verdict = grouped(cases, lambda case: case.estimate.verdict)
+    quoted = cases if len(cases) <= _MOST_QUOTED else [group[0] for group in by_verdict]
+    sentences = ["For example:"] if len(quoted) < len(cases) else []
+    for case in quoted:
+        if len(by_verdict) > 1:
+            sentences.append(f"{in_words(case.estimate.verdict or '').capitalize()} —")
+        sentences.append(case.statement)
+    verdicts = tally(case.estimate.verdict for case in cases)
+    return Paragraph(f"{topic_of(cases[0].name)}: {verdicts}", " ".join(sentences))
+
+
+def _findings(report: Report) -> Values:
+    return {"findings": report.findings, "every_case": read_findings(report)}
+
+
+def _design(report: Report) -> Values:
+    experiments = report.rows(_EXPERIMENTS)
+    return {"experiments": experiments} if experiments else None
+
+
+FINDINGS = Section("findings", "Findings", "experiments/templates/findings.html", _findings)
+DESIGN = Section("design", "The study", "experiments/templates/design.html", _design)

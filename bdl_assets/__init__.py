@@ -7,7 +7,7 @@ because workers have neither Dagster nor DuckDB.
 from importlib import import_module
 from typing import Any
 
-_HOMES = {
+_MODULES = {
     "BayesianRegressor": "tabular.regressor",
     "load_model": "tabular.regressor",
     "connect": "store.reader",
@@ -17,9 +17,9 @@ __all__ = ["BayesianRegressor", "connect", "load_model", "run_study"]
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
 
 
 def __dir__() -> list[str]:

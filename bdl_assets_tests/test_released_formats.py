@@ -1,9 +1,12 @@
 """What an earlier release stored opens whole. The files in `formats` are never made again."""
 
+import pickle
 import shutil
 from pathlib import Path
 
+import joblib
 import pandas as pd
+import pytest
 
 import bdl_assets
 from bdl_assets.store.layout import Layout
@@ -18,10 +21,11 @@ FIRST = Path(__file__).with_name("formats") / "1"
 def contents(folder, columns=None):
     listed = "SELECT table_name, list(column_name) FROM information_schema.columns GROUP BY ALL"
     columns = columns or dict(rows(folder, listed))
-    quoted = {table: ", ".join(f'"{name}"' for name in own) for table, own in columns.items()}
-    return columns, {
-        t: rows(folder, f"SELECT {own} FROM {t} ORDER BY ALL") for t, own in quoted.items()
-    }
+    tables = {}
+    for table, names in columns.items():
+        quoted = ", ".join(f'"{name}"' for name in names)
+        tables[table] = rows(folder, f"SELECT {quoted} FROM {table} ORDER BY ALL")
+    return columns, tables
 
 
 def test_a_warehouse_of_format_1_keeps_every_row_and_trains_nothing_again(tmp_path):
@@ -46,3 +50,27 @@ def test_a_model_of_format_1_predicts_as_it_did():
     expected = pd.read_csv(FIRST / "predictions.csv")
     found = bdl_assets.load_model(FIRST / "model").predict_table(pd.read_csv(FIRST / "rows.csv"))
     pd.testing.assert_frame_equal(found, expected, rtol=1e-4)
+
+
+def test_a_model_of_format_1_is_saved_again_byte_for_byte(tmp_path):
+    bdl_assets.load_model(FIRST / "model").save(tmp_path)
+    saved, released = (
+        {path.name: path.read_bytes() for path in folder.iterdir()}
+        for folder in (tmp_path, FIRST / "model")
+    )
+    assert saved == released
+
+
+@pytest.mark.parametrize(
+    ("name", "load"), [("regressor.pkl", pickle.load), ("regressor.joblib", joblib.load)]
+)
+def test_a_regressor_pickled_by_the_first_release_predicts_as_it_did(name, load):
+    with (FIRST / name).open("rb") as file:
+        regressor = load(file)
+    assert type(regressor) is bdl_assets.BayesianRegressor
+    assert regressor.get_params() == {"budget": 0.9, "random_state": 5}
+    pickled_again = pickle.dumps(regressor)
+    assert b"bdl_assets." not in pickled_again
+    table, expected = (pd.read_csv(FIRST / f"{n}.csv") for n in ("rows", "regressor_predictions"))
+    for each in (regressor, pickle.loads(pickled_again)):
+        pd.testing.assert_frame_equal(each.predict_table(table), expected, rtol=1e-4)

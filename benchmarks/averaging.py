@@ -1,6 +1,6 @@
 """How much narrower a model's intervals may be than those of its single folds, on fresh rows.
 
-`estimator.calibration` takes this to be a tenth of the epistemic share of the variance.
+`bdl_assets.tabular.calibration` takes this to be a tenth of the epistemic share of the variance.
 """
 
 import sys
@@ -9,8 +9,6 @@ from functools import partial
 import numpy as np
 from sklearn.datasets import make_friedman1, make_friedman3
 
-from bdl_assets.inference.members import outputs
-from bdl_assets.nets.fused import FusedEngine
 from bdl_assets.tabular.calibration import Moments
 from bdl_assets.tabular.regressor import BayesianRegressor
 from benchmarks.tables import Target, print_table, print_targets
@@ -23,20 +21,17 @@ TABLES = {
 
 
 def measure(x: np.ndarray, y: np.ndarray, rows: int) -> tuple[float, float, float]:
+    """Return the epistemic share, how much narrower intervals could be, and the coverage in %."""
     regressor = BayesianRegressor(budget=0.5).fit(x[:rows], y[:rows])
     model, (lower, upper) = regressor._model, regressor.predict_interval(x[rows:]).T
     fresh, targets = model.encoding._standardised(x[rows:]), (y[rows:] - model.y_mean) / model.y_std
-    folds = [
-        Moments.of(outputs(model.network, own[None], fresh[None], FusedEngine())[0])
-        for own in model.weights
-    ]
-    whole = Moments.over_folds(folds)
-    single, averaged = (
-        np.quantile(
-            [abs(targets - m.mean) / np.hypot(*model.calibration.stds(m)) for m in own], 0.9
-        )
-        for own in (folds, [whole])
-    )
+    folds = model.fold_moments(fresh)
+    whole = Moments.average(folds)
+
+    def scores(moments: Moments) -> np.ndarray:
+        return abs(targets - moments.mean) / np.hypot(*model.calibration.stds(moments))
+
+    single, averaged = np.quantile(list(map(scores, folds)), 0.9), np.quantile(scores(whole), 0.9)
     epistemic, aleatoric = np.square(model.calibration.stds(whole))
     coverage = np.mean((lower <= y[rows:]) & (y[rows:] <= upper))
     return np.mean(epistemic / (epistemic + aleatoric)), 1 - averaged / single, 100 * coverage
@@ -50,8 +45,8 @@ def main() -> int:
     ]
     header = ["", "rows", "epistemic share", "narrower by", "% in the 90% interval"]
     print_table("On 5,000 fresh rows", header, results)
-    shed = float(np.median([narrower / share for _, _, share, narrower, _ in results]))
-    return print_targets([Target("narrower by, over the epistemic share: median", shed, 0.1)])
+    gain = float(np.median([narrower / share for _, _, share, narrower, _ in results]))
+    return print_targets([Target("narrower by, over the epistemic share: median", gain, 0.1)])
 
 
 if __name__ == "__main__":

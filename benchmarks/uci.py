@@ -48,7 +48,7 @@ def main() -> int:
                 f"{name}: coverage's distance from 90%, in points",
                 abs(100 * coverage - 90),
                 3,
-                True,
+                at_most=True,
             ),
         ]
     header = ["", "splits", "RMSE", "±", "log-likelihood", "±", "% in the 90% interval"]

@@ -1,19 +1,18 @@
-"""`bdl fit`: a table's search as a study, and its model copied to where the user wants it."""
+"""`bdl fit` runs a table's search as a study, and copies the model to the user's folder."""
 
-from dataclasses import asdict
 from pathlib import Path
 
 from bdl_assets.core.errors import InputError
+from bdl_assets.core.formatting import slug
 from bdl_assets.core.identity import content_id
 from bdl_assets.defs.resources import Compute
 from bdl_assets.defs.run import StudyRun, materialise_study
 from bdl_assets.store.files import write_atomically
 from bdl_assets.store.layout import Layout
-from bdl_assets.core.formatting import slug
 from bdl_assets.tables.options import Reading, Roles
 from bdl_assets.tables.table import read_table
 from bdl_assets.tabular import folder
-from bdl_assets.tabular.design import search_study
+from bdl_assets.tabular.design import data_block, search_study
 
 
 def fit_table(
@@ -27,9 +26,9 @@ def fit_table(
     table = read_table(file, reading, roles)
     stem = slug(out.resolve().name)[:26]
     name = "-".join(filter(None, ["fit", stem, content_id(str(out.resolve()))[:6]]))
-    given = asdict(roles) | asdict(reading)
-    data = {"file": str(file.resolve())} | {k: v for k, v in given.items() if v not in (None, ())}
-    study = search_study(table, name, f"{table.target} in {file.name}"[:300], seed, data)
+    title = f"{table.target} in {file.name}"[:300]
+    data = data_block(file.resolve(), reading, roles)
+    study = search_study(table, name=name, title=title, seed=seed, data=data)
     run = materialise_study(study, layout, Compute(engine="fused", device="cpu"), progress=True)
     folder.save(folder.load(layout.model(name)), out)
     write_atomically(out / folder.REPORT, run.report.read_bytes())

@@ -1,1 +1,1 @@
-"""Models of a user's table: the search, the calibration and the estimator."""
+"""Models of a user's table: the search, the calibration, the report and the estimator."""

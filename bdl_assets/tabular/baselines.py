@@ -1,4 +1,4 @@
-"""What a model must beat: scikit-learn's regressors, on the same inputs and folds."""
+"""The baselines of a model: scikit-learn's regressors, on the same inputs and folds."""
 
 import warnings
 from collections.abc import Callable
@@ -18,37 +18,36 @@ from threadpoolctl import threadpool_limits
 from bdl_assets.core.arrays import Array
 from bdl_assets.core.identity import generator
 from bdl_assets.tables.table import Table
+from bdl_assets.tabular.fold_fits import standardised
 from bdl_assets.work.runner import Runner
 
-MOST_DEGREES = {1: 12, 2: 8}  # by the number of inputs
+MAX_DEGREE = {1: 12, 2: 8}  # by the number of inputs
 KERNEL_ROWS, PROCESS_ROWS, DEGREE_ROWS = 300, 2000, 5000  # costs grow fast, so these are samples
 _SEPARATE_SCALES = 16  # the most inputs that each get their own length scale
 
 Predictor = Callable[[Array], Array]
 
 
-def out_of_fold(table: Table, folds: Array, seed: int, runner: Runner) -> dict[str, Array]:
-    """Each baseline's predictions, for the rows that are held out."""
-    x, y = table.x.astype(float), (table.y - table.y.mean()) / table.y.std()
+def baseline_predictions(table: Table, folds: Array, seed: int, runner: Runner) -> dict[str, Array]:
+    """Return each baseline's out-of-fold predictions, for the rows that are held out."""
+    x, y = table.x.astype(float), standardised(table.y)
     order = generator("baselines", seed).permutation(len(y))  # so that a prefix is a fair sample
     training = [order[table.folding.training(folds, k)[order]] for k in range(table.folding.count)]
 
     def predict(task: tuple[str, int], _: object) -> Array:
         name, fold = task
         with threadpool_limits(1, "openmp"):
-            learnt, held_out = (
-                learners[name](x[training[fold]], y[training[fold]]),
-                x[folds == fold],
-            )
+            predictor = learners[name](x[training[fold]], y[training[fold]])
+            held_out = x[folds == fold]
             parts = gen_batches(len(held_out), PROCESS_ROWS)  # a kernel has a value for each pair
-            return np.concatenate([learnt(held_out[part]) for part in parts])
+            return np.concatenate([predictor(held_out[part]) for part in parts])
 
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         with threadpool_limits(1):
-            process = _process(x[training[0][:KERNEL_ROWS]], y[training[0][:KERNEL_ROWS]])
+            process = _gaussian_process(x[training[0][:KERNEL_ROWS]], y[training[0][:KERNEL_ROWS]])
         learners: dict[str, Callable[[Array, Array], Predictor]] = {
             "linear": lambda x, y: RidgeCV(np.logspace(-6, 4, 11)).fit(x, y).predict,
-            **({"polynomial": _polynomial} if x.shape[1] in MOST_DEGREES else {}),
+            **({"polynomial": _polynomial} if x.shape[1] in MAX_DEGREE else {}),
             "gaussian_process": lambda x, y: (
                 clone(process).fit(x[:PROCESS_ROWS], y[:PROCESS_ROWS]).predict
             ),
@@ -62,19 +61,20 @@ def out_of_fold(table: Table, folds: Array, seed: int, runner: Runner) -> dict[s
 
 
 def _polynomial(x: Array, y: Array) -> Predictor:
-    """The degree that has the least leave-one-out error on the training rows."""
+    """Fit the degree that has the least leave-one-out error on the training rows."""
 
-    def of(degree: int) -> Pipeline:
+    def pipeline(degree: int) -> Pipeline:
         ridge = RidgeCV(np.logspace(-10, 0, 6), gcv_mode="svd")
         return make_pipeline(MinMaxScaler((-1, 1)), PolynomialFeatures(degree), ridge)
 
-    degrees = range(2, MOST_DEGREES[x.shape[1]] + 1)
-    best = max(degrees, key=lambda d: of(d).fit(x[:DEGREE_ROWS], y[:DEGREE_ROWS])[-1].best_score_)
-    return of(best).fit(x, y).predict
+    degrees = range(2, MAX_DEGREE[x.shape[1]] + 1)
+    sample = x[:DEGREE_ROWS], y[:DEGREE_ROWS]
+    best = max(degrees, key=lambda degree: pipeline(degree).fit(*sample)[-1].best_score_)
+    return pipeline(best).fit(x, y).predict
 
 
-def _process(x: Array, y: Array) -> GaussianProcessRegressor:
-    """With a kernel learnt once, on rows that other folds hold out: a small favour to it."""
+def _gaussian_process(x: Array, y: Array) -> GaussianProcessRegressor:
+    """The kernel is learnt once, on rows that other folds hold out, which favours it a little."""
     inputs = x.shape[1]
     scales = np.full(inputs, inputs**0.5) if inputs <= _SEPARATE_SCALES else inputs**0.5
     kernel = ConstantKernel() * Matern(scales, (1e-2, 1e3), nu=2.5) + WhiteKernel(0.1, (1e-6, 10))
@@ -84,7 +84,7 @@ def _process(x: Array, y: Array) -> GaussianProcessRegressor:
 
 
 def _boosting(x: Array, y: Array) -> Predictor:
-    """Shallow trees for small tables, where the library's defaults overfit or cannot split."""
+    """Small tables get shallow trees, since the library's defaults overfit or cannot split."""
     small = len(y) < 2000
     return (
         HistGradientBoostingRegressor(

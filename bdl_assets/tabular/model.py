@@ -1,4 +1,4 @@
-"""A trained model: all that a prediction needs."""
+"""A trained model, with everything that a prediction needs."""
 
 from dataclasses import dataclass
 
@@ -13,44 +13,44 @@ from bdl_assets.tables.encoding import Encoding
 from bdl_assets.tables.header import find_column, match
 from bdl_assets.tables.options import Reading
 from bdl_assets.tables.values import Cells
-from bdl_assets.tabular.calibration import Calibration, Moments, reach
+from bdl_assets.tabular.calibration import ConformalCalibration, Moments, conformal_quantile
 
 _ROWS_AT_ONCE = 20_000
 
 
 @dataclass(frozen=True)
 class Model:
+    """Old pickles name these fields, so they keep their names."""
+
     target: str
-    offered: tuple[str, ...]  # the columns that it was given, even those set aside
+    offered: tuple[str, ...]  # the candidate inputs, including those that were set aside
     encoding: Encoding
-    decimal: str  # as its table was written
+    decimal: str  # the decimal mark of its table
     na: tuple[str, ...]
     network: Network
     weights: Array  # [fold, member, parameter]
     y_mean: float
     y_std: float
-    calibration: Calibration  # for the standardised target
+    calibration: ConformalCalibration  # for the standardised target
 
-    def predict(
-        self, frame: pd.DataFrame, level: float | None, reading: Reading, hint: str = ""
-    ) -> pd.DataFrame:
-        """A row for each row. Without a level there is no interval."""
-        half = None if level is None else reach(self.calibration.scores, level)
-        names = [
-            find_column(c.name, frame, "the model's input", hint) for c in self.encoding.columns
+    def predict(self, frame: pd.DataFrame, level: float | None, reading: Reading) -> pd.DataFrame:
+        """A row of predictions for each row. Without a level there is no interval."""
+        quantile = None if level is None else conformal_quantile(self.calibration.scores, level)
+        inputs = [
+            find_column(column.name, frame, "the model's input") for column in self.encoding.columns
         ]
         target = match(self.target, frame)
-        used = frame[[name for name in frame if name in (target, *names)]]
+        used = frame[[name for name in frame if name in (target, *inputs)]]
         cells = Cells.of(used, reading.with_na(self.na), self.decimal)
-        x, extrapolating = self.encoding.encode(cells, names)
-        parts = [
-            self._moments(x[i : i + _ROWS_AT_ONCE]) for i in range(0, len(x) or 1, _ROWS_AT_ONCE)
-        ]
+        x, extrapolating = self.encoding.encode(cells, inputs)
+        starts = range(0, len(x) or 1, _ROWS_AT_ONCE)
+        parts = [self._mean_and_stds(x[start : start + _ROWS_AT_ONCE]) for start in starts]
         mean, epistemic, aleatoric = self.y_std * np.concatenate(parts, axis=1)
         mean, std = mean + self.y_mean, np.hypot(epistemic, aleatoric)
         columns = {"mean": mean, "std": std}
-        if half is not None:
-            columns |= {"lower": mean - half * std, "upper": mean + half * std}
+        if quantile is not None:
+            half_width = quantile * std
+            columns |= {"lower": mean - half_width, "upper": mean + half_width}
         columns |= {
             "epistemic_std": epistemic,
             "aleatoric_std": aleatoric,
@@ -61,10 +61,14 @@ class Model:
             columns["log_density"] = self.calibration.log_density(errors, std)
         return pd.DataFrame(columns)
 
-    def _moments(self, x: Array) -> Array:
-        # The fused engine treats every row alike, so a row's company changes no bit of its result.
-        folds = (
-            outputs(self.network, own[None], x[None], FusedEngine())[0] for own in self.weights
-        )
-        moments = Moments.over_folds(list(map(Moments.of, folds)))
+    def fold_moments(self, x: Array) -> list[Moments]:
+        """Each fold's uncalibrated prediction of the standardised target, at encoded inputs."""
+        # The fused engine treats every row alike, so no row's result depends on the other rows.
+        return [
+            Moments.of(outputs(self.network, fold_weights[None], x[None], FusedEngine())[0])
+            for fold_weights in self.weights
+        ]
+
+    def _mean_and_stds(self, x: Array) -> Array:
+        moments = Moments.average(self.fold_moments(x))
         return np.stack([moments.mean, *self.calibration.stds(moments)])

@@ -1,9 +1,10 @@
-"""The public face of a model, as a scikit-learn estimator."""
+"""A model of a table as a scikit-learn estimator."""
 
 import math
 import os
 from numbers import Integral, Real
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 import numpy as np
@@ -20,9 +21,13 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from bdl_assets.core.arrays import Array
 from bdl_assets.core.errors import InputError
+from bdl_assets.store.layout import Layout
 from bdl_assets.tables.options import Reading, Roles
-from bdl_assets.tables.table import prepare
+from bdl_assets.tables.table import Table, prepare
 from bdl_assets.tabular import folder
+from bdl_assets.tabular.design import search_study
+from bdl_assets.tabular.model import Model
+from bdl_assets.tabular.model_format import from_files, to_files
 from bdl_assets.tabular.search import fit_model
 from bdl_assets.work.runner import Runner
 
@@ -30,84 +35,97 @@ from bdl_assets.work.runner import Runner
 class BayesianRegressor(RegressorMixin, BaseEstimator):
     """An ensemble of small networks whose size is searched for and whose intervals are calibrated.
 
-    X is an array, or a DataFrame that may hold categories and dates; either may have gaps.
+    X is an array, or a DataFrame that may hold categories and dates; either may have missing
+    values.
 
     Parameters
     ----------
     budget : float, default=1.0
-        The training lengths that are searched, relative to those of `bdl fit`.
+        A factor on the training lengths that are searched.
     random_state : int, RandomState or None, default=0
-        One seed gives one model, which is that of `bdl fit --seed`.
+        One seed gives one model, the same that `bdl fit` makes with that seed.
 
     Attributes
     ----------
     width_, depth_, ensemble_size_ : int
-        The chosen architecture, and the networks of all folds together.
+        The chosen architecture, and the number of networks in all folds together.
     """
+
+    __module__ = "bdl_assets"  # a pickle names its class by this, so it must be the public name
 
     def __init__(self, *, budget: float = 1.0, random_state: Any = 0) -> None:
         self.budget = budget
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, *, groups: Any = None, times: Any = None) -> Self:
-        """Rows of one of `groups` stay in one fold; with `times`, folds run forward in time."""
+        """Rows that share a value of `groups` stay in one fold. With `times`, folds run forward."""
         if not (isinstance(self.budget, Real) and 0 < self.budget <= 100):
             raise InputError(f"budget is {self.budget!r}; it must be above 0 and at most 100.")
         name = getattr(y, "name", None)
-        if _named(X):
+        if _has_column_names(X):
             validate_data(self, X, y, skip_check_array=True)
             y = column_or_1d(check_array(y, ensure_2d=False, input_name="y"), warn=True)
         else:
             X, y = validate_data(self, X, y, ensure_all_finite="allow-nan", y_numeric=True)
-            X = pd.DataFrame(X, columns=_numbered(X), dtype=float)
+            X = pd.DataFrame(X, columns=_default_names(X.shape[1]), dtype=float)
         check_consistent_length(X, y, groups, times)
         frame = X.set_axis(pd.RangeIndex(1, len(X) + 1))
-        target = _add(frame, name if isinstance(name, str) else "y", y)
-        group = None if groups is None else _add(frame, "groups", groups)
-        time = None if times is None else _add(frame, "times", times)
+        target = _add_column(frame, name if isinstance(name, str) else "y", y)
+        group = None if groups is None else _add_column(frame, "groups", groups)
+        time = None if times is None else _add_column(frame, "times", times)
         table = prepare(frame, Reading(), Roles(target, (time,) if time else (), group, time))
         seed = self.random_state
         if not isinstance(seed, Integral):
             seed = check_random_state(seed).randint(2**31)
-        return self._holding(
-            fit_model(table, int(seed), float(self.budget), Runner("fused", "cpu"))
-        )
+        return self._set_model(_fit_table(table, int(seed), float(self.budget)))
 
     def predict(self, X: Any, return_std: bool = False) -> Array | tuple[Array, Array]:
-        """The mean and, if asked for, the standard deviation, which includes the noise."""
+        """Return the mean and, with `return_std`, the standard deviation including the noise."""
         table = self._predict(X, None)
         mean, std = (table[name].to_numpy(copy=True) for name in ("mean", "std"))
         return (mean, std) if return_std else mean
 
     def predict_interval(self, X: Any, level: float = 0.9) -> Array:
-        """[row, (lower, upper)]"""
+        """Return an interval of nominal coverage `level` for each row, [row, (lower, upper)]."""
         return self._predict(X, level)[["lower", "upper"]].to_numpy(copy=True)
 
     def predict_table(self, X: Any, level: float = 0.9) -> pd.DataFrame:
-        """The columns of `bdl predict`."""
+        """Return the columns that `bdl predict` prints."""
         table = self._predict(X, level, with_target=True)
         return table.set_axis(X.index) if isinstance(X, pd.DataFrame) else table
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Into a new or empty folder, or over another model."""
+        """Save the model in a new or empty folder, or over another model."""
         check_is_fitted(self)
         folder.save(self._model, Path(path))
 
     def _predict(self, X: Any, level: float | None, with_target: bool = False) -> pd.DataFrame:
         check_is_fitted(self)
-        if not _named(X):
+        if not _has_column_names(X):
             X = validate_data(self, X, reset=False, ensure_all_finite="allow-nan")
-            X = pd.DataFrame(
-                X, columns=getattr(self, "feature_names_in_", _numbered(X)), dtype=float
-            )
+            names = getattr(self, "feature_names_in_", _default_names(X.shape[1]))
+            X = pd.DataFrame(X, columns=names, dtype=float)
         elif not with_target:
             X = X.drop(columns=self._model.target, errors="ignore")
         return self._model.predict(X.set_axis(pd.RangeIndex(1, len(X) + 1)), level, Reading())
 
-    def _holding(self, model: Any) -> Self:
+    def _set_model(self, model: Model) -> Self:
         self._model, self.ensemble_size_ = model, math.prod(model.weights.shape[:2])
         self.width_, self.depth_ = model.network.width, model.network.depth
         return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds the model in its versioned format, and so names no internal class."""
+        state = dict(super().__getstate__())
+        if "_model" in state:
+            state["_model_files"] = to_files(state.pop("_model"))
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = dict(state)
+        if "_model_files" in state:  # a pickle of release 0.1.0 holds `_model` itself
+            state["_model"] = from_files(state.pop("_model_files").get, "this pickle")
+        super().__setstate__(state)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -116,25 +134,33 @@ class BayesianRegressor(RegressorMixin, BaseEstimator):
 
 
 def load_model(path: str | os.PathLike[str]) -> BayesianRegressor:
-    """A model that `bdl fit` or `BayesianRegressor.save` wrote."""
+    """Load a model that `bdl fit` or `BayesianRegressor.save` wrote."""
     model = folder.load(Path(path))
-    regressor = BayesianRegressor()._holding(model)
+    regressor = BayesianRegressor()._set_model(model)
     regressor.n_features_in_ = len(model.offered)
-    if list(model.offered) != _numbered(np.empty((0, len(model.offered)))):
+    if list(model.offered) != _default_names(len(model.offered)):
         regressor.feature_names_in_ = np.array(model.offered, object)
     return regressor
 
 
-def _named(X: Any) -> bool:
+def _fit_table(table: Table, seed: int, budget: float) -> Model:
+    """Run the search of `bdl fit`, with a temporary folder in the place of the warehouse."""
+    data = {"file": "table"}  # a study must name a file, but this one is never read
+    study = search_study(table, name="table", title="", seed=seed, data=data, budget=budget)
+    with TemporaryDirectory(prefix="bdl-") as scratch:
+        return fit_model(study, Layout(Path(scratch)), Runner("fused", "cpu")).cv.model
+
+
+def _has_column_names(X: Any) -> bool:
     return isinstance(X, pd.DataFrame) and all(isinstance(name, str) for name in X.columns)
 
 
-def _numbered(X: Array) -> list[str]:
-    return [f"c{i + 1}" for i in range(X.shape[1])]
+def _default_names(count: int) -> list[str]:
+    return [f"c{i + 1}" for i in range(count)]
 
 
-def _add(frame: pd.DataFrame, name: str, values: Any) -> str:
-    """As a column, under a name that no input has."""
+def _add_column(frame: pd.DataFrame, name: str, values: Any) -> str:
+    """Returns the new column's name, which differs from every input's."""
     while name.casefold() in frame.columns.str.casefold():
         name += "_"
     frame[name] = pd.Series(values).set_axis(frame.index)

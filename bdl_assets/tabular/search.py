@@ -1,38 +1,37 @@
-"""A whole fit in memory. `bdl fit` reaches the same model through the warehouse."""
+"""From a table's study to its model. `bdl fit` and `BayesianRegressor.fit` both run this."""
 
-import numpy as np
+from collections import deque
+from typing import NamedTuple
 
-from bdl_assets.nets.engine import Engine
-from bdl_assets.study.cells import Cell
-from bdl_assets.study.table import draw
-from bdl_assets.tables.table import Table
-from bdl_assets.tabular.choice import cells_of, compare_candidates, loss
-from bdl_assets.tabular.crossing import cross
-from bdl_assets.tabular.design import search_study
-from bdl_assets.tabular.model import Model
-from bdl_assets.work.fitting import FitTask, fit_batch
+import pandas as pd
+
+from bdl_assets.pipeline.batches import Advance, ignore_progress
+from bdl_assets.pipeline.fit import fit_architectures
+from bdl_assets.pipeline.score import score_ensembles
+from bdl_assets.store.layout import Layout
+from bdl_assets.tabular.cross_validation import CVResult, fit_cv_ensemble
+from bdl_assets.tabular.definition import ModelStudy
+from bdl_assets.tabular.selection import chosen_candidate, compare_candidates
 from bdl_assets.work.runner import Runner
-from bdl_assets.work.scoring import ScoreTask, score_batch
 
 
-def fit_model(table: Table, seed: int, budget: float, runner: Runner) -> Model:
-    study = search_study(table, "table", "", seed, {"file": "table"}, budget)
-    datasets = {replicate: [draw(replicate)] for replicate in study.datasets}
+class SearchResult(NamedTuple):
+    candidates: pd.DataFrame  # the rows of the table `candidates`
+    cv: CVResult
 
-    def score(cell: Cell, engine: Engine) -> dict[str, float]:
-        variant, data, key = cell.variant, datasets[cell.replicate], np.array([cell.key], np.uint64)
-        task = FitTask(
-            variant.method, study.network(cell), variant.training, variant.config, data, key
-        )
-        fitted = fit_batch(task, engine)
-        if fitted.statuses == ["diverged"]:
-            return {}
-        scores = score_batch(ScoreTask(variant.method, fitted.fit, data, (1,)), engine)
-        return {
-            split: loss(scores[split, "l1"], scores[split, "nll"]).item()
-            for split in ("validation", "test")
-        }
 
-    scored = runner.map(score, ((cell.fit_id, cell) for cell in cells_of(study)))
-    losses = {(fit_id, split): own[split] for fit_id, own in scored for split in own}
-    return cross(study, compare_candidates(study, losses), runner).model
+def fit_model(
+    study: ModelStudy, layout: Layout, runner: Runner, advance: Advance = ignore_progress
+) -> SearchResult:
+    """Train and score the candidates, choose one, and train its ensemble on every fold.
+
+    Every fit and score is stored under `layout`, and none that is there is computed again.
+    """
+    method, sizes = study.method, dict.fromkeys(study.architectures, study.ensemble_sizes)
+    # These two do their work as they are iterated.
+    deque(fit_architectures(study, method, study.architectures, layout, runner, advance), maxlen=0)
+    deque(score_ensembles(study, method, sizes, layout, runner, advance), maxlen=0)
+    candidates = compare_candidates(study, layout)
+    variant, architecture = chosen_candidate(study, candidates)
+    cv = fit_cv_ensemble(study, variant, architecture, layout, runner, advance)
+    return SearchResult(candidates, cv)

@@ -1,56 +1,125 @@
-"""From a study's published search to its model, its baselines and its trust tables."""
+"""The stage `model`: from a study's search to its saved model, its baselines and its coverage.
+
+Dagster loads this on every run. SciPy's statistics and scikit-learn are slow to import, so the
+modules that need them are imported when the stage runs.
+"""
 
 import shutil
+from dataclasses import asdict
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from bdl_assets.core.errors import InputError
+from bdl_assets.nets.architecture import Architecture
+from bdl_assets.pipeline.fit import untrained
 from bdl_assets.pipeline.results import Results
-from bdl_assets.tabular import folder, statements, trust
-from bdl_assets.tabular.baselines import out_of_fold
-from bdl_assets.tabular.choice import compare_candidates, loss
-from bdl_assets.tabular.crossing import cross
+from bdl_assets.pipeline.stage import Stage, StageContext, StageResult
+from bdl_assets.pipeline.stages import METRICS
+from bdl_assets.reporting.finding import findings_frame
+from bdl_assets.store.derived import Derived
+from bdl_assets.store.fits import stored_fits
+from bdl_assets.store.layout import Layout
+from bdl_assets.tabular.definition import ModelStudy
 from bdl_assets.work.runner import Runner
 
-_VERSION = 2
-_SCORES = """
-SELECT fit_id, split, arg_max(value, ensemble_size) FILTER (metric = 'l1') AS l1,
-    arg_max(value, ensemble_size) FILTER (metric = 'nll') AS nll
-FROM scores WHERE study = $study GROUP BY ALL
-"""
+if TYPE_CHECKING:
+    from bdl_assets.tabular.cross_validation import CVResult
+
+VERSION = 3  # raise it when any of the stage's rows change
+_TABLES = ("candidates", "model_fits", "predictions", "coverages", "findings")
 
 
-def make_model(results: Results, runner: Runner) -> Path:
-    study, path = results.study, results.layout.model(results.study.name)
-    derived = results.derived(
-        "model", _VERSION, "candidates", "predictions", "coverages", "findings"
+def _run(context: StageContext[ModelStudy]) -> StageResult:
+    with context.results() as results:
+        up_to_date = _is_up_to_date(results)
+    if not up_to_date:
+        _make_model(context)
+    with context.results() as results:
+        return StageResult(results.results_id, {"path": context.layout.model(context.study.name)})
+
+
+def _make_model(context: StageContext[ModelStudy]) -> None:
+    from bdl_assets.tabular import folder
+    from bdl_assets.tabular.coverage import coverage_table, held_out_predictions
+    from bdl_assets.tabular.findings import model_findings
+    from bdl_assets.tabular.search import fit_model
+
+    study, layout = context.study, context.layout
+    candidates, cv = fit_model(study, layout, context.runner, context.advance)
+    held_out = held_out_predictions(study.table, cv)
+    predictions = _with_baselines(study, cv, held_out)
+    coverages = coverage_table(study.table, held_out)
+    findings = model_findings(study.table, candidates, cv, predictions, coverages)
+    model_fits = pd.DataFrame(
+        asdict(fit) | {"shard": layout.relative(fit.shard)} for fit in cv.fits
     )
-    if derived.is_stored() and _opens(path):
-        return path
-    scores = results.query(_SCORES).set_index(["fit_id", "split"]).astype(float)
-    losses = dict(zip(scores.index, loss(scores["l1"], scores["nll"]), strict=True))
-    table, candidates = study.table, compare_candidates(study, losses)
-    crossed = cross(study, candidates, runner)
-    own = trust.held_out(table, crossed)
-    rivals = out_of_fold(table, crossed.folds, study.seed, Runner("fused", "cpu"))
-    shared = own[["row", "fold", "chose", "y"]]
-    predictions = pd.concat(
-        [own.assign(predictor="model")]
-        + [shared.assign(predictor=name, mean=mean) for name, mean in rivals.items()],
-        ignore_index=True,
+    # The results are opened only now, since the search may have added scores to them.
+    with context.results() as results:
+        _remove_if_damaged(layout.model(study.name))
+        folder.save(cv.model, layout.model(study.name))
+        _derived(results).write(
+            candidates,
+            model_fits,
+            predictions.rename(columns={"used_for_selection": "chose"}),  # its stored name
+            coverages,
+            findings_frame(findings),
+        )
+
+
+def _with_baselines(study: ModelStudy, cv: "CVResult", held_out: pd.DataFrame) -> pd.DataFrame:
+    from bdl_assets.tabular.baselines import baseline_predictions
+
+    baselines = baseline_predictions(study.table, cv.folds, study.seed, Runner("fused", "cpu"))
+    rows = held_out[["row", "fold", "used_for_selection", "y"]]
+    parts = [rows.assign(predictor=name, mean=mean) for name, mean in baselines.items()]
+    return pd.concat([held_out.assign(predictor="model"), *parts], ignore_index=True)
+
+
+def _derived(results: Results) -> Derived:
+    return results.derived("model", VERSION, *_TABLES)
+
+
+def _is_up_to_date(results: Results) -> bool:
+    """Whether the stage's rows, the model's folder and the folds' fits are all stored."""
+    layout = results.layout
+    if not (_derived(results).is_stored() and _opens(layout.model(results.study.name))):
+        return False
+    fits = results.query("SELECT method, width, depth, fit_id FROM model_fits WHERE study = $study")
+    return all(
+        set(rows["fit_id"]) <= set(stored_fits(layout, method, Architecture(width, depth).key))
+        for (method, width, depth), rows in fits.groupby(["method", "width", "depth"])
     )
-    coverages = trust.coverages(table, own)
-    findings = statements.findings(table, candidates, crossed, predictions, coverages)
-    folder.save(crossed.model, path)
-    derived.write(candidates, predictions, coverages, findings)
-    return path
 
 
 def _opens(path: Path) -> bool:
+    from bdl_assets.tabular import folder
+
     try:
         folder.load(path)
     except InputError:
-        shutil.rmtree(path, ignore_errors=True)  # the warehouse's own copy, about to be made again
         return False
     return True
+
+
+def _remove_if_damaged(path: Path) -> None:
+    """Saving never replaces what it cannot read, but this folder is the warehouse's own copy."""
+    if not _opens(path):
+        shutil.rmtree(path, ignore_errors=True)
+
+
+def _seconds_left(study: ModelStudy, layout: Layout) -> float:
+    searched = not any(untrained(study, study.method, each, layout) for each in study.architectures)
+    return 0.0 if searched and layout.model(study.name).exists() else study.search_seconds
+
+
+MODEL_STAGE = Stage(
+    name="model",
+    description="The chosen candidate, trained on every fold, calibrated and compared with"
+    " baselines.",
+    tool="scikitlearn",
+    run=_run,
+    after=[METRICS],
+    seconds_left=_seconds_left,
+)

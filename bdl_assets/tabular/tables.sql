@@ -15,13 +15,29 @@ CREATE TABLE candidates (
     chosen BOOLEAN          -- Whether it is the tied one with the fewest parameters, and then steps.
 );
 
+-- The ensembles that were trained for a model after its search: one stored fit for each fold.
+CREATE TABLE model_fits (
+    study VARCHAR,        -- The study's name.
+    fit_id VARCHAR,       -- Hash of the table, seed, fold, architecture, training and members.
+    fold INTEGER,         -- The fold that it holds out; with folds in time, a saved fit holds out none.
+    saved BOOLEAN,        -- Whether its networks are in the saved model; if not, they only calibrate it.
+    members INTEGER,      -- The networks that were trained.
+    members_used INTEGER, -- How many of them, from the first, the model or its calibration uses.
+    method VARCHAR,       -- The Bayesian method.
+    variant VARCHAR,      -- The combination of swept settings; see settings.
+    width INTEGER,        -- Units per hidden layer.
+    depth INTEGER,        -- Number of hidden layers.
+    key UBIGINT,          -- The random key of its initial weights and batches.
+    shard VARCHAR         -- The file with its weights, relative to the warehouse.
+);
+
 -- Out-of-fold predictions of a model and of its baselines.
 CREATE TABLE predictions (
     study VARCHAR,     -- The study's name.
     predictor VARCHAR, -- model, linear, polynomial, gaussian_process or gradient_boosting.
     row BIGINT,        -- The table's row, from 1, not counting the header or empty rows.
     fold INTEGER,      -- The fold that holds it out.
-    chose BOOLEAN,     -- Whether it was a validation row of the search.
+    chose BOOLEAN,     -- Whether it was used for selection, as a validation row of the search.
     y DOUBLE,          -- The target.
     mean DOUBLE,       -- The prediction.
     std DOUBLE,        -- Its standard deviation, with the noise; NULL for a baseline, like the rest.
@@ -36,9 +52,9 @@ CREATE TABLE coverages (
     position INTEGER, -- The order in which the report shows the rows.
     split_by VARCHAR, -- The column or quantity that defines the region; NULL for all rows.
     region VARCHAR,   -- Its range or category.
-    level DOUBLE,     -- The share that the intervals promise.
+    level DOUBLE,     -- The nominal coverage.
     n BIGINT,         -- Rows in the region.
-    coverage DOUBLE,  -- The share that they held.
-    band_low DOUBLE,  -- The start of the binomial band that holds 95% of results if they keep it.
+    coverage DOUBLE,  -- The share of those rows whose interval held the target.
+    band_low DOUBLE,  -- The start of the binomial band that holds 95% of results at the nominal coverage.
     band_high DOUBLE  -- Its end.
 );

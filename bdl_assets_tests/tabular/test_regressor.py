@@ -1,5 +1,12 @@
+import io
 import json
+import os
+import pickle
+import pickletools
+import subprocess
+import sys
 
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -50,7 +57,7 @@ def test_intervals_hold_on_fresh_rows_where_the_noise_is_low_and_where_it_is_hig
     assert table["extrapolating"].mean() < 0.01
 
 
-def test_a_row_s_prediction_depends_on_neither_order_nor_company(model):
+def test_a_row_s_prediction_does_not_depend_on_the_other_rows(model):
     whole = model.predict_table(TEST)
     for some in (TEST[::-7], TEST[5:6]):
         part = model.predict_table(some[["y", "kind", "twin", "x"]].rename(columns=str.upper))
@@ -85,7 +92,7 @@ def test_a_saved_model_predicts_the_same_and_replaces_only_a_model(model, tmp_pa
 
 
 @pytest.mark.parametrize(
-    ("pattern", "damage", "said"),
+    ("pattern", "damage", "message"),
     [
         ("*.json", lambda b: b[:-9], "damaged: model.json"),
         (
@@ -98,15 +105,56 @@ def test_a_saved_model_predicts_the_same_and_replaces_only_a_model(model, tmp_pa
         ("*.safetensors", lambda b: b[:-1] + bytes([b[-1] ^ 1]), "safetensors was changed"),
     ],
 )
-def test_a_damaged_model_names_the_cause(model, tmp_path, pattern, damage, said):
+def test_a_damaged_model_names_the_cause(model, tmp_path, pattern, damage, message):
     model.save(tmp_path)
     [path] = tmp_path.glob(pattern)
     path.write_bytes(damage(path.read_bytes()))
-    with pytest.raises(ValueError, match=said):
+    with pytest.raises(ValueError, match=message):
         bdl_assets.load_model(tmp_path)
 
 
-def test_groups_keep_a_subject_s_own_offset_from_narrowing_the_intervals():
+def test_a_pickled_model_predicts_exactly_the_same(model):
+    buffer = io.BytesIO()
+    joblib.dump(model, buffer)
+    buffer.seek(0)
+    for copy in (pickle.loads(pickle.dumps(model)), joblib.load(buffer)):
+        assert copy.get_params() == model.get_params()
+        pd.testing.assert_frame_equal(
+            copy.predict_table(TEST), model.predict_table(TEST), check_exact=True
+        )
+
+
+def test_a_pickle_holds_the_saved_files_and_names_only_the_public_class(model, tmp_path):
+    operations = list(pickletools.genops(pickle.dumps(model, protocol=3)))  # 3 spells names out
+    names = {argument for opcode, argument, _ in operations if opcode.name == "GLOBAL"}
+    assert {name for name in names if not name.startswith("numpy")} == {
+        "bdl_assets BayesianRegressor"
+    }
+    model.save(tmp_path)
+    contents = {argument for _, argument, _ in operations if isinstance(argument, bytes)}
+    files = {path.read_bytes() for path in tmp_path.iterdir()}
+    assert len(files) == 2 and files <= contents
+
+
+def test_a_pickle_of_a_newer_format_is_refused(model):
+    newer = pickle.dumps(model).replace(b'"format": 1', b'"format": 2')
+    with pytest.raises(ValueError, match=r"this pickle has format 2.*Upgrade bdl-assets"):
+        pickle.loads(newer)
+
+
+def test_fitting_leaves_no_files_and_needs_no_dagster(tmp_path):
+    script = (
+        "import sys, bdl_assets, numpy as np; x = np.arange(20.0);"
+        " bdl_assets.BayesianRegressor(budget=0.001).fit(x[:, None], x);"
+        " print('dagster' in sys.modules)"
+    )
+    environment = os.environ | {"TMPDIR": str(tmp_path)}
+    printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, env=environment)
+    assert printed.strip() == b"False"
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_groups_keep_a_subject_s_offset_from_narrowing_the_intervals():
     subject = np.repeat(np.arange(12), 20)
     x, y = np.eye(12)[subject], rng.normal(size=12)[subject] + rng.normal(0, 0.05, 240)
     leaky, honest = (
@@ -119,16 +167,17 @@ def test_groups_keep_a_subject_s_own_offset_from_narrowing_the_intervals():
     )
 
 
-def test_a_member_that_blows_up_is_trained_again_and_the_others_are_kept():
+def test_a_member_that_diverges_is_trained_again_and_the_others_are_kept():
     x = np.linspace(-1.7, 1.7, 200, dtype=np.float32)[None, :, None]
     training = Training(steps=300, learning_rate=0.6, noise_model="input_dependent")
-    problems, engine = (
-        Problems(training.network(16, 3, 1), training, None, x, x[..., 0]),
-        FusedEngine(),
+    problems = Problems(
+        training.network(16, 3, 1), training.likelihood(), training, None, x, x[..., 0]
     )
+    engine = FusedEngine()
     first = members.train(problems, np.array([0], np.uint64), engine, 16)[0]
     finite = np.isfinite(first).all(axis=1)
     assert 0 < finite.sum() < 16
-    mended = train_fold(FoldTask(problems, 0, 16), engine)
+    fitted = train_fold(FoldTask(problems, 0, 16), engine)
+    [mended] = fitted.fit.arrays["weights"]
     assert np.isfinite(mended).all()
     assert (mended[finite] == first[finite]).all(axis=1).any()

@@ -6,9 +6,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from bdl_assets.reporting import canvas
-from bdl_assets.reporting.figure import Source
-from bdl_assets.reporting.figure import Tables
-from bdl_assets.reporting.figure import search_fits
+from bdl_assets.reporting.figure import Source, Tables
+from bdl_assets.tabular.figures import NO_MODEL, model_and_search_fits
 
 
 def read(source: Source) -> list[str]:
@@ -20,20 +19,20 @@ FROM coverages
 WHERE {source.in_study}
 ORDER BY position""",
     )
-    return search_fits(source)
+    return model_and_search_fits(source)
 
 
 def draw(data: Tables) -> Figure:
     table = data["coverages"]
     if table.empty:
-        return canvas.message(canvas.NO_MODEL)
+        return canvas.message(NO_MODEL)
     overall, regions = table[table["split_by"].isna()], table[table["split_by"].notna()]
     figure = Figure(figsize=(10.5, max(4, 1.2 + 0.17 * len(regions))), layout="constrained")
     left, right = figure.subplots(1, 2)
     band = overall["level"], overall["band_low"], overall["band_high"]
-    left.fill_between(*band, color="0.85", lw=0, label="What chance allows")
-    left.plot(overall["level"], overall["coverage"], "o-", c=canvas.BLUE, ms=3, label="Reached")
-    left.set(xlim=(0, 1.02), ylim=(0, 1.02), xlabel="Promised coverage", ylabel="Reached coverage")
+    left.fill_between(*band, color="0.85", lw=0, label="95% binomial band")
+    left.plot(overall["level"], overall["coverage"], "o-", c=canvas.BLUE, ms=3, label="Observed")
+    left.set(xlim=(0, 1.02), ylim=(0, 1.02), xlabel="Nominal coverage", ylabel="Observed coverage")
     left.set_box_aspect(1)
     left.set_anchor("N")
     left.set_title("A   All rows", loc="left")
@@ -53,7 +52,8 @@ def draw(data: Tables) -> Figure:
             label="Below the band",
         )
     labels = [
-        f"{_brief(row.split_by)}: {_brief(row.region)} ({row.n:,})" for row in regions.itertuples()
+        f"{_shortened(row.split_by)}: {_shortened(row.region)} ({row.n:,})"
+        for row in regions.itertuples()
     ]
     right.set_yticks(heights, labels, size=7.5)
     right.set(ylim=(heights.max() + 1, 0.7), xlabel="Coverage of 90% intervals")
@@ -64,5 +64,5 @@ def draw(data: Tables) -> Figure:
     return figure
 
 
-def _brief(text: str) -> str:
+def _shortened(text: str) -> str:
     return textwrap.fill(text, 26, max_lines=1, placeholder="…")

@@ -4,11 +4,10 @@ from matplotlib.figure import Figure
 
 from bdl_assets.core.formatting import in_words
 from bdl_assets.reporting import canvas
-from bdl_assets.reporting.figure import Source
-from bdl_assets.reporting.figure import Tables
-from bdl_assets.reporting.figure import search_fits
+from bdl_assets.reporting.figure import Source, Tables
+from bdl_assets.tabular.figures import NO_MODEL, model_and_search_fits
 
-MOST_POINTS = 2000
+MAX_POINTS = 2000
 
 
 def read(source: Source) -> list[str]:
@@ -19,7 +18,7 @@ SELECT row, y, mean, std, y BETWEEN lower AND upper AS inside
 FROM predictions
 WHERE {source.in_study} AND predictor = 'model'
 ORDER BY md5(row::VARCHAR)
-LIMIT {MOST_POINTS}""",
+LIMIT {MAX_POINTS}""",
     )
     source.query(
         "errors",
@@ -30,32 +29,34 @@ WHERE {source.in_study}
 GROUP BY predictor
 ORDER BY rmse DESC, predictor""",
     )
-    return search_fits(source)
+    return model_and_search_fits(source)
 
 
 def draw(data: Tables) -> Figure:
     points, errors = data["points"], data["errors"]
     if points.empty:
-        return canvas.message(canvas.NO_MODEL)
+        return canvas.message(NO_MODEL)
     figure = Figure(figsize=(11.5, 3.9), layout="constrained")
-    fitted, residual, rivals = figure.subplots(1, 3, width_ratios=(1, 1, 0.7))
-    for own, colour, name in (
+    fitted, residual, comparison = figure.subplots(1, 3, width_ratios=(1, 1, 0.7))
+    for rows, colour, name in (
         (points[points["inside"]], canvas.BLUE, "Inside its 90% interval"),
         (points[~points["inside"]], canvas.ORANGE, "Outside"),
     ):
-        look = {"c": colour, "ms": 3, "mew": 0, "alpha": 0.7, "label": name}
-        fitted.plot(own["mean"], own["y"], "o", **look)
-        residual.plot(own["mean"], (own["y"] - own["mean"]) / own["std"], "o", **look)
+        style = {"c": colour, "ms": 3, "mew": 0, "alpha": 0.7, "label": name}
+        fitted.plot(rows["mean"], rows["y"], "o", **style)
+        residual.plot(rows["mean"], (rows["y"] - rows["mean"]) / rows["std"], "o", **style)
     ends = points["mean"].agg(["min", "max"])
     fitted.plot(ends, ends, color="0.2", lw=0.8)
     fitted.set(xlabel="Prediction", ylabel="Target")
     residual.axhline(0, color="0.2", lw=0.8)
     residual.set(xlabel="Prediction", ylabel="Residual, in standard deviations")
-    ours = errors["predictor"] == "model"
-    names = errors["predictor"].map(in_words).mask(ours, "networks")
-    bars = rivals.barh(names, errors["rmse"], color=[canvas.BLUE if own else "0.7" for own in ours])
-    rivals.bar_label(bars, fmt="{:,.4g}", padding=2, size=8)
-    rivals.set(xlabel="RMSE", xticks=[], xmargin=0.3)
+    is_model = errors["predictor"] == "model"
+    names = errors["predictor"].map(in_words).mask(is_model, "networks")
+    bars = comparison.barh(
+        names, errors["rmse"], color=[canvas.BLUE if flag else "0.7" for flag in is_model]
+    )
+    comparison.bar_label(bars, fmt="{:,.4g}", padding=2, size=8)
+    comparison.set(xlabel="RMSE", xticks=[], xmargin=0.3)
     for axes, title in zip(figure.axes, ("A   Fit", "B   Residuals", "C   Baselines"), strict=True):
         axes.set_title(title, loc="left")
     canvas.legend(figure)

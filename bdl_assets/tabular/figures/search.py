@@ -1,18 +1,18 @@
 """A model's candidates over width and depth, a panel for each way of training."""
 
+import math
 from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from bdl_assets.reporting import canvas
-from bdl_assets.reporting.figure import Source
-from bdl_assets.reporting.figure import Tables
-from bdl_assets.reporting.figure import search_fits
+from bdl_assets.reporting.figure import Source, Tables
+from bdl_assets.reporting.grid import grid_axes, on_grid, read_grid
 from bdl_assets.reporting.wording import spaced_out
-from bdl_assets.sweeps.figures import cells
+from bdl_assets.tabular.figures import NO_MODEL, search_fits
 
-MOST_PANELS = 6
+MAX_PANELS = 6
 
 
 def read(source: Source) -> list[str]:
@@ -24,24 +24,24 @@ FROM candidates
 WHERE {source.in_study}
 ORDER BY regexp_replace(variant, 'steps=\\d+', ''), steps, width, depth""",
     )
-    cells.read_grid(source)
+    read_grid(source)
     return search_fits(source)
 
 
 def draw(data: Tables) -> Figure:
     table = data["candidates"]
     if table.empty:
-        return canvas.message(canvas.NO_MODEL)
+        return canvas.message(NO_MODEL)
     shown = table.sort_values(["chosen", "excess"], ascending=[False, True])["variant"].unique()
-    variants = table[table["variant"].isin(shown[:MOST_PANELS])].groupby("variant", sort=False)
-    columns, lines = min(len(variants), 3), -(-len(variants) // 3)
+    variants = table[table["variant"].isin(shown[:MAX_PANELS])].groupby("variant", sort=False)
+    columns, lines = min(len(variants), 3), math.ceil(len(variants) / 3)
     figure = Figure(figsize=(max(5, 3.3 * columns), 3 * lines), layout="constrained")
-    widths, depths = cells.grid_axes(data)
+    widths, depths = grid_axes(data)
     worst = max(np.log1p(table["excess"]).max(), 0.1)
     for index, (variant, rows) in enumerate(variants):
         axes = figure.add_subplot(lines, columns, index + 1, facecolor="0.9")
         axes.imshow(
-            np.log1p(cells.on_grid(rows, data, "excess")),
+            np.log1p(on_grid(rows, data, "excess")),
             "Blues",
             vmin=0,
             vmax=1.6 * worst,
@@ -51,8 +51,8 @@ def draw(data: Tables) -> Figure:
         for row in rows.itertuples():
             mark = "\nchosen" if row.chosen else "\ntied" if row.tied else ""
             place = widths.index(row.width), depths.index(row.depth)
-            look: dict[str, Any] = {"weight": "bold", "c": canvas.ORANGE} if row.chosen else {}
-            axes.text(*place, f"+{row.excess:.0%}{mark}", ha="center", va="center", size=8, **look)
+            style: dict[str, Any] = {"weight": "bold", "c": canvas.ORANGE} if row.chosen else {}
+            axes.text(*place, f"+{row.excess:.0%}{mark}", ha="center", va="center", size=8, **style)
         axes.set_xticks(range(len(widths)), map(str, widths))
         axes.set_yticks(range(len(depths)), map(str, depths))
         axes.set(xlabel="Width", ylabel="" if index % 3 else "Depth")

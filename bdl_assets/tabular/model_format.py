@@ -1,0 +1,131 @@
+"""The versioned format of a model: `model.json` and the safetensors file that it names.
+
+A model's folder holds these two files, and a pickled estimator holds their bytes.
+"""
+
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+from safetensors import SafetensorError
+
+from bdl_assets.core.errors import InputError
+from bdl_assets.core.identity import content_id, digest
+from bdl_assets.nets.architecture import Network
+from bdl_assets.tables.columns import Column
+from bdl_assets.tables.encoding import Encoding
+from bdl_assets.tabular.calibration import ConformalCalibration
+from bdl_assets.tabular.model import Model
+
+FORMAT = 1
+DESCRIPTION = "model.json"
+# The fields of a ConformalCalibration, by their stored names.
+CALIBRATION_FIELDS = {
+    "spread": "epistemic_factor",
+    "noise": "aleatoric_factor",
+    "tails": "degrees_of_freedom",
+    "scale": "scale",
+}
+_KIND = "bdl-assets model"
+_PLAIN_FIELDS = ("target", "offered", "decimal", "na", "y_mean", "y_std")
+
+
+def to_files(model: Model) -> dict[str, bytes]:
+    """The contents of the two files by their names. The description is the last."""
+    encoding, calibration = model.encoding, model.calibration
+    arrays = {
+        "weights": model.weights,
+        "scores": calibration.scores,
+        "mean": encoding.mean,
+        "std": encoding.std,
+        "whitening": encoding.whitening,
+    }
+    contiguous = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
+    content = safetensors.numpy.save(contiguous, {"format": str(FORMAT)})
+    description = {
+        "kind": _KIND,
+        "format": FORMAT,
+        "arrays": digest(content),
+        **{name: getattr(model, name) for name in _PLAIN_FIELDS},
+        "network": asdict(model.network),
+        "calibration": {
+            key: getattr(calibration, field) for key, field in CALIBRATION_FIELDS.items()
+        },
+        "radius": encoding.radius,
+        "columns": [asdict(column) for column in encoding.columns],
+    }
+    with_checksum = description | {"checksum": content_id(description)}
+    return {
+        arrays_name(description): content,
+        DESCRIPTION: json.dumps(with_checksum, indent=1).encode(),
+    }
+
+
+def from_files(read: Callable[[str], bytes | None], where: str) -> Model:
+    """`read` gives a file's content, or None if it is missing. `where` is for messages."""
+    description = parse_description(read(DESCRIPTION), where)
+    if description is None or description.pop("checksum", None) != content_id(description):
+        raise _damaged(where, f"{DESCRIPTION} was changed or cut short")
+    name = arrays_name(description)
+    content = read(name) or b""
+    try:
+        arrays = safetensors.numpy.load(content)
+    except SafetensorError as error:
+        raise _damaged(where, f"{name} is missing or cut short") from error
+    if digest(content) != description["arrays"]:
+        raise _damaged(where, f"{name} was changed")
+    columns = tuple(
+        Column(**column | {key: tuple(column[key]) for key in ("categories", "cycles")})
+        for column in description["columns"]
+    )
+    encoding = Encoding(
+        columns=columns,
+        mean=arrays["mean"],
+        std=arrays["std"],
+        whitening=arrays["whitening"],
+        radius=description["radius"],
+    )
+    factors = {field: description["calibration"][key] for key, field in CALIBRATION_FIELDS.items()}
+    return Model(
+        target=description["target"],
+        offered=tuple(description["offered"]),
+        encoding=encoding,
+        decimal=description["decimal"],
+        na=tuple(description["na"]),
+        network=Network(**description["network"]),
+        weights=arrays["weights"],
+        y_mean=description["y_mean"],
+        y_std=description["y_std"],
+        calibration=ConformalCalibration(**factors, scores=arrays["scores"]),
+    )
+
+
+def parse_description(content: bytes | None, where: str) -> dict[str, Any] | None:
+    """Returns None if the content does not describe a model, and refuses a newer format."""
+    try:
+        description = json.loads(content or b"")
+    except ValueError:
+        return None
+    if not isinstance(description, dict) or description.get("kind") != _KIND:
+        return None
+    if isinstance(found := description.get("format"), int) and found > FORMAT:
+        raise InputError(
+            f"The model in {where} has format {found}, and this release reads up to"
+            f" format {FORMAT}. Nothing was changed. Upgrade bdl-assets to open it."
+        )
+    return description
+
+
+def arrays_name(description: Mapping[str, Any]) -> str:
+    """Only the last part of the stored name counts, so that it cannot lead out of the folder."""
+    return f"{Path(str(description.get('arrays'))).name}.safetensors"
+
+
+def _damaged(where: str, cause: str) -> InputError:
+    return InputError(
+        f"The model in {where} is damaged: {cause}. Restore it, or fit anew into an empty folder."
+    )

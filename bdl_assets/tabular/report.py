@@ -1,0 +1,80 @@
+"""What a model's report is made of: its findings, figures and sections."""
+
+from bdl_assets.core.formatting import count
+from bdl_assets.reporting import sections
+from bdl_assets.reporting.caveats import caveats
+from bdl_assets.reporting.explorer import explorer_section
+from bdl_assets.reporting.figure import FigureSpec
+from bdl_assets.reporting.finding import Paragraph, read_findings, topic_of
+from bdl_assets.reporting.reader import Reader
+from bdl_assets.reporting.sections import Overview, Section, grid_size
+
+_RANKS = """
+SELECT study, dataset, method, variant, width, depth, list_max(ensemble_sizes) AS ensemble_size,
+    tied::INT + (excess = 0)::INT AS rank
+FROM candidates
+JOIN (SELECT study, ensemble_sizes FROM studies) USING (study)
+JOIN (SELECT DISTINCT study, dataset, method FROM fits) USING (study)
+"""
+_SAVED_NETWORKS = """
+SELECT width, depth, sum(members_used)::BIGINT AS networks
+FROM model_fits WHERE study = $study AND saved GROUP BY ALL
+"""
+
+FIGURES = (
+    FigureSpec(
+        name="coverage",
+        title="Do the intervals hold?",
+        description="Left: observed against nominal coverage over all held-out rows. Each row's"
+        " interval is calibrated on the other folds (in time, the earlier ones), so the two agree"
+        " unless the folds differ. Right: the harder test, 90% intervals in regions of the data."
+        " The grey binomial band holds 95% of results if the intervals are calibrated.",
+        module="bdl_assets.tabular.figures.coverage",
+        version=2,
+    ),
+    FigureSpec(
+        name="residuals",
+        title="Predictions and residuals",
+        description="A and B show at most 2,000 held-out rows. In B, residuals are in the model's"
+        " predictive standard deviations, and should form an even band about zero. C compares the"
+        " error on all held-out rows with the baselines', on the same folds and inputs.",
+        module="bdl_assets.tabular.figures.residuals",
+        version=2,
+    ),
+    FigureSpec(
+        name="search",
+        title="The search over width, depth and training length",
+        description="Each cell shows how much one network's validation loss exceeds the best"
+        " candidate's. The loss scores the mean and the uncertainty together. The cheapest"
+        " candidate that is tied with the best is chosen.",
+        module="bdl_assets.tabular.figures.search",
+    ),
+)
+
+SECTIONS = (
+    Section(
+        name="findings",
+        title="Findings",
+        template="tabular/templates/findings.html",
+        read=lambda report: {"findings": report.findings},
+    ),
+    sections.MISSING,
+    explorer_section(_RANKS),
+    sections.FIGURES,
+    sections.FAILURES,
+    sections.GRID_DESIGN,
+)
+
+
+def paragraphs(reader: Reader) -> list[Paragraph]:
+    if findings := read_findings(reader):
+        return [Paragraph(topic_of(finding.name), finding.statement) for finding in findings]
+    return [Paragraph("No model", "The model has not been made yet."), *caveats(reader)]
+
+
+def overview(reader: Reader) -> Overview:
+    results = {}
+    for row in reader.rows(_SAVED_NETWORKS):  # there is one, once the model is made
+        networks = count(row["networks"], "network")
+        results["Model"] = f"{networks} of width {row['width']} and depth {row['depth']}"
+    return Overview(grid_size(reader), results)

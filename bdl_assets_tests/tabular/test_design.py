@@ -1,0 +1,81 @@
+"""The study that `bdl fit` builds, and the study files that may ask for a model."""
+
+import tomllib
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+
+from bdl_assets.core.errors import InputError
+from bdl_assets.kinds import parse_study
+from bdl_assets.tables.options import Reading, Roles
+from bdl_assets.tables.table import prepare, read_table
+from bdl_assets.tabular.design import data_block, search_study
+
+FRAME = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 3)), columns=["a", "b", "y"])
+TABLE = prepare(FRAME, Reading(), Roles("y"))
+AWKWARD = st.text(
+    st.sampled_from("\"'\\\n\r\t\0\x1b\x7f\x85#=[]{}.eux ") | st.characters(codec="utf-8"),
+    max_size=12,
+)
+STUDY = """
+name = "mine"
+model = true
+[[data]]
+signal = "table"
+file = "rows.csv"
+target = "y"
+[grid]
+widths = 4
+depths = 1
+[training]
+noise_model = "input_dependent"
+[methods.deep_ensemble]
+"""
+
+
+@settings(derandomize=True, deadline=None, max_examples=200)
+@given(AWKWARD, AWKWARD, st.lists(AWKWARD, min_size=1, max_size=3))
+@example("\x1b\\e\\\x1b", '"""', ["\\"])
+def test_awkward_names_and_paths_read_back_from_the_stored_text(file, target, columns):
+    roles = Roles(target, drop=tuple(columns), group=columns[0])
+    data = data_block(Path("/", file), Reading(separator="\t", na=tuple(columns)), roles)
+    study = search_study(TABLE, name="fit", title=target, seed=2**63 - 1, data=data)
+    document = tomllib.loads(study.text)
+    [block] = document["data"]
+    assert (document["title"], document["seed"]) == (target, 2**63 - 1)
+    assert (block["file"], block["target"]) == (str(Path("/", file)), target)
+    assert (block["drop"], block["na"], block["group"]) == (columns, columns, columns[0])
+    assert block["separator"] == "\t"
+
+
+def test_the_stored_text_defines_the_same_study(tmp_path):
+    file, roles = tmp_path / 'it\'s "mine".csv', Roles("y", drop=("b\\e",))
+    FRAME.rename(columns={"b": "b\\e"}).to_csv(file, index=False)
+    table, data = read_table(file, Reading(), roles), data_block(file, Reading(), roles)
+    study = search_study(table, name="fit", title="", seed=3, data=data)
+    assert parse_study(study.text).definition_id == study.definition_id
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "requirement"),
+    [
+        (
+            '"table"\nfile = "rows.csv"\ntarget = "y"',
+            '"polynomial"\norders = 2\nnoises = "gaussian"\nsnr_db = 10',
+            "exactly one table",
+        ),
+        ("deep_ensemble", "mc_dropout", "deep_ensemble as the only method"),
+        ("[methods.", "[methods.mc_dropout]\n[methods.", "deep_ensemble as the only method"),
+        ('noise_model = "input_dependent"', "", 'training.noise_model = "input_dependent"'),
+    ],
+)
+def test_a_study_that_cannot_make_a_model_says_what_it_needs(tmp_path, old, new, requirement):
+    FRAME.to_csv(tmp_path / "rows.csv", index=False)
+    path = tmp_path / "mine.toml"
+    assert parse_study(STUDY, path=path).stored_kind == "model"
+    with pytest.raises(InputError, match=f"model = true needs {requirement}"):
+        parse_study(STUDY.replace(old, new), path=path)

@@ -1,19 +1,23 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import ttest_1samp
 
 from bdl_assets.data.synthetic import SyntheticSpec
 from bdl_assets.experiments.analysis import overfitting
 from bdl_assets.experiments.analysis.case import Case
 from bdl_assets.experiments.analysis.decomposition import decompose
-from bdl_assets.experiments.analysis.dimension import TARGET, samples_needed
-from bdl_assets.study.cells import Product
+from bdl_assets.experiments.analysis.dimension import TARGET_ERROR, samples_needed
+from bdl_assets.experiments.analysis.effects import difference, ratio
+from bdl_assets.experiments.study import Experiment
+from bdl_assets.reporting.finding import Finding
+from bdl_assets.stats.bounds import ALPHA
 
 SLOPES, OMITTED, NOISE, STOPPED_AT = np.array([1.0, -2.0, 0.5]), 0.3, 0.2, 0.8
 
 
 def risks(rng, n):
-    """Of least squares stopped short and run to its end, when one input is hidden from it."""
+    """The risks of least squares, stopped early and converged, when one input is hidden."""
     x = rng.standard_normal((n, 3))
     y = x @ SLOPES + np.sqrt(OMITTED + NOISE) * rng.standard_normal(n)
     fits = np.outer([STOPPED_AT, 1], np.linalg.lstsq(x, y)[0])
@@ -37,21 +41,28 @@ def test_each_term_of_the_decomposition_has_its_known_value_on_a_linear_model():
 @pytest.mark.parametrize(("true", "found"), [(50, 50), (1, 4), (9000, 256)])
 def test_the_samples_needed_are_exact_on_a_power_law_and_bounded_beyond_it(true, found):
     sizes = np.array([4, 16, 64, 256])
-    assert samples_needed(sizes, TARGET * (sizes / true) ** -0.7) == pytest.approx(found)
+    assert samples_needed(sizes, TARGET_ERROR * (sizes / true) ** -0.7) == pytest.approx(found)
 
 
 def verdicts(analysis, axis, curve, replicates=10):
-    """On risks that follow a curve, with 1% of noise."""
-    names = {"dataset": "d", "method": "m", "depth": 1, "model": "m", "bayes_risk": 0.1}
+    """The verdicts of an analysis on risks that follow a curve, with 1% of noise."""
+    names = {"dataset": "d", "method": "m", "depth": 1, "bayes_risk": 0.1}
     cells = pd.DataFrame({axis: range(1, len(curve) + 1), "risk": curve, "train_size": 9, **names})
     cells = cells.assign(**dict.fromkeys(("width", "parameters", "variant", "fit_id"), cells[axis]))
     rows = cells.merge(pd.Series(range(replicates), name="replicate"), "cross")
     rows = rows.merge(pd.Series(["train", "validation", "test"], name="split"), "cross")
     noise = np.random.default_rng(0).lognormal(0, 0.01, len(rows))
-    rows = rows.assign(value=rows["risk"] * noise, metric="risk", attack=None)
-    product = Product((SyntheticSpec("sine", None, "gaussian", 10.0),), (), (), ())
-    found = analysis(Case(product, (axis,), cells, rows, pd.DataFrame(), ""))
-    return {row["finding"]: row["verdict"] for row in found if "finding" in row}
+    data = (SyntheticSpec("sine", None, "gaussian", 10.0),)
+    case = Case(
+        experiment=Experiment(data, widths=(), depths=(), variants=(), name="", kind=""),
+        alpha=ALPHA,
+        settings=(axis,),
+        cells=cells,
+        measurements=rows.assign(value=rows["risk"] * noise, metric="risk", attack=None),
+        points=pd.DataFrame(),
+    )
+    findings = [output for output in analysis(case) if isinstance(output, Finding)]
+    return {finding.name: finding.estimate.verdict for finding in findings}
 
 
 @pytest.mark.parametrize(
@@ -73,3 +84,16 @@ def test_double_descent_needs_both_descents(curve, peak, both):
 )
 def test_training_that_is_still_improving_leaves_early_stopping_open(curve, verdict):
     assert verdicts(overfitting.training_time, "steps", curve) == {"early_stopping_helps": verdict}
+
+
+@pytest.mark.parametrize("alpha", [0.05, 0.0125])
+def test_the_bounds_of_a_difference_are_one_sided_t_bounds_at_the_alpha_passed(alpha):
+    differences = np.random.default_rng(0).normal(1, 1, 10)
+    estimate = difference(differences, margin=0.1, alpha=alpha).estimate
+    expected = ttest_1samp(differences, 0).confidence_interval(1 - 2 * alpha)
+    assert (estimate.low, estimate.high) == pytest.approx(expected)
+
+
+def test_an_effect_from_one_replicate_is_worded_without_bounds():
+    assert str(ratio(np.array([3.0]), np.array([2.0]), ALPHA)) == "1.5"
+    assert str(ratio(np.full(2, 3.0), np.full(2, 2.0), ALPHA)) == "1.5 (1.5 to 1.5)"

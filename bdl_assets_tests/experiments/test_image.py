@@ -6,8 +6,11 @@ from PIL import Image
 
 import bdl_assets
 from bdl_assets.core.errors import InputError
+from bdl_assets.experiments.image.kind import with_image
 from bdl_assets.experiments.image.photographs import read_photograph
 from bdl_assets.experiments.image.study import ImageAttack
+from bdl_assets.kinds import parse_study
+from bdl_assets.library import preset
 from bdl_assets_tests.studies import rows
 
 
@@ -76,3 +79,17 @@ def test_floating_point_pixels_are_refused_and_not_read_as_black(tmp_path):
 def test_a_file_that_is_no_image_is_named(tmp_path):
     with pytest.raises(InputError, match=r"mine\.toml is not a readable image"):
         bdl_assets.run_study(study(tmp_path, 'file = "mine.toml"'), tmp_path)
+
+
+@pytest.mark.parametrize("name", ["cat.png", 'a "quoted" \\ name\x7f\x1b é.png'])
+def test_the_preset_on_another_photograph_is_a_new_study_whose_text_gives_it_again(tmp_path, name):
+    Image.new("RGB", (4, 4)).save(file := tmp_path / name)
+    new = with_image(preset("image-attack"), file)
+    assert new.name != "image-attack"
+    assert new.image.file == file.resolve()
+    assert parse_study(new.text).definition_id == new.definition_id
+
+
+def test_only_the_preset_takes_another_photograph(tmp_path):
+    with pytest.raises(InputError, match=r"Only the preset image-attack .* set image\.file"):
+        bdl_assets.run_study("quick", tmp_path, image="cat.png")

@@ -6,9 +6,9 @@ import pytest
 
 import bdl_assets
 from bdl_assets.core.errors import InputError
-from bdl_assets.experiments.designs import KINDS
-from bdl_assets.library import preset
+from bdl_assets.experiments.study import EXPERIMENT_KINDS
 from bdl_assets.kinds import parse_study
+from bdl_assets.library import preset
 from bdl_assets_tests.studies import rows
 
 PLAIN = "methods.mc_dropout.rate = 0"
@@ -39,7 +39,8 @@ def text_of(*kinds):
     for kind in kinds:
         data, widths, training, rest = BLOCKS[kind]
         data = f"{{ signal = {data}, {SMALL} }}"
-        data += f", {data.replace('waves', 'ridge')}" * (kind == "dimension")
+        if kind == "dimension":
+            data += f", {data.replace('waves', 'ridge')}"
         text += f"""[[experiment]]\nkind = "{kind}"\ndata = [{data}]\n{rest}
 grid = {{ widths = {widths}, depths = [1] }}\ntraining = {{ {training} }}\n"""
     return text
@@ -48,7 +49,7 @@ grid = {{ widths = {widths}, depths = [1] }}\ntraining = {{ {training} }}\n"""
 @pytest.fixture(scope="module")
 def ran(tmp_path_factory):
     folder = tmp_path_factory.mktemp("experiments")
-    (folder / "mine.toml").write_text(text_of(*KINDS))
+    (folder / "mine.toml").write_text(text_of(*EXPERIMENT_KINDS))
     return folder, bdl_assets.run_study(folder / "mine.toml", folder)
 
 
@@ -61,7 +62,7 @@ def test_every_kind_gives_verdicts_with_bounds_and_a_figure_with_lineage(ran):
     assert all(n == 6 and low <= effect <= high for _, n, low, effect, high in found)
     assert not re.search(r"\bnan\b|\{\}", " ".join(run.findings))
     traced = rows(folder, "SELECT DISTINCT figure FROM figure_fits JOIN fits USING (fit_id)")
-    assert {name for (name,) in traced} == {*KINDS, "attack_kinds", "attack_uncertainty"}
+    assert {name for (name,) in traced} == {*EXPERIMENT_KINDS, "attack_kinds", "attack_uncertainty"}
 
 
 def test_an_effect_is_what_the_measurements_give(ran):
@@ -77,6 +78,36 @@ def test_an_effect_is_what_the_measurements_give(ran):
     )
     [(effect,)] = rows(ran[0], "SELECT effect FROM findings WHERE finding = 'early_stopping_helps'")
     assert effect == pytest.approx(expected)
+
+
+def test_each_finding_is_stored_with_its_unit(ran):
+    units = dict(rows(ran[0], "SELECT DISTINCT finding, unit FROM findings"))
+    assert None not in units.values()
+    assert units["early_stopping_helps"] == "ratio"
+    assert units["attacks_beat_noise"] == "difference"  # of error rates
+    assert units["random_labels_are_memorised"] == "share"
+
+
+def test_each_series_is_stored_with_the_scales_of_its_axes(ran):
+    def scales(figure):
+        query = f"SELECT DISTINCT x_scale, y_scale FROM series WHERE figure = '{figure}'"
+        return rows(ran[0], query)
+
+    assert scales("training_time") == [("log", "log")]
+    assert scales("random_labels") == [("log", "linear")]
+    assert scales("decomposition") == [("log", "symlog")]
+
+
+def test_a_model_is_not_named_by_a_setting_that_its_case_names(tmp_path):
+    text = text_of("attacks").replace("steps = 20", "steps = [10, 20]")
+    (tmp_path / "mine.toml").write_text(text.replace("replicates = 6", "replicates = 1"))
+    bdl_assets.run_study(tmp_path / "mine.toml", tmp_path)
+    found = rows(tmp_path, "SELECT DISTINCT panel, line FROM series WHERE panel LIKE '%each model'")
+    assert set(found) == {
+        (f"Steps {steps}: PGD on each model", model)
+        for steps in (10, 20)
+        for model in ("plain network", "mc_dropout, rate=0.1")
+    }
 
 
 def test_a_second_run_measures_nothing_again(ran):
@@ -107,7 +138,16 @@ def test_an_experiment_that_cannot_be_judged_is_refused(kind, old, new, message)
         parse_study(text_of(kind).replace(old, new))
 
 
+@pytest.mark.parametrize(
+    ("name", "message"), [("capacity", "have the same name"), ("other", "ask for the same fit")]
+)
+def test_two_experiments_may_share_neither_a_name_nor_a_fit(name, message):
+    text = text_of("capacity", "capacity").replace("kind =", f'name = "{name}"\nkind =', 1)
+    with pytest.raises(InputError, match=message):
+        parse_study(text)
+
+
 def test_the_presets_hold_every_kind_with_ten_replicates():
     studies = [preset("generalization"), preset("robustness")]
-    assert {e.kind for study in studies for e in study.experiments} == set(KINDS)
+    assert {e.kind for study in studies for e in study.designs} == set(EXPERIMENT_KINDS)
     assert min(study.replicates for study in studies) >= 10

@@ -1,6 +1,7 @@
 """Effects that are paired by replicate, with their bounds and verdicts."""
 
 from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,7 @@ RATE_MARGIN = 0.01  # a difference of rates below this does not matter
 TINY = 1e-12  # keeps a logarithm finite
 _FORMATS = {Unit.RATIO: ".3g", Unit.DIFFERENCE: ".3f", Unit.SHARE: ".1%"}
 
-Paired = Array | pd.Series
+Paired: TypeAlias = Array | pd.Series
 """One value for each replicate."""
 
 

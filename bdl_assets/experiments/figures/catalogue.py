@@ -91,8 +91,8 @@ _FIGURES_BY_KIND = {
         _figure(
             "attack_uncertainty",
             "Does uncertainty notice?",
-            "The AUROC is the chance that a model is less sure of an attacked or out-of-"
-            " distribution row than of a clean one, by its predictive entropy or standard"
+            "The AUROC is the chance that a model is less sure of an attacked or"
+            " out-of-distribution row than of a clean one, by its predictive entropy or standard"
             " deviation. A plain regression network with constant noise is equally sure"
             " everywhere.",
         ),

@@ -56,10 +56,12 @@ def test_only_hmc_is_at_no_distance_from_hmc(folder):
         folder,
         """SELECT list(ratio.value * reference.value / spread.value) FROM scores AS ratio
         JOIN scores AS spread USING (fit_id, split, ensemble_size)
-        JOIN scores AS reference ON (reference.depth, reference.replicate, reference.split, reference.metric)
+        JOIN scores AS reference
+            ON (reference.depth, reference.replicate, reference.split, reference.metric)
             = (spread.depth, spread.replicate, spread.split, spread.metric)
         WHERE ratio.metric = 'hmc_spread_ratio' AND spread.metric = 'raw_epistemic_std'
-            AND reference.method = 'hmc' AND spread.ensemble_size = 4 AND reference.ensemble_size = 4""",
+            AND reference.method = 'hmc'
+            AND spread.ensemble_size = 4 AND reference.ensemble_size = 4""",
     )
     np.testing.assert_allclose(ratios, [1] * 6 * 4 * 3, rtol=1e-3)
 

@@ -147,9 +147,9 @@ def _read_section(report: Report) -> Values:
     if verdicts.empty:
         return None
     exploratory = verdicts["verdict"] == Verdict.EXPLORATORY
-    columns = [verdict for verdict in Verdict if verdict != Verdict.EXPLORATORY]
-    if exploratory.any():
-        columns = [Verdict.EXPLORATORY] if exploratory.all() else list(Verdict)
+    columns = [Verdict.EXPLORATORY] if exploratory.all() else list(Verdict)
+    if not exploratory.any():
+        columns.remove(Verdict.EXPLORATORY)
     groups = [
         {
             "claim": claim,

@@ -12,6 +12,8 @@ from bdl_assets.core.formatting import in_words, percent
 from bdl_assets.reporting.reader import Reader
 from bdl_assets.stats.bounds import Estimate, Verdict
 
+_ACRONYMS = ("SNR", "HMC")
+
 
 class Unit(StrEnum):
     """What a finding's effect measures."""
@@ -114,6 +116,6 @@ def read_findings(reader: Reader) -> list[Finding]:
 
 def topic_of(name: str) -> str:
     """A finding's name as a heading."""
-    words = [word.upper() if word in ("snr", "hmc") else word for word in name.split("_")]
+    words = [word.upper() if word.upper() in _ACRONYMS else word for word in name.split("_")]
     heading = " ".join(words)
     return heading[:1].upper() + heading[1:]

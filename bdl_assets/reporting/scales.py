@@ -29,7 +29,9 @@ def log_ticks(low: float, high: float) -> list[float]:
     """A few round numbers between two limits: matplotlib's, with more in a decade if need be."""
     for multiples in ((1,), (1, 3), (1, 2, 5), (1, 1.5, 2, 3, 5, 7)):
         ticks = LogLocator(subs=multiples, numticks=_MAX_TICKS).tick_values(low, high)
-        if len(inside := [tick for tick in ticks if low <= tick <= high]) >= _MIN_TICKS:
+        inside = [tick for tick in ticks if low <= tick <= high]
+        # In a narrow range the locator gives up and spaces many ticks evenly.
+        if len(inside) >= _MIN_TICKS and not np.allclose(np.diff(ticks) / np.diff(ticks)[0], 1):
             return inside
     return [tick for tick in MaxNLocator(_MIN_TICKS).tick_values(low, high) if low <= tick <= high]
 

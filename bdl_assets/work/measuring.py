@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.stats import mannwhitneyu
 
 from bdl_assets.core.arrays import Array
 from bdl_assets.core.identity import generator
@@ -139,6 +138,8 @@ def _every_attack(model: FittedModel, settings: Attacks, box: Box) -> Iterator[M
 
 def _uncertainty(model: FittedModel, x: Array, clean_uncertainty: Array) -> dict[str, float]:
     """The mean uncertainties at x, and the AUROC with which they tell x from clean rows."""
+    from scipy.stats import mannwhitneyu  # slow to import
+
     total, epistemic = model.uncertainties(x)
     auroc = mannwhitneyu(total, clean_uncertainty).statistic / (len(x) * len(clean_uncertainty))
     return {

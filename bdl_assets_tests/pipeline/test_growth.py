@@ -42,7 +42,7 @@ def test_the_error_rate_holds_across_the_looks_and_would_not_without_sharing_it(
         return np.mean(list(map(refuted, trials)))
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("bdl_assets.stats.optima._MORE_REPLICATES", [])
+        patch.setattr("bdl_assets.stats.optima._REPLICATE_COUNTS", [])
         assert ever_refuted(ALPHA) > 0.1
         assert ever_refuted(alpha_per_look(len(looks))) <= 0.05
 

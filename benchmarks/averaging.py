@@ -20,7 +20,7 @@ TABLES = {
 }
 
 
-def measure(x: np.ndarray, y: np.ndarray, rows: int) -> tuple[float, float, float]:
+def measure(rows: int, x: np.ndarray, y: np.ndarray) -> tuple[float, float, float]:
     """Return the epistemic share, how much narrower intervals could be, and the coverage in %."""
     regressor = BayesianRegressor(budget=0.5).fit(x[:rows], y[:rows])
     model, (lower, upper) = regressor._model, regressor.predict_interval(x[rows:]).T
@@ -39,7 +39,7 @@ def measure(x: np.ndarray, y: np.ndarray, rows: int) -> tuple[float, float, floa
 
 def main() -> int:
     results = [
-        (name, rows, *measure(*make(rows + 5000, random_state=seed), rows))
+        (name, rows, *measure(rows, *make(rows + 5000, random_state=seed)))
         for name, make in TABLES.items()
         for seed, rows in enumerate((200, 400, 800))
     ]

@@ -23,7 +23,7 @@ from bdl_assets.work.runner import Runner
 
 MAX_DEGREE = {1: 12, 2: 8}  # by the number of inputs
 KERNEL_ROWS, PROCESS_ROWS, DEGREE_ROWS = 300, 2000, 5000  # costs grow fast, so these are samples
-_SEPARATE_SCALES = 16  # the most inputs that each get their own length scale
+_SEPARATE_SCALES = 16  # the most inputs that get a length scale each
 
 Predictor = Callable[[Array], Array]
 

@@ -53,7 +53,7 @@ class ModelStudy(Study):
 
 
 def check_model_study(study: ModelStudy) -> None:
-    """Calibration needs the spread of independent members, and each member's own noise."""
+    """Calibration needs the spread of independent members, and each member's predicted noise."""
 
     def needs(requirement: str) -> InputError:
         return InputError(f"{study.source}: model = true needs {requirement}.")

@@ -1,7 +1,6 @@
 """The study that searches for a table's model. Its size depends on the table, never on a clock."""
 
 import math
-import re
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -44,8 +43,8 @@ def search_study(
         "methods": {"deep_ensemble": {"members": 1}},
     }
     checked = check_document(document, MODELS, name)
-    file = StudyFile(MODELS, document, checked, text=_toml(document), source=name, table=table)
-    return MODELS.build(file)
+    text = tomlkit.dumps(document)  # the warehouse keeps it, to run the study again by name
+    return MODELS.build(StudyFile(MODELS, document, checked, text, source=name, table=table))
 
 
 def data_block(file: Path, reading: Reading, roles: Roles) -> dict[str, Any]:
@@ -76,11 +75,3 @@ def _training_lengths(table: Table, budget: float) -> list[int]:
 def _length_factor(rows: int) -> float:
     """How much longer a table trains than one of 1,000 rows."""
     return math.sqrt(rows / 1000) if rows > 1000 else min(1, rows / 100)
-
-
-def _toml(document: dict[str, Any]) -> str:
-    """The study file that the warehouse keeps, so that the study can be run again by name."""
-    # tomlkit writes the escape character as TOML 1.1's \e, which tomllib cannot read.
-    return re.sub(
-        r"\\.", lambda match: r"\u001b" if match[0] == r"\e" else match[0], tomlkit.dumps(document)
-    )

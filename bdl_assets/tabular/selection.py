@@ -43,7 +43,8 @@ def ties_with_best(errors: Array, margin: float) -> tuple[Array, Array]:
 def compare_candidates(study: ModelStudy, layout: Layout) -> pd.DataFrame:
     """The rows of `candidates`, the cheapest first, from the stored scores of the search."""
     scores = pd.DataFrame(_scores(study, layout))
-    scores["loss"] = selection_loss(scores["l1"], scores["nll"]).replace(np.inf, np.nan)
+    scores["loss"] = selection_loss(scores["l1"], scores["nll"])
+    scores["loss"] = scores["loss"].replace(np.inf, np.nan)
     losses = scores.pivot(index=_CHEAPEST_FIRST, columns=["split", "replicate"], values="loss")
     losses = losses[losses["validation"].notna().all(axis=1)]
     if losses.empty:

@@ -104,7 +104,7 @@ def _opens(path: Path) -> bool:
 
 
 def _remove_if_damaged(path: Path) -> None:
-    """Saving never replaces what it cannot read, but this folder is the warehouse's own copy."""
+    """Saving never replaces what it cannot read, but this folder is only the warehouse's copy."""
     if not _opens(path):
         shutil.rmtree(path, ignore_errors=True)
 

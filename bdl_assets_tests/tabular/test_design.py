@@ -11,9 +11,13 @@ from hypothesis import strategies as st
 
 from bdl_assets.core.errors import InputError
 from bdl_assets.kinds import parse_study
+from bdl_assets.pipeline.stage import StageContext
+from bdl_assets.store.layout import Layout
+from bdl_assets.store.registration import register
 from bdl_assets.tables.options import Reading, Roles
 from bdl_assets.tables.table import prepare, read_table
 from bdl_assets.tabular.design import data_block, search_study
+from bdl_assets.tabular.stages import MODEL_STAGE
 
 FRAME = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 3)), columns=["a", "b", "y"])
 TABLE = prepare(FRAME, Reading(), Roles("y"))
@@ -79,3 +83,17 @@ def test_a_study_that_cannot_make_a_model_says_what_it_needs(tmp_path, old, new,
     assert parse_study(STUDY, path=path).stored_kind == "model"
     with pytest.raises(InputError, match=f"model = true needs {requirement}"):
         parse_study(STUDY.replace(old, new), path=path)
+
+
+def test_the_model_stage_completes_a_search_that_is_not_stored(tmp_path):
+    FRAME.to_csv(tmp_path / "rows.csv", index=False)
+    text = STUDY.replace("[training]", "ensemble_sizes = 1\n[training]\nsteps = 20") + "members = 1"
+    layout = Layout.at(tmp_path / "warehouse")
+    context = StageContext(register(layout, parse_study(text, path=tmp_path / "mine.toml")), layout)
+    assert MODEL_STAGE.seconds_left(context.study, layout) > 0
+    MODEL_STAGE.run(context)
+    assert MODEL_STAGE.seconds_left(context.study, layout) == 0
+    with context.results() as results:
+        assert results.query("FROM missing WHERE study = $study").empty
+        overview = context.study.kind.overview(results.reader)
+    assert overview.results["Model"].endswith("0 networks of width 4 and depth 1")

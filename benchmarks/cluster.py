@@ -13,11 +13,11 @@ from statistics import median
 
 from distributed import LocalCluster
 
+from bdl_assets.library import preset
 from bdl_assets.pipeline.fit import fit_architectures
 from bdl_assets.pipeline.score import score_ensembles
 from bdl_assets.store.layout import Layout
 from bdl_assets.study.definition import Study
-from bdl_assets.library import preset
 from bdl_assets.work.cluster import Cluster
 from bdl_assets.work.runner import Runner
 from benchmarks.tables import Target, print_table, print_targets

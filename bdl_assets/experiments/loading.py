@@ -15,7 +15,7 @@ from bdl_assets.experiments.study import (
     ExperimentStudy,
     cell_settings,
 )
-from bdl_assets.inference.settings import MOST_DRAWS
+from bdl_assets.inference.settings import MAX_DRAWS
 from bdl_assets.study.expansion import DesignBlock, check_size, expand
 from bdl_assets.study.limits import check_study
 from bdl_assets.study.loader import StudyFile
@@ -53,7 +53,7 @@ SCHEMA = section(
     "ExperimentsFile",
     **TOP_KEYS,
     **GROWTH_KEYS,
-    ensemble_size=(Annotated[int, Field(ge=1, le=MOST_DRAWS)], 40),
+    ensemble_size=(Annotated[int, Field(ge=1, le=MAX_DRAWS)], 40),
     experiment=(one_or_more(_EXPERIMENT_BLOCK), ...),
 )
 

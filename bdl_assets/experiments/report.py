@@ -8,7 +8,7 @@ from bdl_assets.reporting.reader import Reader
 from bdl_assets.reporting.sections import Report, Section, Values
 from bdl_assets.reporting.wording import tally
 
-_MOST_QUOTED = 2  # with more cases than this, only the first of each verdict is quoted
+_MAX_QUOTED = 2  # with more cases than this, only the first of each verdict is quoted
 
 _EXPERIMENTS = """
 WITH cells AS (
@@ -41,7 +41,7 @@ def paragraphs(reader: Reader) -> list[Paragraph]:
 def _paragraph(cases: list[Finding]) -> Paragraph:
     """The statements already hold the effects, so only the verdicts are added."""
     by_verdict = grouped(cases, lambda case: case.estimate.verdict)
-    quoted = cases if len(cases) <= _MOST_QUOTED else [group[0] for group in by_verdict]
+    quoted = cases if len(cases) <= _MAX_QUOTED else [group[0] for group in by_verdict]
     sentences = ["For example:"] if len(quoted) < len(cases) else []
     for case in quoted:
         if len(by_verdict) > 1:

@@ -8,7 +8,7 @@ from bdl_assets.core.arrays import Array
 from bdl_assets.inference import members
 from bdl_assets.inference.method import Fit
 from bdl_assets.inference.posterior import Posterior, PriorConfig
-from bdl_assets.inference.settings import MOST_DRAWS, setting
+from bdl_assets.inference.settings import MAX_DRAWS, setting
 
 TRACED_POINTS = 16
 
@@ -16,7 +16,7 @@ TRACED_POINTS = 16
 @dataclass(frozen=True)
 class SamplingConfig(PriorConfig):
     chains: int = setting(4, ge=2, le=64)
-    draws: int = setting(40, ge=1, le=MOST_DRAWS)  # from all chains together
+    draws: int = setting(40, ge=1, le=MAX_DRAWS)  # from all chains together
     samples: int = setting(200, ge=10, le=100_000)  # per chain; the draws are a subset
     warmup: int = setting(60, ge=8, le=100_000)  # adaptation samples, discarded
 

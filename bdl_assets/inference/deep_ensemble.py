@@ -7,7 +7,7 @@ import numpy as np
 from bdl_assets.core.arrays import Array
 from bdl_assets.inference import members
 from bdl_assets.inference.method import Capabilities, Cost, Fit, Problems
-from bdl_assets.inference.settings import MOST_DRAWS, Training, setting
+from bdl_assets.inference.settings import MAX_DRAWS, Training, setting
 from bdl_assets.nets.architecture import Network
 from bdl_assets.nets.engine import Engine
 
@@ -17,7 +17,7 @@ CAPABILITIES = Capabilities(adversarial_training=True, independent_members=True)
 
 @dataclass(frozen=True)
 class DeepEnsembleConfig:
-    members: int = setting(40, ge=1, le=MOST_DRAWS)
+    members: int = setting(40, ge=1, le=MAX_DRAWS)
 
 
 Config = DeepEnsembleConfig

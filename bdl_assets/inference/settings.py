@@ -13,7 +13,7 @@ from bdl_assets.nets.likelihood import (
     Likelihood,
 )
 
-MOST_DRAWS = 500
+MAX_DRAWS = 500
 
 
 def setting(default: Any, **bounds: float) -> Any:

@@ -15,7 +15,7 @@ from bdl_assets.reporting.wording import model_name
 BUDGET = 3_000_000  # characters of packed values; no metric is added once they are spent
 _FIRST = ["l1", "bd", "l2", "signal_l1", "nll", "crps", "coverage_90", "coefficient_error"]
 _SPLITS = ["test", "validation", "ood"]
-_LEAST_EXPONENT, _EXPONENTS = -18, 36
+_MIN_EXPONENT, _EXPONENTS = -18, 36
 
 _DATASETS = "SELECT DISTINCT dataset FROM datasets WHERE study = $study ORDER BY ALL"
 _MODELS = "SELECT DISTINCT method, variant FROM settings WHERE study = $study ORDER BY ALL"
@@ -93,10 +93,10 @@ def pack(values: Array) -> str:
     """
     values = values.ravel()
     size = np.where(np.isfinite(values), np.abs(values), 0)
-    least = 10.0**_LEAST_EXPONENT
+    least = 10.0**_MIN_EXPONENT
     exponent = np.floor(np.log10(np.maximum(size, least)))
-    code = 2 + (exponent - _LEAST_EXPONENT) * 900 + np.rint(size / 10**exponent * 100) - 100
+    code = 2 + (exponent - _MIN_EXPONENT) * 900 + np.rint(size / 10**exponent * 100) - 100
     code = np.where(size < least, 1, code + 0x8000 * (values < 0))
-    shown = np.isfinite(values) & (size < 10.0 ** (_LEAST_EXPONENT + _EXPONENTS))
+    shown = np.isfinite(values) & (size < 10.0 ** (_MIN_EXPONENT + _EXPONENTS))
     pairs = np.where(shown, code, 0).astype(">u2").view(np.uint8).reshape(-1, 2)
     return b64encode(zlib.compress(pairs.T.tobytes(), 4)).decode()

@@ -7,8 +7,8 @@ import numpy as np
 
 from bdl_assets.core.arrays import Array
 
-MOST_R_HAT, LEAST_ESS = 1.05, 100
-MOST_DIVERGENT = 0.01  # of the samples
+MAX_R_HAT, MIN_ESS = 1.05, 100
+MAX_DIVERGENT = 0.01  # of the samples
 
 
 @np.errstate(all="ignore")  # a stuck or diverged chain is a result
@@ -19,9 +19,9 @@ def judge_chains(trace: Array, divergences: Array | int = 0) -> dict[str, Array]
     trace = np.where(np.isfinite(trace), trace, np.nan)
     r_hat = array_stats.rhat(trace, chain_axis=1, draw_axis=2).max(axis=-1)
     ess = array_stats.ess(trace, chain_axis=1, draw_axis=2).min(axis=-1)
-    few = divergences <= MOST_DIVERGENT * trace.shape[1] * trace.shape[2]
+    few = divergences <= MAX_DIVERGENT * trace.shape[1] * trace.shape[2]
     return {
         "r_hat": r_hat,
         "ess": ess,
-        "converged": (r_hat <= MOST_R_HAT) & (ess >= LEAST_ESS) & few,
+        "converged": (r_hat <= MAX_R_HAT) & (ess >= MIN_ESS) & few,
     }

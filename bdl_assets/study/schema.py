@@ -11,7 +11,7 @@ from bdl_assets.data.noise import NOISES
 from bdl_assets.data.signals import MAX_ORDER, OF_ANY_DIMENSION, SHAPES
 from bdl_assets.data.spec import DataSpec
 from bdl_assets.inference import METHODS
-from bdl_assets.inference.settings import MOST_DRAWS, Training
+from bdl_assets.inference.settings import MAX_DRAWS, Training
 from bdl_assets.tables.options import DateOrder, Reading
 
 NAME = r"[a-z][a-z0-9_-]{0,39}"
@@ -101,7 +101,7 @@ ARCHITECTURE_KEYS: dict[str, Any] = {
 _Grid = section(
     "GridSection",
     **ARCHITECTURE_KEYS,
-    ensemble_sizes=(one_or_more(int, ge=1, le=MOST_DRAWS), [1, 5, 10, 20, 30, 40]),
+    ensemble_sizes=(one_or_more(int, ge=1, le=MAX_DRAWS), [1, 5, 10, 20, 30, 40]),
 )
 _Training = _sweepable(Training)
 _Methods = section(

@@ -7,6 +7,7 @@ from typing import Any
 
 import tomlkit
 
+from bdl_assets.inference import methods_with
 from bdl_assets.nets.architecture import Network
 from bdl_assets.nets.likelihood import InputDependentGaussian
 from bdl_assets.study.loader import StudyFile, check_document
@@ -16,6 +17,7 @@ from bdl_assets.tables.table import Table
 from bdl_assets.tabular.definition import ModelStudy
 from bdl_assets.tabular.kind import MODELS
 
+METHOD = methods_with(lambda method: method.independent_members)[0]
 REPLICATES = FOLDS // 2  # each holds out two folds
 WIDTHS, DEPTHS, STEPS = (16, 32, 64), (1, 2, 3), (500, 1500, 6000)
 ACTIVATIONS = ("silu", "relu")  # for smooth targets, and for those with kinks
@@ -40,7 +42,7 @@ def search_study(
         "grid": {"widths": list(WIDTHS), "depths": list(DEPTHS), "ensemble_sizes": [1]},
         "training": {"steps": _training_lengths(table, budget), "activation": list(ACTIVATIONS)}
         | TRAINING,
-        "methods": {"deep_ensemble": {"members": 1}},
+        "methods": {METHOD: {"members": 1}},
     }
     checked = check_document(document, MODELS, name)
     text = tomlkit.dumps(document)  # the warehouse keeps it, to run the study again by name

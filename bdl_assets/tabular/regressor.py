@@ -28,7 +28,7 @@ from bdl_assets.tabular import folder
 from bdl_assets.tabular.design import search_study
 from bdl_assets.tabular.model import Model
 from bdl_assets.tabular.model_format import from_files, to_files
-from bdl_assets.tabular.search import fit_model
+from bdl_assets.tabular.search import fit_model, train_candidates
 from bdl_assets.work.runner import Runner
 
 
@@ -148,7 +148,9 @@ def _fit_table(table: Table, seed: int, budget: float) -> Model:
     data = {"file": "table"}  # a study must name a file, but this one is never read
     study = search_study(table, name="table", title="", seed=seed, data=data, budget=budget)
     with TemporaryDirectory(prefix="bdl-") as scratch:
-        return fit_model(study, Layout(Path(scratch)), Runner("fused", "cpu")).cv.model
+        layout, runner = Layout(Path(scratch)), Runner("fused", "cpu")
+        train_candidates(study, layout, runner)
+        return fit_model(study, layout, runner).cv.model
 
 
 def _has_column_names(X: Any) -> bool:

@@ -20,17 +20,21 @@ class SearchResult(NamedTuple):
     cv: CVResult
 
 
+def train_candidates(study: ModelStudy, layout: Layout, runner: Runner) -> None:
+    """Do the work of the assets `networks` and `ensembles`, for a caller without Dagster."""
+    method, sizes = study.method, dict.fromkeys(study.architectures, study.ensemble_sizes)
+    # These two do their work as they are iterated.
+    deque(fit_architectures(study, method, study.architectures, layout, runner), maxlen=0)
+    deque(score_ensembles(study, method, sizes, layout, runner), maxlen=0)
+
+
 def fit_model(
     study: ModelStudy, layout: Layout, runner: Runner, advance: Advance = ignore_progress
 ) -> SearchResult:
-    """Train and score the candidates, choose one, and train its ensemble on every fold.
+    """Choose among the candidates that are scored, and train that one's ensemble on every fold.
 
-    Every fit and score is stored under `layout`, and none that is there is computed again.
+    Every fit is stored under `layout`, and none that is there is trained again.
     """
-    method, sizes = study.method, dict.fromkeys(study.architectures, study.ensemble_sizes)
-    # These two do their work as they are iterated.
-    deque(fit_architectures(study, method, study.architectures, layout, runner, advance), maxlen=0)
-    deque(score_ensembles(study, method, sizes, layout, runner, advance), maxlen=0)
     candidates = compare_candidates(study, layout)
     variant, architecture = chosen_candidate(study, candidates)
     cv = fit_cv_ensemble(study, variant, architecture, layout, runner, advance)

@@ -55,7 +55,6 @@ def _make_model(context: StageContext[ModelStudy]) -> None:
     model_fits = pd.DataFrame(
         asdict(fit) | {"shard": layout.relative(fit.shard)} for fit in cv.fits
     )
-    # The results are opened only now, since the search may have added scores to them.
     with context.results() as results:
         _remove_if_damaged(layout.model(study.name))
         folder.save(cv.model, layout.model(study.name))

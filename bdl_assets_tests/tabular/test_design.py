@@ -17,6 +17,7 @@ from bdl_assets.store.registration import register
 from bdl_assets.tables.options import Reading, Roles
 from bdl_assets.tables.table import prepare, read_table
 from bdl_assets.tabular.design import data_block, search_study
+from bdl_assets.tabular.search import train_candidates
 from bdl_assets.tabular.stages import MODEL_STAGE
 
 FRAME = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 3)), columns=["a", "b", "y"])
@@ -85,12 +86,15 @@ def test_a_study_that_cannot_make_a_model_says_what_it_needs(tmp_path, old, new,
         parse_study(STUDY.replace(old, new), path=path)
 
 
-def test_the_model_stage_completes_a_search_that_is_not_stored(tmp_path):
+def test_the_model_stage_makes_a_model_of_the_scored_candidates(tmp_path):
     FRAME.to_csv(tmp_path / "rows.csv", index=False)
     text = STUDY.replace("[training]", "ensemble_sizes = 1\n[training]\nsteps = 20") + "members = 1"
     layout = Layout.at(tmp_path / "warehouse")
     context = StageContext(register(layout, parse_study(text, path=tmp_path / "mine.toml")), layout)
     assert MODEL_STAGE.seconds_left(context.study, layout) > 0
+    with pytest.raises(ValueError, match="No candidate was scored"):
+        MODEL_STAGE.run(context)
+    train_candidates(context.study, layout, context.runner)
     MODEL_STAGE.run(context)
     assert MODEL_STAGE.seconds_left(context.study, layout) == 0
     with context.results() as results:

@@ -163,7 +163,7 @@ CREATE TABLE figures (
 CREATE TABLE figure_fits (
     study VARCHAR,  -- The study's name.
     figure VARCHAR, -- The figure's name.
-    fit_id VARCHAR  -- A fit whose results it shows; see fits.
+    fit_id VARCHAR  -- A fit whose results it shows; see fits, or model_fits.
 );
 
 -- Verdicts on questions other than the three claims.

@@ -57,7 +57,7 @@ def fit_architectures(
     due: dict[Architecture, int] = {}
 
     def tasks() -> Iterator[tuple[list[Cell], FitTask]]:
-        # The largest first, so that no worker is due alone with a long batch at the end.
+        # The largest first, so that no worker is left alone with a long batch at the end.
         for architecture in sorted(
             filter(lacking.get, lacking), key=lambda a: -(a.width**2) * a.depth
         ):

@@ -27,6 +27,8 @@ _SECTIONS = {
 @warehouse_option
 def lineage(study: str, figure: str, warehouse: str | None) -> None:
     """Trace a figure to its queries, fits, datasets and seeds."""
+    import duckdb
+
     from bdl_assets.kinds import KINDS
     from bdl_assets.study.kind import kind_named
 
@@ -42,7 +44,10 @@ def lineage(study: str, figure: str, warehouse: str | None) -> None:
         _, path, queries = _require(f"figure of {study}", figure, drawn)
         click.echo(f"{study}/figures/{figure}: {path}\n\nQueries\n\n{queries.strip()}")
         for title, query in (_SECTIONS | dict(kind.lineage)).items():
-            rows = connection.execute(query, {"study": study, "figure": figure}).fetchall()
+            try:
+                rows = connection.execute(query, {"study": study, "figure": figure}).fetchall()
+            except duckdb.CatalogException:
+                continue  # an earlier release built the database, without this table
             if not rows:
                 continue
             click.echo(f"\n{title} ({len(rows):,})\n")

@@ -12,7 +12,7 @@ from pydantic import Field
 from bdl_assets.defs.resources import Compute, Warehouse
 from bdl_assets.defs.run import materialise_study
 from bdl_assets.library import as_last_run, warehouse_study
-from bdl_assets.pipeline.growth import grown
+from bdl_assets.pipeline.growth import at_next_look
 from bdl_assets.pipeline.reproduction import reproduce
 from bdl_assets.store.layout import Layout
 from bdl_assets.study.definition import Study
@@ -46,7 +46,7 @@ def add_replicates(
 ) -> None:
     """Takes a study's next look, or finishes its current one."""
     layout = Layout.at(warehouse.folder)
-    _run(context, grown(as_last_run(config.study, layout), layout), layout, compute)
+    _run(context, at_next_look(as_last_run(config.study, layout), layout), layout, compute)
 
 
 @dg.op(pool="gpu")

@@ -11,7 +11,7 @@ from bdl_assets.nets.architecture import Architecture
 from bdl_assets.pipeline.batches import cut_into_batches, grouped, stacking_key
 from bdl_assets.pipeline.datasets import dataset_of
 from bdl_assets.pipeline.effort import row_seconds
-from bdl_assets.pipeline.score import load_fit
+from bdl_assets.pipeline.score import fit_from_store
 from bdl_assets.pipeline.stage import StageContext
 from bdl_assets.store.fits import stored_fits
 from bdl_assets.store.layout import Layout
@@ -105,7 +105,7 @@ def _tasks(
             for batch in cut_into_batches(study, cells, seconds, runner):
                 task = MeasureTask(
                     method=method,
-                    fit=load_fit(study, batch, stored),
+                    fit=fit_from_store(study, batch, stored),
                     datasets=[dataset_of(layout, cell.replicate) for cell in batch],
                     diverged=[stored[cell.fit_id].status == "diverged" for cell in batch],
                     probe=probe,

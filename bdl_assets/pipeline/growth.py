@@ -17,12 +17,12 @@ FROM studies WHERE study = $study AND definition_id = $definition
 """
 
 
-def grown(study: Study, layout: Layout) -> Study:
+def at_next_look(study: Study, layout: Layout) -> Study:
     """The study at its next look; or as it is, if the current look has not been judged in full."""
     study, stored = as_stored(layout, study), manifest_of(layout, study.name)
     if stored.definition_id != study.definition_id:
         return study
-    return study.at_least(_next_look(stored, study.kind, layout) or {})
+    return study.with_min_replicates(_next_look(stored, study.kind, layout) or {})
 
 
 def is_due(study: Manifest, kind: StudyKind[Any], layout: Layout) -> bool:

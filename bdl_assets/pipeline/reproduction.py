@@ -7,7 +7,7 @@ import numpy as np
 from bdl_assets.core.identity import generator
 from bdl_assets.pipeline.datasets import dataset_of
 from bdl_assets.pipeline.fit import fit_task
-from bdl_assets.pipeline.score import load_fit
+from bdl_assets.pipeline.score import fit_from_store
 from bdl_assets.stats.bounds import MARGIN
 from bdl_assets.store.fits import stored_fits
 from bdl_assets.store.layout import Layout
@@ -60,7 +60,7 @@ def reproduce(study: Study, layout: Layout, runner: Runner, count: int, seed: st
     )
     changes: dict[str, float | None] = {}
     for (cell, stored_fit), fitted in runner.map(fit_batch, tasks):
-        old, new = load_fit(study, [cell], {cell.fit_id: stored_fit}), fitted.fit
+        old, new = fit_from_store(study, [cell], {cell.fit_id: stored_fit}), fitted.fit
         if all(np.array_equal(old.arrays[k], new.arrays[k], equal_nan=True) for k in old.arrays):
             changes[cell.fit_id] = None
             continue

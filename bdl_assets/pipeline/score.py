@@ -52,7 +52,7 @@ def unscored(
     ]
 
 
-def load_fit(study: Study, cells: Sequence[Cell], stored: Mapping[str, StoredFit]) -> Fit:
+def fit_from_store(study: Study, cells: Sequence[Cell], stored: Mapping[str, StoredFit]) -> Fit:
     arrays = read_arrays([stored[cell.fit_id] for cell in cells])
     return Fit(
         study.network(cells[0]),
@@ -120,7 +120,7 @@ def _task(
         truth = {spec: spec.truth(study.seed).function(NODES[:, None]) for spec in set(specs)}
         polynomials = np.stack([truth[spec] for spec in specs])
     datasets = [dataset_of(layout, cell.replicate) for cell in cells]
-    fit = load_fit(study, cells, stored)
+    fit = fit_from_store(study, cells, stored)
     return ScoreTask(cells[0].variant.method, fit, datasets, sizes, polynomials)
 
 

@@ -56,7 +56,7 @@ class Stage:
     run: Callable[[StageContext[Any]], StageResult]
     after: Sequence[str] = ()  # the names of the assets that it depends on
     checks: Sequence[str] = ()  # the names of those that `run` gives
-    # The work that it still has to do, in the seconds of `effort`.
+    # The estimated seconds of work that are left, on the reference machine of `effort`.
     seconds_left: Callable[[Any, Layout], float] = lambda study, layout: 0.0
     # Raises InputError for whatever would stop it, before the study stores anything.
     preflight: Callable[[Any, Layout], None] = lambda study, layout: None

@@ -32,8 +32,8 @@ def caveats(reader: Reader) -> Iterator[Paragraph]:
             "Repeated looks",
             f"Verdicts are read at {', '.join(map(str, looks))} replicates, and each of these"
             f" {len(looks)} looks has its share of the error rate. The datasets now have"
-            f" {span(reader.frame(_REPLICATES)['n'])}. Raising the cap now would break that rate:"
-            " what stays open needs a new study with another seed.",
+            f" {span(reader.frame(_REPLICATES)['n'])}. Raising max_replicates now would inflate"
+            " that rate. To settle an inconclusive verdict, run a new study with another seed.",
         )
     fits = reader.frame(FIT_COUNTS)
     total, collapsed, diverged = (fits[key].sum() for key in ("fits", "collapsed", "diverged"))

@@ -36,7 +36,7 @@ def log_ticks(low: float, high: float) -> list[float]:
     return [tick for tick in MaxNLocator(_MIN_TICKS).tick_values(low, high) if low <= tick <= high]
 
 
-def spaced(values: Sequence[int], positions: Sequence[float], most: int) -> dict[float, int]:
+def thin_ticks(values: Sequence[int], positions: Sequence[float], most: int) -> dict[float, int]:
     """Position -> value for the ends, and for those between whose labels will not collide."""
     gap = (positions[-1] - positions[0]) / most
     kept = {positions[0]: values[0]}
@@ -46,11 +46,11 @@ def spaced(values: Sequence[int], positions: Sequence[float], most: int) -> dict
     return kept | {positions[-1]: values[-1]}
 
 
-def spaced_log(values: Sequence[int], most: int) -> list[int]:
-    return list(spaced(values, list(np.log(values)), most).values())
+def thin_log_ticks(values: Sequence[int], most: int) -> list[int]:
+    return list(thin_ticks(values, list(np.log(values)), most).values())
 
 
-def label(axis: Axis, values: Sequence[float], at: Sequence[float] | None = None) -> None:
+def set_tick_labels(axis: Axis, values: Sequence[float], at: Sequence[float] | None = None) -> None:
     axis.set_ticks(
         values if at is None else at,
         [f"{value:,g}" if value > 9999 else f"{value:g}" for value in values],
@@ -61,7 +61,7 @@ def label(axis: Axis, values: Sequence[float], at: Sequence[float] | None = None
 def log_y(axes: Axes, limits: tuple[float, float]) -> None:
     axes.set_yscale("log")
     axes.set_ylim(limits)
-    label(axes.yaxis, log_ticks(*limits))
+    set_tick_labels(axes.yaxis, log_ticks(*limits))
     axes.grid(axis="y")
 
 
@@ -69,7 +69,7 @@ def colour_bar(
     figure: Figure, colours: ScalarMappable, title: str, ticks: Sequence[float] | None = None
 ) -> None:
     bar = figure.colorbar(colours, ax=figure.axes, label=title, aspect=30, pad=0.03, shrink=0.9)
-    label(bar.long_axis, ticks or log_ticks(*colours.get_clim()))
+    set_tick_labels(bar.long_axis, ticks or log_ticks(*colours.get_clim()))
     bar.outline.set_visible(False)
 
 

@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 from bdl_assets.core.identity import ANY_ID
 from bdl_assets.store.files import write_atomically
 from bdl_assets.store.layout import Layout
+from bdl_assets.store.schema import tables_of_extra_fits
 from bdl_assets.store.shards import DamagedError, parquet_bytes
 
 
@@ -30,10 +31,13 @@ def read_derived(path: Path) -> pa.Table:
 
 
 def derived_fit_ids(layout: Layout, study: str) -> set[str]:
-    """The fits that a stage trained beyond the grid. A table that lists any has their `shard`."""
-    tables = map(read_derived, derived_folder(layout, study).glob(f"{ANY_ID}/[a-z]*.*.parquet"))
-    listing = (rows for rows in tables if {"fit_id", "shard"} <= set(rows.column_names))
-    return {fit_id for rows in listing for fit_id in rows["fit_id"].to_pylist()}
+    """The fits that a study's stages trained beyond its grid."""
+    return {
+        fit_id
+        for table in tables_of_extra_fits()
+        for path in derived_folder(layout, study).glob(f"{ANY_ID}/{table}.*.parquet")
+        for fit_id in read_derived(path)["fit_id"].to_pylist()
+    }
 
 
 @dataclass(frozen=True)

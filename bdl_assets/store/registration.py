@@ -58,7 +58,7 @@ def _with_added(layout: Layout, study: Study, old: Manifest | None) -> Study:
         reached = {*old.grew_to, *(row["dataset_id"] for row in old.datasets)}
     else:  # its list of cells outlives a manifest that was set aside
         reached = {name for (name,) in read_rows(layout.studies / study.name, ["dataset_id"])}
-    return study.at_least(
+    return study.with_min_replicates(
         {
             spec.label: count
             for spec in study.data

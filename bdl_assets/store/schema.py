@@ -52,6 +52,12 @@ def derived_tables() -> list[str]:
     ]
 
 
+def tables_of_extra_fits() -> list[str]:
+    """The derived tables that list fits beyond the grid, which they declare by a column `shard`."""
+    bodies = {table: body for _, table, body in _TABLE.findall(_declarations())}
+    return [table for table in derived_tables() if "shard" in dict(_COLUMN.findall(bodies[table]))]
+
+
 def _names(declarations: str) -> tuple[str, ...]:
     return tuple(table for _, table, _ in _TABLE.findall(declarations))
 

@@ -78,7 +78,7 @@ class Study(ABC):
     def replicates_of(self, label: str) -> int:
         return dict(self.grown).get(label, self.replicates)
 
-    def at_least(self, counts: Mapping[str, int]) -> Self:
+    def with_min_replicates(self, counts: Mapping[str, int]) -> Self:
         """The study with at least so many replicates of each dataset."""
         more = {label: n for label, n in counts.items() if n > self.replicates_of(label)}
         grown = tuple(sorted((dict(self.grown) | more).items()))

@@ -7,7 +7,7 @@ import pandas as pd
 from bdl_assets.pipeline.batches import grouped
 from bdl_assets.pipeline.datasets import dataset_of
 from bdl_assets.pipeline.results import Results
-from bdl_assets.pipeline.score import load_fit
+from bdl_assets.pipeline.score import fit_from_store
 from bdl_assets.pipeline.stage import StageContext
 from bdl_assets.store.fits import stored_fits
 from bdl_assets.sweeps.study import Sweep
@@ -59,7 +59,7 @@ def _tasks(study: Sweep, results: Results) -> Iterator[CompareTask]:
                 method, reference = cell.variant.method, references[cell.variant]
                 candidates[cell.fit_id] = Candidate(
                     method=method,
-                    fit=load_fit(study, [cell], stored[method]),
+                    fit=fit_from_store(study, [cell], stored[method]),
                     sizes=sizes[cell.fit_id],
                     reference=fit_ids.get(reference) if reference else None,
                 )

@@ -10,7 +10,7 @@ from bdl_assets.nets.architecture import Architecture
 from bdl_assets.nets.engine import Engine
 from bdl_assets.pipeline.datasets import dataset_of
 from bdl_assets.pipeline.results import Results
-from bdl_assets.pipeline.score import load_fit
+from bdl_assets.pipeline.score import fit_from_store
 from bdl_assets.pipeline.stage import StageContext
 from bdl_assets.store.fits import stored_fits
 from bdl_assets.sweeps.study import Sweep
@@ -62,7 +62,10 @@ def _trace(results: Results, chosen: pd.DataFrame, engine: Engine) -> Iterator[p
             cell = cells[fit_id]
             if study.network(cell).inputs != 1:
                 continue
-            fit, datasets = load_fit(study, [cell], stored), [dataset_of(layout, cell.replicate)]
+            fit, datasets = (
+                fit_from_store(study, [cell], stored),
+                [dataset_of(layout, cell.replicate)],
+            )
             [predictions] = calibrated_ensembles(method, fit, datasets, grid, [size], engine)
             curve = predictions["grid"]
             yield pd.DataFrame(

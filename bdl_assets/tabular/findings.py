@@ -149,7 +149,7 @@ def _folds(table: Table, cv: CVResult) -> Finding:
         "folds",
         f"{scheme} {same_inputs:,} rows have their inputs repeated in another fold, and"
         f" {same_rows:,} are exact duplicates. If they are copies, or one subject measured twice,"
-        " they leak between folds and errors look too small: remove them, or give --group.",
+        " they leak between folds and errors look too small: remove them, or name a group column.",
     )
 
 

@@ -48,7 +48,7 @@ def compare_candidates(study: ModelStudy, layout: Layout) -> pd.DataFrame:
     losses = scores.pivot(index=_CHEAPEST_FIRST, columns=["split", "replicate"], values="loss")
     losses = losses[losses["validation"].notna().all(axis=1)]
     if losses.empty:
-        raise InputError("Every candidate diverged on at least one fold, so none can be chosen.")
+        raise InputError("No candidate was scored on every fold: all diverged, or none is trained.")
     table = losses.index.to_frame(index=False)
     for split in _SPLITS:
         table[f"{split}_loss"] = np.exp(np.log(losses[split].clip(1e-300)).mean(axis=1)).to_numpy()
@@ -68,7 +68,8 @@ def _scores(study: ModelStudy, layout: Layout) -> Iterator[dict[str, Any]]:
     for architecture in study.architectures:
         stored = read_scores(layout, study.method, architecture.key)
         for cell in study.cells(study.method, architecture):
-            by_size = [stored[cell.fit_id, size] for size in reversed(study.ensemble_sizes)]
+            keys = [(cell.fit_id, size) for size in reversed(study.ensemble_sizes)]
+            by_size = [stored[key] for key in keys if key in stored]
             for split in _SPLITS:
                 yield {
                     "parameters": study.network(cell).parameters,

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from bdl_assets.core.errors import InputError
-from bdl_assets.pipeline.growth import grown, is_due
+from bdl_assets.pipeline.growth import at_next_look, is_due
 from bdl_assets.pipeline.results import open_results
 from bdl_assets.pipeline.stage import StageContext
 from bdl_assets.reporting.page import study_page
@@ -42,7 +42,7 @@ def test_the_error_rate_holds_across_the_looks_and_would_not_without_sharing_it(
         return np.mean(list(map(refuted, trials)))
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("bdl_assets.stats.optima._REPLICATE_COUNTS", [])
+        patch.setattr("bdl_assets.stats.optima._REPLICATE_COUNTS", np.array([]))
         assert ever_refuted(ALPHA) > 0.1
         assert ever_refuted(alpha_per_look(len(looks))) <= 0.05
 
@@ -52,7 +52,7 @@ def test_only_open_datasets_grow_up_to_the_cap_and_stay_grown(tmp_path):
     settled, still_open = (spec.label for spec in study.data)
     assert study.looks == (6, 12, 20)
     compute(study, tmp_path)
-    assert grown(study, layout) == study  # it has not been judged
+    assert at_next_look(study, layout) == study  # it has not been judged
 
     for expected in (12, 20, 20):
         look(as_stored(layout, study), layout)
@@ -60,7 +60,7 @@ def test_only_open_datasets_grow_up_to_the_cap_and_stay_grown(tmp_path):
             verdict = "if(dataset = ?, 'inconclusive', 'supported')"
             connection.execute(f"UPDATE verdicts SET verdict = {verdict}", [still_open])
         due = is_due(*manifests(layout), study.kind, layout)
-        before, after = as_stored(layout, study), register(layout, grown(study, layout))
+        before, after = as_stored(layout, study), register(layout, at_next_look(study, layout))
         assert due == (after != before)
         counts = Counter(replicate.spec.label for replicate in after.datasets)
         assert counts == {settled: 6, still_open: expected}
@@ -78,7 +78,7 @@ def test_only_open_datasets_grow_up_to_the_cap_and_stay_grown(tmp_path):
 
 def test_added_replicates_outlive_an_edit_that_is_undone_and_a_lost_manifest(tmp_path):
     study, layout = capped(), Layout.at(tmp_path)
-    larger = register(layout, study.at_least({study.data[0].label: 12}))
+    larger = register(layout, study.with_min_replicates({study.data[0].label: 12}))
     for edited in (capped(None), capped(seed=1)):
         assert not register(layout, edited).grown
     assert register(layout, study) == larger

@@ -3,11 +3,13 @@
 import io
 import json
 import re
+import shutil
 import zlib
 from base64 import b64decode
 from contextlib import chdir
 from pathlib import Path
 
+import duckdb
 import numpy as np
 import pandas as pd
 import pytest
@@ -226,3 +228,11 @@ def test_a_study_file_compares_methods_on_a_table(fitted):
     assert rows("w3", "SELECT DISTINCT metric, split FROM verdicts") == [("l1", "test")]
     assert rows("w3", "SELECT count(*) FROM scores WHERE value IS NULL OR split = 'ood'") == [(0,)]
     assert rows("w3", "SELECT DISTINCT signal, snr_db FROM datasets") == [("table", None)]
+
+
+def test_lineage_reads_a_database_that_has_no_table_of_the_model_s_fits(fitted, tmp_path):
+    shutil.copy("warehouse/bdl.duckdb", tmp_path)
+    with duckdb.connect(tmp_path / "bdl.duckdb") as connection:
+        connection.execute("DROP TABLE model_fits")
+        [(name,)] = connection.sql("SELECT study FROM studies WHERE study ^@ 'fit-my'").fetchall()
+    assert "Fits (40)" in bdl("lineage", name, "coverage", "--warehouse", str(tmp_path)).stdout

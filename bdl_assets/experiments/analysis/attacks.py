@@ -7,7 +7,12 @@ import numpy as np
 import pandas as pd
 
 from bdl_assets.experiments.analysis.case import Case
-from bdl_assets.experiments.analysis.effects import RATE_MARGIN, difference, ratio, undecided
+from bdl_assets.experiments.analysis.effects import (
+    RATE_MARGIN,
+    difference,
+    mark_inconclusive,
+    ratio,
+)
 from bdl_assets.experiments.analysis.series import AxisScale, Panel, PlotAxis, Series, risk_axis
 from bdl_assets.reporting.finding import Finding
 
@@ -107,7 +112,7 @@ def _robustness(model: Case, plain: Case) -> Iterator[Finding]:
                 f"In {unresponsive} fits the targeted attack fails on most rows, as it would for"
                 " a constant prediction."
             )
-            yield undecided(replace(finding, statement=f"{finding.statement} {note}"))
+            yield mark_inconclusive(replace(finding, statement=f"{finding.statement} {note}"))
         else:
             yield finding
 

@@ -32,7 +32,8 @@ class Effect:
 
 
 def difference(differences: Paired, margin: float, alpha: float) -> Effect:
-    """The mean is supported if it is shown to be positive, unless it is shown to be negligible."""
+    """The mean paired difference. It is supported if it is significantly positive, unless it is
+    also shown to lie within the margin."""
     paired = Differences.of(np.asarray(differences))
     low, high = float(paired.lower(alpha)), float(paired.upper(alpha))
     verdict = Verdict.of(
@@ -49,7 +50,7 @@ def ratio(numerator: Paired, denominator: Paired, alpha: float) -> Effect:
     return Effect(replace(logs, effect=effect, low=low, high=high), Unit.RATIO)
 
 
-def nearly_all(shares: Paired, alpha: float) -> Effect:
+def share_near_one(shares: Paired, alpha: float) -> Effect:
     """The mean share is supported if it is shown to be within the margin of 100%."""
     paired = Differences.of(np.asarray(shares))
     low, high = float(paired.lower(alpha)), float(np.minimum(paired.upper(alpha), 1))
@@ -57,7 +58,7 @@ def nearly_all(shares: Paired, alpha: float) -> Effect:
     return Effect(Estimate(float(paired.mean), low, high, paired.n, verdict), Unit.SHARE)
 
 
-def undecided(finding: Finding) -> Finding:
+def mark_inconclusive(finding: Finding) -> Finding:
     """The finding with its verdict left open."""
     estimate = finding.estimate
     verdict = Verdict.of(supported=False, refuted=False, replicates=estimate.replicates or 0)
@@ -67,7 +68,7 @@ def undecided(finding: Finding) -> Finding:
 def allow_for_censoring(finding: Finding, *, censored: bool) -> Finding:
     """An effect that is cut off by the end of the range tried is not shown to be absent."""
     if censored and finding.estimate.verdict is Verdict.NOT_SUPPORTED:
-        return undecided(finding)
+        return mark_inconclusive(finding)
     return finding
 
 

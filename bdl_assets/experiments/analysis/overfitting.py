@@ -10,8 +10,8 @@ from bdl_assets.experiments.analysis.case import Case
 from bdl_assets.experiments.analysis.effects import (
     allow_for_censoring,
     at_selected,
-    nearly_all,
     ratio,
+    share_near_one,
     usually_selected,
 )
 from bdl_assets.experiments.analysis.series import (
@@ -93,7 +93,7 @@ def random_labels(experiment: Case) -> Iterator[Finding | Series]:
     for case in experiment.cases("steps", "random_labels"):
         longest = case.values("steps")[-1]
         train, _, test = _risks(case.where(random_labels=True), "steps")
-        memorised = nearly_all(1 - train[longest], case.alpha)
+        memorised = share_near_one(1 - train[longest], case.alpha)
         yield case.finding(
             "random_labels_are_memorised",
             memorised,

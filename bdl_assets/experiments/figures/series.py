@@ -105,7 +105,7 @@ def _scale_x(axes: Axes, rows: pd.DataFrame) -> None:
     xs = sorted(set(rows.loc[rows["style"] == SeriesStyle.LINE, "x"]))
     if scale is AxisScale.LOG:
         axes.set_xscale("log")
-        scales.label(axes.xaxis, scales.spaced_log(xs, 7))
+        scales.set_tick_labels(axes.xaxis, scales.thin_log_ticks(xs, 7))
     elif scale is AxisScale.CATEGORICAL:
         axes.set(xticks=[], xlim=(-0.7, xs[-1] + 0.7))
     else:

@@ -25,7 +25,7 @@ FROM (
     first(depth ORDER BY value, depth) AS best_depth
   FROM scores JOIN studies USING (study) JOIN (SELECT study, fit_id, status FROM fits)
     USING (study, fit_id)
-  WHERE {cells.scored(source, "l1", "validation")} AND ensemble_size = ensemble_sizes[-1]
+  WHERE {cells.metric_sql(source, "l1", "validation")} AND ensemble_size = ensemble_sizes[-1]
   GROUP BY ALL
   HAVING count(*) = min(len(depths)) AND bool_or(status = 'ok')
 ) JOIN datasets USING (study, dataset, replicate)
@@ -53,7 +53,7 @@ def draw(data: Tables) -> Figure:
     depths = grid_axes(data)[1]
     grid[0].set(yscale="log", ylabel="Best depth (log scale)")
     grid[0].set_ylim(scales.log_range(pd.Series(depths), margin=0.04))
-    scales.label(grid[0].yaxis, scales.spaced_log(depths, 14))
+    scales.set_tick_labels(grid[0].yaxis, scales.thin_log_ticks(depths, 14))
     for letter, axes, factor in zip("ABCD", grid, factors, strict=False):
         axes.set_title(f"{letter}   {FACTORS[factor]}", loc="left")
         _trend(axes, matched[factor], factor)
@@ -86,7 +86,7 @@ def _trend(axes: Axes, table: pd.DataFrame, factor: str) -> None:
     if factor == "noise":
         axes.set_xticks(x, levels, rotation=25, ha="right", rotation_mode="anchor")
     else:
-        ticks = scales.spaced(levels, list(x), 7)
-        scales.label(axes.xaxis, list(ticks.values()), list(ticks))
+        ticks = scales.thin_ticks(levels, list(x), 7)
+        scales.set_tick_labels(axes.xaxis, list(ticks.values()), list(ticks))
     axes.set(xlim=(-0.3, x[-1] + 0.3), xlabel=FACTORS[factor])
     axes.grid(axis="y")

@@ -19,7 +19,7 @@ SPLITS = {"test": ("Test", canvas.BLUE), "ood": ("Out of distribution", canvas.O
 
 def read(source: Source) -> list[str]:
     candidates = f"""
-  SELECT dataset, method, variant, ensemble_size, 1 AS cells FROM {models.best(source)}"""
+  SELECT dataset, method, variant, ensemble_size, 1 AS cells FROM {models.best_sql(source)}"""
     panels = choose_panels(source, candidates, models.PREFERRED)
     source.query(
         "curves",
@@ -27,7 +27,7 @@ def read(source: Source) -> list[str]:
 SELECT {models.AT_BEST}, split, level,
   avg(coverage) AS coverage, avg(raw_coverage) AS raw_coverage
 FROM calibration JOIN fits USING (study, fit_id)
-JOIN {models.best(source)} USING (study, {models.AT_BEST})
+JOIN {models.best_sql(source)} USING (study, {models.AT_BEST})
 WHERE {one_of(PANEL, panels)}
 GROUP BY ALL
 ORDER BY ALL""",

@@ -11,7 +11,7 @@ CELL = "dataset, method, variant, width, depth, ensemble_size"
 STATISTICS = "mean, stderr, n, n_collapsed, n_diverged"
 
 
-def scored(source: Source, metric: str, split: str) -> str:
+def metric_sql(source: Source, metric: str, split: str) -> str:
     """An SQL condition that selects the study's rows of one metric and split."""
     return f"{source.in_study} AND metric = {literal(metric)} AND split = {literal(split)}"
 
@@ -30,7 +30,7 @@ def scored_panels(source: Source, where: str, preferred: Sequence[str]) -> pd.Da
 
 def read_cells(source: Source, metric: str, split: str, preferred: Sequence[str]) -> list[str]:
     """Runs the queries `panels` and `cells`, and returns the fits behind them."""
-    where = scored(source, metric, split)
+    where = metric_sql(source, metric, split)
     panels = scored_panels(source, where, preferred)
     source.query(
         "cells",
@@ -62,7 +62,7 @@ def read_noise_floor(source: Source, metric: str, split: str) -> None:
         f"""
 SELECT dataset, avg(value) AS noise_floor
 FROM baselines
-WHERE {scored(source, metric, split)} AND predictor = 'signal'
+WHERE {metric_sql(source, metric, split)} AND predictor = 'signal'
   AND {one_of(["dataset"], source.data["panels"].drop_duplicates("dataset"))}
 GROUP BY dataset
 ORDER BY dataset""",

@@ -64,7 +64,9 @@ def draw(data: Tables) -> Figure:
             handletextpad=0.4,
         )
         column[-1].set_xlabel("Depth (hidden layers)")
-        scales.label(column[-1].xaxis, list(scales.spaced(depths, depths, 15).values()))
+        scales.set_tick_labels(
+            column[-1].xaxis, list(scales.thin_ticks(depths, depths, 15).values())
+        )
     for axes, width in zip(grid[:, 0], widths, strict=True):
         axes.set_ylabel(f"Test L1 at width {width} (log scale)")
     if len(shown) < len(swept):

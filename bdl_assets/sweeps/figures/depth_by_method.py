@@ -61,7 +61,7 @@ def draw(data: Tables) -> Figure:
                 star = canvas.STAR | {"mfc": style["color"]}
                 axes.plot(valley["depth"], valley["mean"], label="A supported valley", **star)
         scales.log_y(axes, scales.log_range(case["mean"], margin=0.08))
-        scales.label(axes.xaxis, scales.spaced_log(depths, 10))
+        scales.set_tick_labels(axes.xaxis, scales.thin_log_ticks(depths, 10))
     canvas.legend(figure, 7 if columns == 3 else 4)
     note = f"Showing {len(cases)} of {cases['available'].iloc[0]:,} pairs of dataset and width."
     canvas.footnote(figure, note + models.left_out_note(data["models"]))

@@ -85,7 +85,7 @@ def _runs(axes: Axes, runs: pd.DataFrame) -> None:
     """`runs` is [size, replicate]."""
     scales.log_y(axes, scales.log_range(runs.stack(), margin=0.06))
     axes.set_xscale("log")
-    scales.label(axes.xaxis, scales.spaced_log(list(runs.index), 7))
+    scales.set_tick_labels(axes.xaxis, scales.thin_log_ticks(list(runs.index), 7))
     axes.plot(runs.index, runs.to_numpy(), c="0.72", lw=0.5, label="One run")
     axes.plot(runs.idxmin(), runs.min(), "k.", ms=3, label="Its minimum")
     axes.plot(runs.mean(axis=1), "o-", c=canvas.BLUE, lw=1.8, ms=3.5, label="Mean of the runs")

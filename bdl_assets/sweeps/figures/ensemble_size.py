@@ -14,7 +14,7 @@ PREFERRED = [f"poly{order:02}-gaussian-20db" for order in (7, 5, 3)] + [
 
 
 def read(source: Source) -> list[str]:
-    where = cells.scored(source, "bd", "test")
+    where = cells.metric_sql(source, "bd", "test")
     panels = cells.scored_panels(source, where, PREFERRED)
     source.query(
         "verdicts",
@@ -34,7 +34,7 @@ WITH depths AS (
     max(ensemble_size) AS largest, max(n_diverged) AS diverged,
     arg_max(mean, ensemble_size) AS distance
   FROM landscape
-  WHERE {cells.scored(source, "bd", "validation")}
+  WHERE {cells.metric_sql(source, "bd", "validation")}
     AND {one_of(PANEL, panels)}
   GROUP BY ALL
 ), chosen AS (
@@ -71,7 +71,7 @@ def draw(data: Tables) -> Figure:
         scales.log_y(axes, limits)
         axes.set_xscale("log")
         axes.set_xlim(scales.log_range(table["width"], margin=0.04))
-        scales.label(axes.xaxis, scales.spaced_log(widths, 8))
+        scales.set_tick_labels(axes.xaxis, scales.thin_log_ticks(widths, 8))
         for size, line in rows_of(table, panel).groupby("ensemble_size"):
             scales.banded_line(axes, line, "width", colours.cmap(colours.norm(size)))
         best = rows_of(data["verdicts"], panel).merge(table)
@@ -79,6 +79,6 @@ def draw(data: Tables) -> Figure:
         if len(shown := best[best["verdict"] == Verdict.SUPPORTED]):
             axes.plot(shown["width"], shown["mean"], label="Supported inner optimum", **canvas.STAR)
 
-    scales.colour_bar(figure, colours, "Ensemble size", scales.spaced_log(sizes, 16))
+    scales.colour_bar(figure, colours, "Ensemble size", scales.thin_log_ticks(sizes, 16))
     canvas.legend(figure)
     return figure

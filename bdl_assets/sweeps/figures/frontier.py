@@ -64,7 +64,7 @@ def draw(data: Tables) -> Figure:
         floors = rows_of(data["noise_floor"], panel)["noise_floor"]
         scales.log_y(axes, scales.log_range(rows["test_l1"], floors, margin=0.06))
         axes.set(xscale="log", xlim=costs)
-        scales.label(axes.xaxis, scales.log_ticks(*costs))
+        scales.set_tick_labels(axes.xaxis, scales.log_ticks(*costs))
         for points, colour, name in (
             (rows[~rows["tied"]], "0.65", "Architecture"),
             (rows[rows["tied"]], canvas.BLUE, "Tied with the best"),

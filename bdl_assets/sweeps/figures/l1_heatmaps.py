@@ -63,8 +63,8 @@ def draw(data: Tables) -> Figure:
         if len(rows) < values.size:
             legend["Not scored at this ensemble size"] = Patch(color=BLANK)
         for axis, grid, most in ((axes.xaxis, widths, 9), (axes.yaxis, depths, 15)):
-            ticks = scales.spaced(grid, [index + 0.5 for index in range(len(grid))], most)
-            scales.label(axis, list(ticks.values()), list(ticks))
+            ticks = scales.thin_ticks(grid, [index + 0.5 for index in range(len(grid))], most)
+            scales.set_tick_labels(axis, list(ticks.values()), list(ticks))
         axes.spines[:].set_visible(False)
         if (floor := noise_floor(data, panel)) is not None:
             canvas.corner_text(axes, f"noise floor {floor:#.3g}")

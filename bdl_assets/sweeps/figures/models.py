@@ -17,7 +17,7 @@ _COLOURS = ("#e69f00", "#009e73", "#cc79a7", "#0072b2", "#d55e00", "#222222")
 _MARKERS = "osD^vP"
 
 
-def best(source: Source) -> str:
+def best_sql(source: Source) -> str:
     """A subquery for the architecture that validation rows choose for each dataset and model."""
     return f"""(
   SELECT study, {AT_BEST}, ensemble_size FROM recommendations
@@ -31,7 +31,7 @@ def read_models(source: Source) -> str:
         "models",
         f"""
 SELECT method, variant, count(*) OVER () AS available
-FROM (SELECT DISTINCT method, variant FROM {best(source)})
+FROM (SELECT DISTINCT method, variant FROM {best_sql(source)})
 ORDER BY row_number() OVER (PARTITION BY method ORDER BY variant),
   list_position([{methods}], method), method
 LIMIT {MOST_MODELS}""",

@@ -29,7 +29,7 @@ def read(source: Source) -> list[str]:
 SELECT {models.AT_BEST}, finding, verdict,
   1 + effect AS ratio, 1 + effect_low AS low, 1 + effect_high AS high
 FROM (SELECT * EXCLUDE (width) FROM findings)
-JOIN {models.best(source)} USING (study, dataset, method, variant)
+JOIN {models.best_sql(source)} USING (study, dataset, method, variant)
 WHERE finding IN {tuple(PANELS)}
   AND {shown}
 ORDER BY ALL""",
@@ -49,7 +49,7 @@ def draw(data: Tables) -> Figure:
         height = models.place_in_rows(axes, data["models"], rows) + shift[rows.index]
         limits = scales.log_range(rows["ratio"].clip(1e-3), pd.Series([0.8, 1.25]), margin=0.1)
         axes.set(xscale="log", xlim=limits, xlabel="Times the true noise (log scale)")
-        scales.label(axes.xaxis, scales.log_ticks(*limits))
+        scales.set_tick_labels(axes.xaxis, scales.log_ticks(*limits))
         axes.set_title(title, loc="left")
         axes.axvspan(1 - MARGIN, 1 + MARGIN, color="0.92", lw=0, zorder=0)
         for verdict, cases in rows.groupby("verdict"):

@@ -34,7 +34,7 @@ def draw(data: Tables) -> Figure:
     figure, panels = panel_grid(data, "Width", "Depth", height=3.2, projection="3d")
     widths, depths = grid_axes(data)
     colours = scales.log_colours(scales.log_range(data["cells"]["mean"]))
-    width_ticks = scales.spaced_log(widths, 5)
+    width_ticks = scales.thin_log_ticks(widths, 5)
     # Matplotlib spaces the ticks of 3-D axes linearly, so the logarithms are taken here.
     x, y = np.meshgrid(np.log(widths), depths)
 
@@ -62,9 +62,9 @@ def draw(data: Tables) -> Figure:
         axes.set_zlim(np.log([low, high]))
         axes.set_xlim(x.min() - 0.05, x.max() + 0.1 * np.ptp(x) + 0.05)
         axes.set_ylim(depths[0] - 0.06 * np.ptp(y) - 0.2, depths[-1] + 0.2)
-        scales.label(axes.xaxis, width_ticks, list(np.log(width_ticks)))
-        scales.label(axes.yaxis, list(scales.spaced(depths, depths, 5).values()))
-        scales.label(axes.zaxis, heights, list(np.log(heights)))
+        scales.set_tick_labels(axes.xaxis, width_ticks, list(np.log(width_ticks)))
+        scales.set_tick_labels(axes.yaxis, list(scales.thin_ticks(depths, depths, 5).values()))
+        scales.set_tick_labels(axes.zaxis, heights, list(np.log(heights)))
         axes.set_zlabel(quantity)
         for axis in (axes.xaxis, axes.yaxis, axes.zaxis):
             axis.set_pane_color("0.98")

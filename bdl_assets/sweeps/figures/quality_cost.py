@@ -44,7 +44,7 @@ def draw(data: Tables) -> Figure:
         rows = scores[scores["metric"] == metric]
         axes.set_title(f"{'ABC'[index]}   {PANELS[metric]}", loc="left")
         axes.set(xscale="log", xlim=costs, xlabel="Seconds to fit (log scale)")
-        scales.label(axes.xaxis, scales.log_ticks(*costs))
+        scales.set_tick_labels(axes.xaxis, scales.log_ticks(*costs))
         scales.log_y(axes, scales.log_range(rows["value"], margin=0.06))
         for (method, variant), style in styles.items():
             points = rows[(rows["method"] == method) & (rows["variant"] == variant)]

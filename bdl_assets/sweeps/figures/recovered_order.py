@@ -19,7 +19,7 @@ def read(source: Source) -> list[str]:
         f"""
 SELECT dataset, method, variant, width, depth, replicate, poly_order, value AS recovered_order
 FROM scores JOIN recommendations USING (study, {cells.CELL})
-WHERE {cells.scored(source, "recovered_order", "test")} AND rule = 'best' AND value IS NOT NULL
+WHERE {cells.metric_sql(source, "recovered_order", "test")} AND rule = 'best' AND value IS NOT NULL
 ORDER BY ALL""",
     )
     source.query(
@@ -32,7 +32,7 @@ FROM landscape JOIN (
   QUALIFY row_number() OVER (
     PARTITION BY dataset, method, variant, width ORDER BY excess, depth) = 1
 ) USING (study, {cells.CELL})
-WHERE {cells.scored(source, "coefficient_error", "test")} AND mean > 0
+WHERE {cells.metric_sql(source, "coefficient_error", "test")} AND mean > 0
 ORDER BY ALL""",
     )
     return source.fits_behind("coefficient_errors", "dataset, method, variant, width, depth")
@@ -77,7 +77,7 @@ def _errors(axes: Axes, table: pd.DataFrame) -> None:
     colours = scales.line_colours(sorted(set(table["poly_order"].clip(1))))
     scales.log_y(axes, scales.log_range(table["mean"], margin=0.06))
     axes.set(xscale="log", xlim=scales.log_range(table["width"], margin=0.04))
-    scales.label(axes.xaxis, scales.spaced_log(sorted(set(table["width"])), 10))
+    scales.set_tick_labels(axes.xaxis, scales.thin_log_ticks(sorted(set(table["width"])), 10))
     for order, rows in table.groupby("poly_order"):
         colour = colours.to_rgba(np.array([order or 1]))[0]
         lines = rows.pivot(index="width", columns=["dataset", "method", "variant"], values="mean")

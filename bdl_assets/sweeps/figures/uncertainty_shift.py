@@ -22,7 +22,7 @@ def read(source: Source) -> list[str]:
         "scores",
         f"""
 SELECT {models.AT_BEST}, split, metric, mean, stderr
-FROM landscape JOIN {models.best(source)} USING (study, {models.AT_BEST}, ensemble_size)
+FROM landscape JOIN {models.best_sql(source)} USING (study, {models.AT_BEST}, ensemble_size)
 WHERE split IN {tuple(SPLITS)} AND metric IN {tuple(PANELS)}
   AND (mean > 0 OR mean = 0 AND metric = 'coverage_90')
   AND {shown}
@@ -50,7 +50,7 @@ def draw(data: Tables) -> Figure:
             axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
         else:
             axes.set(xscale="log", xlim=limits, xlabel="In the units of y (log scale)")
-            scales.label(axes.xaxis, scales.log_ticks(*limits))
+            scales.set_tick_labels(axes.xaxis, scales.log_ticks(*limits))
     canvas.legend(figure)
     note = "A dot is one dataset's mean over replicates."
     canvas.footnote(figure, note + models.left_out_note(data["models"]))

@@ -46,8 +46,8 @@ def draw(data: Tables) -> Figure:
         axes.plot(chosen["depth"], chosen["mean"], label=CHOSEN, **canvas.DOT)
         axes.plot(best["depth"], best["mean"], label=BEST, **canvas.STAR)
         axes.set_xlim(depths[0] - 0.5, depths[-1] + 0.5)
-        scales.label(axes.xaxis, list(scales.spaced(depths, depths, 15).values()))
+        scales.set_tick_labels(axes.xaxis, list(scales.thin_ticks(depths, depths, 15).values()))
 
-    scales.colour_bar(figure, colours, "Width (units per layer)", scales.spaced_log(widths, 16))
+    scales.colour_bar(figure, colours, "Width (units per layer)", scales.thin_log_ticks(widths, 16))
     canvas.legend(figure)
     return figure

@@ -47,7 +47,7 @@ def single_runs(reader: Reader) -> Iterator[Paragraph]:
 
 
 def _by_setting(rows: pd.DataFrame) -> str:
-    """A setting goes by the majority of its cases. The exceptions come first."""
+    """Each setting gets the verdict of most of its cases. The exceptions come first."""
     outcomes: dict[str, list[str]] = {"fails": [], "is unsettled": [], "survives": []}
     for setting, verdicts in rows.groupby("setting", sort=False)["verdict"]:
         if (verdicts == Verdict.SUPPORTED).mean() > 0.5:

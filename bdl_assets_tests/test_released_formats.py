@@ -9,11 +9,13 @@ import pandas as pd
 import pytest
 
 import bdl_assets
+from bdl_assets.kinds import parse_study
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.publish import publish
 from bdl_assets.store.schema import table_names
 from bdl_assets.store.verify import verify_shards
-from bdl_assets_tests.studies import rows
+from bdl_assets_tests.processes import slow_study
+from bdl_assets_tests.studies import TABLE, rows, study_text, write_table
 
 FIRST = Path(__file__).with_name("formats") / "1"
 
@@ -74,3 +76,22 @@ def test_a_regressor_pickled_by_the_first_release_predicts_as_it_did(name, load)
     table, expected = (pd.read_csv(FIRST / f"{n}.csv") for n in ("rows", "regressor_predictions"))
     for each in (regressor, pickle.loads(pickled_again)):
         pd.testing.assert_frame_equal(each.predict_table(table), expected, rtol=1e-4)
+
+
+MODEL = 'training.noise_model = "input_dependent"\nmethods.deep_ensemble.members = 2\n'
+
+
+@pytest.mark.parametrize(
+    ("text", "definition_id"),
+    [
+        (study_text(top={"max_replicates": 8}), "5b53d6f5701a03f7922d"),
+        (TABLE, "b317372d0c7685fa45ea"),
+        (f"model = true\n{TABLE}{MODEL}", "8bfd4aa4d878c2d1e137"),
+        (slow_study(), "1d0e385a92fcfe64cacf"),
+        ('name = "photo"\n[image]\nradius = 2', "30ce1cd429e21b5e02bf"),
+    ],
+    ids=["sweep", "sweep of a table", "model", "experiments", "image"],
+)
+def test_each_kind_of_study_keeps_the_id_of_the_first_release(tmp_path, text, definition_id):
+    write_table(tmp_path, 60)
+    assert parse_study(text, path=tmp_path / "study.toml").definition_id == definition_id

@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from pydantic import BaseModel
 
     from bdl_assets.pipeline.stage import Stage
+    from bdl_assets.reporting.answer import Answer
     from bdl_assets.reporting.figure import FigureSpec
     from bdl_assets.reporting.finding import Paragraph
     from bdl_assets.reporting.reader import Reader
@@ -54,6 +55,9 @@ class StudyKind(Protocol[StudyType]):
 
     def figures(self, study: StudyType) -> "Sequence[FigureSpec]":
         """The figures that apply to the study, in the order of its report."""
+
+    def answer(self, reader: "Reader") -> "Answer":
+        """What a study's published results come to, for the first screen."""
 
     def findings(self, reader: "Reader") -> "list[Paragraph]":
         """A study's published results in sentences."""

@@ -16,7 +16,7 @@ from bdl_assets.store.files import write_atomically
 from bdl_assets.store.layout import Layout
 
 _OWNER = "bdl/process"
-_LOCATION = "bdl_assets.definitions"
+LOCATION = "bdl_assets.definitions"
 _STARTING_SECONDS = 600
 _Status = dg.DagsterRunStatus
 IN_PROGRESS = [_Status.NOT_STARTED, _Status.STARTING, _Status.STARTED, _Status.CANCELING]
@@ -82,7 +82,7 @@ def fail_abandoned_runs(instance: dg.DagsterInstance) -> None:
     for record in instance.get_run_records(dg.RunsFilter(statuses=IN_PROGRESS)):
         run, updated = record.dagster_run, record.update_timestamp.timestamp()
         host, _, pid = run.tags.get(_OWNER, "").partition(" ")
-        launched = _LOCATION in str(run.remote_job_origin)
+        launched = LOCATION in str(run.remote_job_origin)
         if launched and (not host or run.status in (_Status.NOT_STARTED, _Status.STARTING)):
             # Not yet claimed: an owner that it names came with the tags of a run that it repeats.
             abandoned = time.time() > updated + _STARTING_SECONDS

@@ -5,11 +5,13 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from bdl_assets.experiments import analysis, loading, measure, report
+from bdl_assets.experiments.answer import experiments_answer
 from bdl_assets.experiments.figures.catalogue import figures_of
 from bdl_assets.experiments.stages import measurements_stage, verdicts_stage
 from bdl_assets.experiments.study import ExperimentStudy
 from bdl_assets.pipeline.stage import Stage
 from bdl_assets.pipeline.stages import metrics_stage
+from bdl_assets.reporting.answer import Answer
 from bdl_assets.reporting.figure import FigureSpec
 from bdl_assets.reporting.finding import Paragraph
 from bdl_assets.reporting.reader import Reader
@@ -61,6 +63,9 @@ class Experiments:
 
     def figures(self, study: ExperimentStudy) -> list[FigureSpec]:
         return figures_of({experiment.kind for experiment in study.designs})
+
+    def answer(self, reader: Reader) -> Answer:
+        return experiments_answer(reader)
 
     def findings(self, reader: Reader) -> list[Paragraph]:
         return report.paragraphs(reader)

@@ -1,14 +1,15 @@
 """The findings of experiments in words, and the sections that their reports add."""
 
 from bdl_assets.core.formatting import in_words
+from bdl_assets.experiments.claims import claims_of, question
 from bdl_assets.pipeline.batches import grouped
 from bdl_assets.reporting.caveats import caveats, unconverged_chains
-from bdl_assets.reporting.finding import Finding, Paragraph, read_findings, topic_of
+from bdl_assets.reporting.finding import Finding, Paragraph, read_findings
 from bdl_assets.reporting.reader import Reader
 from bdl_assets.reporting.sections import Report, Section, Values
 from bdl_assets.reporting.wording import tally
 
-_MAX_QUOTED = 2  # with more cases than this, only the first of each verdict is quoted
+_MAX_QUOTED = 2  # with more cases than this, one of the prevailing verdict is quoted
 
 _EXPERIMENTS = """
 WITH cells AS (
@@ -40,19 +41,23 @@ def paragraphs(reader: Reader) -> list[Paragraph]:
 
 def _paragraph(cases: list[Finding]) -> Paragraph:
     """The statements already hold the effects, so only the verdicts are added."""
-    by_verdict = grouped(cases, lambda case: case.estimate.verdict)
-    quoted = cases if len(cases) <= _MAX_QUOTED else [group[0] for group in by_verdict]
-    sentences = ["For example:"] if len(quoted) < len(cases) else []
-    for case in quoted:
-        if len(by_verdict) > 1:
-            sentences.append(f"{in_words(case.estimate.verdict or '').capitalize()} —")
-        sentences.append(case.statement)
+    [claim] = claims_of((case.name, case.estimate.verdict) for case in cases)
+    typical = [case for case in cases if case.estimate.verdict is claim.prevailing]
+    if len(cases) > _MAX_QUOTED:
+        sentences = [f"One case that is {in_words(claim.prevailing)} — {typical[0].statement}"]
+    elif len(typical) == len(cases):
+        sentences = [case.statement for case in cases]
+    else:
+        sentences = [
+            f"{in_words(case.estimate.verdict or '').capitalize()} — {case.statement}"
+            for case in cases
+        ]
     verdicts = tally(case.estimate.verdict for case in cases)
-    return Paragraph(f"{topic_of(cases[0].name)}: {verdicts}", " ".join(sentences))
+    return Paragraph(f"{question(claim.name)} {verdicts.capitalize()}", " ".join(sentences))
 
 
 def _findings(report: Report) -> Values:
-    return {"findings": report.findings, "every_case": read_findings(report)}
+    return {"findings": report.findings, "every_case": read_findings(report), "question": question}
 
 
 def _design(report: Report) -> Values:

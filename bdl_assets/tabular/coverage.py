@@ -9,9 +9,10 @@ from scipy.stats import binom
 from bdl_assets.core.arrays import Array
 from bdl_assets.tables.table import Table
 from bdl_assets.tabular.calibration import conformal_quantile
+from bdl_assets.tabular.coverage_check import LEVEL
 from bdl_assets.tabular.cross_validation import CVResult
 
-LEVEL, LEVELS = 0.9, (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
+LEVELS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 _MAX_COLUMNS, _MAX_CATEGORIES = 6, 6  # that define regions
 
 _Region = tuple[str, str, Array]  # what it is split by, its range or category, and its rows

@@ -6,6 +6,7 @@ from typing import Any
 
 from bdl_assets.pipeline.stage import Stage
 from bdl_assets.pipeline.stages import metrics_stage
+from bdl_assets.reporting.answer import Answer
 from bdl_assets.reporting.figure import FigureSpec
 from bdl_assets.reporting.finding import Paragraph
 from bdl_assets.reporting.reader import Reader
@@ -16,6 +17,7 @@ from bdl_assets.study.limits import check_study
 from bdl_assets.study.loader import StudyFile
 from bdl_assets.study.schema import SINGLE_GRID_KEYS, section
 from bdl_assets.tabular import report
+from bdl_assets.tabular.answer import model_answer
 from bdl_assets.tabular.definition import STORED_KIND, ModelStudy, check_model_study
 from bdl_assets.tabular.stages import MODEL_STAGE
 
@@ -48,6 +50,9 @@ class ModelKind:
 
     def figures(self, study: ModelStudy) -> Sequence[FigureSpec]:
         return report.FIGURES
+
+    def answer(self, reader: Reader) -> Answer:
+        return model_answer(reader)
 
     def findings(self, reader: Reader) -> list[Paragraph]:
         return report.paragraphs(reader)

@@ -8,10 +8,11 @@ from bdl_assets.reporting.figure import FigureSpec
 from bdl_assets.reporting.finding import Paragraph, read_findings, topic_of
 from bdl_assets.reporting.reader import Reader
 from bdl_assets.reporting.sections import Overview, Section, grid_size
+from bdl_assets.tabular.comparison import read_comparison
 
 _RANKS = """
 SELECT study, dataset, method, variant, width, depth, list_max(ensemble_sizes) AS ensemble_size,
-    tied::INT + (excess = 0)::INT AS rank
+    CASE WHEN chosen THEN 3 ELSE tied::INT + (excess = 0)::INT END AS rank
 FROM candidates
 JOIN (SELECT study, ensemble_sizes FROM studies) USING (study)
 JOIN (SELECT DISTINCT study, dataset, method FROM fits) USING (study)
@@ -23,23 +24,34 @@ FROM model_fits WHERE study = $study AND saved GROUP BY ALL
 
 FIGURES = (
     FigureSpec(
+        name="baselines",
+        title="The networks against the baselines",
+        description="The root mean squared error on the held-out rows that model selection did not"
+        " use, with the same folds and inputs for all. A shorter bar is better, but the findings"
+        " say whether a gap is more than noise.",
+        module="bdl_assets.tabular.figures.baselines",
+    ),
+    FigureSpec(
         name="coverage",
         title="Do the intervals hold?",
         description="Left: observed against nominal coverage over all held-out rows. Each row's"
         " interval is calibrated on the other folds (in time, the earlier ones), so the two agree"
         " unless the folds differ. Right: the harder test, 90% intervals in regions of the data."
-        " The grey binomial band holds 95% of results if the intervals are calibrated.",
+        " The grey binomial band holds 95% of results if the intervals are calibrated, so among"
+        " many regions a few lie outside it by chance. Orange marks those that fall short even"
+        " allowing for their number.",
         module="bdl_assets.tabular.figures.coverage",
-        version=2,
+        version=3,
     ),
     FigureSpec(
         name="residuals",
         title="Predictions and residuals",
         description="A and B show at most 2,000 held-out rows. In B, residuals are in the model's"
         " predictive standard deviations, and should form an even band about zero. C compares the"
-        " error on all held-out rows with the baselines', on the same folds and inputs.",
+        " error on all held-out rows with the baselines'. Those include the rows that chose the"
+        " networks, which favours them, so the findings do not rest on it.",
         module="bdl_assets.tabular.figures.residuals",
-        version=2,
+        version=3,
     ),
     FigureSpec(
         name="search",
@@ -48,6 +60,7 @@ FIGURES = (
         " candidate's. The loss scores the mean and the uncertainty together. The cheapest"
         " candidate that is tied with the best is chosen.",
         module="bdl_assets.tabular.figures.search",
+        version=2,
     ),
 )
 
@@ -67,7 +80,10 @@ SECTIONS = (
 
 
 def paragraphs(reader: Reader) -> list[Paragraph]:
-    if findings := read_findings(reader):
+    if comparison := read_comparison(reader):
+        # Earlier releases stored a comparison on all rows, which may contradict the answer.
+        stored = [finding for finding in read_findings(reader) if finding.name != "baselines"]
+        findings = [comparison.finding, *stored]
         return [Paragraph(topic_of(finding.name), finding.statement) for finding in findings]
     return [Paragraph("No model", "The model has not been made yet."), *caveats(reader)]
 

@@ -1,1 +1,1 @@
-"""The experiments' figures: their catalogue, and the one module that draws them all."""
+"""The experiments' figures: their catalogue, and the modules that draw them."""

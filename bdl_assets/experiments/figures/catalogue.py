@@ -1,4 +1,4 @@
-"""The figures of each kind of experiment. All are drawn from the table `series`."""
+"""The figures of each kind of experiment. They are drawn from the table `series`."""
 
 from collections.abc import Collection
 from functools import partial
@@ -7,6 +7,13 @@ from bdl_assets.reporting.figure import FigureSpec
 
 _figure = partial(FigureSpec, module="bdl_assets.experiments.figures.series")
 
+_VERDICTS = FigureSpec(
+    "verdicts",
+    "Every claim's verdicts",
+    "A claim has a case for each model, dataset or setting that it was tested on. The claims with"
+    " the largest share of refuting cases come first.",
+    module="bdl_assets.experiments.figures.verdicts",
+)
 _FIGURES_BY_KIND = {
     "decomposition": [
         _figure(
@@ -110,4 +117,5 @@ _FIGURES_BY_KIND = {
 
 def figures_of(kinds: Collection[str]) -> list[FigureSpec]:
     """The figures of these kinds of experiment, in the order of a report."""
-    return [spec for kind, specs in _FIGURES_BY_KIND.items() if kind in kinds for spec in specs]
+    own = [spec for kind, specs in _FIGURES_BY_KIND.items() if kind in kinds for spec in specs]
+    return [_VERDICTS, *own]

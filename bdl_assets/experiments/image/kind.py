@@ -11,6 +11,7 @@ from bdl_assets.core.errors import InputError
 from bdl_assets.core.formatting import slug
 from bdl_assets.core.identity import content_id
 from bdl_assets.experiments import report
+from bdl_assets.experiments.answer import image_answer
 from bdl_assets.experiments.image.stages import (
     attack_images,
     check_attack,
@@ -21,6 +22,7 @@ from bdl_assets.experiments.image.study import SCHEMA, ImageStudy, build_study
 from bdl_assets.experiments.stages import measurements_stage, verdicts_stage
 from bdl_assets.pipeline.stage import Stage
 from bdl_assets.pipeline.stages import metrics_stage
+from bdl_assets.reporting.answer import Answer
 from bdl_assets.reporting.figure import FigureSpec
 from bdl_assets.reporting.finding import Paragraph
 from bdl_assets.reporting.reader import Reader
@@ -72,6 +74,9 @@ class ImageAttacks:
 
     def figures(self, study: ImageStudy) -> list[FigureSpec]:
         return [_FIGURE]
+
+    def answer(self, reader: Reader) -> Answer:
+        return image_answer(reader)
 
     def findings(self, reader: Reader) -> list[Paragraph]:
         return report.paragraphs(reader)

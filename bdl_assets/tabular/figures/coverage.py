@@ -7,6 +7,7 @@ from matplotlib.ticker import PercentFormatter
 
 from bdl_assets.reporting import canvas
 from bdl_assets.reporting.figure import Source, Tables
+from bdl_assets.tabular.coverage_check import LEVEL, CoverageCheck
 from bdl_assets.tabular.figures import NO_MODEL, model_and_search_fits
 
 
@@ -26,7 +27,7 @@ def draw(data: Tables) -> Figure:
     table = data["coverages"]
     if table.empty:
         return canvas.message(NO_MODEL)
-    overall, regions = table[table["split_by"].isna()], table[table["split_by"].notna()]
+    overall, regions = table[table["split_by"].isna()], CoverageCheck.of(table).regions
     figure = Figure(figsize=(10.5, max(4, 1.2 + 0.17 * len(regions))), layout="constrained")
     left, right = figure.subplots(1, 2)
     band = overall["level"], overall["band_low"], overall["band_high"]
@@ -39,8 +40,8 @@ def draw(data: Tables) -> Figure:
 
     heights = (1 + 0.7 * (regions["split_by"] != regions["split_by"].shift())).cumsum()
     right.hlines(heights, regions["band_low"], regions["band_high"], color="0.85", lw=6)
-    right.axvline(0.9, color="0.2", ls="--", lw=0.8)
-    short = regions["coverage"] < regions["band_low"]
+    right.axvline(LEVEL, color="0.2", ls="--", lw=0.8)
+    short = regions["falls_short"]
     right.plot(regions["coverage"][~short], heights[~short], "o", c=canvas.BLUE, ms=4)
     if short.any():
         right.plot(
@@ -49,7 +50,7 @@ def draw(data: Tables) -> Figure:
             "o",
             c=canvas.ORANGE,
             ms=4,
-            label="Below the band",
+            label="Falls short",
         )
     labels = [
         f"{_shortened(row.split_by)}: {_shortened(row.region)} ({row.n:,})"

@@ -56,7 +56,7 @@ def draw(data: Tables) -> Figure:
         names, errors["rmse"], color=[canvas.BLUE if flag else "0.7" for flag in is_model]
     )
     comparison.bar_label(bars, fmt="{:,.4g}", padding=2, size=8)
-    comparison.set(xlabel="RMSE", xticks=[], xmargin=0.3)
+    comparison.set(xlabel="RMSE on all held-out rows", xticks=[], xmargin=0.3)
     for axes, title in zip(figure.axes, ("A   Fit", "B   Residuals", "C   Baselines"), strict=True):
         axes.set_title(title, loc="left")
     canvas.legend(figure)

@@ -11,6 +11,7 @@ from bdl_assets.reporting.figure import Source, Tables
 from bdl_assets.reporting.grid import grid_axes, on_grid, read_grid
 from bdl_assets.reporting.wording import spaced_out
 from bdl_assets.tabular.figures import NO_MODEL, search_fits
+from bdl_assets.tabular.wording import excess_in_words
 
 MAX_PANELS = 6
 
@@ -49,10 +50,12 @@ def draw(data: Tables) -> Figure:
             aspect="auto",
         )
         for row in rows.itertuples():
-            mark = "\nchosen" if row.chosen else "\ntied" if row.tied else ""
+            label = excess_in_words(row.excess) if row.excess else "best"
+            if row.chosen or (row.tied and row.excess):
+                label += "\nchosen" if row.chosen else "\ntied"
             place = widths.index(row.width), depths.index(row.depth)
             style: dict[str, Any] = {"weight": "bold", "c": canvas.ORANGE} if row.chosen else {}
-            axes.text(*place, f"+{row.excess:.0%}{mark}", ha="center", va="center", size=8, **style)
+            axes.text(*place, label, ha="center", va="center", size=8, **style)
         axes.set_xticks(range(len(widths)), map(str, widths))
         axes.set_yticks(range(len(depths)), map(str, depths))
         axes.set(xlabel="Width", ylabel="" if index % 3 else "Depth")

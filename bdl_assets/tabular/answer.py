@@ -1,0 +1,86 @@
+"""A model's answer: what was built, how it stands against the baselines, and what limits it."""
+
+import re
+import textwrap
+from collections.abc import Iterator
+
+import pandas as pd
+
+from bdl_assets.core.formatting import count, listed
+from bdl_assets.reporting.answer import Answer
+from bdl_assets.reporting.reader import Reader
+from bdl_assets.tabular.comparison import read_comparison
+from bdl_assets.tabular.coverage_check import CoverageCheck
+
+_CANDIDATES = "SELECT width, depth, steps, chosen FROM candidates WHERE study = $study"
+_STATEMENTS = "SELECT finding, statement FROM findings WHERE study = $study"
+_COVERAGES = "FROM coverages WHERE study = $study ORDER BY position"
+# These are read from the findings' sentences, where every release has stored them.
+_ENSEMBLE = re.compile(r"The model is (\d+) such networks for each of (\d+) folds")
+_WARNING = re.compile(r"Warning: (.+?)\. (?:If|Unless) ")
+_DUPLICATES = re.compile(r"([1-9][\d,]*) are exact duplicates")
+_WARNING_WORDS = 16  # a column's name may be of any length
+
+
+def model_answer(reader: Reader) -> Answer:
+    statements = {row["finding"]: row["statement"] for row in reader.rows(_STATEMENTS)}
+    comparison = read_comparison(reader)
+    if not statements or comparison is None:
+        return Answer("The model has not been made yet.")
+    candidates = reader.frame(_CANDIDATES)
+    chosen = candidates[candidates["chosen"]].iloc[0]
+    [(members, folds)] = _ENSEMBLE.findall(statements["architecture"])
+    return Answer(
+        headline=f"Built width {chosen['width']} and depth {chosen['depth']}, with {members}"
+        f" members for each of {folds} folds. {comparison.summary}",
+        notes=[
+            _intervals(CoverageCheck.of(reader.frame(_COVERAGES))),
+            *_table_warnings(statements),
+            *_edges(reader, candidates, chosen),
+        ],
+        figure="baselines",
+    )
+
+
+def _intervals(check: CoverageCheck) -> str:
+    short = len(check.short_regions)
+    if check.too_narrow:
+        state = "are too narrow"
+    elif check.too_wide:
+        state = "are too wide"
+    else:
+        state = "hold only on average" if short else "hold"
+    return (
+        f"The 90% intervals {state}: they cover {check.overall['coverage']:.1%} of held-out rows,"
+        f" and fall short in {short or 'none'} of {count(len(check.regions), 'region')}."
+    )
+
+
+def _table_warnings(statements: dict[str, str]) -> Iterator[str]:
+    """The first warning. The findings have them all, with what to do."""
+    warnings = _WARNING.findall(statements["table"])
+    warnings += [
+        f"{rows} rows have exact duplicates in other folds, so errors may look too small"
+        for rows in _DUPLICATES.findall(statements["folds"])
+    ]
+    if warnings:
+        words = textwrap.shorten(warnings[0], 120, placeholder="…").split()
+        first = " ".join(words[:_WARNING_WORDS]) + ("…" if len(words) > _WARNING_WORDS else "")
+        more = f" The findings have {len(warnings) - 1} more." if len(warnings) > 1 else ""
+        yield f"Warning: {first}.{more}"
+
+
+def _edges(reader: Reader, candidates: pd.DataFrame, chosen: pd.Series) -> Iterator[str]:
+    """Nothing lies below a width or a depth of 1, and a setting with one value was not searched."""
+    study, edges = reader.definition, []
+    for key, tried, least, most in (
+        ("width", study["widths"], "narrowest", "widest"),
+        ("depth", study["depths"], "shallowest", "deepest"),
+        ("steps", list(candidates["steps"]), "shortest trained", "longest trained"),
+    ):
+        if min(tried) < chosen[key] == max(tried):
+            edges.append(most)
+        elif 1 < chosen[key] == min(tried) < max(tried):
+            edges.append(least)
+    if edges:
+        yield f"The choice lies on the edge of the searched grid: the {listed(edges)}."

@@ -1,0 +1,36 @@
+"""A model's error beside its baselines', small enough for a phone."""
+
+from matplotlib.figure import Figure
+
+from bdl_assets.reporting import canvas
+from bdl_assets.reporting.figure import Source, Tables
+from bdl_assets.tabular.comparison import FOLD_ERRORS, BaselineComparison, Standing
+from bdl_assets.tabular.figures import NO_MODEL, model_and_search_fits
+from bdl_assets.tabular.wording import PREDICTORS, number
+
+
+def read(source: Source) -> list[str]:
+    source.query("errors", FOLD_ERRORS.format(in_study=source.in_study))
+    return model_and_search_fits(source)
+
+
+def draw(data: Tables) -> Figure:
+    if data["errors"].empty:
+        return canvas.message(NO_MODEL)
+    comparison = BaselineComparison.of(data["errors"])
+    rmse = comparison.rmse[::-1]
+    figure = Figure(figsize=(4, 0.6 + 0.32 * len(rmse)), layout="constrained")
+    axes = figure.subplots()
+    names = [PREDICTORS[name].removeprefix("a ").removeprefix("the ") for name in rmse.index]
+    colours = [canvas.BLUE if name == "model" else "0.7" for name in rmse.index]
+    bars = axes.barh(names, rmse, color=colours)
+    axes.bar_label(bars, [number(value) for value in rmse], padding=3, size=10)
+    axes.set(xticks=[], xmargin=0.3)
+    axes.tick_params(labelsize=10, length=0)
+    axes.spines["bottom"].set_visible(False)
+    if comparison.standing is Standing.UNTESTED:
+        rows = f"all {comparison.rows:,} held-out rows"
+    else:
+        rows = f"{comparison.rows:,} rows not used for selection"
+    figure.suptitle(f"RMSE on {rows}", size=10)
+    return figure

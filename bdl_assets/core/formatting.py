@@ -1,5 +1,6 @@
 """Numbers, sizes and names as people read them."""
 
+import math
 import re
 from collections.abc import Iterable
 from typing import Any
@@ -14,6 +15,15 @@ def count(number: int, noun: str) -> str:
 
 
 def percent(share: float) -> str:
+    """Such as `31%` or `9.8%`. It stays short however large the share is."""
+    if math.isnan(share):
+        return "–"
+    if math.isinf(share * 100):
+        return "∞%" if share > 0 else "-∞%"
+    if abs(share) >= 1e4:
+        return f"{share * 100:.1e}%"
+    if 1e-6 <= abs(share) < 5e-4:  # a bound's sign decides a verdict, so it must not round to 0
+        return f"{share * 100:.1g}%"
     digits = 0 if abs(share) >= 0.2 else 1  # near the 10% margin, the decimal matters
     return f"{round(share * 100, digits) + 0.0:,.{digits}f}%"
 

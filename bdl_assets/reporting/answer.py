@@ -18,6 +18,12 @@ class ClaimVerdict:
 
 
 @dataclass(frozen=True)
+class SectionLink:
+    text: str  # such as "48 more datasets"
+    section: str  # the name of a section of the report
+
+
+@dataclass(frozen=True)
 class Answer:
     """With the report's heading, it has at most 150 words, whatever the size of the study."""
 
@@ -26,13 +32,23 @@ class Answer:
     claims: Sequence[ClaimVerdict] = ()
     notes: Sequence[str] = ()  # what limits the answer, such as too few replicates
     figure: str | None = None  # the name of the one figure that is shown with it
+    reason: str = ""  # a sentence that follows the headline
+    more: SectionLink | None = None  # the rows that the table has no room for
+    claims_title: str = ""  # whose claims they are
 
     def as_text(self) -> str:
         widths = [max(map(len, column)) for column in zip(*self.table, strict=True)]
         rows = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in self.table]
         claims = [f"{claim.text}: {in_words(claim.verdict)}." for claim in self.claims]
         table = textwrap.indent("\n".join(rows), "  ")
-        return _joined(self.headline, table, "\n".join(claims), "\n".join(self.notes))
+        if claims and self.claims_title:
+            claims = [f"{self.claims_title}:", *(f"  {claim}" for claim in claims)]
+        return _joined(
+            f"{self.headline} {self.reason}".strip(),
+            table,
+            "\n".join(self._remarks),
+            "\n".join(claims),
+        )
 
     def as_markdown(self, findings: Sequence[Paragraph] = ()) -> str:
         """The answer, and then the findings. Users' text stays text."""
@@ -40,14 +56,20 @@ class Answer:
         if rows:
             rows.insert(1, "|" + "---|" * len(self.table[0]))
         claims = [f"- {escape_markdown(c.text)}: **{in_words(c.verdict)}**" for c in self.claims]
-        evidence = [f"**{escape_markdown(p.topic)}.** {escape_markdown(p.text)}" for p in findings]
+        evidence = [f"**{escape_markdown(p.heading)}** {escape_markdown(p.text)}" for p in findings]
         return _joined(
-            f"**{escape_markdown(self.headline)}**",
+            f"**{escape_markdown(self.headline)}** {escape_markdown(self.reason)}".strip(),
             "\n".join(rows),
+            *map(escape_markdown, self._remarks),
+            escape_markdown(self.claims_title) if claims else "",
             "\n".join(claims),
-            *map(escape_markdown, self.notes),
             *evidence,
         )
+
+    @property
+    def _remarks(self) -> list[str]:
+        more = [f"The report has {self.more.text}."] if self.more else []
+        return [*more, *self.notes]
 
 
 def escape_markdown(text: str) -> str:

@@ -1,8 +1,10 @@
 """What every figure shares: its style, its legend and its notes."""
 
 import textwrap
+from collections.abc import Mapping
 from typing import Any
 
+from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 
 STYLE: dict[str, Any] = {
@@ -26,6 +28,9 @@ BLUE, ORANGE = "#0072b2", "#d55e00"
 _MARK = {"ls": "", "mfc": "white", "mec": "0.1", "mew": 0.6, "zorder": 5}
 DOT: dict[str, Any] = _MARK | {"marker": "o", "ms": 4}
 STAR: dict[str, Any] = _MARK | {"marker": "*", "ms": 11}
+DIAMOND: dict[str, Any] = _MARK | {"marker": "D", "ms": 8, "mfc": "#00c08b", "zorder": 4.5}
+_LABEL_CHARACTERS = 48  # in one line of a legend
+_LEGEND_INCHES = 0.65  # the height that figures leave for a legend
 
 
 def message(text: str) -> Figure:
@@ -40,15 +45,31 @@ def footnote(figure: Figure, text: str) -> None:
     figure.supxlabel(wrapped, x=0.008, ha="left", size=8, color=MUTED)
 
 
-def legend(figure: Figure, columns: int = 4) -> None:
-    """One legend above the panels, of everything in them that has a label."""
-    entries: dict[str, Any] = {}
-    for axes in figure.axes:
-        handles, names = axes.get_legend_handles_labels()
-        entries |= dict(zip(names, handles, strict=True))
-    if entries:
-        place: dict[str, Any] = {"loc": "outside upper right", "ncols": columns}
-        figure.legend(entries.values(), entries.keys(), **place)
+def legend(
+    figure: Figure, columns: int = 4, entries: Mapping[str, Artist] | None = None, **style: Any
+) -> None:
+    """One legend above the panels: of `entries`, or else of everything that has a label.
+
+    It has as many of the columns as fit, and the figure grows if it needs many rows.
+    """
+    if entries is None:
+        entries = {
+            name: handle
+            for axes in figure.axes
+            for handle, name in zip(*axes.get_legend_handles_labels(), strict=True)
+        }
+    if not entries:
+        return
+    labels = [textwrap.fill(name, _LABEL_CHARACTERS) for name in entries]
+    for ncols in range(min(columns, len(labels)), 0, -1):
+        drawn = figure.legend(
+            entries.values(), labels, loc="outside upper right", ncols=ncols, **style
+        )
+        width, height = drawn.get_window_extent().size / figure.dpi
+        if width < figure.get_figwidth() - 0.2 or ncols == 1:
+            figure.set_figheight(figure.get_figheight() + max(height - _LEGEND_INCHES, 0))
+            return
+        drawn.remove()
 
 
 def corner_text(axes: Any, text: str) -> None:

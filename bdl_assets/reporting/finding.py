@@ -10,6 +10,7 @@ import pandas as pd
 
 from bdl_assets.core.formatting import in_words, percent
 from bdl_assets.reporting.reader import Reader
+from bdl_assets.reporting.wording import number
 from bdl_assets.stats.bounds import Estimate, Verdict
 
 _ACRONYMS = ("SNR", "HMC")
@@ -26,7 +27,7 @@ class Unit(StrEnum):
     DIFFERENCE = "difference"
 
     def show(self, value: float) -> str:
-        return f"{value:.3g}" if self in (Unit.RATIO, Unit.DIFFERENCE) else percent(value)
+        return number(value, ".3g") if self in (Unit.RATIO, Unit.DIFFERENCE) else percent(value)
 
 
 @dataclass(frozen=True)
@@ -45,13 +46,13 @@ class Finding:
     @property
     def effect_in_words(self) -> str:
         """Such as `change 31% (12.0% to 53%)`; empty if there is no effect."""
-        estimate, number = self.estimate, (self.unit or Unit.DIFFERENCE).show
+        estimate, show = self.estimate, (self.unit or Unit.DIFFERENCE).show
         if math.isnan(estimate.effect):
             return ""
-        text = f"{self.unit or 'effect'} {number(estimate.effect)}"
+        text = f"{self.unit or 'effect'} {show(estimate.effect)}"
         if math.isnan(estimate.low) or math.isnan(estimate.high):
             return text
-        return f"{text} ({number(estimate.low)} to {number(estimate.high)})"
+        return f"{text} ({show(estimate.low)} to {show(estimate.high)})"
 
     @property
     def outcome(self) -> str:
@@ -80,13 +81,13 @@ class Finding:
 
     @classmethod
     def of_row(cls, row: dict[str, Any]) -> Self:
-        def number(column: str) -> float:
+        def value(column: str) -> float:
             return math.nan if row[column] is None else row[column]
 
         estimate = Estimate(
-            effect=number("effect"),
-            low=number("effect_low"),
-            high=number("effect_high"),
+            effect=value("effect"),
+            low=value("effect_low"),
+            high=value("effect_high"),
             replicates=row["replicates"],
             verdict=row["verdict"] and Verdict(row["verdict"]),
         )
@@ -100,8 +101,12 @@ class Paragraph:
     topic: str
     text: str
 
+    @property
+    def heading(self) -> str:
+        return self.topic if self.topic.endswith("?") else f"{self.topic}."
+
     def __str__(self) -> str:
-        return f"{self.topic}. {self.text}"
+        return f"{self.heading} {self.text}"
 
 
 def findings_frame(findings: Iterable[Finding]) -> pd.DataFrame:

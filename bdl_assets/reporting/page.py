@@ -17,7 +17,7 @@ from bdl_assets.core.formatting import count, in_words
 from bdl_assets.reporting.figure import FigureSpec
 from bdl_assets.reporting.reader import GAPS, Reader
 from bdl_assets.reporting.sections import Report
-from bdl_assets.reporting.wording import model_name
+from bdl_assets.reporting.wording import model_name, number, shortened
 from bdl_assets.study.kind import Kinds, StudyKind, kind_named
 
 _MEDIA_TYPES = {".png": "image/png", ".pdf": "application/pdf", ".csv": "text/csv"}
@@ -34,9 +34,16 @@ def study_page(
         for section in kind.sections
         if (values := section.read(report))
     ]
-    overview = kind.overview(reader)
+    answer = kind.answer(reader)
+    drawn = {spec.name: spec for spec in figures if spec.name in report.drawn}
     return _fill(
-        "reporting/templates/study.html", study=study, overview=overview, sections=sections
+        "reporting/templates/study.html",
+        study=study,
+        answer=answer,
+        picture=drawn.get(answer.figure or ""),
+        png=folder / f"{answer.figure}.png",
+        overview=kind.overview(reader),
+        sections=sections,
     )
 
 
@@ -44,11 +51,12 @@ def index_page(connection: duckdb.DuckDBPyConnection, kinds: Kinds, folder: Path
     """`folder` holds `<study>/index.html` for each study that has a report."""
     studies = []
     for name, stored in connection.sql("SELECT study, kind FROM studies ORDER BY study").fetchall():
-        reader = Reader(connection, name)
+        reader, kind = Reader(connection, name), kind_named(stored, kinds)
         state = {
             "written": (folder / name / "index.html").exists(),
             "incomplete": bool(reader.rows(GAPS)),
-            "overview": kind_named(stored, kinds).overview(reader),
+            "headline": kind.answer(reader).headline,
+            "overview": kind.overview(reader),
         }
         studies.append(reader.definition | state)
     return _fill("reporting/templates/index.html", studies=studies)
@@ -70,10 +78,6 @@ def _embedded(content: bytes, name: str) -> str:
     return f"data:{_MEDIA_TYPES[Path(name).suffix]};base64,{b64encode(content).decode()}"
 
 
-def _number(value: float | None, spec: str = "#.3g") -> str:
-    return "–" if value is None or value != value else format(value, spec)
-
-
 @cache
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
@@ -85,7 +89,8 @@ def _environment() -> jinja2.Environment:
     )
     environment.filters |= {
         "embedded": _embedded,
-        "number": _number,
+        "number": number,
+        "shortened": shortened,
         "counted": count,
         "in_words": in_words,
         "hashed": _hashed,

@@ -6,6 +6,7 @@ from types import MappingProxyType
 from typing import Any
 
 from bdl_assets.pipeline.stage import Stage
+from bdl_assets.reporting.answer import Answer
 from bdl_assets.reporting.explorer import explorer_section
 from bdl_assets.reporting.figure import FigureSpec
 from bdl_assets.reporting.finding import Paragraph
@@ -24,7 +25,7 @@ from bdl_assets.study.limits import check_study
 from bdl_assets.study.loader import StudyFile
 from bdl_assets.study.schema import SINGLE_GRID_KEYS, section
 from bdl_assets.sweeps.figures.catalogue import figures_for
-from bdl_assets.sweeps.report import claims, findings, recommendations, uncertainty
+from bdl_assets.sweeps.report import answer, claims, findings, recommendations, uncertainty
 from bdl_assets.sweeps.stages import sweep_stages
 from bdl_assets.sweeps.study import Sweep
 
@@ -70,6 +71,9 @@ class SweepKind:
 
     def figures(self, study: Sweep) -> list[FigureSpec]:
         return figures_for(study)
+
+    def answer(self, reader: Reader) -> Answer:
+        return answer.answer(reader)
 
     def findings(self, reader: Reader) -> list[Paragraph]:
         return list(findings.paragraphs(reader))

@@ -33,7 +33,7 @@ def test_an_unscored_study_says_what_is_missing(tmp_path):
     assert "Nothing can be concluded here" in page
     assert "27 cells to score" in page
     assert "<code>l1_heatmaps</code>" in page
-    assert "<script" not in page
+    assert "explorer-data" not in page
 
 
 def test_metrics_beyond_the_explorers_budget_are_named(connection, tmp_path, monkeypatch):

@@ -24,6 +24,7 @@ class Claim:
     test: Callable[[Array, float], Judgement]
     fewest_values: int  # that the test needs on the axis
     in_paper: str
+    in_short: str  # what the test asks, for the first screen
     effect: str  # what the effect measures; {} stands for its value
 
 
@@ -34,6 +35,7 @@ OPTIMAL_DEPTH = Claim(
     test=inner_optimum,
     fewest_values=3,
     in_paper="some depth is best, and deeper networks predict worse",
+    in_short="Some depth is best",
     effect="the best inner depth gains {} on the better of the shallowest and the deepest",
 )
 NO_OPTIMAL_WIDTH = Claim(
@@ -43,6 +45,7 @@ NO_OPTIMAL_WIDTH = Claim(
     test=widest_is_best,
     fewest_values=2,
     in_paper="no width is best: wider networks keep gaining, though ever less",
+    in_short="Wider is no worse",
     effect="the widest network gains {} on the best narrower one",
 )
 OPTIMAL_ENSEMBLE_SIZE = Claim(
@@ -54,6 +57,7 @@ OPTIMAL_ENSEMBLE_SIZE = Claim(
     in_paper=(
         "some ensemble size is best at reproducing the noise, judged by Bhattacharyya distance"
     ),
+    in_short="Some ensemble size is best",
     effect="the best inner size gains {} on the better of the smallest and the largest",
 )
 CLAIMS = (OPTIMAL_DEPTH, NO_OPTIMAL_WIDTH, OPTIMAL_ENSEMBLE_SIZE)

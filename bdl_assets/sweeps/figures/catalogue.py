@@ -56,6 +56,16 @@ def _sweeps_a_setting(study: Sweep) -> bool:
 
 CATALOGUE = (
     SweepFigure(
+        name="what_to_build",
+        title="The network to build, among the others",
+        description=(
+            "Test L1 of the first dataset's chosen model at the largest ensemble size, within one"
+            " standard error, for up to four widths. Validation rows choose the best network and"
+            " the one to build, so neither need be the lowest here."
+        ),
+        applies=lambda study: True,
+    ),
+    SweepFigure(
         name="verdicts",
         title="The three claims, case by case",
         description=(

@@ -5,9 +5,11 @@ from collections.abc import Sequence
 import pandas as pd
 
 from bdl_assets.reporting.figure import Source, literal, one_of
+from bdl_assets.sweeps.choice import choice_sql
 from bdl_assets.sweeps.figures.panels import PANEL, choose_panels
 
 CELL = "dataset, method, variant, width, depth, ensemble_size"
+TO_BUILD = "To build"
 STATISTICS = "mean, stderr, n, n_collapsed, n_diverged"
 
 
@@ -80,6 +82,12 @@ WHERE {source.in_study} AND replicate = 0 AND split IN ('test', 'ood')
   AND {one_of(["dataset"], source.data["panels"].drop_duplicates("dataset"))}
 ORDER BY ALL""",
     )
+
+
+def read_to_build(source: Source) -> pd.DataFrame:
+    """Reads the one network to build for each dataset."""
+    sql = f"SELECT {CELL} FROM ({choice_sql(source.in_study)})\nORDER BY dataset"
+    return source.query("to_build", sql)
 
 
 def read_chosen(source: Source) -> None:

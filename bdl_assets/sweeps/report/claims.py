@@ -6,13 +6,14 @@ from typing import Any
 
 import pandas as pd
 
-from bdl_assets.core.formatting import count, listed, percent
+from bdl_assets.core.formatting import count, in_words, listed, percent
+from bdl_assets.reporting.answer import ClaimVerdict
 from bdl_assets.reporting.figure import csv_files
 from bdl_assets.reporting.finding import Paragraph, topic_of
 from bdl_assets.reporting.reader import Reader
 from bdl_assets.reporting.sections import Report, Section, Values
-from bdl_assets.reporting.wording import median_row, span, tally
-from bdl_assets.stats.bounds import Verdict
+from bdl_assets.reporting.wording import UNTESTED, overall, span, tally, typical_row
+from bdl_assets.stats.bounds import MARGIN, Verdict
 from bdl_assets.sweeps.analysis.verdicts import CLAIMS, NO_OPTIMAL_WIDTH, Claim
 
 VERDICT_ROWS = "FROM verdicts WHERE study = $study ORDER BY ALL"
@@ -24,11 +25,20 @@ _MEASURES = {
 }
 
 
+def in_a_word(reader: Reader) -> list[ClaimVerdict]:
+    """Each claim's verdict by test L1, over the cases that could be tested."""
+    rows = _tested(_judged_by(reader.frame(VERDICT_ROWS)))
+    return [
+        ClaimVerdict(claim.in_short, overall(rows.loc[rows["claim"] == claim.name, "verdict"]))
+        for claim in CLAIMS
+    ]
+
+
 def tallies(reader: Reader) -> dict[str, str]:
     """Counts each claim's verdicts by test L1, for the index of reports."""
-    by_claim = dict(iter(_judged_by(reader.frame(VERDICT_ROWS)).groupby("claim")["verdict"]))
+    by_claim = dict(iter(_judged_by(reader.frame(VERDICT_ROWS)).groupby("claim")))
     return {
-        topic_of(claim.name): tally(by_claim[claim.name])
+        topic_of(claim.name): _tally(by_claim[claim.name])
         for claim in CLAIMS
         if claim.name in by_claim
     }
@@ -38,12 +48,31 @@ def paragraphs(reader: Reader, verdicts: pd.DataFrame) -> Iterator[Paragraph]:
     """One paragraph for each claim, which is brief if there are several methods."""
     for claim in CLAIMS:
         rows = verdicts[verdicts["claim"] == claim.name]
+        sentences = [f"The paper finds that {claim.in_paper}."]
+        if claim is NO_OPTIMAL_WIDTH:
+            sentences.append(
+                f"We test that the widest is within {MARGIN:.0%} of all narrower ones."
+            )
         if verdicts["method"].nunique() > 1:
-            sentences = _answer_by_method(rows)
+            sentences += _answer_by_method(rows)
         else:
-            sentences = _answer(claim, rows, axis=reader.definition[claim.axis_column])
-        text = " ".join([f"The paper finds that {claim.in_paper}.", *sentences])
-        yield Paragraph(claim.axis.capitalize(), text)
+            sentences += _answer(claim, rows, axis=reader.definition[claim.axis_column])
+        yield Paragraph(claim.axis.capitalize(), " ".join(sentences))
+
+
+def _tested(rows: pd.DataFrame) -> pd.DataFrame:
+    """A case without an effect, such as one that is not trained yet, is evidence of nothing."""
+    return rows[rows["effect"].notna()]
+
+
+def _tally(rows: pd.DataFrame) -> str:
+    tested = _tested(rows)
+    if tested.empty:
+        return UNTESTED
+    untested = (
+        f", with {len(rows) - len(tested):,} more untested" if len(tested) < len(rows) else ""
+    )
+    return tally(tested["verdict"]) + untested
 
 
 def _judged_by(verdicts: pd.DataFrame, metric: str = "l1", split: str = "test") -> pd.DataFrame:
@@ -59,7 +88,7 @@ def _answer(claim: Claim, verdicts: pd.DataFrame, axis: list[int]) -> Iterator[s
         return
     yield (
         f"Over {claim.axis}s {axis[0]} to {axis[-1]}, by test L1, that is"
-        f" {tally(rows['verdict'])}{_support_by_dataset(rows)}."
+        f" {_tally(rows)}{_support_by_dataset(_tested(rows))}."
     )
     for clause in _effect_clauses(claim, rows):
         yield f"{clause[0].upper()}{clause[1:]}."
@@ -73,11 +102,13 @@ def _answer_by_method(verdicts: pd.DataFrame) -> Iterator[str]:
         if rows["reason"].notna().all():
             answer = f"nothing can be concluded: {_reasons(rows)}"
         else:
-            answer = f"that is {tally(rows['verdict'])}"
+            answer = f"that is {_tally(rows)}"
         methods_by_answer.setdefault(answer, []).append(method)
     yield "We judge by test L1."
     for answer, methods in methods_by_answer.items():
         yield f"For {listed(methods)}, {answer}."
+    if _judged_by(verdicts)["reason"].isna().any():
+        yield from _other_measures(verdicts)
 
 
 def _reasons(rows: pd.DataFrame) -> str:
@@ -93,9 +124,13 @@ def _support_by_dataset(rows: pd.DataFrame) -> str:
 
 
 def _effect_clauses(claim: Claim, rows: pd.DataFrame) -> Iterator[str]:
-    if (median := median_row(rows)) is not None:
-        effect = claim.effect.format(_gain_with_bounds(median))
-        yield f"in the median case, {effect}" if len(rows) > 1 else effect
+    tested = _tested(rows)
+    if (typical := typical_row(tested)) is not None:
+        effect = claim.effect.format(_gain_with_bounds(typical))
+        if tested["verdict"].nunique() > 1:
+            yield f"in the median of the cases that are {in_words(typical['verdict'])}, {effect}"
+        else:
+            yield f"in the median case, {effect}" if len(tested) > 1 else effect
     best = rows.loc[rows["verdict"] == Verdict.SUPPORTED, "best"]
     if len(best) and claim is not NO_OPTIMAL_WIDTH:
         yield f"where it is supported, the best {claim.axis} is {span(best)}"
@@ -137,7 +172,7 @@ def _other_measures(verdicts: pd.DataFrame) -> Iterator[str]:
         for metric in ("l1", "bd")
     )
     yield (
-        f"By Bhattacharyya distance it is {tally(by_distance['verdict'])}; out of distribution it"
+        f"By Bhattacharyya distance it is {_tally(by_distance)}; out of distribution it"
         f" is supported in {count(ood_l1, 'case')} by L1 and {ood_bd:,} by that distance."
     )
 
@@ -146,10 +181,10 @@ def _read_section(report: Report) -> Values:
     verdicts = report.frame(VERDICT_ROWS)
     if verdicts.empty:
         return None
-    exploratory = verdicts["verdict"] == Verdict.EXPLORATORY
-    columns = [Verdict.EXPLORATORY] if exploratory.all() else list(Verdict)
-    if not exploratory.any():
-        columns.remove(Verdict.EXPLORATORY)
+    outcomes = set(_outcomes(verdicts))
+    settled = outcomes - {Verdict.EXPLORATORY, UNTESTED}
+    columns: list[str] = [v for v in Verdict if v != Verdict.EXPLORATORY] if settled else []
+    columns += [outcome for outcome in (Verdict.EXPLORATORY, UNTESTED) if outcome in outcomes]
     groups = [
         {
             "claim": claim,
@@ -164,24 +199,28 @@ def _read_section(report: Report) -> Values:
         for claim in CLAIMS
         for method, rows in verdicts[verdicts["claim"] == claim.name].groupby("method")
     ]
-    cases = _judged_by(verdicts).groupby(["dataset", "method", "variant", "claim"])["verdict"]
+    cases = _judged_by(verdicts).groupby(["dataset", "method", "variant", "claim"])
     return {
         "claims": CLAIMS,
         "verdicts": columns,
         "groups": groups,
-        "by_dataset": cases.agg(tally).unstack().to_dict("index"),
+        "by_dataset": cases.apply(_tally).unstack().to_dict("index"),
         "csv": csv_files({"verdicts": verdicts})["verdicts"],
     }
 
 
+def _outcomes(rows: pd.DataFrame) -> pd.Series:
+    return rows["verdict"].where(rows["effect"].notna(), UNTESTED)
+
+
 def _table_line(rows: pd.DataFrame) -> dict[str, Any]:
-    median, needed = median_row(rows), _replicates_to_settle(rows)
+    typical, needed = typical_row(_tested(rows)), _replicates_to_settle(rows)
     to_settle = "–"
     if needed is not None:
         to_settle = "too many" if math.isinf(needed) else f"{needed:,.0f}"
     return {
-        "counts": rows["verdict"].value_counts().to_dict(),
-        "gain": "–" if median is None else _gain_with_bounds(median),
+        "counts": _outcomes(rows).value_counts().to_dict(),
+        "gain": "–" if typical is None else _gain_with_bounds(typical),
         "needed": to_settle,
     }
 

@@ -1,0 +1,63 @@
+"""The one network to build for each dataset, which the answer, the tables and the figures share."""
+
+from dataclasses import dataclass
+
+from bdl_assets.reporting.reader import Reader
+
+
+def choice_sql(in_study: str = "study = $study") -> str:
+    """SQL for one row of `recommendations` for each dataset. No test row has a say in it.
+
+    The model is the one with the least validation L1, among those that have the most replicates,
+    since means over different replicates cannot be compared. The row is its cheapest tied
+    architecture, with the smallest ensemble that will do.
+    """
+    return f"""
+  SELECT study, dataset, method, variant, width, depth, ensemble_size, parameters, test_l1,
+    replicates
+  FROM recommendations SEMI JOIN (
+    SELECT study, dataset, method, variant
+    FROM recommendations JOIN architectures USING (study, dataset, method, variant, width, depth)
+    WHERE {in_study} AND rule = 'best'
+    QUALIFY row_number() OVER (
+      PARTITION BY dataset ORDER BY replicates DESC, validation_l1, method, variant) = 1
+  ) USING (study, dataset, method, variant)
+  WHERE rule IN ('smallest_ensemble', 'cheapest_tied')
+  QUALIFY row_number() OVER (PARTITION BY dataset ORDER BY rule = 'cheapest_tied') = 1"""
+
+
+_CHOICES = f"""
+SELECT dataset, method, variant, width, depth, ensemble_size, test_l1, replicates,
+    count(*) FILTER (status != 'ok') AS failed,
+    count(*) FILTER (NOT converged AND status != 'diverged') AS unconverged
+FROM ({choice_sql()}) JOIN fits USING (study, dataset, method, variant, width, depth)
+GROUP BY ALL ORDER BY dataset
+"""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Choice:
+    dataset: str
+    method: str
+    variant: str
+    width: int
+    depth: int
+    ensemble_size: int
+    test_l1: float
+    replicates: int
+    failed: int  # of its fits, those that collapsed or diverged
+    unconverged: int
+
+    @property
+    def model(self) -> tuple[str, str]:
+        return self.method, self.variant
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        """By the column of `studies` that lists the axis."""
+        return {"widths": self.width, "depths": self.depth, "ensemble_sizes": self.ensemble_size}
+
+
+def read_choices(reader: Reader) -> list[Choice]:
+    """By dataset. One that has no usable architecture yet is left out."""
+    return [Choice(**row) for row in reader.rows(_CHOICES)]

@@ -1,0 +1,69 @@
+"""The picture of the first screen: one dataset's errors, with the network to build among them.
+
+It is drawn small, so that its labels can be read when it is as wide as a phone.
+"""
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from bdl_assets.reporting import canvas, scales
+from bdl_assets.reporting.figure import Source, Tables, one_of
+from bdl_assets.reporting.wording import dataset_title, shortened
+from bdl_assets.sweeps.figures import cells
+from bdl_assets.sweeps.figures.panels import NO_USABLE_FITS, PANEL
+
+_MOST_LINES = 4
+
+
+def read(source: Source) -> list[str]:
+    first = cells.read_to_build(source).head(1)
+    source.query(
+        "architectures",
+        f"""
+SELECT dataset, method, variant, width, depth, ensemble_size, test_l1 AS mean,
+  test_stderr AS stderr, excess = 0 AS best
+FROM architectures
+WHERE {source.in_study}
+  AND {one_of(PANEL, first)}
+ORDER BY ALL""",
+    )
+    return source.fits_behind("architectures", "dataset, method, variant, width, depth")
+
+
+def draw(data: Tables) -> Figure:
+    table = data["architectures"]
+    if table.empty:
+        return canvas.message(NO_USABLE_FITS)
+    choice = data["to_build"].iloc[0]
+    x, line = ("depth", "width") if table["depth"].nunique() > 1 else ("width", "depth")
+    built = table[(table["width"] == choice["width"]) & (table["depth"] == choice["depth"])]
+    best = table[table["best"]].head(1)
+    shown = _lines_shown(table[line], marked={*built[line], *best[line]})
+    table = table[table[line].isin(shown)]
+
+    figure = Figure(figsize=(4, 2.4), layout="constrained")
+    axes = figure.add_subplot()
+    colours = scales.line_colours(shown)
+    for value, rows in table.groupby(line):
+        scales.banded_line(axes, rows, x, colours.to_rgba(value))
+        axes.lines[-1].set_label(f"{line.capitalize()} {value}")
+    axes.plot(built[x], built["mean"], label=cells.TO_BUILD, **canvas.DIAMOND | {"ms": 10})
+    axes.plot(best[x], best["mean"], label="Best", **canvas.STAR | {"ms": 9})
+    axes.set(xscale="log", xlabel=x.capitalize(), ylabel="Test L1")
+    values = sorted(set(table[x]))
+    scales.set_tick_labels(axes.xaxis, scales.thin_log_ticks(values, 8) if values[1:] else values)
+    scales.log_y(axes, scales.log_range(table["mean"], margin=0.12))
+    axes.tick_params(labelsize=9)
+    axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), handlelength=1.2, borderaxespad=0.2)
+    dataset = shortened(dataset_title(choice["dataset"]), 30)
+    title = f"{dataset}; ensemble of {table['ensemble_size'].iloc[0]}"
+    figure.suptitle(title, x=0.02, ha="left", size=9.5)
+    return figure
+
+
+def _lines_shown(values: pd.Series, marked: set[int]) -> list[int]:
+    """The marked values, then the ends of the axis, and then some between them."""
+    axis = np.unique(values)
+    spaced = axis[np.linspace(0, len(axis) - 1, _MOST_LINES).round().astype(int)]
+    return sorted(list(dict.fromkeys([*marked, axis[0], axis[-1], *spaced]))[:_MOST_LINES])

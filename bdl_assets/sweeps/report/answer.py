@@ -1,0 +1,139 @@
+"""A sweep's first screen: what to build, the paper's claims in a word each, and the limits."""
+
+from collections.abc import Iterator, Sequence
+
+from bdl_assets.core.formatting import count, listed
+from bdl_assets.reporting.answer import Answer, SectionLink
+from bdl_assets.reporting.reader import FIT_COUNTS, GAPS, Reader
+from bdl_assets.reporting.wording import model_name, short_names, span
+from bdl_assets.stats.bounds import EXPLORATORY_UP_TO, MARGIN
+from bdl_assets.sweeps.analysis.verdicts import CLAIMS
+from bdl_assets.sweeps.choice import Choice, read_choices
+from bdl_assets.sweeps.report import claims, recommendations
+
+_FIGURE = "what_to_build"
+# What a phone has room for, beside the claims and the picture.
+_LINES = 9  # shared by the notes and the table's rows
+_DATASET_CHARACTERS, _MODEL_CHARACTERS = 26, 40
+
+_DATASETS = "SELECT DISTINCT dataset FROM datasets WHERE study = $study ORDER BY ALL"
+_MODELS = "SELECT DISTINCT method, variant FROM settings WHERE study = $study ORDER BY ALL"
+
+
+def answer(reader: Reader) -> Answer:
+    choices, verdicts = read_choices(reader), claims.in_a_word(reader)
+    title = "The paper's claims, by test L1"
+    if not choices:
+        return Answer(_why_no_choice(reader), claims=verdicts, claims_title=title)
+    datasets = short_names([row["dataset"] for row in reader.rows(_DATASETS)], _DATASET_CHARACTERS)
+    models = short_names([model_name(**row) for row in reader.rows(_MODELS)], _MODEL_CHARACTERS)
+    notes = [*_edges(reader, choices), *_limits(reader, choices)]
+    table: list[list[str]] = []
+    more = None
+    if not _are_alike(choices):
+        room = _LINES - len(notes)
+        if len({choice.model for choice in choices}) > 1:  # a model's name may take two lines
+            room //= 2
+        shown = choices if len(choices) <= room else choices[: max(room - 1, 2)]
+        table = _table(reader, choices, datasets, models)[: 1 + len(shown)]
+        if len(shown) < len(choices):
+            text = count(len(choices) - len(shown), "more dataset")
+            more = SectionLink(text, recommendations.SECTION.name)
+    return Answer(
+        headline=_headline(choices, datasets, models),
+        reason=_reason(choices, several_models=len(models) > 1),
+        table=table,
+        more=more,
+        claims=verdicts,
+        claims_title=title,
+        notes=notes,
+        figure=_FIGURE,
+    )
+
+
+def _why_no_choice(reader: Reader) -> str:
+    if reader.rows(GAPS):
+        return "Nothing to build yet: the study is incomplete."
+    counts = reader.rows(FIT_COUNTS)
+    if counts and all(row["collapsed"] + row["diverged"] == row["fits"] for row in counts):
+        return "Nothing to build: every fit collapsed or diverged."
+    return "Nothing to build yet: the study has not been judged."
+
+
+def _are_alike(choices: Sequence[Choice]) -> bool:
+    return len({(choice.model, *choice.sizes.values()) for choice in choices}) == 1
+
+
+def _headline(choices: Sequence[Choice], datasets: dict[str, str], models: dict[str, str]) -> str:
+    """`datasets` and `models` hold the short names of all that the study has."""
+    width, depth, size = (span([c.sizes[axis] for c in choices]) for axis in choices[0].sizes)
+    network = f"width {width} and depth {depth}, with an ensemble of {size}"
+    if len(models) > 1 and len({choice.model for choice in choices}) == 1:
+        network += f" ({models[model_name(*choices[0].model)]})"
+    if len(datasets) == 1:
+        return f"Build {network}."
+    if len(choices) == 1:
+        return f"For {datasets[choices[0].dataset]}, build {network}."
+    if _are_alike(choices) and len(choices) == len(datasets):
+        return f"For every dataset, build {network}."
+    if _are_alike(choices):
+        return f"For {len(choices):,} of {len(datasets):,} datasets, build {network}."
+    return f"Depending on the dataset, build {network}."
+
+
+def _reason(choices: Sequence[Choice], *, several_models: bool) -> str:
+    subject = "It is" if _are_alike(choices) else "Each is"
+    cheapest = "the best model's cheapest" if several_models else "the cheapest"
+    return f"{subject} {cheapest} network within {MARGIN:.0%} of the best on validation rows."
+
+
+def _table(
+    reader: Reader, choices: Sequence[Choice], datasets: dict[str, str], models: dict[str, str]
+) -> list[list[str]]:
+    names_models = len({choice.model for choice in choices}) > 1
+    table = [["Dataset", *(["Model"] if names_models else []), "Width", "Depth", "Ensemble"]]
+    for choice in choices:
+        model = [models[model_name(*choice.model)]] if names_models else []
+        edges = _axes_at_edge(reader, choice)
+        sizes = [f"{size}*" if axis in edges else str(size) for axis, size in choice.sizes.items()]
+        table.append([datasets[choice.dataset], *model, *sizes])
+    return table
+
+
+def _axes_at_edge(reader: Reader, choice: Choice) -> list[str]:
+    """The axes on which the grid offered a choice, and a value beyond it might have won."""
+    return [
+        axis
+        for axis, size in choice.sizes.items()
+        if len(grid := reader.definition[axis]) > 1 and (size == grid[-1] or size == grid[0] > 1)
+    ]
+
+
+def _edges(reader: Reader, choices: Sequence[Choice]) -> Iterator[str]:
+    at_edge = [axes for choice in choices if (axes := _axes_at_edge(reader, choice))]
+    if at_edge and _are_alike(choices):
+        names = [claim.axis for claim in CLAIMS if claim.axis_column in at_edge[0]]
+        yield f"On the grid's edge: its {listed(names)}."
+    elif at_edge:
+        yield f"* On the grid's edge, for {len(at_edge):,} of {len(choices):,} datasets."
+
+
+def _limits(reader: Reader, choices: Sequence[Choice]) -> Iterator[str]:
+    if reader.rows(GAPS):
+        unanswered = reader.definition["datasets"] - len(choices)
+        if unanswered:
+            yield f"Incomplete: no answer yet for {count(unanswered, 'dataset')}."
+        else:
+            yield "Incomplete: part of the grid is not scored."
+    elif unanswered := reader.definition["datasets"] - len(choices):
+        yield f"Every fit failed on {count(unanswered, 'dataset')}."
+    if (fewest := min(choice.replicates for choice in choices)) <= EXPLORATORY_UP_TO:
+        yield f"Too few replicates ({fewest}): a choice may be luck."
+    if any(choice.unconverged for choice in choices):
+        yield "A chosen network's chains did not converge."
+    elif any(row["unconverged"] for row in reader.rows(FIT_COUNTS)):
+        yield "Other networks' chains did not converge."
+    if any(choice.failed for choice in choices):
+        yield "A chosen network failed in some replicates."
+    if any(choice.ensemble_size == 1 for choice in choices):
+        yield "An ensemble of 1 has no spread."

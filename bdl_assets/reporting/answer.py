@@ -36,6 +36,15 @@ class Answer:
     more: SectionLink | None = None  # the rows that the table has no room for
     claims_title: str = ""  # whose claims they are
 
+    @property
+    def words(self) -> int:
+        """How many the page shows of it."""
+        claims = [f"{claim.text} {in_words(claim.verdict)}" for claim in self.claims]
+        cells = [cell for row in self.table for cell in row]
+        link = self.more.text if self.more else ""
+        texts = [self.headline, self.reason, *cells, link, *self.notes, self.claims_title, *claims]
+        return sum(len(text.split()) for text in texts)
+
     def as_text(self) -> str:
         widths = [max(map(len, column)) for column in zip(*self.table, strict=True)]
         rows = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in self.table]

@@ -74,7 +74,7 @@ def legend(
 
 def corner_text(axes: Any, text: str) -> None:
     """A remark above a panel's plot and beneath its title."""
-    axes.set_title(axes.get_title("left"), loc="left", pad=17)
+    axes.set_title(axes.get_title("left"), loc="left", pad=17 + 10 * text.count("\n"))
     axes.annotate(
         text, (0, 1), (0, 4), xycoords="axes fraction", textcoords="offset points", size=8, c=MUTED
     )

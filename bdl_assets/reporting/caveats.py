@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from bdl_assets.core.formatting import count, listed
+from bdl_assets.inference import METHODS
 from bdl_assets.reporting.finding import Paragraph
 from bdl_assets.reporting.reader import FIT_COUNTS, GAPS, Reader
 from bdl_assets.reporting.wording import span
@@ -11,29 +12,29 @@ _REPLICATES = "SELECT count(*) AS n FROM datasets WHERE study = $study GROUP BY 
 
 
 def unconverged_chains(reader: Reader) -> Iterator[Paragraph]:
-    counts = [
-        f"{row['unconverged']:,} of {count(row['fits'], 'fit')} of {row['method']}"
-        for row in reader.rows(FIT_COUNTS)
-        if row["unconverged"]
+    rows = [row for row in reader.rows(FIT_COUNTS) if row["unconverged"]]
+    if not rows:
+        return
+    counts = [f"{r['unconverged']:,} of {count(r['fits'], 'fit')} of {r['method']}" for r in rows]
+    sentences = [
+        f"The chains did not converge in {listed(counts)}. These are scored and included, but"
+        " their draws are not shown to come from the posterior."
     ]
-    if counts:
-        yield Paragraph(
-            "Unconverged chains",
-            f"The chains did not converge in {listed(counts)}. These are scored and included, but"
-            " their draws are not shown to come from the posterior, and a comparison with an"
-            " unconverged HMC is only a guide. The table diagnostics says how far each is off.",
-        )
+    if any(METHODS[row["method"]].CAPABILITIES.reference for row in rows):
+        sentences.append("A comparison with an unconverged HMC is only a guide.")
+    sentences.append("The table diagnostics says how far each is off.")
+    yield Paragraph("Unconverged chains", " ".join(sentences))
 
 
 def caveats(reader: Reader) -> Iterator[Paragraph]:
     for study in reader.rows("FROM studies WHERE study = $study AND len(looks) > 1"):
-        looks = study["looks"]
+        looks, replicates = study["looks"], reader.frame(_REPLICATES)["n"]
         yield Paragraph(
             "Repeated looks",
             f"Verdicts are read at {', '.join(map(str, looks))} replicates, and each of these"
             f" {len(looks)} looks has its share of the error rate. The datasets now have"
-            f" {span(reader.frame(_REPLICATES)['n'])}. Raising max_replicates now would inflate"
-            " that rate. To settle an inconclusive verdict, run a new study with another seed.",
+            f" {span(replicates)}. Raising max_replicates now would inflate that rate. To settle a"
+            f" verdict that is still open at {looks[-1]}, run a new study with another seed.",
         )
     fits = reader.frame(FIT_COUNTS)
     total, collapsed, diverged = (fits[key].sum() for key in ("fits", "collapsed", "diverged"))

@@ -5,8 +5,6 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 
-import pandas as pd
-
 from bdl_assets.core.formatting import count, in_words, listed, percent
 from bdl_assets.stats.bounds import Verdict
 
@@ -116,12 +114,12 @@ def overall(verdicts: Iterable[str | None]) -> str:
     return Verdict.INCONCLUSIVE
 
 
-def typical_row(rows: pd.DataFrame) -> pd.Series | None:
-    """Of the rows with the prevailing verdict, the one with the median effect.
+def typical_position(verdicts: Sequence[str | None], effects: Sequence[float]) -> int:
+    """Which case to quote: of those with the prevailing verdict, the one with the median effect.
 
     It is a real case, so it has real bounds. Of two in the middle, it is the one with the smaller.
     """
-    if verdict := prevailing(rows["verdict"]):
-        rows = rows[rows["verdict"] == verdict]
-    known = rows.dropna(subset="effect").sort_values("effect", kind="stable")
-    return known.iloc[(len(known) - 1) // 2] if len(known) else None
+    most_common = prevailing(verdicts)
+    alike = [index for index, verdict in enumerate(verdicts) if most_common in (verdict, None)]
+    known = sorted((i for i in alike if not math.isnan(effects[i])), key=effects.__getitem__)
+    return known[(len(known) - 1) // 2] if known else alike[0]

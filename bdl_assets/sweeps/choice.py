@@ -13,8 +13,7 @@ def choice_sql(in_study: str = "study = $study") -> str:
     architecture, with the smallest ensemble that will do.
     """
     return f"""
-  SELECT study, dataset, method, variant, width, depth, ensemble_size, parameters, test_l1,
-    replicates
+  SELECT study, dataset, method, variant, width, depth, ensemble_size, replicates
   FROM recommendations SEMI JOIN (
     SELECT study, dataset, method, variant
     FROM recommendations JOIN architectures USING (study, dataset, method, variant, width, depth)
@@ -27,7 +26,7 @@ def choice_sql(in_study: str = "study = $study") -> str:
 
 
 _CHOICES = f"""
-SELECT dataset, method, variant, width, depth, ensemble_size, test_l1, replicates,
+SELECT dataset, method, variant, width, depth, ensemble_size, replicates,
     count(*) FILTER (status != 'ok') AS failed,
     count(*) FILTER (NOT converged AND status != 'diverged') AS unconverged
 FROM ({choice_sql()}) JOIN fits USING (study, dataset, method, variant, width, depth)
@@ -43,7 +42,6 @@ class Choice:
     width: int
     depth: int
     ensemble_size: int
-    test_l1: float
     replicates: int
     failed: int  # of its fits, those that collapsed or diverged
     unconverged: int

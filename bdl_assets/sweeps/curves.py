@@ -1,6 +1,7 @@
 """Traces the predictions of a few fits along x, for the figures that draw them over their data."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,31 +13,23 @@ from bdl_assets.pipeline.datasets import dataset_of
 from bdl_assets.pipeline.results import Results
 from bdl_assets.pipeline.score import fit_from_store
 from bdl_assets.pipeline.stage import StageContext
+from bdl_assets.stats.bounds import alpha_per_look
 from bdl_assets.store.fits import stored_fits
+from bdl_assets.sweeps.analysis.cube import read_cubes
+from bdl_assets.sweeps.analysis.recommendations import compare_architectures, recommend
 from bdl_assets.sweeps.study import Sweep
 from bdl_assets.work.predicting import calibrated_ensembles
 
-_VERSION = 1
+_VERSION = 2
 _X = np.linspace(-OOD_REACH, OOD_REACH, 221)
 
-_CHOSEN = """
-WITH candidates AS (
-    SELECT dataset, method, variant, width, depth, fit_id, max(ensemble_size) AS ensemble_size,
-           arg_max(value, ensemble_size) AS l1
-    FROM scores
-    WHERE study = $study AND replicate = 0 AND split = 'validation' AND metric = 'l1'
-      AND value IS NOT NULL
-    GROUP BY ALL
-), roles AS (
-    SELECT arg_min(fit_id, (l1, fit_id)) AS best,
-           arg_min(fit_id, (width, depth)) AS smallest,
-           arg_min(fit_id, (width, -depth)) AS deepest
-    FROM candidates GROUP BY dataset, method, variant
-)
-SELECT method, width, depth, fit_id, role, ensemble_size
-FROM (UNPIVOT roles ON best, smallest, deepest INTO NAME role VALUE fit_id)
-JOIN candidates USING (fit_id)
-ORDER BY ALL
+_ARCHITECTURE = ["dataset", "method", "variant", "width", "depth"]
+_SCORED = """
+SELECT dataset, method, variant, width, depth, fit_id, max(ensemble_size) AS ensemble_size
+FROM scores
+WHERE study = $study AND replicate = 0 AND split = 'validation' AND metric = 'l1'
+  AND value IS NOT NULL
+GROUP BY ALL ORDER BY ALL
 """
 
 
@@ -45,9 +38,35 @@ def trace_curves(context: StageContext[Sweep], results: Results) -> None:
     if derived.is_stored():
         return
     frames = []
-    if context.study.is_synthetic and len(chosen := results.query(_CHOSEN)):
+    if context.study.is_synthetic and len(chosen := _roles(context.study, results)):
         frames = list(_trace(results, chosen, context.runner.engine))
     derived.write(pd.concat(frames) if frames else pd.DataFrame())
+
+
+def _roles(study: Sweep, results: Results) -> pd.DataFrame:
+    """The first replicate's fits to trace, each with its role and its ensemble size."""
+    scored, model = results.query(_SCORED), _ARCHITECTURE[:3]
+    deepest_first = scored.sort_values(["width", "depth"], ascending=[True, False])
+    recommended = pd.DataFrame(
+        _recommended(study, results), columns=[*_ARCHITECTURE, "ensemble_size", "role"]
+    )
+    return pd.concat(
+        [
+            recommended.merge(scored[[*_ARCHITECTURE, "fit_id"]], on=_ARCHITECTURE),
+            scored.drop_duplicates(model).assign(role="smallest"),
+            deepest_first.drop_duplicates(model).assign(role="deepest"),
+        ]
+    )
+
+
+def _recommended(study: Sweep, results: Results) -> Iterator[dict[str, Any]]:
+    """The choices that `recommendations` will hold, since the next stage has yet to fill it."""
+    alpha = alpha_per_look(len(study.looks))
+    for cube in read_cubes(results.connection, study):
+        rows = recommend(cube, compare_architectures(cube, alpha), alpha)
+        if by_rule := {row["rule"]: row for row in rows}:
+            yield by_rule["best"] | {"role": "best"}
+            yield by_rule.get("smallest_ensemble", by_rule["cheapest_tied"]) | {"role": "cheapest"}
 
 
 def _trace(results: Results, chosen: pd.DataFrame, engine: Engine) -> Iterator[pd.DataFrame]:

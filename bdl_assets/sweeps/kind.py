@@ -24,12 +24,16 @@ from bdl_assets.study.expansion import single_grid
 from bdl_assets.study.limits import check_study
 from bdl_assets.study.loader import StudyFile
 from bdl_assets.study.schema import SINGLE_GRID_KEYS, section
+from bdl_assets.sweeps.choice import choice_sql
 from bdl_assets.sweeps.figures.catalogue import figures_for
 from bdl_assets.sweeps.report import answer, claims, findings, recommendations, uncertainty
 from bdl_assets.sweeps.stages import sweep_stages
 from bdl_assets.sweeps.study import Sweep
 
-_RANKS = "SELECT *, tied::INT + (excess = 0)::INT AS rank FROM architectures"
+_RANKS = f"""
+SELECT *, tied::INT + (excess = 0)::INT AS rank FROM architectures
+UNION ALL BY NAME SELECT *, 3 AS rank FROM ({choice_sql()})
+"""
 # An inconclusive verdict with a reason has a cause that more replicates would not remove.
 _OPEN_DATASETS = """
 SELECT DISTINCT dataset FROM verdicts WHERE study = $study

@@ -1,10 +1,10 @@
 -- The warehouse's tables for sweeps. The comment after each column is stored with it.
 
--- Predictions of a few fits of replicate 0 along x, at their largest scored ensemble size.
+-- Predictions of a few fits of replicate 0 along x.
 CREATE TABLE curves (
     study VARCHAR,         -- The study's name.
     fit_id VARCHAR,        -- The fit; see fits.
-    role VARCHAR,          -- best (by validation l1), smallest, or deepest (of the narrowest).
+    role VARCHAR,          -- best or cheapest (tied, with its smallest ensemble), as in recommendations; smallest; or deepest (of the narrowest).
     ensemble_size INTEGER, -- Number of draws averaged.
     x DOUBLE,              -- The input, from -1.1 to 1.1.
     mean DOUBLE,           -- Mean of the draws.

@@ -1,13 +1,16 @@
 """A warehouse in memory whose scores follow a formula, so that the right answers are known."""
 
 from dataclasses import replace
+from importlib import import_module
 
 import duckdb
 import pyarrow as pa
+from matplotlib.legend import Legend
 
 from bdl_assets.data.synthetic import SyntheticSpec
 from bdl_assets.inference import METHODS
 from bdl_assets.inference.settings import Training
+from bdl_assets.reporting.figure import Source
 from bdl_assets.reporting.page import study_page
 from bdl_assets.reporting.reader import Reader
 from bdl_assets.reporting.render import render
@@ -141,6 +144,20 @@ def publish(connection, name, folder):
         (folder / f"{name}.{query}.csv").write_bytes(content)
     connection.execute("INSERT INTO figures VALUES ('mine', ?, '', ?)", [name, rendered.queries])
     return rendered
+
+
+def drawn(connection, name):
+    module = import_module(FIGURES[name].module)
+    source = Source(connection, "mine", name)
+    module.read(source)
+    return module.draw(source.data)
+
+
+def assert_legends_inside(figure):
+    figure.draw_without_rendering()
+    for legend in figure.findobj(Legend):
+        for corner in legend.get_window_extent().corners():
+            assert figure.bbox.padded(1).contains(*corner)
 
 
 def report_page(connection, folder, figures=()):

@@ -68,8 +68,8 @@ def test_what_cannot_be_concluded_is_reported_with_its_cause(state, why):
 def test_swept_settings_say_where_the_valley_survives():
     flat = "if(variant = 'rate=0', 1 / (1 + ln(depth / 3) ** 2), 1)"
     text = findings(warehouse(rates=["0", "0.2"], scale=flat))["Other ways of training"]
-    assert "It survives with rate = 0.2 (3 for, 0 against, of 3)." in text
-    assert "The valley in depth fails with rate = 0 (0 for, 3 against, of 3)." in text
+    assert "It is found with rate = 0.2 (3 for, 0 against, of 3)." in text
+    assert "A valley in depth is ruled out with rate = 0 (0 for, 3 against, of 3)." in text
 
 
 def test_two_settings_that_remove_the_valley_only_together_are_named():
@@ -81,7 +81,7 @@ def test_two_settings_that_remove_the_valley_only_together_are_named():
         UPDATE settings SET key = 'b', value = value::INT // 2 WHERE key = 'rate'"""
     )
     text = findings(connection)["Other ways of training"]
-    assert "fails" not in text
+    assert "ruled out" not in text
     assert text.endswith("least support where a = 0 and b = 0 (0 for, 3 against, of 3).")
 
 
@@ -100,9 +100,9 @@ def test_findings_of_any_name_are_shown_and_many_are_counted():
         FROM range(5) t(i) UNION ALL SELECT 'mine', 'a_bare_one', NULL, NULL, 'Only words.'"""
     )
     found = findings(connection)
-    assert found["A bare one"] == "Only words."
-    assert "supported in 4 and inconclusive in 1 of 5 cases" in found["Many"]
-    assert "The median case: Case 2. Verdict: supported; effect 2." in found["Many"]
+    assert found["A bare one?"] == "Only words."
+    assert "Supported in 4 and inconclusive in 1 of 5 cases" in found["Many?"]
+    assert "A typical case: Case 1 [supported; effect 1]." in found["Many?"]
 
 
 def test_the_stored_unit_and_not_the_name_decides_how_an_effect_is_shown():
@@ -112,8 +112,8 @@ def test_the_stored_unit_and_not_the_name_decides_how_an_effect_is_shown():
         ('mine', 'depth_moves_with_luck', 0.25, 'ratio'), ('mine', 'other', 0.25, 'gain')"""
     )
     found = findings(connection)
-    assert found["Depth moves with luck"] == "Verdict: ratio 0.25."
-    assert found["Other"] == "Verdict: gain 25%."
+    assert found["Does the best depth move with luck?"] == "[ratio 0.25]."
+    assert found["Other?"] == "[gain 25%]."
 
 
 def test_a_diverged_sampler_is_not_also_called_unconverged():

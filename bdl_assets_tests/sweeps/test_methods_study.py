@@ -7,7 +7,7 @@ import pytest
 import bdl_assets
 from bdl_assets.reporting.render import render
 from bdl_assets_tests.studies import BRIEF, rows, study_text
-from bdl_assets_tests.sweeps.synthetic import FIGURES, FIGURES_OF_METHODS
+from bdl_assets_tests.sweeps.synthetic import FIGURES, FIGURES_OF_METHODS, assert_legends_inside
 
 pytestmark = pytest.mark.filterwarnings("error:.*layout.*:UserWarning")
 
@@ -88,6 +88,15 @@ def test_evidence_chooses_the_architecture_that_has_the_most(folder, rule, diagn
     )
 
 
+@pytest.mark.parametrize(("role", "rule"), [("best", "best"), ("cheapest", "smallest_ensemble")])
+def test_the_traced_networks_are_those_of_the_recommendations(folder, role, rule):
+    network = "SELECT DISTINCT method, width, depth, ensemble_size"
+    traced = f"{network} FROM curves JOIN fits USING (fit_id) WHERE role = '{role}' ORDER BY ALL"
+    recommended = rows(folder, f"{network} FROM recommendations WHERE rule = '{rule}' ORDER BY ALL")
+    assert len(recommended) == len(BRIEF)
+    assert rows(folder, traced) == recommended
+
+
 def test_publishing_again_doubles_no_score(folder):
     bdl_assets.run_study(folder.parent / "small.toml", warehouse=folder)
     counts = "SELECT count(*) AS n FROM scores GROUP BY fit_id, ensemble_size, split, metric"
@@ -95,11 +104,12 @@ def test_publishing_again_doubles_no_score(folder):
 
 
 @pytest.mark.parametrize("name", FIGURES_OF_METHODS)
-def test_each_figure_is_published_and_its_sql_gives_its_data(folder, name):
+def test_each_figure_is_published_and_its_sql_gives_its_data(folder, name, saved):
     assert (folder / f"reports/small/figures/{name}.png").exists()
     with bdl_assets.connect(folder) as connection:
         rendered = render(connection, "small", FIGURES[name])
         assert len(rendered.fit_ids) >= 6
+        assert_legends_inside(saved[-1])
         statements = connection.extract_statements(rendered.queries)
         for statement, table in zip(statements, rendered.data.values(), strict=True):
             assert len(table)

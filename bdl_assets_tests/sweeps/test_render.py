@@ -2,7 +2,6 @@ import csv
 import io
 import subprocess
 import sys
-from importlib import import_module
 from math import log
 
 import duckdb
@@ -16,9 +15,16 @@ from bdl_assets.reporting.figure import Source, csv_files, literal
 from bdl_assets.reporting.render import render
 from bdl_assets.sweeps.figures import ensemble_size
 from bdl_assets.sweeps.figures.catalogue import figures_for
-from bdl_assets.sweeps.figures.panels import BEST
+from bdl_assets.sweeps.figures.panels import BEST, TO_BUILD
 from bdl_assets_tests.studies import TABLE, small_study, write_table
-from bdl_assets_tests.sweeps.synthetic import BEST_DEPTH, FIGURES, FIGURES_OF_METHODS, warehouse
+from bdl_assets_tests.sweeps.synthetic import (
+    BEST_DEPTH,
+    FIGURES,
+    FIGURES_OF_METHODS,
+    assert_legends_inside,
+    drawn,
+    warehouse,
+)
 
 # A layout that fails is only a warning to matplotlib.
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -34,23 +40,19 @@ def awkward():
 
 
 @pytest.mark.parametrize("name", [name for name in FIGURES if name not in FIGURES_OF_METHODS])
-def test_a_partial_grid_with_awkward_labels_is_drawn_and_its_sql_gives_its_data(name, awkward):
+def test_a_partial_grid_with_awkward_labels_is_drawn_and_its_sql_gives_its_data(
+    name, awkward, saved
+):
     connection = warehouse(rates=["0", "$x^{$"]) if name == "controls" else awkward
     rendered = render(connection, "mine", FIGURES[name])
     assert rendered.png[1:4] == rendered.preview[1:4] == b"PNG"
     assert rendered.pdf.startswith(b"%PDF")
     assert rendered.fit_ids
+    assert_legends_inside(saved[-1])
     statements = connection.extract_statements(rendered.queries)
     for statement, table in zip(statements, rendered.data.values(), strict=True):
         assert len(table)
         pd.testing.assert_frame_equal(connection.execute(statement).df(), table)
-
-
-def drawn(connection, name):
-    module = import_module(FIGURES[name].module)
-    source = Source(connection, "mine", name)
-    module.read(source)
-    return module.draw(source.data)
 
 
 def marks(axes, label):
@@ -87,6 +89,33 @@ def test_the_marks_are_where_the_scores_were_built_to_put_them():
     assert [gain for gain, _ in effects] == pytest.approx([1 - 1 / (1 + log(3) ** 2)] * 3)
 
 
+def test_the_network_to_build_is_marked_and_its_model_has_a_panel():
+    scale = "if(variant = 'rate=7', 0.5, 1)"
+    connection = warehouse(rates=list("01234567"), widths=[6, 60, 120], sizes=[4], scale=scale)
+    marked = [mark for axes in drawn(connection, "frontier").axes for mark in marks(axes, TO_BUILD)]
+    [[[parameters, error]]] = marked
+    assert parameters == 7501  # width 60, depth 3
+    assert marks(drawn(connection, "what_to_build").axes[0], TO_BUILD) == [[[BEST_DEPTH, error]]]
+
+
+def test_a_legend_of_many_long_names_lies_inside_its_figure():
+    connection = warehouse(widths=[6], depths=[1], sizes=[1], replicates=1)
+    connection.execute(
+        """UPDATE scores SET metric = 'crps' WHERE metric = 'l2'; UPDATE fits SET seconds = 1;
+        CREATE TABLE names AS
+        SELECT i || repeat(',noise_model=input_dependent', 3) AS name FROM range(12) AS t(i)"""
+    )
+    for table in ("scores", "recommendations"):
+        connection.execute(
+            f"""CREATE OR REPLACE TABLE {table} AS
+            SELECT t.* REPLACE (name AS variant) FROM {table} AS t, names"""
+        )
+    figure = drawn(connection, "quality_cost")
+    assert len(figure.legends[0].texts) == 12
+    assert_legends_inside(figure)
+    assert figure.axes[0].bbox.height > 2 * figure.dpi
+
+
 def test_the_best_depth_is_averaged_over_the_replicates_that_all_datasets_have():
     connection = warehouse(signals=[2, 3], replicates=4, scale="if(poly_order = 3, depth ** 9, 1)")
     connection.execute("DELETE FROM datasets WHERE poly_order = 3 AND replicate > 0")
@@ -117,8 +146,8 @@ def test_a_table_has_only_the_figures_that_need_no_true_signal(tmp_path):
     text = TABLE.replace("depths = [1]", "depths = [1, 2]") + "methods = { vi = {}, sgld = {} }"
     study = parse_study(text, path=tmp_path / "table.toml")
     assert [spec.name for spec in figures_for(study)] == [
-        "l1_heatmaps", "width_breakdown", "frontier", "calibration_curves", "quality_cost",
-        "depth_by_method",
+        "what_to_build", "l1_heatmaps", "width_breakdown", "frontier", "calibration_curves",
+        "quality_cost", "depth_by_method",
     ]  # fmt: skip
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bdl_assets.core.arrays import Array
-from bdl_assets.core.formatting import in_words
+from bdl_assets.core.formatting import in_words, percent
 from bdl_assets.data.synthetic import SyntheticSpec
 from bdl_assets.reporting.finding import Finding, Unit
 from bdl_assets.stats.bounds import Estimate, Verdict
@@ -70,7 +70,7 @@ def metric_artefacts(study: Sweep, verdicts: pd.DataFrame) -> Iterator[Finding]:
                 name="metric_fakes_an_optimal_size",
                 statement=f"On {spec.label} at width {width}, an optimal ensemble size is"
                 f" {in_words(bd['verdict'])} by bd (least at {bd['best']:.0f}; inner gain"
-                f" {bd['effect']:.0%}), {in_words(l1['verdict'])} by l1, and"
+                f" {percent(bd['effect'])}), {in_words(l1['verdict'])} by l1, and"
                 f" {in_words(centred['verdict'])} by bd with the noise centred.",
                 estimate=_artefact_estimate(bd, controls={l1["verdict"], centred["verdict"]}),
                 unit=Unit.GAIN,

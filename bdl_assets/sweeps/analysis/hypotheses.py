@@ -12,7 +12,8 @@ import pandas as pd
 from bdl_assets.core.arrays import Array
 from bdl_assets.core.formatting import in_words
 from bdl_assets.reporting.finding import Finding, Unit
-from bdl_assets.stats.bounds import equivalence_test, majority_test, non_inferiority_test
+from bdl_assets.reporting.wording import number
+from bdl_assets.stats.bounds import Estimate, equivalence_test, majority_test, non_inferiority_test
 from bdl_assets.study.cells import Variant
 from bdl_assets.sweeps.analysis.cube import ScoreCube, complete_replicates
 from bdl_assets.sweeps.analysis.recommendations import evidence_and_errors
@@ -23,6 +24,10 @@ _NOISE_ESTIMATES = {
     "spread_is_the_noise": ("raw_epistemic_std", "spread of the draws"),
     "noise_is_recovered": ("raw_aleatoric_std", "method's estimate of the noise"),
 }
+
+
+def _times(excess: Estimate) -> str:
+    return f"{number(1 + excess.effect, '.2f')} times"
 
 
 def captures_the_order(
@@ -52,7 +57,7 @@ def recovers_the_noise(
             estimate = equivalence_test(log_std - np.log(true_std), alpha)
             statement = (
                 f"On {cube.spec.label} at width {best['width']} and depth {best['depth']}, the"
-                f" {description} is {1 + estimate.effect:.2f} times the true noise."
+                f" {description} is {_times(estimate)} the true noise."
             )
             yield cube.finding(name, statement, estimate, Unit.EXCESS)
 
@@ -78,7 +83,7 @@ def evidence_chooses_well(
         f"On {cube.spec.label}, {in_words(evidence.rule)} chooses width {chosen['width']} and"
         f" depth {chosen['depth']}, and validation width {best['width']} and depth {best['depth']}."
         f" Run by run they agree in {(by_evidence == by_validation).sum()} of {len(replicates)},"
-        f" and its choice has {1 + estimate.effect:.2f} times the test L1 of validation's."
+        f" and its choice has {_times(estimate)} the test L1 of validation's."
     )
     name = f"{evidence.rule}_chooses_as_well_as_validation"
     yield cube.finding(name, statement, estimate, Unit.EXCESS)
@@ -102,7 +107,7 @@ def matches_the_reference(
             yield Finding(
                 name="predicts_as_well_as_hmc",
                 statement=f"On {dataset}, the test CRPS of {variant.method} is"
-                f" {1 + estimate.effect:.2f} times HMC's.",
+                f" {_times(estimate)} HMC's.",
                 estimate=estimate,
                 unit=Unit.EXCESS,
                 dataset=dataset,

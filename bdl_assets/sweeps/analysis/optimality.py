@@ -18,7 +18,7 @@ from bdl_assets.sweeps.analysis.recommendations import compare_architectures, re
 from bdl_assets.sweeps.analysis.verdicts import verdicts
 from bdl_assets.sweeps.study import Sweep
 
-VERSION = 4  # raise it when any of these tables would change
+VERSION = 5  # raise it when any of these tables would change
 _ROW_TABLES = ("verdicts", "architectures", "recommendations", "ensemble_laws")
 TABLES = (*_ROW_TABLES, "findings")
 

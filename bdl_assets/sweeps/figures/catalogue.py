@@ -82,10 +82,11 @@ CATALOGUE = (
         title="Test error by width and depth",
         description=(
             "Mean absolute error (L1) on test rows, averaged over replicates. A dot marks the"
-            " depth that validation rows choose for each width, and a star the best of all. The"
-            " noise floor is the error of the true signal. After Harilal et al. (2021), Fig. 2."
+            " depth that validation rows choose for each width, a star the best of all, and a"
+            " diamond the one to build. The noise floor is the error of the true signal. After"
+            " Harilal et al. (2021), Fig. 2."
         ),
-        version=2,
+        version=3,
         applies=lambda study: True,
     ),
     SweepFigure(
@@ -157,11 +158,12 @@ CATALOGUE = (
             " with the best, so the frontier need not fall at every step here. Bars span one"
             " standard error."
         ),
+        version=2,
         applies=lambda study: len(study.architectures) > 1,
     ),
     SweepFigure(
         name="best_depth",
-        title="How the best depth moves",
+        title="Does the best depth move?",
         description=(
             "The depth that each replicate's validation L1 chooses, as a geometric mean. Grey"
             " lines join cases that differ in nothing else. The blue line is their mean, over the"
@@ -173,7 +175,7 @@ CATALOGUE = (
     ),
     SweepFigure(
         name="controls",
-        title="The valley in depth under other settings",
+        title="Is some depth best under other settings?",
         description=(
             "Test L1 against depth for each value of each swept setting, as a geometric mean over"
             " the other settings and the datasets; thin lines are single combinations. A diverged"
@@ -198,22 +200,24 @@ CATALOGUE = (
         title="Fits and their uncertainty",
         description=(
             "Predictions of the first replicate over points that it was not trained on. The best"
-            " network, chosen on validation rows, has bands of two standard deviations: the inner"
-            " one is the epistemic uncertainty, and the outer one adds the noise. Grey margins lie"
-            " beyond the training range, where points may run off the scale."
+            " network, chosen on the validation rows of all replicates, has bands of two standard"
+            " deviations: the inner one is the epistemic uncertainty, and the outer one adds the"
+            " noise. Grey margins lie beyond the training range, where points may run off the"
+            " scale. A network that diverged in this replicate is left out."
         ),
-        version=2,
+        version=3,
         applies=_has_curves,
     ),
     SweepFigure(
         name="method_bands",
         title="Bands side by side",
         description=(
-            "Each method's best fit of the first replicate, with the true signal subtracted, so"
-            " that a perfect mean is the dashed line. The draws should cover that line, and the"
-            " scaled band with the noise should cover the points. Grey margins lie beyond the"
-            " training range."
+            "Each model's best architecture on the first replicate, with the true signal"
+            " subtracted, so that a perfect mean is the dashed line. The draws should cover that"
+            " line, and the scaled band with the noise should cover the points. Grey margins lie"
+            " beyond the training range."
         ),
+        version=2,
         applies=lambda study: study.compares_methods and _has_curves(study),
     ),
     SweepFigure(
@@ -246,6 +250,7 @@ CATALOGUE = (
             " device. Lower is better on every axis. The distance from HMC compares the means and"
             " the unscaled spreads of the same architecture on the same data."
         ),
+        version=2,
         applies=lambda study: study.compares_methods,
     ),
     SweepFigure(
@@ -261,7 +266,7 @@ CATALOGUE = (
     ),
     SweepFigure(
         name="depth_by_method",
-        title="The valley in depth, method by method",
+        title="Is some depth best, method by method?",
         description=(
             "Test L1 against depth, within one standard error. A star marks the winning depth"
             " where the verdict supports an inner optimum. Panels have their own vertical scales."

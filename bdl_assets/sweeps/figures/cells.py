@@ -9,7 +9,6 @@ from bdl_assets.sweeps.choice import choice_sql
 from bdl_assets.sweeps.figures.panels import PANEL, choose_panels
 
 CELL = "dataset, method, variant, width, depth, ensemble_size"
-TO_BUILD = "To build"
 STATISTICS = "mean, stderr, n, n_collapsed, n_diverged"
 
 

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -12,6 +11,7 @@ from bdl_assets.sweeps.figures import cells
 from bdl_assets.sweeps.figures.panels import (
     DATASETS_IN_PAPER,
     PANEL,
+    TO_BUILD,
     choose_panels,
     panel_grid,
     rows_of,
@@ -19,12 +19,14 @@ from bdl_assets.sweeps.figures.panels import (
 
 LINES = {
     "best": ("Best", canvas.BLUE, 1.5),
+    "cheapest": (TO_BUILD, "#009e73", 1.0),
     "smallest": ("Smallest", "#e69f00", 1.0),
     "deepest": ("Deepest of the narrowest", "#cc79a7", 1.0),
 }
 
 
 def read(source: Source) -> list[str]:
+    cells.read_to_build(source)
     candidates = f"""
   SELECT dataset, method, variant, max(ensemble_size) AS ensemble_size, count(mean) AS cells
   FROM curves JOIN fits USING (study, fit_id)
@@ -54,7 +56,6 @@ def draw(data: Tables) -> Figure:
     figure, panels = panel_grid(data, "x", "y", one_ensemble_size=False)
     # A polynomial grows fast beyond the training range, so the scale follows the points within it.
     inside = data["points"].loc[data["points"]["split"] == "test", "y"]
-    legend: dict[str, Artist] = {}
 
     for axes, panel in panels:
         points, curves = rows_of(data["points"], panel), rows_of(data["curves"], panel)
@@ -62,33 +63,27 @@ def draw(data: Tables) -> Figure:
             axes.axvspan(side, side * 1.1, color="0.94", lw=0, zorder=0)
         axes.plot(points["x"], points["y"], ".", ms=2, mew=0, c="0.45", label="Held-out points")
         axes.plot(points["x"], points["signal"], "k--", lw=0.9, zorder=4, label="True signal")
+        is_built = len(rows_of(data["to_build"], panel)) > 0
         shown = []
         for role, (name, colour, weight) in LINES.items():
             curve = curves[curves["role"] == role]
-            if curve.empty:
+            if curve.empty or (name == TO_BUILD and not is_built):
                 continue
             axes.plot(curve["x"], curve["mean"], color=colour, lw=weight, zorder=3, label=name)
             if role == "best":
                 _bands(axes, curve)
             fit = curve.iloc[0]
-            shown.append(f"{role} {fit['width']}/{fit['depth']}/{fit['ensemble_size']}")
-        canvas.corner_text(axes, "  ".join(shown))
+            word = "build" if name == TO_BUILD else role
+            shown.append(f"{word} {fit['width']}/{fit['depth']}/{fit['ensemble_size']}")
+        canvas.corner_text(axes, "\n".join(["  ".join(shown[:2]), "  ".join(shown[2:])]))
         axes.set_xlim(-1.1, 1.1)
         axes.set_xticks([-1, -0.5, 0, 0.5, 1])
         if len(inside):
             room = 0.12 * (inside.max() - inside.min()) or 1.0
             axes.set_ylim(inside.min() - room, inside.max() + room)
-        handles, names = axes.get_legend_handles_labels()
-        legend |= dict(zip(names, handles, strict=True))
 
-    figure.legend(
-        legend.values(),
-        legend.keys(),
-        loc="outside upper center",
-        ncols=4 if len(panels) > 1 else 3,
-        markerscale=3,
-        title="Networks are named width/depth/ensemble size",
-    )
+    title = "Networks are named width/depth/ensemble size"
+    canvas.legend(figure, 4, markerscale=3, title=title)
     return figure
 
 

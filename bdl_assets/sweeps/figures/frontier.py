@@ -10,6 +10,7 @@ from bdl_assets.sweeps.figures.panels import (
     DATASETS_IN_PAPER,
     NO_USABLE_FITS,
     PANEL,
+    TO_BUILD,
     choose_panels,
     noise_floor,
     panel_grid,
@@ -23,6 +24,7 @@ RULES = {
 
 
 def read(source: Source) -> list[str]:
+    cells.read_to_build(source)
     candidates = f"""
   SELECT dataset, method, variant, ensemble_size, count(*) AS cells
   FROM architectures
@@ -79,8 +81,11 @@ def draw(data: Tables) -> Figure:
         chosen, choices = rows_of(data["recommendations"], panel).set_index("rule"), []
         for rule, (name, style) in RULES.items():
             row = chosen.loc[rule]
-            axes.plot(row["parameters"], row["test_l1"], label=name, **canvas.STAR | style)
-            choices.append(f"{rule.removesuffix('_tied')} {row['width']} × {row['depth']}")
+            word, mark = rule.removesuffix("_tied"), canvas.STAR | style | {"label": name}
+            if rule == "cheapest_tied" and len(rows_of(data["to_build"], panel)):
+                word, mark = "build", canvas.DIAMOND | {"label": TO_BUILD}
+            axes.plot(row["parameters"], row["test_l1"], **mark)
+            choices.append(f"{word} {row['width']} × {row['depth']}")
         canvas.corner_text(axes, f"width × depth: {', '.join(choices)}")
 
     canvas.legend(figure, 6 if len(panels) > 1 else 3)

@@ -14,6 +14,7 @@ from bdl_assets.sweeps.figures import cells
 from bdl_assets.sweeps.figures.panels import (
     BEST,
     CHOSEN,
+    TO_BUILD,
     noise_floor,
     panel_grid,
     rows_of,
@@ -26,6 +27,7 @@ CROSS: dict[str, Any] = {"ls": "", "marker": "x", "ms": 4, "color": "firebrick"}
 
 
 def read(source: Source) -> list[str]:
+    cells.read_to_build(source)
     fit_ids = cells.read_cells(source, "l1", "test", PREFERRED)
     cells.read_chosen(source)
     cells.read_noise_floor(source, "l1", "test")
@@ -42,6 +44,7 @@ def draw(data: Tables) -> Figure:
     legend: dict[str, Line2D | Patch] = {
         CHOSEN: Line2D([], [], **canvas.DOT),
         BEST: Line2D([], [], **canvas.STAR),
+        TO_BUILD: Line2D([], [], **canvas.DIAMOND),
     }
 
     for axes, panel in panels:
@@ -52,6 +55,7 @@ def draw(data: Tables) -> Figure:
         chosen = rows_of(data["chosen"], panel)
         for marked, style in (
             (chosen, canvas.DOT),
+            (rows_of(data["to_build"], panel), canvas.DIAMOND),
             (chosen[chosen["best"]], canvas.STAR),
             (rows[rows["n"] == 0], CROSS),
         ):
@@ -70,5 +74,5 @@ def draw(data: Tables) -> Figure:
             canvas.corner_text(axes, f"noise floor {floor:#.3g}")
 
     scales.colour_bar(figure, colours, "Test L1 (log scale)")
-    figure.legend(legend.values(), legend.keys(), loc="outside upper right", ncols=3)
+    canvas.legend(figure, 3, legend)
     return figure

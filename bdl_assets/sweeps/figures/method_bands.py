@@ -10,6 +10,7 @@ from bdl_assets.sweeps.figures.panels import PANEL, choose_panels, panel_grid, r
 
 
 def read(source: Source) -> list[str]:
+    cells.read_to_build(source)
     best = f"curves JOIN fits USING (study, fit_id)\nWHERE {source.in_study} AND role = 'best'"
     candidates = f"""
   SELECT dataset, method, variant, max(ensemble_size) AS ensemble_size, count(mean) AS cells
@@ -56,9 +57,11 @@ def draw(data: Tables) -> Figure:
         y_limit = 7 * noise.std() or 1.0
         axes.set(xlim=(-1.1, 1.1), ylim=(-y_limit, y_limit), xticks=[-1, -0.5, 0, 0.5, 1])
         fit = curve.iloc[0]
-        note = f"width {fit['width']}, depth {fit['depth']}"
+        note = f"best: width {fit['width']}, depth {fit['depth']}"
         if not curve["converged"].fillna(True).all():
             note += ", unconverged"
+        for built in rows_of(data["to_build"], panel).itertuples():
+            note += f"\nto build: width {built.width}, depth {built.depth}"
         canvas.corner_text(axes, note)
     canvas.legend(figure, 4 if len(panels) > 1 else 2)
     return figure

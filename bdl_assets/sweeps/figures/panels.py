@@ -20,6 +20,7 @@ DATASETS_IN_PAPER = [f"poly{order:02}-gaussian-20db" for order in (3, 5, 7)] + [
 ]
 
 
+TO_BUILD = "To build"
 CHOSEN, BEST = "Depth chosen on validation rows", "Best on validation rows"
 NOTHING_SCORED = "Nothing to draw yet: no architecture has been scored on this metric and split."
 NO_USABLE_FITS = "Nothing to draw: no architecture is scored in full, or every fit failed."
@@ -32,7 +33,12 @@ def choose_panels(
 
     `candidates` selects a row per panel, with `ensemble_size` and `cells` (those with a value).
     Models are compared on one dataset before another is added, and methods and signals take turns.
+    If the figure has read `to_build`, a dataset's model to build comes before its others.
     """
+    built_first = ""
+    if to_build := source.statements.get("to_build"):
+        model = ", ".join(PANEL)
+        built_first = f"({model}) NOT IN (SELECT {model} FROM ({to_build})),\n  "
     labels = ", ".join(map(literal, preferred))
     return source.query(
         "panels",
@@ -45,7 +51,7 @@ ORDER BY cells = 0,
   list_position([{labels}], regexp_extract(dataset, '^.*?db')) NULLS LAST,
   dense_rank() OVER (
     PARTITION BY split_part(dataset, '-', 1) ORDER BY regexp_extract(dataset, '^.*?db')), dataset,
-  row_number() OVER (PARTITION BY dataset, method ORDER BY variant), method
+  {built_first}row_number() OVER (PARTITION BY dataset, method ORDER BY variant), method
 LIMIT {most}""",
     )
 

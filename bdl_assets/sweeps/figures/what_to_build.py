@@ -11,7 +11,7 @@ from bdl_assets.reporting import canvas, scales
 from bdl_assets.reporting.figure import Source, Tables, one_of
 from bdl_assets.reporting.wording import dataset_title, shortened
 from bdl_assets.sweeps.figures import cells
-from bdl_assets.sweeps.figures.panels import NO_USABLE_FITS, PANEL
+from bdl_assets.sweeps.figures.panels import NO_USABLE_FITS, PANEL, TO_BUILD
 
 _MOST_LINES = 4
 
@@ -48,7 +48,7 @@ def draw(data: Tables) -> Figure:
     for value, rows in table.groupby(line):
         scales.banded_line(axes, rows, x, colours.to_rgba(value))
         axes.lines[-1].set_label(f"{line.capitalize()} {value}")
-    axes.plot(built[x], built["mean"], label=cells.TO_BUILD, **canvas.DIAMOND | {"ms": 10})
+    axes.plot(built[x], built["mean"], label=TO_BUILD, **canvas.DIAMOND | {"ms": 10})
     axes.plot(best[x], best["mean"], label="Best", **canvas.STAR | {"ms": 9})
     axes.set(xscale="log", xlabel=x.capitalize(), ylabel="Test L1")
     values = sorted(set(table[x]))

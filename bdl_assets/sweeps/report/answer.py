@@ -1,6 +1,7 @@
 """A sweep's first screen: what to build, the paper's claims in a word each, and the limits."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from bdl_assets.core.formatting import count, listed
 from bdl_assets.reporting.answer import Answer, SectionLink
@@ -12,6 +13,7 @@ from bdl_assets.sweeps.choice import Choice, read_choices
 from bdl_assets.sweeps.report import claims, recommendations
 
 _FIGURE = "what_to_build"
+_WORDS = 108  # of 150; the page's heading, its links and the picture's labels have the rest
 # What a phone has room for, beside the claims and the picture.
 _LINES = 9  # shared by the notes and the table's rows
 _DATASET_CHARACTERS, _MODEL_CHARACTERS = 26, 40
@@ -28,27 +30,32 @@ def answer(reader: Reader) -> Answer:
     datasets = short_names([row["dataset"] for row in reader.rows(_DATASETS)], _DATASET_CHARACTERS)
     models = short_names([model_name(**row) for row in reader.rows(_MODELS)], _MODEL_CHARACTERS)
     notes = [*_edges(reader, choices), *_limits(reader, choices)]
-    table: list[list[str]] = []
-    more = None
-    if not _are_alike(choices):
-        room = _LINES - len(notes)
-        if len({choice.model for choice in choices}) > 1:  # a model's name may take two lines
-            room //= 2
-        shown = choices if len(choices) <= room else choices[: max(room - 1, 2)]
-        table = _table(reader, choices, datasets, models)[: 1 + len(shown)]
-        if len(shown) < len(choices):
-            text = count(len(choices) - len(shown), "more dataset")
-            more = SectionLink(text, recommendations.SECTION.name)
-    return Answer(
+    whole = Answer(
         headline=_headline(choices, datasets, models),
         reason=_reason(choices, several_models=len(models) > 1),
-        table=table,
-        more=more,
+        table=() if _are_alike(choices) else _table(reader, choices, datasets, models),
         claims=verdicts,
         claims_title=title,
         notes=notes,
         figure=_FIGURE,
     )
+    rows = _LINES - len(notes)
+    if len({choice.model for choice in choices}) > 1:  # a model's name may take two lines
+        rows //= 2
+    # The longest that fits: rows give way first, then the reason, and never a note.
+    for kept, reason in [*((n, whole.reason) for n in range(rows, 1, -1)), (2, ""), (1, "")]:
+        brief = _with_rows(replace(whole, reason=reason), kept)
+        if brief.words <= _WORDS:
+            break
+    return brief
+
+
+def _with_rows(whole: Answer, rows: int) -> Answer:
+    left_out = len(whole.table) - 1 - rows
+    if left_out <= 0:
+        return whole
+    more = SectionLink(count(left_out, "more dataset"), recommendations.SECTION.name)
+    return replace(whole, table=whole.table[: 1 + rows], more=more)
 
 
 def _why_no_choice(reader: Reader) -> str:
@@ -124,7 +131,7 @@ def _limits(reader: Reader, choices: Sequence[Choice]) -> Iterator[str]:
         if unanswered:
             yield f"Incomplete: no answer yet for {count(unanswered, 'dataset')}."
         else:
-            yield "Incomplete: part of the grid is not scored."
+            yield "Incomplete: some cells are unscored."
     elif unanswered := reader.definition["datasets"] - len(choices):
         yield f"Every fit failed on {count(unanswered, 'dataset')}."
     if (fewest := min(choice.replicates for choice in choices)) <= EXPLORATORY_UP_TO:
@@ -134,6 +141,6 @@ def _limits(reader: Reader, choices: Sequence[Choice]) -> Iterator[str]:
     elif any(row["unconverged"] for row in reader.rows(FIT_COUNTS)):
         yield "Other networks' chains did not converge."
     if any(choice.failed for choice in choices):
-        yield "A chosen network failed in some replicates."
+        yield "Some chosen fits failed."
     if any(choice.ensemble_size == 1 for choice in choices):
         yield "An ensemble of 1 has no spread."

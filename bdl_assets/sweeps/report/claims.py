@@ -12,7 +12,7 @@ from bdl_assets.reporting.figure import csv_files
 from bdl_assets.reporting.finding import Paragraph, topic_of
 from bdl_assets.reporting.reader import Reader
 from bdl_assets.reporting.sections import Report, Section, Values
-from bdl_assets.reporting.wording import UNTESTED, overall, span, tally, typical_row
+from bdl_assets.reporting.wording import UNTESTED, overall, span, tally, typical_position
 from bdl_assets.stats.bounds import MARGIN, Verdict
 from bdl_assets.sweeps.analysis.verdicts import CLAIMS, NO_OPTIMAL_WIDTH, Claim
 
@@ -65,6 +65,12 @@ def _tested(rows: pd.DataFrame) -> pd.DataFrame:
     return rows[rows["effect"].notna()]
 
 
+def _typical(tested: pd.DataFrame) -> pd.Series | None:
+    if tested.empty:
+        return None
+    return tested.iloc[typical_position(list(tested["verdict"]), list(tested["effect"]))]
+
+
 def _tally(rows: pd.DataFrame) -> str:
     tested = _tested(rows)
     if tested.empty:
@@ -108,7 +114,7 @@ def _answer_by_method(verdicts: pd.DataFrame) -> Iterator[str]:
     for answer, methods in methods_by_answer.items():
         yield f"For {listed(methods)}, {answer}."
     if _judged_by(verdicts)["reason"].isna().any():
-        yield from _other_measures(verdicts)
+        yield from _other_measures(verdicts, "Over all methods, by")
 
 
 def _reasons(rows: pd.DataFrame) -> str:
@@ -125,7 +131,7 @@ def _support_by_dataset(rows: pd.DataFrame) -> str:
 
 def _effect_clauses(claim: Claim, rows: pd.DataFrame) -> Iterator[str]:
     tested = _tested(rows)
-    if (typical := typical_row(tested)) is not None:
+    if (typical := _typical(tested)) is not None:
         effect = claim.effect.format(_gain_with_bounds(typical))
         if tested["verdict"].nunique() > 1:
             yield f"in the median of the cases that are {in_words(typical['verdict'])}, {effect}"
@@ -163,7 +169,7 @@ def _replicates_to_settle(rows: pd.DataFrame) -> float | None:
     return float(needed.iloc[(len(needed) - 1) // 2]) if len(needed) else None
 
 
-def _other_measures(verdicts: pd.DataFrame) -> Iterator[str]:
+def _other_measures(verdicts: pd.DataFrame, subject: str = "By") -> Iterator[str]:
     by_distance = _judged_by(verdicts, "bd")
     if by_distance.empty:
         return
@@ -172,7 +178,7 @@ def _other_measures(verdicts: pd.DataFrame) -> Iterator[str]:
         for metric in ("l1", "bd")
     )
     yield (
-        f"By Bhattacharyya distance it is {_tally(by_distance)}; out of distribution it"
+        f"{subject} Bhattacharyya distance it is {_tally(by_distance)}; out of distribution it"
         f" is supported in {count(ood_l1, 'case')} by L1 and {ood_bd:,} by that distance."
     )
 
@@ -214,7 +220,7 @@ def _outcomes(rows: pd.DataFrame) -> pd.Series:
 
 
 def _table_line(rows: pd.DataFrame) -> dict[str, Any]:
-    typical, needed = typical_row(_tested(rows)), _replicates_to_settle(rows)
+    typical, needed = _typical(_tested(rows)), _replicates_to_settle(rows)
     to_settle = "–"
     if needed is not None:
         to_settle = "too many" if math.isinf(needed) else f"{needed:,.0f}"

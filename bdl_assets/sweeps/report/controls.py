@@ -22,7 +22,7 @@ _ENSEMBLE_LAWS = "FROM ensemble_laws WHERE study = $study ORDER BY ALL"
 
 
 def swept_settings(reader: Reader, *, name_methods: bool) -> Iterator[Paragraph]:
-    """Says under which swept settings the valley in depth survives, for each method."""
+    """Says under which swept settings there is a valley in depth, for each method."""
     topic = "Other ways of training"
     for method, rows in reader.frame(_DEPTH_BY_SETTING).groupby("method"):
         text = " ".join([_by_setting(rows), *_weakest_pair(rows)])
@@ -40,27 +40,27 @@ def single_runs(reader: Reader) -> Iterator[Paragraph]:
         minima += f", and {percent(laws['inner_minima_bd'].sum() / runs)} of Bhattacharyya distance"
     yield Paragraph(
         "One run against many",
-        "Against ensemble size m, mean squared error fits A + V/m, which has no inner minimum,"
-        f" with a median R² of {laws['r_squared'].median():.3f}."
+        "A + V/m has no inner minimum. Fitted to mean squared error against ensemble size m, it"
+        f" has a median R² of {laws['r_squared'].median():.3f}."
         f" Of {count(runs, 'single run')}, {minima}.",
     )
 
 
 def _by_setting(rows: pd.DataFrame) -> str:
     """Each setting gets the verdict of most of its cases. The exceptions come first."""
-    outcomes: dict[str, list[str]] = {"fails": [], "is unsettled": [], "survives": []}
+    outcomes: dict[str, list[str]] = {"is ruled out": [], "is unsettled": [], "is found": []}
     for setting, verdicts in rows.groupby("setting", sort=False)["verdict"]:
         if (verdicts == Verdict.SUPPORTED).mean() > 0.5:
-            outcome = "survives"
+            outcome = "is found"
         elif (verdicts == Verdict.NOT_SUPPORTED).mean() > 0.5:
-            outcome = "fails"
+            outcome = "is ruled out"
         else:
             outcome = "is unsettled"
         outcomes[outcome].append(f"{setting} {_votes(verdicts)}")
     clauses = [
         f"{name} with {listed(settings)}." for name, settings in outcomes.items() if settings
     ]
-    return f"The valley in depth {' It '.join(clauses)}"
+    return f"A valley in depth {' It '.join(clauses)}"
 
 
 def _weakest_pair(rows: pd.DataFrame) -> Iterator[str]:
@@ -68,7 +68,7 @@ def _weakest_pair(rows: pd.DataFrame) -> Iterator[str]:
     pairs = rows.merge(rows, on=["dataset", "variant", "width", "verdict"]).query("key_x < key_y")
     groups = pairs.groupby(["setting_x", "setting_y"])["verdict"]
     shares = groups.agg(lambda verdicts: (verdicts == Verdict.SUPPORTED).mean())
-    if len(shares) and shares.min() <= 0.5:
+    if len(shares) and shares.min() <= 0.5 and shares.min() < shares.max():
         pair = shares.idxmin()
         yield f"It has least support where {listed(pair)} {_votes(groups.get_group(pair))}."
 

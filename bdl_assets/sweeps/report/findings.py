@@ -37,7 +37,11 @@ def paragraphs(reader: Reader) -> Iterator[Paragraph]:
 
 def _read_section(report: Report) -> Values:
     hypothesis_cases = [Finding.of_row(row) for row in report.rows(_CASES)]
-    return {"findings": report.findings, "hypotheses": hypothesis_cases}
+    return {
+        "findings": report.findings,
+        "hypotheses": hypothesis_cases,
+        "question": hypotheses.question,
+    }
 
 
 SECTION = Section("findings", "Findings", "sweeps/templates/findings.html", _read_section)

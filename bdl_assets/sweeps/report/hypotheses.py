@@ -1,62 +1,76 @@
 """Words the rows of `findings`. A finding of any name is shown, through its statement."""
 
-import math
 from collections.abc import Iterator, Sequence
 
+from bdl_assets.core.formatting import in_words
 from bdl_assets.pipeline.batches import grouped
 from bdl_assets.reporting.finding import Finding, Paragraph, topic_of
 from bdl_assets.reporting.reader import Reader
-from bdl_assets.reporting.wording import spaced_out, tally
+from bdl_assets.reporting.wording import spaced_out, tally, typical_position
 
 _MOST_QUOTED = 2  # more cases than this are counted, and one of them is quoted
+_QUESTIONS = {
+    "captures_the_order": "Is the polynomial's order captured?",
+    "metric_fakes_an_optimal_size": "Does the metric fake an optimal ensemble size?",
+    "noise_is_recovered": "Is the noise recovered?",
+    "predicts_as_well_as_hmc": "Does a method predict as well as HMC?",
+    "spread_is_the_noise": "Is the spread the noise?",
+}
+_DEPTH_TREND, _EVIDENCE = "depth_moves_with_", "_chooses_as_well_as_validation"
+
+
+def question(name: str) -> str:
+    """A finding's name states its hypothesis, which as a heading would read as a fact."""
+    if name.startswith(_DEPTH_TREND):
+        return f"Does the best depth move {topic_of(name).removeprefix('Depth moves ')}?"
+    if name.endswith(_EVIDENCE):
+        return f"Does {in_words(name.removesuffix(_EVIDENCE))} choose as well as validation?"
+    return _QUESTIONS.get(name, f"{topic_of(name)}?")
 
 
 def paragraphs(reader: Reader) -> Iterator[Paragraph]:
     """One paragraph for each hypothesis, in the order of their names."""
     rows = reader.rows("FROM findings WHERE study = $study ORDER BY ALL")
     for cases in grouped(map(Finding.of_row, rows), lambda finding: finding.name):
-        yield Paragraph(topic_of(cases[0].name), " ".join(_sentences(cases)))
+        yield Paragraph(question(cases[0].name), " ".join(_sentences(cases)))
 
 
 def _sentences(cases: Sequence[Finding]) -> Iterator[str]:
     methods = sorted({case.method for case in cases if case.method})
     if len(methods) > 1:
         for method in methods:
-            yield _summary(method, [case for case in cases if case.method == method])
-        if example := next((case.statement for case in cases if case.statement), None):
-            yield f"For example: {example}"
-    elif len(cases) <= _MOST_QUOTED:
-        yield from map(_quote, cases)
+            its_cases = [case for case in cases if case.method == method]
+            yield f"For {method}, {_tally(its_cases)}."
+            # The first method's statement shows what is measured, so the others need only numbers.
+            yield _example(its_cases, in_full=method == methods[0])
+        return
+    if any(case.estimate.verdict for case in cases):
+        yield f"{_tally(cases).capitalize()}."
+    if len(cases) == _MOST_QUOTED:
+        yield from (_quote(case, with_verdict=True) for case in cases)
     else:
-        yield f"This is {_tally(cases)}."
-        median = _median(cases)
-        yield f"The median case: {_quote(median)}" if median else f"One case: {_quote(cases[0])}"
+        yield _example(cases, in_full=True)
 
 
-def _summary(method: str, cases: Sequence[Finding]) -> str:
-    verdicts, median = f"For {method}, {_tally(cases)}", _median(cases)
-    if median is None:
-        return f"{verdicts}."
+def _example(cases: Sequence[Finding], *, in_full: bool) -> str:
+    """Quotes a case that has the prevailing verdict."""
+    estimates = [case.estimate for case in cases]
+    case = cases[typical_position([e.verdict for e in estimates], [e.effect for e in estimates])]
     if len(cases) == 1:
-        return f"{verdicts}, with {median.effect_in_words}."
-    return f"{verdicts}, with median {median.effect_in_words}."
+        return _quote(case, with_verdict=False)
+    quoted = _quote(case, with_verdict=True) if in_full else f"{case.outcome}."
+    return f"A typical case: {quoted}"
 
 
-def _quote(case: Finding) -> str:
-    parts = [case.statement] if case.statement else []
-    if case.outcome:
-        is_swept = case.variant and case.variant != "default"
-        model = f" for {spaced_out(str(case.variant))}" if is_swept else ""
-        parts.append(f"Verdict{model}: {case.outcome}.")
-    return " ".join(parts)
+def _quote(case: Finding, *, with_verdict: bool) -> str:
+    is_swept = case.variant and case.variant != "default"
+    details = [
+        spaced_out(str(case.variant)) if is_swept else "",
+        case.outcome if with_verdict else case.effect_in_words,
+    ]
+    brackets = f"[{'; '.join(filter(None, details))}]" if any(details) else ""
+    return f"{case.statement.removesuffix('.')} {brackets}".strip() + "."
 
 
 def _tally(cases: Sequence[Finding]) -> str:
     return tally(case.estimate.verdict for case in cases)
-
-
-def _median(cases: Sequence[Finding]) -> Finding | None:
-    """It is a real case, so it has real bounds. Of two in the middle, it is the lower."""
-    known = [case for case in cases if not math.isnan(case.estimate.effect)]
-    known.sort(key=lambda case: case.estimate.effect)
-    return known[(len(known) - 1) // 2] if known else None

@@ -1,21 +1,23 @@
 """What to build, in sentences and as a table of every rule's choice for each dataset and model."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 import pandas as pd
 
-from bdl_assets.core.formatting import change, count, percent
+from bdl_assets.core.formatting import change, count, listed, percent
 from bdl_assets.inference import METHODS
 from bdl_assets.reporting.figure import csv_files
 from bdl_assets.reporting.finding import Paragraph
 from bdl_assets.reporting.reader import Reader
 from bdl_assets.reporting.sections import Report, Section, Values
-from bdl_assets.reporting.wording import span
+from bdl_assets.reporting.wording import model_name, span
 from bdl_assets.stats.bounds import MARGIN
 from bdl_assets.sweeps.analysis.recommendations import ENSEMBLE_MARGIN
+from bdl_assets.sweeps.choice import read_choices
 
 _TITLE = "What to build"
-_CHEAPEST = f"The cheapest architecture within {MARGIN:.0%} of the best on validation rows has"
+_MOST_MODELS_NAMED = 3
 _RECOMMENDATIONS = "FROM recommendations WHERE study = $study ORDER BY ALL"
 _CASES = """
 WITH tied AS (
@@ -38,15 +40,30 @@ def paragraphs(reader: Reader, *, by_method: bool) -> Iterator[Paragraph]:
     table = reader.frame(_RECOMMENDATIONS)
     if table.empty:
         return
+    study = reader.definition
+    sentences = [_winning_models(reader)] if study["models"] > 1 else []
+    cheapest = table[table["rule"] == "cheapest_tied"]
+    subject, best = ("Each model's", "its best") if study["models"] > 1 else ("The", "the best")
+    opening = (
+        f"{subject} cheapest architecture within {MARGIN:.0%} of {best} on validation rows has"
+    )
     if by_method:
-        choices = [
-            f"{_architectures(rows)} for {method}"
-            for method, rows in table[table["rule"] == "cheapest_tied"].groupby("method")
-        ]
-        yield Paragraph(_TITLE, f"{_CHEAPEST} {'; '.join(choices)}.")
+        parts = [f"{_architectures(rows)} for {name}" for name, rows in cheapest.groupby("method")]
+        sentences.append(f"{opening} {'; '.join(parts)}.")
     else:
-        study = reader.definition
-        yield Paragraph(_TITLE, " ".join(_advice(table, study["widths"], study["ensemble_sizes"])))
+        sentences.append(f"{opening} {_architectures(cheapest)}.")
+        sentences += _advice(table, study["widths"], study["ensemble_sizes"])
+    yield Paragraph(_TITLE, " ".join(sentences))
+
+
+def _winning_models(reader: Reader) -> str:
+    wins = Counter(model_name(*choice.model) for choice in read_choices(reader))
+    named = wins.most_common(_MOST_MODELS_NAMED)
+    parts = [f"{name} on {count(datasets, 'dataset')}" for name, datasets in named]
+    if rest := wins.total() - sum(datasets for _, datasets in named):
+        parts.append(f"others on {rest:,}")
+    winners = listed(parts) if len(wins) > 1 else named[0][0]
+    return f"The model with the least validation L1 is {winners}; its lead is not tested."
 
 
 def _architectures(rows: pd.DataFrame) -> str:
@@ -56,15 +73,14 @@ def _architectures(rows: pd.DataFrame) -> str:
 def _advice(table: pd.DataFrame, widths: list[int], sizes: list[int]) -> Iterator[str]:
     by_rule = {rule: rows.set_index(["dataset", "variant"]) for rule, rows in table.groupby("rule")}
     best, cheapest = by_rule["best"], by_rule["cheapest_tied"]
-    yield f"{_CHEAPEST} {_architectures(cheapest)}."
     yield from _saving(cheapest, best)
     yield from _saturation(by_rule["saturating_width"]["width"], widths)
     by_criterion = span(by_rule["information_criterion"]["width"])
     yield f"The information criterion chooses width {by_criterion}."
     if "smallest_ensemble" in by_rule and len(sizes) > 1:
         yield (
-            f"Coming within {ENSEMBLE_MARGIN:.0%} of an ensemble of {sizes[-1]} takes one of"
-            f" {span(by_rule['smallest_ensemble']['ensemble_size'])}."
+            f"The smallest ensemble within {ENSEMBLE_MARGIN:.0%} of the largest, {sizes[-1]}, has"
+            f" size {span(by_rule['smallest_ensemble']['ensemble_size'])}."
         )
     if best["replicates"].min() == 1:
         yield "A choice made on one replicate may be luck."
@@ -103,7 +119,9 @@ def _read_section(report: Report) -> Values:
     cases = report.rows(_CASES)
     if not cases:
         return None
+    choices = {(choice.dataset, *choice.model): choice for choice in read_choices(report)}
     for case in cases:
+        case["to_build"] = choices.get((case["dataset"], case["method"], case["variant"]))
         evidence = METHODS[case["method"]].CAPABILITIES.evidence
         case["rule"] = {row["rule"]: row for row in case["rules"]}
         case["by_evidence"] = case["rule"].get(evidence.rule) if evidence else None

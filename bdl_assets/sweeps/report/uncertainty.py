@@ -9,6 +9,7 @@ from bdl_assets.reporting.figure import csv_files
 from bdl_assets.reporting.finding import Paragraph
 from bdl_assets.reporting.reader import Reader
 from bdl_assets.reporting.sections import Report, Section, Values
+from bdl_assets.reporting.wording import number
 
 _SHOWN_METRICS = (
     "l1", "nll", "crps", "raw_coverage_90", "coverage_90", "interval_width_90",
@@ -54,7 +55,7 @@ def paragraphs(reader: Reader) -> Iterator[Paragraph]:
 
 
 def _range(shares: pd.Series) -> str:
-    low, high = f"{shares.min():.0%}", f"{shares.max():.0%}"
+    low, high = number(shares.min(), ".0%"), number(shares.max(), ".0%")
     return low if low == high else f"{low} to {high}"
 
 

@@ -49,6 +49,10 @@ def echo_json(columns: Sequence[str], rows: Iterable[Row]) -> None:
     sys.stdout.write("]\n")
 
 
+def echo_heading(text: str) -> None:
+    click.echo(f"-- {_shown(text)}")
+
+
 def _shown(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:.6g}"

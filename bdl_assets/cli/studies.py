@@ -1,5 +1,7 @@
 """`bdl run`, `bdl plan`, `bdl studies` and `bdl init`."""
 
+import sys
+from collections.abc import Sequence
 from typing import Any
 
 import click
@@ -22,6 +24,14 @@ from bdl_assets.cli.output import echo_table
     default="auto",
     help="auto takes a GPU if there is one.",
 )
+@click.option(
+    "--dataset",
+    "datasets",
+    multiple=True,
+    metavar="LABEL",
+    help="Train only on these datasets: a label, a pattern such as 'poly02-*', or parts of a label,"
+    " such as gaussian or poly02-10db. May be repeated.",
+)
 @click.option("--image", metavar="FILE", help="For image-attack: your own photograph.")
 @scheduler_option
 @warehouse_option
@@ -36,9 +46,15 @@ def run(study: str, **options: Any) -> None:
         outcome = run_study(study, progress=True, **options)
     if outcome.fits:
         click.echo(f"{outcome.study}: {outcome.fits:,} fits, {outcome.trained:,} trained now.\n")
-    for sentence in outcome.findings:
-        click.echo(f"- {sentence}")
+    echo_results(outcome.answer, outcome.findings)
     click.echo(f"\nReport: {outcome.report}")
+
+
+def echo_results(answer: str, findings: Sequence[str]) -> None:
+    """In a terminal the findings are left to the report, or they would scroll the answer away."""
+    click.echo(answer)
+    if not sys.stdout.isatty():
+        click.echo("".join(f"\n- {sentence}" for sentence in findings))
 
 
 @click.command()

@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from bdl_assets.cli.options import resumable, warehouse_option
+from bdl_assets.cli.studies import echo_results
 from bdl_assets.core.errors import InputError
 from bdl_assets.tables.options import Reading, Roles, naming_flags
 
@@ -90,8 +91,7 @@ def fit(
     roles = Roles(target=target, drop=drop, group=group, time=time, category=category)
     with resumable(), naming_flags():
         run = fit_table(file, Reading(**reading), roles, out, seed, Layout.at(warehouse))
-    for sentence in run.findings:
-        click.echo(f"- {sentence}")
+    echo_results(run.answer, run.findings)
     click.echo(f"\nStudy: {run.study}\nModel: {out}\nReport: {out / REPORT}")
 
 

@@ -1,16 +1,21 @@
 """Asset keys and partition keys, which are public, and the events that carry them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
 
 import dagster as dg
+import pandas as pd
+from pandas.api.types import is_numeric_dtype
 
 from bdl_assets.core.identity import content_id
-from bdl_assets.pipeline.batches import Partition
 from bdl_assets.pipeline.checks import DESCRIPTIONS, Check
-from bdl_assets.pipeline.score import size_key
+from bdl_assets.pipeline.partitions import Partition, size_key
+from bdl_assets.pipeline.stage import Link, Markdown
 from bdl_assets.study.definition import Study
 
 DATA_VERSION = "dagster/data_version"
+BACKFILL = "dagster/backfill"
 _DIMENSIONS = ("architecture", "ensemble_size")
 
 
@@ -32,7 +37,7 @@ def dataset_partitions(study: Study) -> dg.StaticPartitionsDefinition:
 
 
 def network_partitions(study: Study, method: str) -> dg.StaticPartitionsDefinition:
-    return dg.StaticPartitionsDefinition([shape.key for shape in study.architectures_of(method)])
+    return dg.StaticPartitionsDefinition([each.key for each in study.architectures_of(method)])
 
 
 def ensemble_partitions(study: Study, method: str) -> dg.MultiPartitionsDefinition:
@@ -54,15 +59,46 @@ def record(
     """Logs a partition at once, and not as the step's output, which a whole range would share.
 
     So each partition has its own metadata and data version, and shows as soon as it is stored.
+    An incomplete one is only observed, unless a backfill needs it to go on to the next asset.
+    `status` shows it as missing again once that backfill has ended.
     """
-    context.log_event(
-        dg.AssetMaterialization(
-            asset or context.asset_key,
-            partition=partition_key(partition.key),
-            metadata={"content_id": partition.content_id, **partition.metadata},
-            tags={DATA_VERSION: partition.content_id},
-        )
+    asset, key = asset or context.asset_key, partition_key(partition.key)
+    metadata = metadata_of({"content_id": partition.content_id, **partition.metadata})
+    if partition.complete or (BACKFILL in context.run.tags and asset == context.asset_key):
+        tags = {DATA_VERSION: partition.content_id}
+        context.log_event(dg.AssetMaterialization(asset, None, metadata, key, tags))
+    else:
+        context.log_event(dg.AssetObservation(asset, partition=key, metadata=metadata))
+
+
+def recorded_versions(instance: dg.DagsterInstance, asset: dg.AssetKey) -> dict[str, str]:
+    """The content id of each partition, as Dagster last saw it."""
+    tags = instance.event_log_storage.get_latest_tags_by_partition(
+        asset, dg.DagsterEventType.ASSET_MATERIALIZATION, [DATA_VERSION]
     )
+    return {key: found[DATA_VERSION] for key, found in tags.items()}
+
+
+def metadata_of(values: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: _metadata_value(value) for name, value in values.items()}
+
+
+def _metadata_value(value: Any) -> Any:
+    match value:
+        case Markdown(text):
+            return dg.MetadataValue.md(text)
+        case Link(url):
+            return dg.MetadataValue.url(url)
+        case Path():
+            return dg.MetadataValue.path(value)
+        case pd.DataFrame():
+            rows = value.astype(object).where(value.notna(), None).to_dict("records")
+            columns = [
+                dg.TableColumn(name, "float" if is_numeric_dtype(value[name]) else "string")
+                for name in value
+            ]
+            return dg.MetadataValue.table(list(map(dg.TableRecord, rows)), dg.TableSchema(columns))
+    return value
 
 
 def check_specs(asset: dg.AssetKey, names: Sequence[str]) -> list[dg.AssetCheckSpec]:

@@ -1,20 +1,32 @@
 """The partitioned assets: datasets, networks and ensembles."""
 
+import json
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import dagster as dg
 
 from bdl_assets.defs import events
-from bdl_assets.defs.events import asset_key, check_result, check_specs, record
+from bdl_assets.defs.events import (
+    BACKFILL,
+    asset_key,
+    check_result,
+    check_specs,
+    record,
+    recorded_versions,
+)
+from bdl_assets.defs.pool import POOL, Terminal
 from bdl_assets.defs.resources import Compute, Warehouse
 from bdl_assets.nets.architecture import Architecture
-from bdl_assets.pipeline.batches import Advance
 from bdl_assets.pipeline.checks import dataset_checks_of, realised_snr
-from bdl_assets.pipeline.datasets import make_datasets
+from bdl_assets.pipeline.datasets import make_datasets, replicates_by_label
 from bdl_assets.pipeline.fit import fit_architectures
+from bdl_assets.pipeline.partitions import datasets_id
 from bdl_assets.pipeline.score import score_ensembles
-from bdl_assets.study.definition import Study
+from bdl_assets.store.layout import Layout
+from bdl_assets.study.definition import Selection, Study
+
+DATASETS = "bdl/datasets"  # the tag of a run that is for some datasets only, as a JSON list
 
 
 def _partitioned(
@@ -40,28 +52,30 @@ def datasets_asset(study: Study) -> dg.AssetsDefinition:
     @_partitioned(
         study,
         "datasets",
-        description="The points of every replicate and split.",
+        description="The points of every replicate and split. In a backfill, the partitions"
+        " that are selected here are the only datasets that are trained on.",
         partitions_def=events.dataset_partitions(study),
         kinds={"numpy"},
         checks=checks,
     )
     def datasets(context: dg.AssetExecutionContext, warehouse: Warehouse) -> Iterator[Any]:
-        registered, layout = warehouse.open(study)
-        for partition in make_datasets(registered, context.partition_keys, layout):
+        current, layout = warehouse.open(study, replace_results=False)
+        for partition in make_datasets(current, context.partition_keys, layout):
             record(context, partition)
         if checks:
-            yield check_result(realised_snr(registered, layout))
+            yield check_result(realised_snr(current, layout))
 
     return datasets
 
 
-def networks_asset(study: Study, method: str, advance: Advance) -> dg.AssetsDefinition:
+def networks_asset(study: Study, method: str, terminal: Terminal) -> dg.AssetsDefinition:
     @_partitioned(
         study,
         method,
         "networks",
-        pool="gpu",
-        description="An architecture's weights for all datasets, variants and replicates.",
+        pool=POOL,
+        description="An architecture's weights for all variants and replicates. It trains on every"
+        " dataset, unless the same backfill selects some partitions of `datasets`.",
         partitions_def=events.network_partitions(study, method),
         deps=[
             dg.AssetDep(asset_key(study, "datasets"), partition_mapping=dg.AllPartitionMapping())
@@ -72,9 +86,11 @@ def networks_asset(study: Study, method: str, advance: Advance) -> dg.AssetsDefi
         context: dg.AssetExecutionContext, warehouse: Warehouse, compute: Compute
     ) -> Iterator[Any]:
         architectures = [Architecture.parse(key) for key in context.partition_keys]
+        terminal.take_turn(context)
         (registered, layout), runner = warehouse.open(study), compute.runner()
+        datasets = _draw_selected_datasets(context, registered, layout)
         for partition in fit_architectures(
-            registered, method, architectures, layout, runner, advance
+            registered, method, architectures, layout, runner, terminal.advance, datasets
         ):
             record(context, partition)
         yield from ()
@@ -82,30 +98,66 @@ def networks_asset(study: Study, method: str, advance: Advance) -> dg.AssetsDefi
     return networks
 
 
-def ensembles_asset(study: Study, method: str, advance: Advance) -> dg.AssetsDefinition:
+def ensembles_asset(study: Study, method: str, terminal: Terminal) -> dg.AssetsDefinition:
+    networks_key = asset_key(study, method, "networks")
+
     @_partitioned(
         study,
         method,
         "ensembles",
-        description="The model G(width, depth, members), scored. Trains any network it lacks.",
+        pool=POOL,
+        description="The model G(width, depth, members), with its test scores by dataset. It first"
+        " trains the networks that it lacks.",
         partitions_def=events.ensemble_partitions(study, method),
-        deps=[asset_key(study, method, "networks")],
+        deps=[networks_key],
         kinds={"parquet"},
     )
     def ensembles(
         context: dg.AssetExecutionContext, warehouse: Warehouse, compute: Compute
     ) -> Iterator[Any]:
         wanted: dict[Architecture, list[int]] = {}
-        for architecture, size in sorted(key.split("|") for key in context.partition_keys):
-            wanted.setdefault(Architecture.parse(architecture), []).append(
-                int(size.removeprefix("m"))
-            )
+        for key, size in sorted(key.split("|") for key in context.partition_keys):
+            wanted.setdefault(Architecture.parse(key), []).append(int(size.removeprefix("m")))
+        terminal.take_turn(context)
         (registered, layout), runner = warehouse.open(study), compute.runner()
-        for partition in fit_architectures(registered, method, wanted, layout, runner, advance):
-            if partition.metadata["trained_now"]:
-                record(context, partition, asset_key(study, method, "networks"))
-        for partition in score_ensembles(registered, method, wanted, layout, runner, advance):
+        datasets = _draw_selected_datasets(context, registered, layout)
+        work = registered, method, wanted, layout, runner, terminal.advance, datasets
+        recorded = recorded_versions(context.instance, networks_key)
+        for partition in fit_architectures(*work):
+            unseen = partition.complete and recorded.get(partition.key[0]) != partition.content_id
+            if unseen or partition.metadata["trained_now"]:
+                record(context, partition, networks_key)
+        for partition in score_ensembles(*work):
             record(context, partition)
         yield from ()
 
     return ensembles
+
+
+def _draw_selected_datasets(
+    context: dg.AssetExecutionContext, study: Study, layout: Layout
+) -> Selection:
+    """The datasets that a run is for. Those that Dagster has not seen are drawn and recorded."""
+    asset, selected = asset_key(study, "datasets"), _selected_datasets(context, study)
+    recorded = recorded_versions(context.instance, asset)
+    unseen = [
+        label
+        for label, replicates in replicates_by_label(study).items()
+        if (selected is None or label in selected)
+        and recorded.get(label) != datasets_id(replicates)
+    ]
+    for partition in make_datasets(study, unseen, layout):
+        record(context, partition, asset)
+    return selected
+
+
+def _selected_datasets(context: dg.AssetExecutionContext, study: Study) -> Selection:
+    """Those of `bdl run --dataset`, or the partitions of `datasets` that its backfill targets."""
+    tags, asset = context.run.tags, asset_key(study, "datasets")
+    if DATASETS in tags:
+        return frozenset(json.loads(tags[DATASETS]))
+    backfill = context.instance.get_backfill(tags[BACKFILL]) if BACKFILL in tags else None
+    if not backfill or asset not in (backfill.asset_selection or ()):
+        return None
+    target = backfill.get_asset_backfill_data(context.repository_def.asset_graph).target_subset
+    return frozenset(target.get_partitions_subset(asset).get_partition_keys())

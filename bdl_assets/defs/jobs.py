@@ -9,13 +9,17 @@ from typing import Any
 import dagster as dg
 from pydantic import Field
 
+from bdl_assets.defs.pool import POOL
 from bdl_assets.defs.resources import Compute, Warehouse
 from bdl_assets.defs.run import materialise_study
 from bdl_assets.library import as_last_run, warehouse_study
-from bdl_assets.pipeline.growth import at_next_look
+from bdl_assets.pipeline.growth import at_next_look, is_due
 from bdl_assets.pipeline.reproduction import reproduce
 from bdl_assets.store.layout import Layout
-from bdl_assets.study.definition import Study
+from bdl_assets.store.manifest import manifest_of
+from bdl_assets.store.registration import as_stored
+from bdl_assets.study.definition import Selection, Study
+from bdl_assets.study.selection import select_datasets
 
 
 class StudyConfig(dg.Config):
@@ -26,30 +30,59 @@ class SampleConfig(StudyConfig):
     fits: int = Field(default=12, ge=1, description="How many to train again.")
 
 
-def _run(context: dg.OpExecutionContext, study: Study, layout: Layout, compute: Compute) -> None:
-    run = materialise_study(study, layout, compute)
-    context.log.info(f"{run.study}: {run.fits:,} fits, {run.trained:,} trained now. {run.report}")
+class RerunConfig(StudyConfig):
+    datasets: list[str] = Field(
+        default=[],
+        description="Train only on these. Each is a label, a pattern such as poly02-*, or parts of"
+        " a label, such as gaussian or poly02-10db. Default: all.",
+    )
 
 
-@dg.op(pool="gpu")
-def rerun(
-    context: dg.OpExecutionContext, config: StudyConfig, warehouse: Warehouse, compute: Compute
+def _run(
+    context: dg.OpExecutionContext,
+    study: Study,
+    layout: Layout,
+    compute: Compute,
+    why_idle: str,
+    datasets: Selection = None,
 ) -> None:
-    """Does what `bdl run` does."""
+    run = materialise_study(study, layout, compute, datasets=datasets, holds_pool=True)
+    outcome = f"Trained {run.trained:,} of {run.fits:,} fits." if run.trained else why_idle
+    context.log.info(f"{run.study}: {outcome}\n\n{run.answer}\n\n{run.report}")
+    context.instance.add_run_tags(context.run_id, {"outcome": outcome})  # the list of runs shows it
+
+
+@dg.op(pool=POOL)
+def rerun(
+    context: dg.OpExecutionContext, config: RerunConfig, warehouse: Warehouse, compute: Compute
+) -> None:
+    """Does what `bdl run` does, for all of a study's datasets or for some."""
     layout = Layout.at(warehouse.folder)
-    _run(context, warehouse_study(config.study, layout), layout, compute)
+    study = warehouse_study(config.study, layout)
+    why_idle = "Nothing to train: every fit that was asked for is stored."
+    _run(context, study, layout, compute, why_idle, select_datasets(study, config.datasets))
 
 
-@dg.op(pool="gpu")
+@dg.op(pool=POOL)
 def add_replicates(
     context: dg.OpExecutionContext, config: StudyConfig, warehouse: Warehouse, compute: Compute
 ) -> None:
     """Takes a study's next look, or finishes its current one."""
     layout = Layout.at(warehouse.folder)
-    _run(context, at_next_look(as_last_run(config.study, layout), layout), layout, compute)
+    study = as_last_run(config.study, layout)
+    larger = at_next_look(study, layout)
+    if not study.may_grow:
+        why_idle = "No replicates added: the study sets no max_replicates above its replicates."
+    elif larger != as_stored(layout, study):
+        why_idle = "Replicates added, whose fits another study had stored already."
+    elif is_due(manifest_of(layout, study.name), study.kind, layout):
+        why_idle = "No replicates added: the current ones had to be judged first."
+    else:
+        why_idle = "No replicates added: every verdict is settled, or at max_replicates."
+    _run(context, larger, layout, compute, why_idle)
 
 
-@dg.op(pool="gpu")
+@dg.op(pool=POOL)
 def check_reproduction(
     context: dg.OpExecutionContext, config: SampleConfig, warehouse: Warehouse, compute: Compute
 ) -> None:

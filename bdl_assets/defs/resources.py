@@ -11,7 +11,8 @@ from bdl_assets.defs.instance import claim
 from bdl_assets.nets.choice import check_choice
 from bdl_assets.store.activity import at_work
 from bdl_assets.store.layout import Layout
-from bdl_assets.store.registration import register
+from bdl_assets.store.manifest import manifest_path
+from bdl_assets.store.registration import as_stored, register
 from bdl_assets.study.definition import Study
 from bdl_assets.work.cluster import Cluster
 from bdl_assets.work.runner import Runner
@@ -31,9 +32,14 @@ class Warehouse(dg.ConfigurableResource):
         with at_work(Layout.at(self.folder).create()):
             yield self
 
-    def open(self, study: Study) -> tuple[Study, Layout]:
-        """Makes this definition the warehouse's latest, and gives it any added replicates."""
+    def open(self, study: Study, *, replace_results: bool = True) -> tuple[Study, Layout]:
+        """Makes this definition the warehouse's latest, and gives it any added replicates.
+
+        The tables show only the latest. Without `replace_results`, an earlier one stays the latest.
+        """
         layout = Layout.at(self.folder)
+        if not replace_results and manifest_path(layout, study.name).exists():
+            return as_stored(layout, study), layout
         return register(layout, study), layout
 
 

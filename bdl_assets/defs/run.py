@@ -1,9 +1,11 @@
 """Materialising a whole study in this process, with a ranged run for each partitioned asset."""
 
+import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import dagster as dg
@@ -15,19 +17,23 @@ from sqlalchemy.exc import OperationalError
 from bdl_assets.core.errors import RunError
 from bdl_assets.core.formatting import listed
 from bdl_assets.defs.assets import study_assets
+from bdl_assets.defs.events import group_name
+from bdl_assets.defs.grid import DATASETS
 from bdl_assets.defs.instance import open_instance, owner_tags
-from bdl_assets.defs.pending import pending_ranges
+from bdl_assets.defs.pool import Terminal
 from bdl_assets.defs.resources import Compute, Warehouse
+from bdl_assets.defs.status import correct_study, mark_correct, pending_ranges
 from bdl_assets.experiments.image.kind import with_image
 from bdl_assets.library import find_study
-from bdl_assets.pipeline.plan import make_plan
+from bdl_assets.pipeline.plan import Plan, make_plan
 from bdl_assets.pipeline.results import open_results
 from bdl_assets.store.activity import at_work, taking_turns
 from bdl_assets.store.layout import Layout
-from bdl_assets.store.registration import as_stored
+from bdl_assets.store.registration import as_stored, register
 from bdl_assets.store.shards import DamagedError
 from bdl_assets.store.verify import verify_shards
-from bdl_assets.study.definition import Study
+from bdl_assets.study.definition import Selection, Study
+from bdl_assets.study.selection import select_datasets
 
 WHOLE_STUDY = "bdl/study"  # the tag of a run that is one stage of a whole study
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
@@ -40,6 +46,7 @@ class StudyRun:
     trained: int  # the fits that were not yet stored
     findings: list[str]
     report: Path
+    answer: str = ""  # what the findings come to, in a few lines
 
 
 def run_study(
@@ -51,9 +58,11 @@ def run_study(
     progress: bool = False,
     image: str | os.PathLike[str] | None = None,
     scheduler: str | None = None,
+    datasets: str | Iterable[str] = (),
 ) -> StudyRun:
     """Run a preset or a study file, as `bdl run` does. Stored work is not done again.
 
+    `datasets` limits the training to those labels, as `--dataset` does.
     Wrong input raises a ValueError before any work.
     """
     layout = Layout.at(warehouse)
@@ -61,31 +70,57 @@ def run_study(
     if image is not None:
         definition = with_image(definition, Path(image))
     compute = Compute(engine=engine, device=device, scheduler=scheduler)
-    return materialise_study(definition, layout, compute, progress)
+    selected = select_datasets(definition, [datasets] if isinstance(datasets, str) else datasets)
+    return materialise_study(definition, layout, compute, progress, datasets=selected)
 
 
 def materialise_study(
-    definition: Study, layout: Layout, compute: Compute, progress: bool = False
+    study: Study,
+    layout: Layout,
+    compute: Compute,
+    progress: bool = False,
+    *,
+    datasets: Selection = None,
+    holds_pool: bool = False,
 ) -> StudyRun:
+    """`holds_pool` says that the caller is a run which has its place in the pool already."""
     console = Console(stderr=True, quiet=not progress, highlight=False, markup=False)
     runner = compute.runner()
     _ = runner.workers  # a cluster that cannot be reached is reported before anything is stored
     threads = 1 if compute.scheduler else runner.threads
     if not layout.exists:  # wrong input must not leave a warehouse behind
-        make_plan(definition, layout, threads)
-    for stage in definition.kind.stages(definition):
-        stage.preflight(definition, layout)
+        make_plan(study, layout, threads, datasets)
+    for stage in study.kind.stages(study):
+        stage.preflight(study, layout)
 
     def waiting() -> None:
-        console.print(f"Waiting for another run of {definition.name} to end.")
+        console.print(f"Waiting for another run of {study.name} to end.")
 
-    with _storage_failures(layout), taking_turns(layout, definition.name, waiting), at_work(layout):
+    def attempt() -> StudyRun:
+        plan = make_plan(as_stored(layout, study), layout, threads, datasets)
+        current = register(layout, study)
+        _run_assets(current, layout, compute, plan, datasets, holds_pool, console)
+        with open_results(current, layout) as results:
+            answer, findings = (
+                study.kind.answer(results.reader),
+                study.kind.findings(results.reader),
+            )
+        return StudyRun(
+            study=study.name,
+            fits=plan.fits,
+            trained=plan.to_train,
+            findings=list(map(str, findings)),
+            report=layout.report(study.name),
+            answer=answer.as_text(),
+        )
+
+    with _storage_failures(layout), taking_turns(layout, study.name, waiting), at_work(layout):
         try:
-            return _materialise(definition, layout, compute, threads, console)
+            return attempt()
         except DamagedError:
             for path, fault in verify_shards(layout).faults.items():
                 console.print(f"{path} is {fault}, and will be computed again.", soft_wrap=True)
-            return _materialise(definition, layout, compute, threads, console)
+            return attempt()
 
 
 @contextmanager
@@ -103,45 +138,47 @@ def _storage_failures(layout: Layout) -> Iterator[None]:
         ) from error
 
 
-def _materialise(
-    definition: Study, layout: Layout, compute: Compute, threads: int, console: Console
-) -> StudyRun:
-    store = Warehouse(folder=str(layout.root))
-    plan = make_plan(as_stored(layout, definition), layout, threads)
-    definition, _ = store.open(definition)
+def _run_assets(
+    study: Study,
+    layout: Layout,
+    compute: Compute,
+    plan: Plan,
+    datasets: Selection,
+    holds_pool: bool,
+    console: Console,
+) -> None:
     if plan.fits:
-        console.print(f"{definition.name}: {plan.to_train:,} of {plan.fits:,} fits to train")
+        console.print(f"{study.name}: {plan.to_train:,} of {plan.fits:,} fits to train")
     bar = Progress(*Progress.get_default_columns(), TimeElapsedColumn(), console=console)
     # The last part of the bar stands for publishing and drawing.
     task = bar.add_task("starting", total=plan.seconds * 1.03 + 1)
-    assets = study_assets(definition, lambda seconds: bar.advance(task, seconds))
+    terminal = Terminal(partial(bar.advance, task), None if holds_pool else console.print)
+    assets = study_assets(study, terminal)
+    resources = {"warehouse": Warehouse(folder=str(layout.root)), "compute": compute}
+    tags = owner_tags() | {WHOLE_STUDY: study.name}
+    if datasets is not None:
+        tags[DATASETS] = json.dumps(sorted(datasets))
 
-    def materialise(label: str, selection: list[dg.AssetKey], tags: dict[str, str]) -> None:
+    def materialise(stage: str, label: str, keys: list[dg.AssetKey], span: dict[str, str]) -> None:
         bar.update(task, description=label)
         if not console.is_terminal:  # where the bar is drawn only at the end
             console.print(label)
-        dg.materialize(
-            assets,
-            selection=selection,
-            instance=instance,
-            resources={"warehouse": store, "compute": compute},
-            run_config=_QUIET,
-            tags=owner_tags() | {WHOLE_STUDY: definition.name} | tags,
+        job = dg.define_asset_job(f"{group_name(study)}__{stage}", keys)
+        definitions = dg.Definitions(assets=assets, jobs=[job], resources=resources)
+        definitions.resolve_job_def(job.name).execute_in_process(
+            run_config=_QUIET, instance=instance, tags=tags | span
         )
 
     with open_instance(layout) as instance, bar:
-        for pending in pending_ranges(definition, plan, layout, instance):
+        for pending in pending_ranges(study, layout, instance, datasets):
             span = {
                 "dagster/asset_partition_range_start": pending.first,
                 "dagster/asset_partition_range_end": pending.last,
             }
-            materialise(pending.asset.to_user_string(), [pending.asset], span)
+            stage = "__".join(pending.asset.path[1:])
+            materialise(stage, pending.asset.to_user_string(), [pending.asset], span)
+        names = [stage.name for stage in study.kind.stages(study)]
         whole = [asset.key for asset in assets if asset.partitions_def is None]
-        names = [stage.name for stage in definition.kind.stages(definition)]
-        materialise(listed([*names, "figures", "report"]), whole, {})
+        materialise("results", listed([*names, "figures", "report"]), whole, {})
+        (mark_correct if datasets is None else correct_study)(study, layout, instance)
         bar.update(task, description="done", total=1, completed=1)
-
-    with open_results(definition, layout) as results:
-        sentences = [str(paragraph) for paragraph in definition.kind.findings(results.reader)]
-    report = layout.report(definition.name)
-    return StudyRun(definition.name, plan.fits, plan.to_train, sentences, report)

@@ -2,20 +2,27 @@
 
 import json
 import time
-from collections.abc import Mapping, Sequence
-from itertools import chain
+from collections.abc import Sequence
 
 import dagster as dg
-from dagster._core.execution.backfill import BulkActionsFilter, BulkActionStatus
 
 from bdl_assets.core.errors import InputError
 from bdl_assets.core.identity import content_id
-from bdl_assets.defs.instance import IN_PROGRESS, fail_abandoned_runs
+from bdl_assets.defs.events import asset_key
+from bdl_assets.defs.instance import fail_abandoned_runs
 from bdl_assets.defs.jobs import RERUN, request
 from bdl_assets.defs.run import WHOLE_STUDY
+from bdl_assets.defs.status import (
+    busy_studies,
+    correct_status,
+    latest_materialisation,
+    trained_assets,
+)
 from bdl_assets.library import table_files, warehouse_study
+from bdl_assets.pipeline.stages import METRICS, REPORT
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.manifest import readable_manifests
+from bdl_assets.study.definition import Study
 
 _CAUSE = "bdl/cause"
 _FIRST_PAUSE_SECONDS = 300
@@ -47,48 +54,50 @@ def table_changed(context: dg.SensorEvaluationContext) -> dg.SensorResult:
     return dg.SensorResult(run_requests=requests, skip_reason=skip, cursor=json.dumps(seen))
 
 
-def refresh_sensor(studies: Mapping[str, Sequence[dg.AssetsDefinition]]) -> dg.SensorDefinition:
-    whole = {
-        name: [a.key for a in assets if not a.partitions_def] for name, assets in studies.items()
-    }
-    grids = {name: [a.key for a in assets if a.partitions_def] for name, assets in studies.items()}
+def refresh_sensor(
+    studies: Sequence[Study], assets: Sequence[dg.AssetsDefinition]
+) -> dg.SensorDefinition:
+    names, read_at = {study.name for study in studies}, time.time()
+    whole = [key for a in assets if not a.partitions_def for key in a.keys if key.path[0] in names]
 
     @dg.sensor(
-        asset_selection=[key for keys in whole.values() for key in keys],
+        asset_selection=whole,
         minimum_interval_seconds=15,
         default_status=dg.DefaultSensorStatus.RUNNING,
     )
     def refresh_results(context: dg.SensorEvaluationContext) -> dg.SensorResult:
-        """Once a backfill ends, brings its study's tables, figures and report up to date."""
+        """Once a backfill ends, brings its study's tables, figures and report up to date.
+
+        It also has Dagster show as missing the partitions that an edit has made out of date.
+        """
         instance, requests = context.instance, []
         fail_abandoned_runs(instance)
-        busy = _busy_studies(instance)
-        for name in studies.keys() - busy:
-            grid = [key for key in grids[name] if key.path[-1] != "datasets"]
-            latest = _latest(instance, grid)
-            made = [_latest(instance, [dg.AssetKey([name, end])]) for end in ("metrics", "report")]
-            if latest and any(not last or last.storage_id < latest.storage_id for last in made):
-                run = instance.get_run_by_id(latest.run_id)
-                if not (run and WHOLE_STUDY in run.tags):  # which refreshes them by itself
-                    wanted = dg.RunRequest(asset_selection=whole[name])
-                    cause = f"{name} {latest.storage_id}"
-                    requests += next_attempt(cause, attempts(instance, cause), wanted)
+        busy, published = busy_studies(instance), []
+        for study in (study for study in studies if study.name not in busy):
+            if cause := _unpublished(instance, study):
+                keys = [key for key in whole if key.path[0] == study.name]
+                wanted = dg.RunRequest(asset_selection=keys, tags={"study": study.name})
+                requests += next_attempt(cause, attempts(instance, cause), wanted)
+            else:
+                published.append(study)
+        # Not the others yet, since this wipes the events that their refresh is requested for.
+        correct_status(published, Layout.at(), instance, read_at)
         skip = None if requests else "No refresh is due."
         return dg.SensorResult(run_requests=requests, skip_reason=skip)
 
     return refresh_results
 
 
-def _latest(instance: dg.DagsterInstance, keys: list[dg.AssetKey]) -> dg.EventLogRecord | None:
-    records = (r for key in keys for r in instance.fetch_materializations(key, limit=1).records)
-    return max(records, key=lambda record: record.storage_id, default=None)
-
-
-def _busy_studies(instance: dg.DagsterInstance) -> set[str]:
-    runs = instance.get_runs(dg.RunsFilter(statuses=[*IN_PROGRESS, dg.DagsterRunStatus.QUEUED]))
-    backfills = instance.get_backfills(BulkActionsFilter(statuses=[BulkActionStatus.REQUESTED]))
-    selections = [run.asset_selection for run in runs], [b.asset_selection for b in backfills]
-    return {key.path[0] for keys in chain(*selections) for key in keys or ()}
+def _unpublished(instance: dg.DagsterInstance, study: Study) -> str | None:
+    """A name for the latest training, if the study's results are older than that."""
+    latest = latest_materialisation(instance, trained_assets(study))
+    run = instance.get_run_by_id(latest.run_id) if latest else None
+    # Without a run, the event only repeats an earlier one. A whole study's run refreshes by itself.
+    if not latest or not run or WHOLE_STUDY in run.tags:
+        return None
+    results = (latest_materialisation(instance, [asset_key(study, n)]) for n in (METRICS, REPORT))
+    behind = any(not result or result.storage_id < latest.storage_id for result in results)
+    return f"{study.name} {latest.storage_id}" if behind else None
 
 
 def attempts(instance: dg.DagsterInstance, cause: str) -> list[dg.RunRecord]:

@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from bdl_assets.pipeline.effort import batch_bytes
 from bdl_assets.study.cells import Cell
@@ -22,15 +21,6 @@ Advance = Callable[[float], None]
 
 def ignore_progress(seconds: float) -> None:
     """An `Advance` for callers that show no progress."""
-
-
-@dataclass(frozen=True)
-class Partition:
-    """A finished partition of an asset."""
-
-    key: tuple[str, ...]  # a value for each dimension
-    content_id: str
-    metadata: dict[str, Any]
 
 
 def grouped(items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[list[Item]]:

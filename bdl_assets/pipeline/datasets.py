@@ -5,10 +5,9 @@ from functools import lru_cache
 
 import numpy as np
 
-from bdl_assets.core.identity import content_id
 from bdl_assets.data.dataset import Dataset
 from bdl_assets.data.spec import Replicate
-from bdl_assets.pipeline.batches import Partition
+from bdl_assets.pipeline.partitions import Partition, datasets_id
 from bdl_assets.store.datasets import read_dataset, write_dataset
 from bdl_assets.store.layout import Layout
 from bdl_assets.study.definition import Study
@@ -36,10 +35,6 @@ def replicates_by_label(study: Study) -> dict[str, list[Replicate]]:
     for replicate in study.datasets:
         groups.setdefault(replicate.spec.label, []).append(replicate)
     return groups
-
-
-def datasets_id(replicates: Iterable[Replicate]) -> str:
-    return content_id([replicate.dataset_id for replicate in replicates])
 
 
 def make_datasets(study: Study, labels: Iterable[str], layout: Layout) -> Iterator[Partition]:

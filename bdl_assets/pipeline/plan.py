@@ -19,7 +19,7 @@ from bdl_assets.pipeline.fit import untrained
 from bdl_assets.pipeline.score import unscored
 from bdl_assets.store.layout import Layout
 from bdl_assets.study.cells import Cell
-from bdl_assets.study.definition import Study
+from bdl_assets.study.definition import Selection, Study
 from bdl_assets.work.runner import Runner
 
 _USABLE_MEMORY = 0.8
@@ -44,10 +44,10 @@ class Plan:
     scoring: set[tuple[str, str]] = field(default_factory=set)
 
 
-def make_plan(study: Study, layout: Layout, workers: int) -> Plan:
+def make_plan(study: Study, layout: Layout, workers: int, datasets: Selection = None) -> Plan:
     """Raises InputError if the work cannot fit in memory or on the disk."""
     check_memory(study, workers)
-    plan = Plan(study.fits)
+    plan = Plan(study.fits_on(datasets))
     for replicate in study.datasets:
         if not layout.dataset(replicate.dataset_id).exists():
             plan.disk_bytes += _BYTES_PER_POINT * sum(replicate.spec.sizes.values())
@@ -55,12 +55,14 @@ def make_plan(study: Study, layout: Layout, workers: int) -> Plan:
         for architecture in reversed(
             study.architectures_of(method)
         ):  # the largest first, to refuse early
-            for cell in untrained(study, method, architecture, layout):
+            for cell in untrained(study, method, architecture, layout, datasets):
                 plan.to_train += 1
                 plan.seconds += effort.training_seconds(study, cell)
                 plan.disk_bytes += 4 * study.cost(cell).stored_floats
                 plan.training.add((method, architecture.key))
-            for cell, sizes in unscored(study, method, architecture, study.ensemble_sizes, layout):
+            for cell, sizes in unscored(
+                study, method, architecture, study.ensemble_sizes, layout, datasets
+            ):
                 plan.to_score += len(sizes)
                 plan.seconds += effort.scoring_seconds(study, cell, sizes)
                 plan.disk_bytes += _BYTES_PER_ENSEMBLE * len(sizes)

@@ -5,14 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from bdl_assets.core.identity import content_id
 from bdl_assets.data.synthetic import SyntheticSpec
 from bdl_assets.evaluation.order import NODES
 from bdl_assets.inference.method import Fit
 from bdl_assets.nets.architecture import Architecture
 from bdl_assets.pipeline.batches import (
     Advance,
-    Partition,
     cut_into_batches,
     grouped,
     ignore_progress,
@@ -20,34 +18,31 @@ from bdl_assets.pipeline.batches import (
 )
 from bdl_assets.pipeline.datasets import dataset_of
 from bdl_assets.pipeline.effort import scoring_seconds
-from bdl_assets.pipeline.fit import keys_of, networks_id
+from bdl_assets.pipeline.fit import keys_of
+from bdl_assets.pipeline.partitions import Partition, ensemble_partitions
 from bdl_assets.store.fits import StoredFit, read_arrays, stored_fits
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.scores import stored_scores, write_scores
 from bdl_assets.study.cells import Cell
-from bdl_assets.study.definition import Study
-from bdl_assets.work import scoring
+from bdl_assets.study.definition import Selection, Study
 from bdl_assets.work.runner import Runner
 from bdl_assets.work.scoring import ScoreTask, score_batch
 
 Sizes = tuple[int, ...]
 
 
-def size_key(size: int) -> str:
-    return f"m{size:03d}"
-
-
-def ensemble_id(networks: str, size: int) -> str:
-    return content_id(networks, size, scoring.VERSION)
-
-
 def unscored(
-    study: Study, method: str, architecture: Architecture, sizes: Sequence[int], layout: Layout
+    study: Study,
+    method: str,
+    architecture: Architecture,
+    sizes: Sequence[int],
+    layout: Layout,
+    datasets: Selection = None,
 ) -> list[tuple[Cell, Sizes]]:
     stored = stored_scores(layout, method, architecture.key)
     return [
         (cell, lacking)
-        for cell in study.cells(method, architecture)
+        for cell in study.cells(method, architecture, datasets)
         if (lacking := tuple(m for m in sorted(sizes) if (cell.fit_id, m) not in stored))
     ]
 
@@ -70,12 +65,13 @@ def score_ensembles(
     layout: Layout,
     runner: Runner,
     advance: Advance = ignore_progress,
+    datasets: Selection = None,
 ) -> Iterator[Partition]:
     """Yields each architecture's sizes as soon as they are stored. Its fits must be stored."""
     lacking = [
         architecture
         for architecture in wanted
-        if unscored(study, method, architecture, wanted[architecture], layout)
+        if unscored(study, method, architecture, wanted[architecture], layout, datasets)
     ]
     scored: Counter[Architecture] = Counter()
     due: dict[Architecture, int] = {}
@@ -83,7 +79,7 @@ def score_ensembles(
     def tasks() -> Iterator[tuple[tuple[list[Cell], Sizes, list[bool]], ScoreTask]]:
         for architecture in reversed(lacking):
             stored = stored_fits(layout, method, architecture.key)
-            todo = unscored(study, method, architecture, wanted[architecture], layout)
+            todo = unscored(study, method, architecture, wanted[architecture], layout, datasets)
             due[architecture] = len(todo)
             for group in grouped(todo, lambda pair: (stacking_key(study, pair[0]), pair[1])):
                 cells, sizes = [cell for cell, _ in group], group[0][1]
@@ -103,10 +99,14 @@ def score_ensembles(
         advance(len(batch) * scoring_seconds(study, batch[0], sizes))
         scored[architecture] += len(batch)
         if scored[architecture] == due[architecture]:
-            yield from _partitions(study, method, architecture, wanted[architecture])
+            yield from ensemble_partitions(
+                study, method, architecture, wanted[architecture], layout
+            )
     for architecture in wanted:
         if not scored[architecture]:
-            yield from _partitions(study, method, architecture, wanted[architecture])
+            yield from ensemble_partitions(
+                study, method, architecture, wanted[architecture], layout
+            )
 
 
 def _task(
@@ -124,12 +124,11 @@ def _task(
     return ScoreTask(cells[0].variant.method, fit, datasets, sizes, polynomials)
 
 
-def _partitions(
-    study: Study, method: str, architecture: Architecture, sizes: Sequence[int]
-) -> Iterator[Partition]:
-    cells = study.cells(method, architecture)
-    networks = networks_id(cells)
-    for size in sizes:
-        metadata = {"model": f"G({architecture.width}, {architecture.depth}, {size})"}
-        key = (architecture.key, size_key(size))
-        yield Partition(key, ensemble_id(networks, size), metadata | {"fits": len(cells)})
+def any_scored(study: Study, layout: Layout) -> bool:
+    """Whether the store has a score for any of the study's cells."""
+    for method in study.methods:
+        for architecture in study.architectures_of(method):
+            scored = {fit_id for fit_id, _ in stored_scores(layout, method, architecture.key)}
+            if any(cell.fit_id in scored for cell in study.cells(method, architecture)):
+                return True
+    return False

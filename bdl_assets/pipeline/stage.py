@@ -23,6 +23,14 @@ class Markdown:
 
 
 @dataclass(frozen=True)
+class Link:
+    url: str
+
+
+MetadataValue = int | float | str | Path | Markdown | Link
+
+
+@dataclass(frozen=True)
 class StageContext(Generic[StudyType]):
     """What a stage works with. The study has any replicates that were added to it."""
 
@@ -44,7 +52,7 @@ class StageContext(Generic[StudyType]):
 @dataclass(frozen=True)
 class StageResult:
     results_id: str  # of the results that it saw
-    metadata: Mapping[str, int | float | str | Path | Markdown] = field(default_factory=dict)
+    metadata: Mapping[str, MetadataValue] = field(default_factory=dict)
     checks: Sequence[Check] = ()
 
 
@@ -56,6 +64,7 @@ class Stage:
     run: Callable[[StageContext[Any]], StageResult]
     after: Sequence[str] = ()  # the names of the assets that it depends on
     checks: Sequence[str] = ()  # the names of those that `run` gives
+    trains: bool = False  # it then takes its turn with the other runs that train
     # The estimated seconds of work that are left, on the reference machine of `effort`.
     seconds_left: Callable[[Any, Layout], float] = lambda study, layout: 0.0
     # Raises InputError for whatever would stop it, before the study stores anything.

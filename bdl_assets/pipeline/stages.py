@@ -1,7 +1,9 @@
 """The stages that every study has: its metrics, its figures and its report."""
 
+import glob
 from base64 import b64encode
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,7 +12,7 @@ import pandas as pd
 
 from bdl_assets.pipeline.checks import check_scores, score_checks_of
 from bdl_assets.pipeline.results import Results
-from bdl_assets.pipeline.stage import Markdown, Stage, StageContext, StageResult
+from bdl_assets.pipeline.stage import Link, Markdown, Stage, StageContext, StageResult
 from bdl_assets.reporting.figure import FigureSpec
 from bdl_assets.store.files import write_atomically
 from bdl_assets.store.layout import Layout
@@ -33,7 +35,8 @@ def all_stages(study: Study, kinds: Kinds) -> list[Stage]:
 
     The report renews the index of all studies, for which it needs all the kinds.
     """
-    stages = study.kind.stages(study)
+    *earlier, last = study.kind.stages(study)
+    stages = [*earlier, replace(last, run=partial(_with_answer, last.run))]
     figures = [
         Stage(
             name=f"figures/{spec.name}",
@@ -82,6 +85,19 @@ def _metrics(
     return outcome
 
 
+def _with_answer(
+    run: Callable[[StageContext[Any]], StageResult], context: StageContext[Study]
+) -> StageResult:
+    outcome = run(context)
+    with context.results() as results:
+        return replace(outcome, metadata={"answer": _answer(results), **outcome.metadata})
+
+
+def _answer(results: Results) -> Markdown:
+    kind, reader = results.study.kind, results.reader
+    return Markdown(kind.answer(reader).as_markdown(kind.findings(reader)))
+
+
 def _figure(spec: FigureSpec, context: StageContext[Study]) -> StageResult:
     with context.results(derived=False) as results:
         png, preview = draw_figure(results, spec)
@@ -128,7 +144,25 @@ def _report(kinds: Kinds, context: StageContext[Study]) -> StageResult:
         page = study_page(results.reader, study.kind, figures, folder)
         write_atomically(layout.report(study.name), page.encode())
         write_index(layout, kinds)
-        return StageResult(results.results_id, {"path": layout.report(study.name)})
+        _remove_other_figures(folder, figures)
+        return StageResult(
+            results.results_id,
+            {
+                # `bdl ui` serves it there. Without a host, it also works through a tunnel.
+                "report": Link(f"/{layout.relative(layout.report(study.name))}"),
+                "answer": _answer(results),
+                "path": layout.report(study.name),
+            },
+        )
+
+
+def _remove_other_figures(folder: Path, figures: Sequence[FigureSpec]) -> None:
+    """Removes those that no longer apply. Only a figure of ours has a preview beside it."""
+    drawn = {path.name.removesuffix(".preview.png") for path in folder.glob("*.preview.png")}
+    for name in drawn - {spec.name for spec in figures}:
+        for end in ("png", "pdf", "*.csv", "preview.png"):
+            for path in folder.glob(f"{glob.escape(name)}.{end}"):
+                path.unlink(missing_ok=True)
 
 
 def write_index(layout: Layout, kinds: Kinds) -> None:

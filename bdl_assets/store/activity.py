@@ -4,7 +4,7 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock, FileLock, Timeout
 
 from bdl_assets.store.layout import Layout
 
@@ -35,7 +35,7 @@ def anyone_at_work(layout: Layout) -> bool:
 @contextmanager
 def taking_turns(layout: Layout, study: str, waiting: Callable[[], None]) -> Iterator[None]:
     """Lets one run of a study proceed at a time, since two would each train everything."""
-    lock = FileLock(layout.locks / f"{study}.turn")
+    lock = _turn(layout, study)
     try:
         held = lock.acquire(blocking=False)
     except Timeout:
@@ -43,3 +43,24 @@ def taking_turns(layout: Layout, study: str, waiting: Callable[[], None]) -> Ite
         held = lock.acquire()
     with held:
         yield
+
+
+@contextmanager
+def turn_if_free(layout: Layout, study: str) -> Iterator[bool]:
+    """Takes the study's turn and gives True, or gives False at once if a run has it."""
+    try:
+        held = _turn(layout, study).acquire(blocking=False)
+    except Timeout:
+        yield False
+        return
+    with held:
+        yield True
+
+
+def training_lock(layout: Layout, method: str, architecture: str) -> BaseFileLock:
+    """The lock that is held while an architecture's missing fits are found and trained."""
+    return FileLock(layout.locks / f"{method}.{architecture}.training", thread_local=False)
+
+
+def _turn(layout: Layout, study: str) -> BaseFileLock:
+    return FileLock(layout.locks / f"{study}.turn")

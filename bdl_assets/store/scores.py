@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from bdl_assets.store.layout import Layout
-from bdl_assets.store.shards import parquet_bytes, read_rows, write_shard
+from bdl_assets.store.shards import list_tables, parquet_bytes, read_rows, read_table, write_shard
 from bdl_assets.work import scoring
 from bdl_assets.work.scoring import Scores
 
@@ -17,6 +19,14 @@ SCORE_SCHEMA = pa.schema(
         "ensemble_size": pa.int32(),
         "version": pa.int32(),
         "scores": pa.list_(_SCORE),
+    }
+)
+_TEST_SCORES = pa.schema(
+    {
+        "fit_id": pa.string(),
+        "ensemble_size": pa.int32(),
+        "metric": pa.string(),
+        "value": pa.float64(),
     }
 )
 
@@ -67,3 +77,26 @@ def read_scores(
         for fit_id, size, version, scores in sorted(rows, key=lambda row: row[2])
         if version >= scoring.VERSION
     }
+
+
+def read_test_scores(
+    layout: Layout, method: str, architecture: str, metrics: Sequence[str]
+) -> pd.DataFrame:
+    """Rows of fit_id, ensemble_size, metric and value. It stays quick for millions of scores."""
+    shards = map(read_table, list_tables(layout.scores(method, architecture)))
+    parts = [_TEST_SCORES.empty_table()]
+    for shard in shards:
+        rows = shard.filter(pc.field("version") >= scoring.VERSION).combine_chunks()
+        if not rows.num_rows:
+            continue
+        flat = pa.Table.from_struct_array(pc.list_flatten(rows["scores"]))
+        flat = flat.append_column("row", pc.list_parent_indices(rows["scores"]))
+        flat = flat.filter((pc.field("split") == "test") & pc.field("metric").isin(metrics))
+        keys = rows.select(["fit_id", "ensemble_size"]).take(flat["row"])
+        parts.append(
+            keys.append_column("metric", flat["metric"]).append_column("value", flat["value"])
+        )
+    # Two runs at once may both have stored a score.
+    return (
+        pa.concat_tables(parts).to_pandas().drop_duplicates(["fit_id", "ensemble_size", "metric"])
+    )

@@ -1,7 +1,7 @@
 """A study: designs of datasets × methods × architectures, with ensemble sizes and replicates."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +14,9 @@ from bdl_assets.inference.method import Cost
 from bdl_assets.nets.architecture import Architecture, Network
 from bdl_assets.study.cells import Cell, Design, Variant
 from bdl_assets.study.kind import StudyKind
+
+Selection = Collection[str] | None
+"""The labels of some of a study's datasets, or None for all."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -130,14 +133,25 @@ class Study(ABC):
 
     @property
     def fits(self) -> int:
+        return self.fits_on(None)
+
+    def fits_on(self, datasets: Selection) -> int:
         return sum(
             design.fits_per_replicate * self.replicates_of(spec.label)
             for design in self.designs
             for spec in design.data
+            if datasets is None or spec.label in datasets
         )
 
-    def cells(self, method: str, architecture: Architecture) -> list[Cell]:
-        return [cell for d in self.designs for cell in self.cells_in(d, method, architecture)]
+    def cells(
+        self, method: str, architecture: Architecture, datasets: Selection = None
+    ) -> list[Cell]:
+        return [
+            cell
+            for design in self.designs
+            for cell in self.cells_in(design, method, architecture)
+            if datasets is None or cell.replicate.spec.label in datasets
+        ]
 
     def cells_in(self, design: Design, method: str, architecture: Architecture) -> list[Cell]:
         if architecture.width not in design.widths or architecture.depth not in design.depths:

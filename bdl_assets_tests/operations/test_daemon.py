@@ -8,6 +8,7 @@ import time
 import urllib.request
 import zipfile
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from signal import SIG_IGN
 
@@ -22,14 +23,20 @@ import bdl_assets
 from bdl_assets.defs.instance import open_instance
 from bdl_assets.kinds import read_study
 from bdl_assets.store.layout import Layout
+from bdl_assets.store.shards import read_table
 from bdl_assets_tests.processes import free_port, slow_study, started, wait_until
-from bdl_assets_tests.studies import TABLE, compute, rows, write_table
+from bdl_assets_tests.studies import TABLE, compute, rows, study_text, write_table
 
 ROOT = Path(__file__).parents[2]
-BACKFILL = """mutation { launchPartitionBackfill(backfillParams: {
-    assetSelection: [{path: ["grid", "mc_dropout", "ensembles"]}],
-    partitionNames: ["w0016-d02|m004", "w0020-d03|m004"]
-}) { ... on LaunchBackfillSuccess { backfillId } ... on PythonError { message } } }"""
+BACKFILL = """mutation {
+    launchPartitionBackfill(backfillParams: {assetSelection: [%s], partitionNames: %s}) {
+        ... on LaunchBackfillSuccess { backfillId } ... on PythonError { message }
+} }"""
+STATS = """{ assetNodeOrError(assetKey: {path: %s}) {
+    ... on AssetNode { partitionStats { numMaterialized } }
+} }"""
+RELOAD = "mutation { reloadWorkspace { __typename } }"
+SIZES = ("train_size", "validation_size", "test_size", "ood_size")
 
 
 @pytest.fixture(scope="module")
@@ -66,10 +73,58 @@ def switch_on(instance, beside, name, data=None):
     instance.add_instigator_state(instigation.InstigatorState(origin, kind, running, data))
 
 
-def test_the_daemon_finishes_a_backfill_and_fires_a_schedule_and_the_sensors(installed, tmp_path):
-    warehouse, port, studies = tmp_path / "warehouse", free_port(), tmp_path / "studies"
+@dataclass
+class Server:
+    folder: Path
+    port: int
+    process: subprocess.Popen
+    instance: dg.DagsterInstance
+
+    @property
+    def warehouse(self):
+        return self.folder / "warehouse"
+
+    def until(self, condition):
+        return wait_until(condition, self.process, seconds=400, pause=0.5)
+
+    def succeeded(self, **tags):
+        assert not self.instance.get_runs(dg.RunsFilter(statuses=[dg.DagsterRunStatus.FAILURE]))
+        tags = {f"dagster/{name}": value for name, value in tags.items()}
+        return self.instance.get_runs(
+            dg.RunsFilter(statuses=[dg.DagsterRunStatus.SUCCESS], tags=tags)
+        )
+
+    def backfill(self, assets, partitions):
+        """Launches it as the UI's dialog does, and waits for its end."""
+        keys = ", ".join(f"{{path: {json.dumps(asset.split('/'))}}}" for asset in assets)
+        launched = ask(self.port, BACKFILL % (keys, json.dumps(partitions)))
+        backfill = launched["launchPartitionBackfill"]["backfillId"]
+        self.until(lambda: self.instance.get_backfill(backfill).status.value != "REQUESTED")
+        assert self.instance.get_backfill(backfill).status.value == "COMPLETED_SUCCESS"
+        return backfill
+
+    def materialised(self, asset):
+        """The number of partitions that the UI shows in green."""
+        found = ask(self.port, STATS % json.dumps(asset.split("/")))
+        return found["assetNodeOrError"]["partitionStats"]["numMaterialized"]
+
+    def fits_trained(self, architecture):
+        shards = self.warehouse.glob(f"shards/fits/mc_dropout/{architecture}/*.parquet")
+        return sum(read_table(path).num_rows for path in shards)
+
+
+def four_datasets(steps):
+    data = {"orders": [2, 3], "snr_db": [10, 20]} | dict.fromkeys(SIZES)
+    grid = {"widths": [5], "depths": [1, 2], "ensemble_sizes": [1, 2]}
+    return study_text("four", data=data, grid=grid, training={"steps": steps})
+
+
+@pytest.fixture(scope="module")
+def ui(installed, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("ui")
+    warehouse, port, studies = folder / "warehouse", free_port(), folder / "studies"
     studies.mkdir()
-    (studies / "grid.toml").write_text(slow_study("grid", 20))
+    (studies / "four.toml").write_text(four_datasets(steps=20))
     (studies / "capped.toml").write_text(
         slow_study("capped", 30, "replicates = 1\nmax_replicates = 2")
     )
@@ -83,42 +138,52 @@ def test_the_daemon_finishes_a_backfill_and_fires_a_schedule_and_the_sensors(ins
         open_instance(Layout.at(warehouse)) as instance,
         duckdb.connect(warehouse / "bdl.duckdb", read_only=True),
         started(
-            tmp_path, "bdl", "ui", "--port", port, ctrl_c=SIG_IGN, PYTHONPATH=str(installed)
-        ) as ui,
+            folder, "bdl", "ui", "--port", port, ctrl_c=SIG_IGN, PYTHONPATH=str(installed)
+        ) as process,
     ):
+        server = Server(folder, port, process, instance)
+        server.until(lambda: (ask(port, "{ assetNodes { id } }") or {}).get("assetNodes"))
+        yield server
+        process.terminate()
+        process.wait(60)
 
-        def until(condition):
-            return wait_until(condition, ui, seconds=400, pause=0.5)
 
-        def succeeded(**tags):
-            assert not instance.get_runs(dg.RunsFilter(statuses=[dg.DagsterRunStatus.FAILURE]))
-            tags = {f"dagster/{name}": value for name, value in tags.items()}
-            return instance.get_runs(
-                dg.RunsFilter(statuses=[dg.DagsterRunStatus.SUCCESS], tags=tags)
-            )
+def test_the_daemon_fires_a_schedule_and_the_table_s_sensor(ui):
+    [refresh] = ui.until(ui.instance.all_instigator_state)  # the only one that starts switched on
+    assert refresh.instigator_name == "refresh_results"
+    yesterday = instigation.ScheduleInstigatorData("0 2 * * *", time.time() - 26 * 3600)
+    switch_on(ui.instance, refresh, "nightly_replicates", yesterday)
+    switch_on(ui.instance, refresh, "table_changed")
+    ui.until(lambda: ui.succeeded(sensor_name="table_changed"))
+    ui.until(lambda: ui.succeeded(schedule_name="nightly_replicates"))
+    assert rows(ui.warehouse, "SELECT train_size FROM datasets WHERE study = 'table'") == [(64,)]
+    replicates = "SELECT DISTINCT replicates FROM findings WHERE study = 'capped'"
+    assert rows(ui.warehouse, replicates) == [(2,)]
 
-        [refresh] = until(instance.all_instigator_state)  # the only one that starts switched on
-        assert refresh.instigator_name == "refresh_results"
-        yesterday = instigation.ScheduleInstigatorData("0 2 * * *", time.time() - 26 * 3600)
-        switch_on(instance, refresh, "nightly_replicates", yesterday)
-        switch_on(instance, refresh, "table_changed")
-        until(lambda: (ask(port, "{ assetNodes { id } }") or {}).get("assetNodes"))
-        backfill = ask(port, BACKFILL)["launchPartitionBackfill"]["backfillId"]
 
-        until(lambda: succeeded(sensor_name="refresh_results"))
-        assert instance.get_backfill(backfill).status.value == "COMPLETED_SUCCESS"
-        assert len(succeeded(backfill=backfill)) == 2
-        until(lambda: succeeded(sensor_name="table_changed"))
-        until(lambda: succeeded(schedule_name="nightly_replicates"))
-        key = dg.AssetCheckKey(dg.AssetKey(["grid", "metrics"]), "complete_grid")
-        check = instance.get_latest_asset_check_evaluation_record(key)
-        assert not check.evaluation.passed
-        ui.terminate()
-        ui.wait(60)
+def test_a_backfill_trains_the_chosen_dataset_once_and_an_edit_makes_it_missing(ui):
+    grid = ["four/datasets", "four/mc_dropout/networks", "four/mc_dropout/ensembles"]
+    ui.backfill(grid, ["poly02-gaussian-10db"])
+    ui.until(lambda: ui.succeeded(sensor_name="refresh_results"))
+    trained = "SELECT dataset, count(*) FROM fits WHERE study = 'four' GROUP BY ALL"
+    assert rows(ui.warehouse, trained) == [("poly02-gaussian-10db", 4)]
+    key = dg.AssetCheckKey(dg.AssetKey(["four", "metrics"]), "complete_grid")
+    assert not ui.instance.get_latest_asset_check_evaluation_record(key).evaluation.passed
+    ui.until(lambda: list(map(ui.materialised, grid)) == [1, 0, 0])
 
-    assert rows(warehouse, "SELECT count(*) FROM fits WHERE study = 'grid'") == [(8,)]
-    assert "Incomplete" in (warehouse / "reports" / "grid" / "index.html").read_text()
-    assert rows(warehouse, "SELECT train_size FROM datasets WHERE study = 'table'") == [(64,)]
-    assert rows(warehouse, "SELECT DISTINCT replicates FROM findings WHERE study = 'capped'") == [
-        (2,)
-    ]
+    report = ui.instance.get_latest_materialization_event(dg.AssetKey(["four", "report"]))
+    link = report.asset_materialization.metadata["report"].url
+    page = urllib.request.build_opener(NO_PROXY).open(f"http://127.0.0.1:{ui.port}{link}").read()
+    assert page == (ui.warehouse / "reports" / "four" / "index.html").read_bytes()
+    assert b"Incomplete" in page
+
+    # Two ensemble sizes make two runs, which need the same networks.
+    backfill = ui.backfill(grid[2:], ["w0005-d02|m001", "w0005-d02|m002"])
+    assert len(ui.succeeded(backfill=backfill)) == 2
+    assert ui.fits_trained("w0005-d02") == 4 * 2
+    assert list(map(ui.materialised, grid)) == [4, 1, 2]
+    ui.until(lambda: len(ui.succeeded(sensor_name="refresh_results")) == 2)
+
+    (ui.folder / "studies" / "four.toml").write_text(four_datasets(steps=21))
+    assert ask(ui.port, RELOAD)["reloadWorkspace"]["__typename"] == "Workspace"
+    ui.until(lambda: list(map(ui.materialised, grid)) == [4, 0, 0])

@@ -1,4 +1,6 @@
 import shutil
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import pytest
@@ -6,6 +8,7 @@ import pytest
 from bdl_assets.core.errors import InputError
 from bdl_assets.inference import METHODS
 from bdl_assets.pipeline import batches, score
+from bdl_assets.pipeline.fit import fit_architectures
 from bdl_assets.pipeline.plan import make_plan
 from bdl_assets.store.layout import Layout
 from bdl_assets.work import scoring
@@ -118,3 +121,18 @@ def test_raising_a_method_s_version_trains_only_that_method_again(tmp_path, monk
     assert compute(small_study(methods=methods), tmp_path) == 16
     monkeypatch.setattr(METHODS["laplace"], "VERSION", METHODS["laplace"].VERSION + 1)
     assert compute(small_study(methods=methods), tmp_path) == 8
+
+
+def test_two_runs_at_once_train_each_fit_once(tmp_path):
+    study, layout = small_study(training={"steps": 3000}), Layout.at(tmp_path).create()
+    both_ready = threading.Barrier(2)
+
+    def train(architectures):
+        both_ready.wait()
+        runner = Runner("fused", "cpu", threads=1)
+        partitions = fit_architectures(study, "mc_dropout", architectures, layout, runner)
+        return sum(partition.metadata["trained_now"] for partition in partitions)
+
+    with ThreadPoolExecutor(2) as threads:
+        trained = threads.map(train, [study.architectures, study.architectures[::-1]])
+    assert sum(trained) == study.fits

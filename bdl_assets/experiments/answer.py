@@ -62,7 +62,7 @@ def _tally(claims: Sequence[JudgedClaim]) -> str:
 
 def _selection(claims: Sequence[JudgedClaim]) -> Iterator[str]:
     if len(claims) > MAX_CLAIMS:
-        yield f"The most refuted are listed first; the picture has all {len(claims)}."
+        yield f"Listed are {MAX_CLAIMS}, the most refuted first."
 
 
 def _few_replicates(findings: pd.DataFrame) -> Iterator[str]:

@@ -52,7 +52,7 @@ def _intervals(check: CoverageCheck) -> str:
         state = "hold only on average" if short else "hold"
     return (
         f"The 90% intervals {state}: they cover {check.overall['coverage']:.1%} of held-out rows,"
-        f" and fall short in {short or 'none'} of {count(len(check.regions), 'region')}."
+        f" and clearly fall short in {short or 'none'} of {count(len(check.regions), 'region')}."
     )
 
 

@@ -86,8 +86,8 @@ class BaselineComparison:
             f" against {theirs} for {rival}.",
             Standing.BASELINE_WINS: f"A baseline wins: {rival} has an RMSE of {theirs}, against"
             f" {ours} for the networks.",
-            Standing.TIED: f"The networks are tied with {rival}: an RMSE of {ours} against"
-            f" {theirs} may be noise.",
+            Standing.TIED: f"The networks are tied with {rival}: their RMSE is {ours} against"
+            f" {theirs}, a gap that may be noise.",
             Standing.UNTESTED: f"No fair test of the baselines: the networks' RMSE of {ours},"
             f" against {theirs} for {rival}, counts rows that chose them.",
         }[self.standing]
@@ -112,7 +112,7 @@ class BaselineComparison:
             replicates=self.folds,
             verdict=self.standing.value,
         )
-        statement = f"{self.summary} The RMSE is {listed(rest)}. {basis}"
+        statement = f"{self.summary} The others are {listed(rest)}. {basis}"
         return Finding("baselines", statement, estimate, Unit.GAIN)
 
 

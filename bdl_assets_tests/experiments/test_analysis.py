@@ -1,6 +1,10 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from scipy.stats import ttest_1samp
 
 from bdl_assets.data.synthetic import SyntheticSpec
@@ -92,6 +96,19 @@ def test_the_bounds_of_a_difference_are_one_sided_t_bounds_at_the_alpha_passed(a
     estimate = difference(differences, margin=0.1, alpha=alpha).estimate
     expected = ttest_1samp(differences, 0).confidence_interval(1 - 2 * alpha)
     assert (estimate.low, estimate.high) == pytest.approx(expected)
+
+
+@settings(derandomize=True, max_examples=60, deadline=None)
+@given(st.lists(st.floats(1e-140, 1e140), min_size=1, max_size=4))
+def test_an_effect_of_any_size_is_printed_with_few_digits(values):
+    values = np.array(values)
+    for effect in (ratio(values, values[::-1], ALPHA), difference(values, 0.1, ALPHA)):
+        assert not re.search(r"[\d,.]{8}|inf|nan", str(effect))
+
+
+def test_a_negative_fall_is_worded_as_a_rise():
+    effect = difference(np.array([-2.0, -3.0, -4.0]), 0.1, ALPHA)
+    assert effect.directed("falls by", "rises by") == "rises by 3 (1.31 to 4.69)"
 
 
 def test_an_effect_from_one_replicate_is_worded_without_bounds():

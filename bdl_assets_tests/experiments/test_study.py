@@ -6,9 +6,12 @@ import pytest
 
 import bdl_assets
 from bdl_assets.core.errors import InputError
+from bdl_assets.experiments.claims import claims_of
+from bdl_assets.experiments.kind import EXPERIMENTS
 from bdl_assets.experiments.study import EXPERIMENT_KINDS
 from bdl_assets.kinds import parse_study
 from bdl_assets.library import preset
+from bdl_assets.reporting.reader import Reader
 from bdl_assets_tests.studies import rows
 
 PLAIN = "methods.mc_dropout.rate = 0"
@@ -62,7 +65,36 @@ def test_every_kind_gives_verdicts_with_bounds_and_a_figure_with_lineage(ran):
     assert all(n == 6 and low <= effect <= high for _, n, low, effect, high in found)
     assert not re.search(r"\bnan\b|\{\}", " ".join(run.findings))
     traced = rows(folder, "SELECT DISTINCT figure FROM figure_fits JOIN fits USING (fit_id)")
-    assert {name for (name,) in traced} == {*EXPERIMENT_KINDS, "attack_kinds", "attack_uncertainty"}
+    others = {"attack_kinds", "attack_uncertainty", "verdicts"}
+    assert {name for (name,) in traced} == {*EXPERIMENT_KINDS, *others}
+
+
+def test_the_answer_is_short_and_lists_every_claim_that_a_case_refutes(ran):
+    with bdl_assets.connect(ran[0]) as connection:
+        answer = EXPERIMENTS.answer(Reader(connection, "mine"))
+    refuted = claims_of(
+        rows(ran[0], "SELECT finding, verdict FROM findings WHERE verdict = 'not_supported'")
+    )
+    assert refuted and {c.text for c in refuted} == {c.text for c in answer.claims[: len(refuted)]}
+    assert answer.headline.startswith("22 claims") and len(answer.as_text().split()) <= 105
+    assert "Chains did not converge in 12 fits of hmc." in answer.notes
+
+
+def test_a_ratio_is_the_quotient_of_the_two_values_after_it(ran):
+    found = rows(
+        ran[0],
+        "SELECT effect, statement FROM findings WHERE statement ~ '.*times.*: .* against .*'",
+    )
+    assert len(found) >= 6
+    for effect, statement in found:
+        first, second = re.search(r": ([\d.]+) against (\d+\.?\d*)", statement).groups()
+        assert float(first) / float(second) == pytest.approx(effect, rel=0.01)
+
+
+def test_no_detection_is_supported_that_is_worse_than_chance(ran):
+    found = rows(ran[0], "SELECT verdict, statement FROM findings WHERE finding ~ '.*detects.*'")
+    below_chance = [verdict for verdict, text in found if re.search(r"is 0\.[0-4]", text)]
+    assert below_chance and "supported" not in below_chance
 
 
 def test_an_effect_is_what_the_measurements_give(ran):

@@ -20,10 +20,15 @@ import bdl_assets
 from bdl_assets.cli import main
 from bdl_assets.core.formatting import escape_formula
 from bdl_assets.library import known_studies
+from bdl_assets.reporting.figure import literal
+from bdl_assets.reporting.reader import Reader
 from bdl_assets.reporting.wording import model_name
 from bdl_assets.store.layout import Layout
+from bdl_assets.tables.notes import placeholder_warnings, total_warnings
+from bdl_assets.tables.options import Wording
 from bdl_assets.tabular import design, fold_fits
 from bdl_assets.tabular.folder import load
+from bdl_assets.tabular.kind import MODELS
 from bdl_assets_tests.studies import BRIEF, OF_A_MODEL, rows
 
 AWKWARD = "<b>$x^{'=1"
@@ -165,10 +170,10 @@ def test_the_figures_show_the_table_s_targets_and_the_errors_made_on_them(fitted
     assert chosen.width == load(Path("my model")).network.width
 
 
-def test_the_explorer_marks_the_best_candidate(fitted):
+def test_the_explorer_ranks_the_chosen_candidate_highest(fitted):
     page = Path("my model/report.html").read_text()
     data = json.loads(re.search(r'id="explorer-data">(.*?)</script>', page)[1])
-    [(variant, width)] = rows("warehouse", "SELECT variant, width FROM candidates WHERE excess = 0")
+    [(variant, width)] = rows("warehouse", "SELECT variant, width FROM candidates WHERE chosen")
     high, low = np.frombuffer(zlib.decompress(b64decode(data["fits"]["rank"])), "u1").reshape(2, -1)
     ranks = (256 * high.astype(int) + low).reshape(len(data["models"]), len(data["widths"]))
     model, column = np.unravel_index(ranks.argmax(), ranks.shape)
@@ -178,9 +183,63 @@ def test_the_explorer_marks_the_best_candidate(fitted):
     )
 
 
+def test_the_answer_names_the_saved_model_and_its_error_on_untouched_rows(fitted):
+    folds, members, _ = (model := load(Path("my model"))).weights.shape
+    [(rmse,)] = rows(
+        "warehouse",
+        "SELECT avg((y - mean) ** 2) ** 0.5 FROM predictions WHERE predictor='model' AND NOT chose",
+    )
+    with bdl_assets.connect() as connection:
+        answer = MODELS.answer(Reader(connection, study_name()))
+    assert answer.headline.startswith(
+        f"Built width {model.network.width} and depth 2, with {members} members for each of {folds}"
+    )
+    assert f"{rmse:#.3g}" in answer.headline and answer.figure in OF_A_MODEL
+    assert answer.notes[-1].endswith("longest trained.") and "deepest" not in answer.notes[-1]
+
+
+def answer_after(change, folder):
+    """The answer and the findings of the model, once this SQL has changed a copy of its rows."""
+    shutil.copy("warehouse/bdl.duckdb", folder)
+    with duckdb.connect(folder / "bdl.duckdb") as connection:
+        connection.execute(change)
+        reader = Reader(connection, study_name())
+        return MODELS.answer(reader).as_text(), MODELS.findings(reader)
+
+
+def test_a_model_that_is_not_made_yet_has_an_answer(fitted, tmp_path):
+    answer, _ = answer_after("DELETE FROM findings; DELETE FROM predictions", tmp_path)
+    assert answer == "The model has not been made yet."
+
+
+def test_a_stored_claim_of_a_win_gives_way_to_the_predictions(fitted, tmp_path):
+    answer, findings = answer_after(
+        """UPDATE findings SET statement = 'They beat every baseline.' WHERE finding = 'baselines';
+        UPDATE predictions SET mean = y + 1""",
+        tmp_path,
+    )
+    assert "are tied with" in answer and "are tied with" in findings[0].text
+
+
+def test_the_answer_stays_short_however_many_and_long_the_table_s_warnings(fitted, tmp_path):
+    warnings = " ".join(
+        Wording.join(warning).flags
+        for warning in (
+            *placeholder_warnings("a. b " * 60, np.array([-999.0] * 3 + [1, 2, 3, 4, 5, 6])),
+            *total_warnings(np.array([1.0] * 9 + [9])),
+        )
+    )
+    statement = literal(warnings)
+    answer, _ = answer_after(
+        f"UPDATE findings SET statement = {statement} WHERE finding = 'table'", tmp_path
+    )
+    assert "Warning: 'a. b a. b" in answer and "The findings have 1 more." in answer
+    assert len(answer.split()) <= 105
+
+
 def test_the_report_keeps_a_column_s_name_as_text(fitted):
     page = Path("my model/report.html").read_text()
-    assert page.count("<img") == 3 and "<b>$" not in page
+    assert page.count("<img") >= len(OF_A_MODEL) and "<b>$" not in page
 
 
 def test_a_baseline_that_wins_is_reported_first_and_time_splits_forward():
@@ -189,7 +248,7 @@ def test_a_baseline_that_wins_is_reported_first_and_time_splits_forward():
     line = pd.DataFrame({"t": range(60), "x": x, "y": 3 * x + rng.normal(0, 1e-3, 60)})
     line.to_parquet("line.parquet")
     arguments = ["--target=y", "--time=t", "--drop=t", "--out=line", "--warehouse=w2"]
-    assert bdl("fit", "line.parquet", *arguments).stdout.startswith("- Baselines. A baseline wins")
+    assert "A baseline wins" in bdl("fit", "line.parquet", *arguments).stdout.splitlines()[0]
     assert rows("w2", "SELECT min(row), count(DISTINCT predictor) FROM predictions") == [(31, 5)]
     roles = rows("w2", "SELECT saved, count(DISTINCT fit_id) FROM model_fits GROUP BY 1 ORDER BY 1")
     assert roles == [(False, 10), (True, 10)]

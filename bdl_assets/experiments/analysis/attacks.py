@@ -1,25 +1,26 @@
 """What attacks do to each model, and whether its uncertainty notices (Hartmann and Richter, §3)."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 
 from bdl_assets.experiments.analysis.case import Case
 from bdl_assets.experiments.analysis.effects import (
     RATE_MARGIN,
+    against,
     difference,
     mark_inconclusive,
     ratio,
 )
 from bdl_assets.experiments.analysis.series import AxisScale, Panel, PlotAxis, Series, risk_axis
 from bdl_assets.reporting.finding import Finding
+from bdl_assets.stats.bounds import Verdict
 
 _ATTACK_NAMES = {"noise": "Random noise", "fgsm": "FGSM", "pgd": "PGD"}
 _RADIUS = PlotAxis("Radius of the attack")
 _MODEL = PlotAxis("Model", AxisScale.CATEGORICAL)
 _AUROC = PlotAxis("AUROC")
+_CHANCE = 0.5  # the AUROC of guessing
 
 
 def analyse(experiment: Case) -> Iterator[Finding | Series]:
@@ -74,16 +75,15 @@ def _pgd_beats_noise(model: Case) -> Finding:
 def _uncertainty_rises(model: Case) -> Finding:
     disagreement = _by_radius(model, "disagreement")
     means, largest = disagreement.mean(), disagreement.columns[-1]
-    if (np.diff(means) > 0).all():
-        trend = "rises at every step"
-    else:
-        trend = f"is greatest at {means.idxmax():g}"
+    peak = ""
+    if 0 < means.idxmax() < largest:
+        peak = f" On average they disagree most at radius {means.idxmax():g}."
     effect = ratio(disagreement[largest], disagreement[0], model.alpha)
     return model.finding(
         "uncertainty_rises_with_attack_strength",
         effect,
         f"under PGD at radius {largest:g}, the draws of {model.model_name} disagree {effect} times"
-        f" as much as on clean rows. Over the radii, their disagreement {trend}.",
+        f" as much as on clean rows.{peak}",
     )
 
 
@@ -101,18 +101,17 @@ def _robustness(model: Case, plain: Case) -> Iterator[Finding]:
         "bayesian_needs_a_larger_perturbation",
         effect,
         f"a targeted attack needs {effect} times as large a radius for {model.model_name} as for"
-        f" the plain network: {radius.mean():.3g} against {plain_radius.mean():.3g} for the median"
-        " row.",
+        f" the plain network: {against(radius, plain_radius)} for the median row.",
     )
     # A constant prediction cannot be attacked, which is no evidence of robustness.
     unresponsive = sum((_targeted(each, "reached") <= 0.5).sum() for each in (model, plain))
     for finding in (adds_less_error, needs_larger_radius):
         if unresponsive:
             note = (
-                f"In {unresponsive} fits the targeted attack fails on most rows, as it would for"
-                " a constant prediction."
+                f"In {unresponsive} of {2 * len(radius)} fits the targeted attack fails on most"
+                " rows, as it would for a constant prediction, so this shows no robustness."
             )
-            yield mark_inconclusive(replace(finding, statement=f"{finding.statement} {note}"))
+            yield mark_inconclusive(finding, note)
         else:
             yield finding
 
@@ -120,13 +119,16 @@ def _robustness(model: Case, plain: Case) -> Iterator[Finding]:
 def _detection(model: Case, plain: Case) -> Iterator[Finding]:
     def finding(name: str, rows: str, auroc: pd.Series, plain_auroc: pd.Series) -> Finding:
         effect = difference(auroc - plain_auroc, RATE_MARGIN, model.alpha)
-        return model.finding(
+        found = model.finding(
             name,
             effect,
-            f"the uncertainty of {model.model_name} tells {rows} rows from clean ones with an AUROC"
-            f" of {auroc.mean():.3f}, which differs from the plain network's"
+            f"the AUROC of the uncertainty of {model.model_name}, for {rows} rows against clean"
+            f" ones, is {auroc.mean():.3f}, and differs from the plain network's"
             f" {plain_auroc.mean():.3f} by {effect}.",
         )
+        if auroc.mean() <= _CHANCE and effect.estimate.verdict is Verdict.SUPPORTED:
+            return mark_inconclusive(found, "Neither does better than chance.")
+        return found
 
     yield finding(
         "bayesian_detects_attacks_better",
@@ -162,7 +164,7 @@ def _model_series(case: Case, models: list[Case]) -> Iterator[Series]:
 
     panel = Panel(case, "attack_uncertainty", "detecting PGD", _RADIUS, _AUROC)
     yield from against_radius(panel, "detection")
-    yield panel.reference("Chance", y=0.5)
+    yield panel.reference("Chance", y=_CHANCE)
 
     panel = Panel(case, "attacks", "smallest targeted attack", _MODEL, PlotAxis("Median radius"))
     for position, model in enumerate(models):
@@ -171,4 +173,4 @@ def _model_series(case: Case, models: list[Case]) -> Iterator[Series]:
     panel = Panel(case, "attack_uncertainty", "detecting ood rows", _MODEL, _AUROC)
     for position, model in enumerate(models):
         yield panel.line(model.model_name, _ood_auroc(model).to_frame(position))
-    yield panel.reference("Chance", y=0.5)
+    yield panel.reference("Chance", y=_CHANCE)

@@ -43,8 +43,8 @@ def _bands_shrink(model: Case) -> Finding:
         "bands_shrink_with_data",
         effect,
         f"the bands of {model.model_name} are {effect} times as wide after {few:,} points as after"
-        f" {many:,}. Their standard deviation is {by_size}. At the end, the mean's squared error"
-        f" against the signal is {error:.2g}.",
+        f" {many:,}. Their mean standard deviation is {by_size}. At the end, the mean's squared"
+        f" error against the signal is {error:.2g}.",
     )
 
 

@@ -11,7 +11,14 @@ import pandas as pd
 from bdl_assets.data.noise import noise_std
 from bdl_assets.data.spec import Replicate
 from bdl_assets.data.synthetic import SyntheticSpec
-from bdl_assets.experiments.analysis.effects import RATE_MARGIN, Effect, Paired, difference, ratio
+from bdl_assets.experiments.analysis.effects import (
+    RATE_MARGIN,
+    Effect,
+    Paired,
+    against,
+    difference,
+    ratio,
+)
 from bdl_assets.experiments.study import Experiment, ExperimentStudy, cell_settings
 from bdl_assets.reporting.finding import Finding
 from bdl_assets.reporting.reader import Reader
@@ -123,10 +130,11 @@ class Case:
         if self.classifies:
             effect = difference(risk - baseline, RATE_MARGIN, self.alpha)
             claim = f"the error rate {subject} differs from that {baseline_subject} by {effect}"
+            means = f"{np.mean(risk):.3g} against {np.mean(baseline):.3g}"
         else:
             effect = ratio(risk, baseline, self.alpha)
             claim = f"the squared error {subject} is {effect} times that {baseline_subject}"
-        means = f"{np.mean(risk):.3g} against {np.mean(baseline):.3g}"
+            means = against(risk, baseline)
         return self.finding(name, effect, f"{claim}: {means}.")
 
 

@@ -17,7 +17,7 @@ import pandas as pd
 
 from bdl_assets.core.arrays import Array
 from bdl_assets.experiments.analysis.case import Case
-from bdl_assets.experiments.analysis.effects import difference
+from bdl_assets.experiments.analysis.effects import difference, number
 from bdl_assets.experiments.analysis.series import (
     TRAINING_POINTS,
     WIDTH,
@@ -91,16 +91,18 @@ def _findings(
     yield case.finding(
         "approximation_error_falls_with_capacity",
         fall,
-        f"from width {widths[0]} to {widths[-1]}, approximation error falls by {fall} Bayes risks,"
-        f" to {approximation[:, -1].mean():.3f}.",
+        f"from width {widths[0]} to {widths[-1]}, approximation error"
+        f" {fall.directed('falls by', 'rises by')} Bayes risks, to"
+        f" {number(approximation[:, -1].mean())}.",
     )
     estimation = terms.estimation[:, -1]  # [replicate, sample size], of the widest network
     fall = difference(estimation[:, 0] - estimation[:, -1], MARGIN, case.alpha)
     yield case.finding(
         "estimation_error_falls_with_samples",
         fall,
-        f"from {sizes[0]:,} to {sizes[-1]:,} points at width {widths[-1]}, estimation error falls"
-        f" by {fall} Bayes risks, to {estimation[:, -1].mean():.3f}.",
+        f"from {sizes[0]:,} to {sizes[-1]:,} points at width {widths[-1]}, estimation error"
+        f" {fall.directed('falls by', 'rises by')} Bayes risks, to"
+        f" {number(estimation[:, -1].mean())}.",
     )
     for end in (0, -1):
         added = difference(terms.optimisation[..., end].mean(axis=1), MARGIN, case.alpha)
@@ -108,8 +110,8 @@ def _findings(
             "optimisation_adds_error",
             added,
             f"with {sizes[end]:,} points, and on average over the widths, the first of the listed"
-            f" training settings adds {added} Bayes risks to the error of the fit with the least"
-            " training risk.",
+            f" training settings {added.directed('adds', 'saves')} Bayes risks of error, against"
+            " the fit with the least training risk.",
         )
 
 

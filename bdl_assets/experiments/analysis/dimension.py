@@ -9,7 +9,7 @@ import pandas as pd
 from bdl_assets.core.arrays import Array
 from bdl_assets.core.formatting import count
 from bdl_assets.experiments.analysis.case import Case
-from bdl_assets.experiments.analysis.effects import allow_for_censoring, ratio
+from bdl_assets.experiments.analysis.effects import against, allow_for_censoring, ratio
 from bdl_assets.experiments.analysis.series import (
     TRAINING_POINTS,
     AxisScale,
@@ -78,11 +78,21 @@ def _needs_more_samples(
 ) -> Finding:
     more, fewer, sizes = needed[harder], needed[easier], case.values("train_size")
     effect = ratio(more, fewer, case.alpha)
-    statement = (
-        f"for a squared error of {TARGET_ERROR}, {harder} needs {effect} times as many points as"
-        f" {easier}: {more.median():,.0f} against {fewer.median():,.0f} in the median."
-    )
-    clipped = int(np.isin([more, fewer], [sizes[0], sizes[-1]]).sum())
-    if clipped:
-        statement += f" {clipped} counts lie beyond the sizes tried, and are taken at their end."
+    goal = f"a squared error of {TARGET_ERROR}"
+    counts = np.concatenate([more, fewer])
+    if (counts == sizes[-1]).all():
+        statement = f"neither {harder} nor {easier} reaches {goal} with {sizes[-1]:,} points."
+    elif (counts == sizes[0]).all():
+        statement = f"both {harder} and {easier} reach {goal} with only {sizes[0]:,} points."
+    else:
+        statement = (
+            f"for {goal}, {harder} needs {effect} times as many points as {easier}:"
+            f" {against(more, fewer)}."
+        )
+    clipped = int(np.isin(counts, [sizes[0], sizes[-1]]).sum())
+    if clipped and np.ptp(counts):
+        statement += (
+            f" In {clipped} of {len(counts)} counts the need lies beyond the sizes tried, and is"
+            " taken at their end."
+        )
     return allow_for_censoring(case.finding(name, effect, statement), censored=clipped > 0)

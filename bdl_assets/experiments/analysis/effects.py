@@ -1,5 +1,6 @@
 """Effects that are paired by replicate, with their bounds and verdicts."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
@@ -12,7 +13,6 @@ from bdl_assets.stats.bounds import MARGIN, Differences, Estimate, Verdict
 
 RATE_MARGIN = 0.01  # a difference of rates below this does not matter
 TINY = 1e-12  # keeps a logarithm finite
-_FORMATS = {Unit.RATIO: ".3g", Unit.DIFFERENCE: ".3f", Unit.SHARE: ".1%"}
 
 Paired: TypeAlias = Array | pd.Series
 """One value for each replicate."""
@@ -25,10 +25,42 @@ class Effect:
 
     def __str__(self) -> str:
         """Such as `1.95 (0.911 to 4.16)`. One replicate gives no bounds."""
-        estimate, spec = self.estimate, _FORMATS[self.unit]
-        if estimate.replicates == 1:
-            return f"{estimate.effect:{spec}}"
-        return f"{estimate.effect:{spec}} ({estimate.low:{spec}} to {estimate.high:{spec}})"
+        estimate = self.estimate
+        effect, low, high = (
+            number(value, self.unit) for value in (estimate.effect, estimate.low, estimate.high)
+        )
+        return effect if estimate.replicates == 1 else f"{effect} ({low} to {high})"
+
+    def directed(self, positive: str, negative: str) -> str:
+        """A difference after the words for its sign, such as `rises by 2.00 (1.00 to 3.00)`."""
+        estimate = self.estimate
+        if estimate.effect >= 0:
+            return f"{positive} {self}"
+        negated = replace(estimate, effect=-estimate.effect, low=-estimate.high, high=-estimate.low)
+        return f"{negative} {replace(self, estimate=negated)}"
+
+
+def number(value: float, unit: Unit = Unit.RATIO) -> str:
+    """A few digits, however large or small the value is."""
+    if math.isnan(value):
+        return "unknown"
+    if math.isinf(value):
+        return "∞" if value > 0 else "-∞"
+    if unit is Unit.SHARE:
+        return f"{value:z.1%}"
+    if unit is Unit.DIFFERENCE and abs(value) < 1:
+        return f"{value:z.3f}"
+    return f"{value:,.0f}" if 999.5 <= abs(value) < 1e6 else f"{value:z.3g}"
+
+
+def against(numerator: Paired, denominator: Paired) -> str:
+    """The two geometric means, whose quotient is the effect that `ratio` gives."""
+    means = (np.exp(_log(values).mean()) for values in (numerator, denominator))
+    return " against ".join(map(number, means))
+
+
+def _log(values: Paired) -> Array:
+    return np.log(np.maximum(values, TINY))
 
 
 def difference(differences: Paired, margin: float, alpha: float) -> Effect:
@@ -42,10 +74,10 @@ def difference(differences: Paired, margin: float, alpha: float) -> Effect:
     return Effect(Estimate(float(paired.mean), low, high, paired.n, verdict), Unit.DIFFERENCE)
 
 
+@np.errstate(over="ignore")  # with few replicates, a bound may be infinite
 def ratio(numerator: Paired, denominator: Paired, alpha: float) -> Effect:
     """The geometric mean of the ratios, judged as the difference of their logarithms."""
-    log_ratios = np.log(np.maximum(numerator, TINY)) - np.log(np.maximum(denominator, TINY))
-    logs = difference(log_ratios, np.log1p(MARGIN), alpha).estimate
+    logs = difference(_log(numerator) - _log(denominator), np.log1p(MARGIN), alpha).estimate
     effect, low, high = (float(np.exp(value)) for value in (logs.effect, logs.low, logs.high))
     return Effect(replace(logs, effect=effect, low=low, high=high), Unit.RATIO)
 
@@ -53,22 +85,23 @@ def ratio(numerator: Paired, denominator: Paired, alpha: float) -> Effect:
 def share_near_one(shares: Paired, alpha: float) -> Effect:
     """The mean share is supported if it is shown to be within the margin of 100%."""
     paired = Differences.of(np.asarray(shares))
-    low, high = float(paired.lower(alpha)), float(np.minimum(paired.upper(alpha), 1))
+    low, high = map(float, np.clip([paired.lower(alpha), paired.upper(alpha)], 0, 1))
     verdict = Verdict.of(supported=low > 1 - MARGIN, refuted=high < 1 - MARGIN, replicates=paired.n)
     return Effect(Estimate(float(paired.mean), low, high, paired.n, verdict), Unit.SHARE)
 
 
-def mark_inconclusive(finding: Finding) -> Finding:
-    """The finding with its verdict left open."""
+def mark_inconclusive(finding: Finding, reason: str) -> Finding:
+    """The finding with its verdict left open, and the sentence that says why."""
     estimate = finding.estimate
     verdict = Verdict.of(supported=False, refuted=False, replicates=estimate.replicates or 0)
-    return replace(finding, estimate=replace(estimate, verdict=verdict))
+    statement = f"{finding.statement} {reason}"
+    return replace(finding, statement=statement, estimate=replace(estimate, verdict=verdict))
 
 
 def allow_for_censoring(finding: Finding, *, censored: bool) -> Finding:
     """An effect that is cut off by the end of the range tried is not shown to be absent."""
     if censored and finding.estimate.verdict is Verdict.NOT_SUPPORTED:
-        return mark_inconclusive(finding)
+        return mark_inconclusive(finding, "The range tried is too narrow to rule the effect out.")
     return finding
 
 

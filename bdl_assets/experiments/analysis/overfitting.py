@@ -54,12 +54,15 @@ def capacity(experiment: Case) -> Iterator[Finding | Series]:
             finding = case.higher_risk(
                 name,
                 risk=test[width],
-                subject=f"on test rows at width {width}, whose training error is"
-                f" {train[width].mean():.3g},",
+                subject=f"on test rows at width {width}",
                 baseline=at_selected(test, validation),
-                baseline_subject="at the width that validation rows choose, with a training error"
-                f" of {at_selected(train, validation).mean():.3g}",
+                baseline_subject="at the width that validation rows choose",
             )
+            training = (
+                f"Their mean training errors are {train[width].mean():.3g} and"
+                f" {at_selected(train, validation).mean():.3g}."
+            )
+            finding = replace(finding, statement=f"{finding.statement} {training}")
             yield allow_for_censoring(finding, censored=usually_selected(width, validation))
         selected = validation.iloc[0].idxmin()  # the curves are the first replicate's
         shown = {"narrowest": narrowest, "best on validation rows": selected, "widest": widest}
@@ -132,7 +135,7 @@ def _descents(
     def slope(label: str, top: int, bottom: int) -> Finding:
         effect = ratio(test[top], test[bottom], case.alpha)
         statement = f"test error at {top:,} parameters is {effect} times that at {bottom:,}."
-        return case.finding("double_descent", effect, f"{label}: {statement}")
+        return case.finding("double_descent", effect, f"where {label} should be, {statement}")
 
     def strength(finding: Finding) -> tuple[bool, float]:
         return finding.estimate.verdict is not Verdict.NOT_SUPPORTED, finding.estimate.low
@@ -145,7 +148,8 @@ def _descents(
     yield replace(
         weaker,
         name="error_peaks_at_a_middle_size",
-        statement=f"{weaker.statement} This is the less certain side of the peak. {note}",
+        statement=f"{weaker.statement} Of the two sides that a peak needs, this is the weaker."
+        f" {note}",
     )
     if len(before_peak) > 1:
         first = slope("the first descent", top=smallest, bottom=before_peak.iloc[1:].idxmin())

@@ -23,17 +23,18 @@ def draw(data: Tables) -> Figure:
     before, after = (row[f"{name}_class"].split(",")[0] for name in ("original", "target"))
     panels = [
         (original, "A   Photograph", f"{before}: {row['original_probability']:.3f}"),
-        ((change + 1) / 2, "B   Change, magnified", f"at most {row['largest_change']}/255"),
+        ((change + 1) / 2, "B   Change", f"magnified; at most {row['largest_change']}/255"),
         (
             attacked,
-            "C   Result, as saved",
+            "C   Saved result",
             f"{after}: {row['target_probability']:.3f} (before, {row['target_before']:.1e})",
         ),
     ]
-    figure = Figure(figsize=(10.5, 4.1), layout="constrained")
+    figure = Figure(figsize=(5.4, 2.7), layout="constrained")
     for axes, (pixels, title, caption) in zip(figure.subplots(1, 3), panels, strict=True):
         axes.imshow(pixels)
-        axes.set_title(title, loc="left")
-        axes.set(xticks=[], yticks=[], xlabel=textwrap.fill(caption, 50))
+        axes.set_title(title, loc="left", size=11)
+        axes.set(xticks=[], yticks=[])
+        axes.set_xlabel(textwrap.fill(caption, 19), size=11)  # to be legible on a phone
         axes.spines[:].set_visible(False)
     return figure

@@ -39,6 +39,7 @@ _FIGURE = FigureSpec(
     " images, beside this report, has every PNG file. After Example 3.1. The sample photograph"
     " is by danielbuechele on Flickr (CC BY 2.0), as scikit-learn ships it.",
     module="bdl_assets.experiments.image.figure",
+    version=2,
 )
 _ATTACKS = """
 SELECT replicate, seed, target_class, steps, definition_id

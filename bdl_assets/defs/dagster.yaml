@@ -17,3 +17,14 @@ concurrency:
   pools:
     default_limit: 1 # one training run at a time in the pool `gpu`
     granularity: run
+
+# A launch that the code server does not answer in time goes back into the queue.
+run_queue:
+  max_user_code_failure_retries: 3
+  user_code_failure_retry_delay: 60 # seconds
+
+# A run that fails before it begins is launched anew. One that has begun is not.
+run_retries:
+  enabled: true
+  max_retries: 2
+  retry_on_asset_or_op_failure: false

@@ -1,5 +1,6 @@
 """The Dagster instance that the command line and the UI share."""
 
+import hashlib
 import os
 import shutil
 import socket
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import dagster as dg
 import psutil
+from dagster._core.storage.tags import MAX_RETRIES_TAG
 from filelock import FileLock
 from sqlalchemy.exc import OperationalError
 
@@ -18,6 +20,8 @@ from bdl_assets.store.layout import Layout
 _OWNER = "bdl/process"
 LOCATION = "bdl_assets.definitions"
 _STARTING_SECONDS = 600
+# The SHA-256 of each dagster.yaml that an earlier release copied to warehouses.
+_EARLIER_SETTINGS = {"bb3d47cc0138f63bdaab27a18e68647a126ca6f46ddc3b5de077d72278657141"}
 _Status = dg.DagsterRunStatus
 IN_PROGRESS = [_Status.NOT_STARTED, _Status.STARTING, _Status.STARTED, _Status.CANCELING]
 
@@ -26,9 +30,16 @@ def dagster_home(layout: Layout) -> Path:
     if configured := os.getenv("DAGSTER_HOME"):
         return Path(configured).expanduser().resolve()
     settings = layout.create().root / "dagster" / "dagster.yaml"
-    if not settings.exists():
+    if not settings.exists() or _is_outdated(settings):
         write_atomically(settings, Path(__file__).with_name("dagster.yaml").read_bytes())
     return settings.parent
+
+
+def _is_outdated(settings: Path) -> bool:
+    """Whether these are an earlier release's settings, which nobody has edited."""
+    # Git on Windows may have changed the line ends.
+    content = settings.read_bytes().replace(b"\r\n", b"\n")
+    return not settings.is_symlink() and hashlib.sha256(content).hexdigest() in _EARLIER_SETTINGS
 
 
 def open_instance(layout: Layout) -> dg.DagsterInstance:
@@ -72,9 +83,20 @@ def owner_tags() -> dict[str, str]:
 
 
 def claim(instance: dg.DagsterInstance, run: dg.DagsterRun) -> None:
-    """Marks a run that the daemon launched as this process's."""
+    """Marks a run as begun, and as this process's."""
     if run.tags.get(_OWNER) != owner_tags()[_OWNER]:
         instance.add_run_tags(run.run_id, owner_tags())
+    _forbid_relaunch(instance, run)
+
+
+def _forbid_relaunch(instance: dg.DagsterInstance, run: dg.DagsterRun) -> None:
+    """Limits `run_retries` to launches: Dagster would also repeat a run that somebody stopped.
+
+    Settings that retry failed steps, and a run's own count of retries, are the user's and hold.
+    """
+    only_launches = not instance.run_retries_retry_on_asset_or_op_failure
+    if only_launches and MAX_RETRIES_TAG not in run.tags:
+        instance.add_run_tags(run.run_id, {MAX_RETRIES_TAG: "0"})
 
 
 def fail_abandoned_runs(instance: dg.DagsterInstance) -> None:
@@ -86,10 +108,14 @@ def fail_abandoned_runs(instance: dg.DagsterInstance) -> None:
         if launched and (not host or run.status in (_Status.NOT_STARTED, _Status.STARTING)):
             # Not yet claimed: an owner that it names came with the tags of a run that it repeats.
             abandoned = time.time() > updated + _STARTING_SECONDS
+            reason = f"It did not begin within {_STARTING_SECONDS // 60} minutes of its launch."
         else:
             abandoned = host == socket.gethostname() and not _is_alive(int(pid), since=updated)
+            reason = "Its process ended before it finished."
         if abandoned:
-            instance.report_run_failed(run, "Its process ended before it finished.")
+            if run.status in (_Status.STARTED, _Status.CANCELING):
+                _forbid_relaunch(instance, run)
+            instance.report_run_failed(run, reason)
 
 
 def _is_alive(pid: int, since: float) -> bool:

@@ -7,11 +7,12 @@ from collections.abc import Iterable
 import dagster as dg
 
 from bdl_assets.defs.assets import study_assets
+from bdl_assets.defs.broken import broken_asset
 from bdl_assets.defs.jobs import JOBS
 from bdl_assets.defs.resources import Compute, Warehouse
 from bdl_assets.defs.schedules import nightly_replicates, weekly_reproduction
 from bdl_assets.defs.sensors import refresh_sensor, table_changed
-from bdl_assets.library import known_studies
+from bdl_assets.library import BrokenStudy, is_reserved, known_studies
 from bdl_assets.store.layout import Layout
 from bdl_assets.study.definition import Study
 
@@ -21,21 +22,34 @@ warnings.filterwarnings("ignore", "Parameter `owners`", dg.BetaWarning)
 
 @dg.definitions
 def defs() -> dg.Definitions:
-    studies, problems = known_studies(Layout.at())
-    for problem in problems:  # one wrong file must not take the other studies down
-        dg.get_dagster_logger().warning(problem)
-    return build_definitions(studies.values(), Compute(scheduler=os.getenv("BDL_SCHEDULER")))
+    studies, broken = known_studies(Layout.at())
+    for study in broken:
+        dg.get_dagster_logger().warning(study.message)
+    compute = Compute(scheduler=os.getenv("BDL_SCHEDULER"))
+    return build_definitions(studies.values(), compute, broken)
 
 
-def build_definitions(studies: Iterable[Study], compute: Compute | None = None) -> dg.Definitions:
+def build_definitions(
+    studies: Iterable[Study], compute: Compute | None = None, broken: Iterable[BrokenStudy] = ()
+) -> dg.Definitions:
     """The assets, jobs, schedules and sensors of these studies. No warehouse is read."""
-    assets = {study.name: study_assets(study) for study in studies}
+    studies, assets = list(studies), _tagged(map(broken_asset, broken), "mine")
+    for study in studies:
+        assets += _tagged(study_assets(study), "preset" if is_reserved(study.name) else "mine")
     return dg.Definitions(
-        assets=[asset for of_study in assets.values() for asset in of_study],
+        assets=assets,
         jobs=JOBS,
         schedules=[nightly_replicates, weekly_reproduction],
-        sensors=[table_changed, refresh_sensor(assets)],
+        sensors=[table_changed, refresh_sensor(studies, assets)],
         resources={"warehouse": Warehouse(), "compute": compute or Compute()},
         # A step already uses every core, and a process of its own would cost 3 s.
         executor=dg.in_process_executor,
     )
+
+
+def _tagged(assets: Iterable[dg.AssetsDefinition], tag: str) -> list[dg.AssetsDefinition]:
+    """A tag sets the presets apart, since `group:quick` would not select a group presets/quick."""
+    return [
+        asset.map_asset_specs(lambda spec: spec.merge_attributes(tags={tag: ""}))
+        for asset in assets
+    ]

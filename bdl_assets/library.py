@@ -5,13 +5,20 @@ import re
 import tomllib
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from bdl_assets.core.errors import InputError
 from bdl_assets.kinds import parse_study, read_study
 from bdl_assets.store.layout import Layout
-from bdl_assets.store.manifest import Manifest, manifest_of, study_names
+from bdl_assets.store.manifest import (
+    Manifest,
+    manifest_of,
+    manifest_path,
+    readable_manifests,
+    study_names,
+)
 from bdl_assets.store.registration import as_stored
 from bdl_assets.study.definition import Study
 from bdl_assets.study.messages import nearest
@@ -19,6 +26,18 @@ from bdl_assets.study.schema import NAME, NAME_RULE, as_list
 
 STUDIES_FOLDER = Path("studies")
 _PRESETS = Path(__file__).with_name("study") / "presets"
+
+
+@dataclass(frozen=True)
+class BrokenStudy:
+    """A study that cannot be read."""
+
+    file: Path  # the study file, or the manifest of a study that only the warehouse knows
+    message: str  # where the mistake is, and what it is
+    stored_name: str | None = None  # the name of a study that only the warehouse knows
+
+    def __str__(self) -> str:
+        return self.message
 
 
 def preset_names() -> list[str]:
@@ -58,28 +77,35 @@ def create_study_file(name: str) -> Path:
     return path
 
 
-def known_studies(layout: Layout) -> tuple[dict[str, Study], list[str]]:
-    """The studies by name, and what is wrong with those that cannot be read."""
+def known_studies(layout: Layout) -> tuple[dict[str, Study], list[BrokenStudy]]:
+    """The studies by name, and those that cannot be read, each of them once."""
     studies: dict[str, Study] = {}
-    problems = []
+    broken: list[BrokenStudy] = []
 
-    def add(load: Callable[[], Study]) -> None:
+    def add(load: Callable[[], Study], file: Path, stored_name: str | None = None) -> None:
         try:
             study = as_stored(layout, load())
         except InputError as error:
-            problems.append(str(error))
-            return
-        if (other := studies.setdefault(study.name, study)) is not study:
-            problems.append(f'{study.source}: name = "{study.name}" is taken by {other.source}.')
+            message = str(error)
+        except Exception as error:  # one file must not take the other studies down
+            message = f"{file}: it cannot be read ({type(error).__name__}: {error})."
+        else:
+            if (other := studies.setdefault(study.name, study)) is study:
+                return
+            message = f'{study.source}: name = "{study.name}" is taken by {other.source}.'
+        broken.append(BrokenStudy(file, message, stored_name))
 
     for name in preset_names():
-        add(partial(preset, name))
+        add(partial(preset, name), _PRESETS / f"{name}.toml")
     for path in study_files():
-        add(partial(user_study, path))
+        add(partial(user_study, path), path)
+    # Unlike Path.resolve in Python 3.11, realpath survives a link to itself.
+    reported = {os.path.realpath(study.file) for study in broken}
+    files = {stored.name: stored.file for stored in readable_manifests(layout)}
     for name in study_names(layout):
-        if name not in studies:
-            add(partial(_run_before, name, layout))
-    return dict(sorted(studies.items())), problems
+        if name not in studies and files.get(name) not in reported:
+            add(partial(_run_before, name, layout), manifest_path(layout, name), name)
+    return dict(sorted(studies.items())), broken
 
 
 def _run_before(name: str, layout: Layout) -> Study:
@@ -136,7 +162,7 @@ def find_study(wanted: str | os.PathLike[str], layout: Layout) -> Study:
                 return study
     if name in study_names(layout):
         return _run_before(name, layout)
-    studies, problems = known_studies(layout)
+    studies, broken = known_studies(layout)
     close = nearest(name, studies)
     hint = f"Did you mean {close}?" if close else f"The studies are {', '.join(studies)}."
-    raise InputError("\n".join([f"There is no study or file {name!r}. {hint}", *problems]))
+    raise InputError("\n".join([f"There is no study or file {name!r}. {hint}", *map(str, broken)]))

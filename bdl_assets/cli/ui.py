@@ -34,6 +34,8 @@ def ui(port: int, scheduler: str | None, warehouse: str | None) -> None:
         "DAGSTER_HOME": str(dagster_home(layout)),
         "DAGSTER_DISABLE_TELEMETRY": "1",
     }
-    click.echo(f"http://{_HOST}:{port}")
-    click.echo(f"Reports: http://{_HOST}:{port}/reports/")
+    address = f"http://{_HOST}:{port}"
+    click.echo(address)
+    click.echo(f"Your studies: {address}/assets?asset-selection=tag:mine")
+    click.echo(f"Reports:      {address}/reports/")
     serve(_HOST, port)

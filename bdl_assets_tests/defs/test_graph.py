@@ -1,4 +1,5 @@
 import dagster as dg
+import pytest
 
 from bdl_assets.definitions import build_definitions
 from bdl_assets.library import preset, preset_names
@@ -9,6 +10,7 @@ FIGURES = [
     for name in (
         "verdicts", "l1_heatmaps", "ood_l1_landscape", "ood_bd_landscape", "width_breakdown",
         "ensemble_size", "ensemble_law", "frontier", "best_depth", "recovered_order", "fits",
+        "what_to_build",
     )
 ]  # fmt: skip
 
@@ -55,3 +57,15 @@ def test_the_presets_and_lookalike_names_load_together():
     studies = [*map(preset, preset_names()), small_study(name="a-b"), small_study(name="a_b")]
     keys = graph_of(*studies).get_all_asset_keys()
     assert {key.path[0] for key in keys} == {study.name for study in studies}
+
+
+@pytest.mark.filterwarnings("ignore:Parameter `include_sources`")
+def test_tags_tell_ones_own_studies_from_the_presets_and_groups_stay():
+    graph = graph_of(preset("quick"), small_study(name="my-study"))
+
+    def selected(selection):
+        return dg.AssetSelection.from_string(selection).resolve(graph)
+
+    quick = {key for key in graph.get_all_asset_keys() if key.path[0] == "quick"}
+    assert selected("tag:preset") == selected("group:quick") == quick
+    assert selected("tag:mine") == selected("group:my_study") == graph.get_all_asset_keys() - quick

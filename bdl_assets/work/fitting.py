@@ -1,7 +1,6 @@
 """Fitting one batch: one method, variant and architecture on several datasets."""
 
 import math
-import time
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,6 +15,7 @@ from bdl_assets.inference.settings import Training
 from bdl_assets.nets.architecture import Network
 from bdl_assets.nets.engine import Engine
 from bdl_assets.nets.likelihood import Likelihood
+from bdl_assets.nets.startup import working_clock
 from bdl_assets.work.scaling import Scaling, stack
 
 # In standard deviations of y: the spread of the predictions, and their error.
@@ -40,7 +40,7 @@ class Fitted:
     fit: Fit
     statuses: list[str]
     engine: str
-    seconds: float
+    seconds: float  # without start-up, such as compiling kernels
 
 
 @np.errstate(all="ignore")  # divergence is reported as a status
@@ -59,9 +59,9 @@ def fit_batch(task: FitTask, engine: Engine) -> Fitted:
         y=scaling.targets(train.y),
         box=scaling.box(*task.box),
     )
-    start = time.perf_counter()
+    start = working_clock()
     fit = method.fit(problems, task.keys, engine)
-    seconds = time.perf_counter() - start
+    seconds = working_clock() - start
     if evidence := method.CAPABILITIES.evidence:
         diagnostics = scaling.restore_evidence(fit.diagnostics, evidence, rows=train.y.shape[1])
         fit = replace(fit, diagnostics=diagnostics)

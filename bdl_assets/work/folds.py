@@ -1,6 +1,5 @@
 """Training the members of one fold of a table's model."""
 
-import time
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,6 +8,7 @@ from bdl_assets.core.arrays import Array
 from bdl_assets.inference import members
 from bdl_assets.inference.method import Fit, Problems
 from bdl_assets.nets.engine import Engine
+from bdl_assets.nets.startup import working_clock
 from bdl_assets.work.fitting import Fitted
 
 VERSION = 1  # part of a fold's fit_id: raise it when the weights change
@@ -26,7 +26,7 @@ class FoldTask:
 
 def train_fold(task: FoldTask, engine: Engine) -> Fitted:
     """One fit of several members. A member that diverges is trained again at half the rate."""
-    start = time.perf_counter()
+    start = working_clock()
     problems, keys = task.problems, np.array([task.key], np.uint64)
     weights = members.train(problems, keys, engine, task.members)  # [1, member, parameter]
     diverged = _diverged(problems, weights, engine)
@@ -39,7 +39,7 @@ def train_fold(task: FoldTask, engine: Engine) -> Fitted:
         diverged = _diverged(problems, weights, engine)
     fit = Fit(problems.network, problems.likelihood, problems.config, keys, {"weights": weights})
     status = "diverged" if diverged.any() else "ok"
-    return Fitted(fit, [status], engine.name, time.perf_counter() - start)
+    return Fitted(fit, [status], engine.name, working_clock() - start)
 
 
 def _diverged(problems: Problems, weights: Array, engine: Engine) -> Array:

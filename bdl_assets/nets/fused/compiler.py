@@ -1,7 +1,6 @@
 """Compiles a kernel through Numba, once per choice of code, and keeps the machine code on disk."""
 
 import hashlib
-import threading
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, get_type_hints
@@ -14,6 +13,7 @@ from bdl_assets.nets import engine, randomness
 from bdl_assets.nets.fused.control import denormals_flushed
 from bdl_assets.nets.fused.target import CPU, FEATURES
 from bdl_assets.nets.fused.values import BUILDER, Pointer, Value
+from bdl_assets.nets.startup import once
 
 # A kernel's annotations are its compiled signature. Arrays are typed read-only so that Numba takes
 # both kinds; the kernel sees only their addresses.
@@ -37,23 +37,18 @@ def _fingerprint() -> str:
 
 
 _FINGERPRINT = _fingerprint()
-_lock = threading.Lock()
 _sources: dict[str, tuple[Kernel, tuple[object, ...]]] = {}
-_compiled: dict[str, Kernel] = {}
 
 
 def compiled(kernel: Kernel, *choices: object) -> Kernel:
     """The kernel as a function of the arguments after `choices`, which releases the GIL."""
     name = f"{kernel.__name__}_{'_'.join(map(str, choices))}_{_FINGERPRINT}"
-    if name not in _compiled:
-        with _lock:
-            if name not in _compiled:
-                _sources[name] = kernel, choices
-                _compiled[name] = _compile(name, kernel)
-    return _compiled[name]
+    return once(name, lambda: _compile(name, kernel, choices))
 
 
-def _compile(name: str, kernel: Kernel) -> Kernel:
+def _compile(name: str, kernel: Kernel, choices: tuple[object, ...]) -> Kernel:
+    _sources[name] = kernel, choices
+
     def entry(*arguments: Any) -> None:
         _inline(name, arguments)
 

@@ -18,6 +18,8 @@ from bdl_assets.nets.stacked.device import in_float32, in_stacks
 from bdl_assets.nets.stacked.schedule import STEPS_PER_REFILL
 from bdl_assets.nets.stacked.stack import Stack
 from bdl_assets.nets.stacked.training import output_errors, summed_loss
+from bdl_assets.nets.stacked.warm_up import warm_up
+from bdl_assets.nets.startup import once
 
 ACTIVATIONS_AT_ONCE = 2**22  # of one network; beyond this, the rows pass in chunks
 
@@ -136,6 +138,7 @@ class TorchEngine:
 
     def _in_stacks(self, work: Callable[[slice], None], networks: int, floats_each: int) -> None:
         device = torch.device(self.device)
+        once(device, lambda: warm_up(device))
         with in_float32(device):
             in_stacks(work, networks, 4 * floats_each, device)
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bdl_assets.core.arrays import Array
+from bdl_assets.evaluation.metrics import METRICS, Better
 from bdl_assets.reporting.sections import Report, Section, Values
 from bdl_assets.reporting.wording import model_name
 
@@ -16,6 +17,13 @@ BUDGET = 3_000_000  # characters of packed values; no metric is added once they 
 _FIRST = ["l1", "bd", "l2", "signal_l1", "nll", "crps", "coverage_90", "coefficient_error"]
 _SPLITS = ["test", "validation", "ood"]
 _MIN_EXPONENT, _EXPONENTS = -18, 36
+_TO_BUILD = 3  # the highest rank
+_DIRECTIONS = {
+    Better.LOWER: "Lower is better.",
+    Better.HIGHER: "Higher is better.",
+    Better.NEAR_TARGET: "Closer to {target:g} is better.",
+    Better.NEITHER: "Neither lower nor higher is better in itself.",
+}
 
 _DATASETS = "SELECT DISTINCT dataset FROM datasets WHERE study = $study ORDER BY ALL"
 _MODELS = "SELECT DISTINCT method, variant FROM settings WHERE study = $study ORDER BY ALL"
@@ -33,7 +41,12 @@ WHERE study = $study AND {{where}}
 
 def explorer_section(ranks: str) -> Section:
     """`ranks` is SQL for rows of study, dataset, method, variant, width, depth, ensemble_size and
-    rank, which is 2 for the best architecture, 1 for one tied with it, and else 0."""
+    rank, which is 3 for the one to build, 2 for the best architecture, 1 for one tied with it, and
+    else 0.
+
+    Ranks below 3 are read at the largest ensemble size. A row of rank 3 has the ensemble size to
+    build, and may repeat an architecture that has a lower rank.
+    """
     template = "reporting/templates/explorer.html"
     return Section("explorer", "Explore the landscape", template, partial(_read, ranks))
 
@@ -78,12 +91,34 @@ def _read(ranks_sql: str, report: Report) -> Values:
 
     counts = ("n", "n_collapsed", "n_diverged")
     fits = placed("landscape", ", ".join(counts), "metric = 'l1' AND split = 'test'")
-    ranks = placed(f"({ranks_sql})", "rank", "true")
-    data = {"datasets": datasets, "models": models, **axes, "scores": scores}
-    return {
-        "data": data | {"fits": layers(fits, *counts) | layers(ranks, "rank")},
-        "left_out": [name for name in metrics if all(s["metric"] != name for s in scores)],
+    ranked = placed(f"({ranks_sql})", "rank", "rank > 0")
+    largest = len(axes["sizes"]) - 1
+    ranked = ranked[(ranked["size"] == largest) | (ranked["rank"] == _TO_BUILD)]
+    # An architecture keeps its highest rank. The page opens on a dataset's first row.
+    ranked = ranked.sort_values(
+        ["rank", "panel", "depth", "width"], ascending=[False, True, True, True]
+    ).drop_duplicates(["panel", "depth", "width"])
+    tops = ranked.drop_duplicates("panel")[["panel", "size"]].astype(int)
+    shown = {layer["metric"] for layer in scores}
+    data = {
+        "datasets": datasets,
+        "models": models,
+        **axes,
+        "scores": scores,
+        "fits": layers(fits, *counts) | layers(ranked.assign(size=largest), "rank"),
+        "tops": tops.to_dict("records"),
+        "definitions": {name: _definition(name) for name in metrics if name in METRICS},
     }
+    return {
+        "data": data,
+        "marks_one_to_build": (ranked["rank"] == _TO_BUILD).any(),
+        "left_out": [name for name in metrics if name not in shown],
+    }
+
+
+def _definition(name: str) -> str:
+    metric = METRICS[name]
+    return f"{name}: {metric.meaning} {_DIRECTIONS[metric.better].format(target=metric.target)}"
 
 
 def pack(values: Array) -> str:

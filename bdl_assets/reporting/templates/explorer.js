@@ -13,9 +13,14 @@ const VIRIDIS = [
 const columns = data.widths.length, rows = data.depths.length;
 const cells = []; // [depth * columns + width]
 const inflated = new Map();
-let descriptions = [], current = null, latestDraw = 0;
+const MARKS = ["", "•", "★", "◆"]; // by rank
+// Cells by index. The readout shows the pinned one, else the one pointed at, else the top-ranked.
+let pinned = null, pointedAt = null, topRanked = 0;
+let descriptions = [], latestDraw = 0;
+const shown = () => pinned ?? pointedAt ?? topRanked;
+const widthOf = (i) => data.widths[i % columns], depthOf = (i) => data.depths[Math.floor(i / columns)];
 
-// The inverse of `pack` in sections/explorer.py, for the grid that starts at `start`.
+// The inverse of `pack` in explorer.py, for the grid that starts at `start`.
 async function unpack(text, start) {
   if (!text) return cells.map(() => NaN);
   if (!inflated.has(text)) {
@@ -38,26 +43,76 @@ function colour(share) {
   return `rgb(${VIRIDIS[i].map((from, k) => Math.round(from + (VIRIDIS[i + 1][k] - from) * (at - i)))})`;
 }
 
-function offer(select, labels, wanted) {
-  select.replaceChildren(...labels.map((label) => new Option(label, label)));
-  select.selectedIndex = Math.max(labels.indexOf(wanted), 0);
+function offer(select, labels, ...preferred) {
+  const names = labels.map(String);
+  select.replaceChildren(...names.map((name) => new Option(name, name)));
+  select.value = preferred.find((name) => names.includes(name)) ?? names[0];
 }
 
-function show(i) {
-  cells.forEach((cell, k) => {
-    cell.tabIndex = k === i ? 0 : -1;
-    cell.setAttribute("aria-selected", k === i);
+function offerSplits(wanted) {
+  const layers = data.scores.filter((layer) => layer.metric === pick.metric.value);
+  offer(pick.split, layers.map((layer) => layer.split), wanted);
+}
+
+// The selection lives in the query, which leaves the fragment to the page's sections.
+function readAddress() {
+  const query = new URLSearchParams(location.search), models = data.models.length;
+  offer(pick.dataset, data.datasets, query.get("dataset"));
+  // `tops` has each panel's top-ranked choice, the highest ranks first.
+  const tops = data.tops.filter((top) => Math.floor(top.panel / models) === pick.dataset.selectedIndex);
+  offer(pick.model, data.models, query.get("model"), data.models[tops[0]?.panel % models]);
+  const top = tops.find((top) => top.panel % models === pick.model.selectedIndex);
+  offer(pick.size, data.sizes, query.get("size"), String(data.sizes.at(top?.size ?? -1)));
+  offer(pick.metric, [...new Set(data.scores.map((layer) => layer.metric))], query.get("metric"));
+  offerSplits(query.get("split"));
+  const named = cells.findIndex((_, i) => `${widthOf(i)}x${depthOf(i)}` === query.get("cell"));
+  pinned = named < 0 ? null : named;
+  draw();
+}
+
+function writeAddress(method) {
+  const query = new URLSearchParams(Object.entries(pick).map(([name, select]) => [name, select.value]));
+  if (pinned !== null) query.set("cell", `${widthOf(pinned)}x${depthOf(pinned)}`);
+  try {
+    history[method](null, "", `?${query}#explorer`);
+  } catch (error) {
+    // A page inside a notebook's frame may not change its address, and must work without.
+    if (error.name !== "SecurityError") throw error;
+  }
+}
+
+function choose() {
+  offerSplits(pick.split.value);
+  writeAddress("pushState");
+  draw();
+}
+
+function pin(i) {
+  pinned = i;
+  writeAddress("replaceState"); // so that Back does not retrace every arrow key
+  show();
+}
+
+function pointAt(i) {
+  if (i === pointedAt) return;
+  pointedAt = i;
+  if (pinned === null) show();
+}
+
+function show() {
+  cells.forEach((cell, i) => {
+    cell.tabIndex = i === shown() ? 0 : -1;
+    cell.setAttribute("aria-selected", i === shown());
+    cell.classList.toggle("pinned", i === pinned);
   });
-  current = i;
-  element("readout").textContent = descriptions[i];
+  element("readout-cell").textContent = descriptions[shown()];
+  element("readout-cell").classList.toggle("pinned", pinned !== null);
 }
 
 async function draw() {
   const turn = ++latestDraw;
   grid.setAttribute("aria-busy", true);
-  const offered = data.scores.filter((layer) => layer.metric === pick.metric.value);
-  offer(pick.split, offered.map((layer) => layer.split), pick.split.value);
-  const layer = offered[pick.split.selectedIndex];
+  const layer = data.scores.find(({ metric, split }) => metric === pick.metric.value && split === pick.split.value);
   const panel = pick.dataset.selectedIndex * data.models.length + pick.model.selectedIndex;
   const start = (size) => (panel * data.sizes.length + size) * cells.length;
   const [rank, mean, stderr, n, collapsed, diverged] = await Promise.all([
@@ -68,6 +123,9 @@ async function draw() {
   ]);
   if (turn !== latestDraw) return;
 
+  // The mark stays on the architecture at every ensemble size, but only one size is to be built.
+  const size = data.tops.find((top) => top.panel === panel)?.size;
+  const toBuild = size === pick.size.selectedIndex ? "the one to build" : `the one to build, at ensemble size ${data.sizes[size]}`;
   const known = mean.filter(Number.isFinite), low = Math.min(...known), high = Math.max(...known);
   const scale = low > 0 ? Math.log : Number;
   descriptions = cells.map((cell, i) => {
@@ -75,7 +133,7 @@ async function draw() {
     const share = has && high > low ? (scale(mean[i]) - scale(low)) / (scale(high) - scale(low)) : 0;
     cell.style.background = has ? colour(share) : "";
     cell.style.color = has ? (share > 0.45 ? "#000" : "#fff") : "";
-    cell.dataset.mark = n[i] === 0 ? "×" : (["", "•", "★"][rank[i]] ?? "");
+    cell.dataset.mark = n[i] === 0 ? "×" : (MARKS[rank[i]] ?? "");
     cell.firstChild.textContent = has ? number(mean[i]) : "";
     const error = Number.isFinite(stderr[i]) ? ` ± ${number(stderr[i])}` : "";
     const notes = [
@@ -83,27 +141,32 @@ async function draw() {
       has && n[i] && `${n[i]} replicate${n[i] === 1 ? "" : "s"}`,
       collapsed[i] && `${collapsed[i]} collapsed`,
       diverged[i] && `${diverged[i]} diverged`,
-      ["", "tied with the best", "the best"][rank[i]],
+      ["", "tied with the best", "the best", toBuild][rank[i]],
     ];
-    const place = `Width ${data.widths[i % columns]}, depth ${data.depths[Math.floor(i / columns)]}`;
-    const description = `${place}: ${notes.filter(Boolean).join("; ")}`;
+    const description = `Width ${widthOf(i)}, depth ${depthOf(i)}: ${notes.filter(Boolean).join("; ")}`;
     cell.setAttribute("aria-label", description);
     return description;
   });
   element("scale-low").textContent = known.length ? number(low) : "no values";
   element("scale-high").textContent = known.length ? `${number(high)}${low > 0 ? " (log scale)" : ""}` : "";
-  show(current ?? Math.max(rank.indexOf(2), 0));
+  element("metric-definition").textContent = data.definitions[layer.metric] ?? "";
+  element("readout-selection").textContent =
+    `${pick.dataset.value} · ${pick.model.value} · ensemble size ${pick.size.value} · ${layer.split} ${layer.metric}`;
+  topRanked = Math.max(rank.indexOf(Math.max(...rank.filter(Number.isFinite))), 0);
+  show();
   grid.setAttribute("aria-busy", false);
 }
 
-function step(event) {
-  const move = { ArrowUp: [1, 0], ArrowDown: [-1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] }[event.key];
+function press(event) {
+  if (event.altKey || event.ctrlKey || event.metaKey) return; // with an arrow, these are Back and Forward
+  if (event.key === "Escape") return pin(null);
+  const move = { ArrowUp: [1, 0], ArrowDown: [-1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1], Enter: [0, 0] }[event.key];
   if (!move) return;
   event.preventDefault();
-  const row = Math.floor(current / columns) + move[0], column = (current % columns) + move[1];
+  const row = Math.floor(shown() / columns) + move[0], column = (shown() % columns) + move[1];
   if (row < 0 || row >= rows || column < 0 || column >= columns) return;
-  show(row * columns + column);
-  cells[current].focus();
+  pin(row * columns + column);
+  cells[pinned].focus();
 }
 
 function heading(row, text, scope) {
@@ -116,19 +179,17 @@ for (const depth of data.depths) {
   for (const _ of data.widths) {
     const cell = row.insertCell(), i = cells.push(cell) - 1;
     cell.append(document.createElement("span"));
-    for (const type of ["pointermove", "click", "focus"]) {
-      cell.addEventListener(type, () => i !== current && show(i));
-    }
+    cell.addEventListener("pointermove", () => pointAt(i));
+    cell.addEventListener("click", () => pin(i === pinned ? null : i));
   }
 }
 const foot = grid.insertRow();
 for (const text of ["", ...data.widths]) heading(foot, text, "col");
 grid.classList.toggle("dense", columns > 5);
-grid.addEventListener("keydown", step);
+grid.addEventListener("keydown", press);
+// Not pointerleave, which also fires when the page shifts under a resting pointer.
+addEventListener("pointermove", (event) => grid.contains(event.target) || pointAt(null));
 element("scale-bar").style.background = `linear-gradient(to right, ${VIRIDIS.map((c) => `rgb(${c})`)})`;
-offer(pick.dataset, data.datasets);
-offer(pick.model, data.models);
-offer(pick.metric, [...new Set(data.scores.map((layer) => layer.metric))]);
-offer(pick.size, data.sizes, data.sizes.at(-1));
-for (const select of Object.values(pick)) select.addEventListener("change", draw);
-draw();
+for (const select of Object.values(pick)) select.addEventListener("change", choose);
+addEventListener("popstate", readAddress);
+readAddress();

@@ -21,7 +21,7 @@ def warm_up(device: torch.device) -> None:
         masks = x.new_ones(_NETWORKS, 1, _DEPTH, _WIDTH)
         for activation in get_args(Activation):
             network = Network(_WIDTH, _DEPTH, inputs=1, outputs=2, activation=activation)
-            stack = Stack.of(network, x.new_zeros(_NETWORKS, network.parameters))
+            stack = Stack(network, x.new_zeros(_NETWORKS * network.parameters))
             outputs, _ = stack.forward(x)
             stack.draws(x, masks)
             stack.input_gradient(x, outputs)

@@ -38,7 +38,7 @@ def shortened(text: str, most: int) -> str:
     kept = " ".join(words[: most // _CHARACTERS_PER_WORD + 1])
     if kept == " ".join(words) and len(kept) <= most:
         return kept
-    return kept[: most - 1].rstrip(" ,-") + "…"
+    return kept[: most - 1].rstrip(" ,.-…") + "…"
 
 
 def short_names(names: Sequence[str], most: int) -> dict[str, str]:
@@ -47,11 +47,13 @@ def short_names(names: Sequence[str], most: int) -> dict[str, str]:
     shared = set.intersection(*map(set, parts.values())) if names else set()
     short = {}
     for name, kept in parts.items():
+        text = name
         # What all the names have in common tells least, so it goes first, from the end.
-        for index in reversed(range(len(kept))):
-            if len("".join(kept)) > most and kept[index] in shared and len(names) > 1:
-                kept[index] = "" if index and kept[index - 1] in shared else "…"
-        short[name] = shortened("".join(kept), most)
+        for index in reversed(range(1, len(kept))):
+            if len(text) > most and kept[index] in shared:
+                kept[index] = "…"
+                text = re.sub("…+[-, ]*", "…", "".join(kept))
+        short[name] = shortened(text, most)
     uses = Counter(short.values())
     return {
         name: text if uses[text] == 1 else f"{text[: most - 5].rstrip('…')}…#{place}"

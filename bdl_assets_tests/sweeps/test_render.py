@@ -95,7 +95,8 @@ def test_the_network_to_build_is_marked_and_its_model_has_a_panel():
     marked = [mark for axes in drawn(connection, "frontier").axes for mark in marks(axes, TO_BUILD)]
     [[[parameters, error]]] = marked
     assert parameters == 7501  # width 60, depth 3
-    assert marks(drawn(connection, "what_to_build").axes[0], TO_BUILD) == [[[BEST_DEPTH, error]]]
+    [axes] = drawn(connection, "what_to_build").axes
+    assert marks(axes, f"{TO_BUILD}:\n60 × 3") == [[[BEST_DEPTH, error]]]
 
 
 def test_a_legend_of_many_long_names_lies_inside_its_figure():

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from bdl_assets.reporting import canvas, scales
 from bdl_assets.reporting.figure import Source, Tables, one_of
-from bdl_assets.reporting.wording import dataset_title, shortened
+from bdl_assets.reporting.wording import shortened
 from bdl_assets.sweeps.figures import cells
 from bdl_assets.sweeps.figures.panels import NO_USABLE_FITS, PANEL, TO_BUILD
 
@@ -42,21 +42,24 @@ def draw(data: Tables) -> Figure:
     shown = _lines_shown(table[line], marked={*built[line], *best[line]})
     table = table[table[line].isin(shown)]
 
-    figure = Figure(figsize=(4, 2.4), layout="constrained")
+    figure = Figure(figsize=(4, 2.6), layout="constrained")
     axes = figure.add_subplot()
     colours = scales.line_colours(shown)
     for value, rows in table.groupby(line):
         scales.banded_line(axes, rows, x, colours.to_rgba(value))
         axes.lines[-1].set_label(f"{line.capitalize()} {value}")
-    axes.plot(built[x], built["mean"], label=TO_BUILD, **canvas.DIAMOND | {"ms": 10})
+    label = f"{TO_BUILD}:\n{choice['width']} × {choice['depth']}"
+    axes.plot(built[x], built["mean"], label=label, **canvas.DIAMOND | {"ms": 10})
     axes.plot(best[x], best["mean"], label="Best", **canvas.STAR | {"ms": 9})
     axes.set(xscale="log", xlabel=x.capitalize(), ylabel="Test L1")
     values = sorted(set(table[x]))
     scales.set_tick_labels(axes.xaxis, scales.thin_log_ticks(values, 8) if values[1:] else values)
-    scales.log_y(axes, scales.log_range(table["mean"], margin=0.12))
+    scales.log_y(
+        axes, scales.log_range(table["mean"], table["mean"] + table["stderr"], margin=0.15)
+    )
     axes.tick_params(labelsize=9)
     axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), handlelength=1.2, borderaxespad=0.2)
-    dataset = shortened(dataset_title(choice["dataset"]), 30)
+    dataset = shortened(choice["dataset"], 28)
     title = f"{dataset}; ensemble of {table['ensemble_size'].iloc[0]}"
     figure.suptitle(title, x=0.02, ha="left", size=9.5)
     return figure

@@ -85,13 +85,18 @@ def _headline(choices: Sequence[Choice], datasets: dict[str, str], models: dict[
         return f"For every dataset, build {network}."
     if _are_alike(choices):
         return f"For {len(choices):,} of {len(datasets):,} datasets, build {network}."
+    if len({tuple(choice.sizes.values()) for choice in choices}) == 1:
+        return f"Build {network}; the model depends on the dataset."
     return f"Depending on the dataset, build {network}."
 
 
 def _reason(choices: Sequence[Choice], *, several_models: bool) -> str:
     subject = "It is" if _are_alike(choices) else "Each is"
     cheapest = "the best model's cheapest" if several_models else "the cheapest"
-    return f"{subject} {cheapest} network within {MARGIN:.0%} of the best on validation rows."
+    shown = "shown to be " if all(choice.replicates > 1 for choice in choices) else ""
+    return (
+        f"{subject} {cheapest} network {shown}within {MARGIN:.0%} of the best on validation rows."
+    )
 
 
 def _table(

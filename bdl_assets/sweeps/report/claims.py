@@ -90,7 +90,7 @@ def _answer(claim: Claim, verdicts: pd.DataFrame, axis: list[int]) -> Iterator[s
     if rows["reason"].notna().all():
         yield f"Nothing can be concluded here: {_reasons(rows)}."
         for clause in _effect_clauses(claim, rows):
-            yield f"Untested, and so possibly noise: {clause}."
+            yield f"Only exploratory, and so possibly noise: {clause}."
         return
     yield (
         f"Over {claim.axis}s {axis[0]} to {axis[-1]}, by test L1, that is"
@@ -118,7 +118,10 @@ def _answer_by_method(verdicts: pd.DataFrame) -> Iterator[str]:
 
 
 def _reasons(rows: pd.DataFrame) -> str:
-    return "; ".join(rows["reason"].value_counts().index)
+    reasons = rows["reason"].value_counts()
+    if len(reasons) == 1:
+        return str(reasons.index[0])
+    return "; ".join(f"in {count(cases, 'case')}, {reason}" for reason, cases in reasons.items())
 
 
 def _support_by_dataset(rows: pd.DataFrame) -> str:

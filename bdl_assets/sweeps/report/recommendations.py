@@ -12,7 +12,6 @@ from bdl_assets.reporting.finding import Paragraph
 from bdl_assets.reporting.reader import Reader
 from bdl_assets.reporting.sections import Report, Section, Values
 from bdl_assets.reporting.wording import model_name, span
-from bdl_assets.stats.bounds import MARGIN
 from bdl_assets.sweeps.analysis.recommendations import ENSEMBLE_MARGIN
 from bdl_assets.sweeps.choice import read_choices
 
@@ -44,9 +43,7 @@ def paragraphs(reader: Reader, *, by_method: bool) -> Iterator[Paragraph]:
     sentences = [_winning_models(reader)] if study["models"] > 1 else []
     cheapest = table[table["rule"] == "cheapest_tied"]
     subject, best = ("Each model's", "its best") if study["models"] > 1 else ("The", "the best")
-    opening = (
-        f"{subject} cheapest architecture within {MARGIN:.0%} of {best} on validation rows has"
-    )
+    opening = f"{subject} cheapest architecture that is tied with {best} on validation rows has"
     if by_method:
         parts = [f"{_architectures(rows)} for {name}" for name, rows in cheapest.groupby("method")]
         sentences.append(f"{opening} {'; '.join(parts)}.")
@@ -78,9 +75,10 @@ def _advice(table: pd.DataFrame, widths: list[int], sizes: list[int]) -> Iterato
     by_criterion = span(by_rule["information_criterion"]["width"])
     yield f"The information criterion chooses width {by_criterion}."
     if "smallest_ensemble" in by_rule and len(sizes) > 1:
+        smallest = span(by_rule["smallest_ensemble"]["ensemble_size"])
         yield (
-            f"The smallest ensemble within {ENSEMBLE_MARGIN:.0%} of the largest, {sizes[-1]}, has"
-            f" size {span(by_rule['smallest_ensemble']['ensemble_size'])}."
+            f"The smallest ensemble that is tied with the largest ({sizes[-1]}), to within"
+            f" {ENSEMBLE_MARGIN:.0%}, has size {smallest}."
         )
     if best["replicates"].min() == 1:
         yield "A choice made on one replicate may be luck."

@@ -28,7 +28,7 @@ BLUE, ORANGE = "#0072b2", "#d55e00"
 _MARK = {"ls": "", "mfc": "white", "mec": "0.1", "mew": 0.6, "zorder": 5}
 DOT: dict[str, Any] = _MARK | {"marker": "o", "ms": 4}
 STAR: dict[str, Any] = _MARK | {"marker": "*", "ms": 11}
-DIAMOND: dict[str, Any] = _MARK | {"marker": "D", "ms": 8, "mfc": "#00c08b", "zorder": 4.5}
+DIAMOND: dict[str, Any] = _MARK | {"marker": "D", "ms": 9, "mfc": "#00c08b", "zorder": 4.5}
 _LABEL_CHARACTERS = 48  # in one line of a legend
 _LEGEND_INCHES = 0.65  # the height that figures leave for a legend
 
@@ -65,7 +65,7 @@ def legend(
         drawn = figure.legend(
             entries.values(), labels, loc="outside upper right", ncols=ncols, **style
         )
-        width, height = drawn.get_window_extent().size / figure.dpi
+        width, height = (pixels / figure.dpi for pixels in drawn.get_window_extent().size)
         if width < figure.get_figwidth() - 0.2 or ncols == 1:
             figure.set_figheight(figure.get_figheight() + max(height - _LEGEND_INCHES, 0))
             return

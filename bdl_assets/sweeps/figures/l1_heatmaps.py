@@ -55,7 +55,7 @@ def draw(data: Tables) -> Figure:
         chosen = rows_of(data["chosen"], panel)
         for marked, style in (
             (chosen, canvas.DOT),
-            (rows_of(data["to_build"], panel), canvas.DIAMOND),
+            (rows_of(data["to_build"], panel), canvas.DIAMOND | {"mec": "white", "mew": 1.4}),
             (chosen[chosen["best"]], canvas.STAR),
             (rows[rows["n"] == 0], CROSS),
         ):

@@ -49,8 +49,8 @@ def draw(data: Tables) -> Figure:
         scales.banded_line(axes, rows, x, colours.to_rgba(value))
         axes.lines[-1].set_label(f"{line.capitalize()} {value}")
     label = f"{TO_BUILD}:\n{choice['width']} × {choice['depth']}"
-    axes.plot(built[x], built["mean"], label=label, **canvas.DIAMOND | {"ms": 10})
-    axes.plot(best[x], best["mean"], label="Best", **canvas.STAR | {"ms": 9})
+    axes.plot(built[x], built["mean"], label=label, **canvas.DIAMOND)
+    axes.plot(best[x], best["mean"], label="Best", **canvas.STAR)
     axes.set(xscale="log", xlabel=x.capitalize(), ylabel="Test L1")
     values = sorted(set(table[x]))
     scales.set_tick_labels(axes.xaxis, scales.thin_log_ticks(values, 8) if values[1:] else values)

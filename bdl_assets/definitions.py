@@ -1,6 +1,7 @@
 """The code location that Dagster loads: the presets, ./studies and every study that was run."""
 
 import os
+import time
 import warnings
 from collections.abc import Iterable
 
@@ -12,6 +13,7 @@ from bdl_assets.defs.jobs import JOBS
 from bdl_assets.defs.resources import Compute, Warehouse
 from bdl_assets.defs.schedules import nightly_replicates, weekly_reproduction
 from bdl_assets.defs.sensors import refresh_sensor, table_changed
+from bdl_assets.defs.status import correct_status
 from bdl_assets.library import BrokenStudy, is_reserved, known_studies
 from bdl_assets.store.layout import Layout
 from bdl_assets.study.definition import Study
@@ -22,9 +24,13 @@ warnings.filterwarnings("ignore", "Parameter `owners`", dg.BetaWarning)
 
 @dg.definitions
 def defs() -> dg.Definitions:
-    studies, broken = known_studies(Layout.at())
+    layout, read_at = Layout.at(), time.time()
+    studies, broken = known_studies(layout)
     for study in broken:
         dg.get_dagster_logger().warning(study.message)
+    if os.getenv("DAGSTER_HOME") and layout.exists:  # so an edit shows as soon as it is loaded
+        with dg.DagsterInstance.get() as instance:
+            correct_status(studies.values(), layout, instance, read_at)
     compute = Compute(scheduler=os.getenv("BDL_SCHEDULER"))
     return build_definitions(studies.values(), compute, broken)
 

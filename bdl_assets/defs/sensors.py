@@ -8,6 +8,7 @@ import dagster as dg
 
 from bdl_assets.core.errors import InputError
 from bdl_assets.core.identity import content_id
+from bdl_assets.defs.broken import forget_mended
 from bdl_assets.defs.events import asset_key
 from bdl_assets.defs.instance import fail_abandoned_runs
 from bdl_assets.defs.jobs import RERUN, request
@@ -72,6 +73,7 @@ def refresh_sensor(
         """
         instance, requests = context.instance, []
         fail_abandoned_runs(instance)
+        forget_mended(instance, assets)
         busy, published = busy_studies(instance), []
         for study in (study for study in studies if study.name not in busy):
             if cause := _unpublished(instance, study):

@@ -4,12 +4,14 @@ Dagster calls a partition materialised for ever, though the study may have been 
 """
 
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import dagster as dg
 from dagster._core.execution.backfill import BulkActionsFilter, BulkActionStatus
 
+from bdl_assets.core.errors import InputError
 from bdl_assets.core.identity import content_id
 from bdl_assets.defs.events import asset_key, partition_key, recorded_versions
 from bdl_assets.defs.instance import IN_PROGRESS
@@ -71,7 +73,8 @@ def correct_status(
     candidates = {key.path[0] for key in instance.all_asset_keys()} - busy_studies(instance)
     for study in studies:
         if study.name in candidates:
-            with turn_if_free(layout, study.name) as free:
+            # A damaged shard is for `bdl verify` to name, and must not stop the other studies.
+            with suppress(InputError), turn_if_free(layout, study.name) as free:
                 if free and not _superseded(current := as_stored(layout, study), layout, read_at):
                     correct_study(current, layout, instance)
 

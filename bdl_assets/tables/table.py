@@ -16,6 +16,7 @@ from bdl_assets.tables.files import blaming_file, read_cells
 from bdl_assets.tables.folds import FOLDS, Folding
 from bdl_assets.tables.header import find_column, find_option_column, match
 from bdl_assets.tables.limits import check_size
+from bdl_assets.tables.notes import Note
 from bdl_assets.tables.options import Reading, Roles, TableError, Wording, fold_column
 from bdl_assets.tables.values import Cells
 
@@ -36,7 +37,12 @@ class Table:
     folding: Folding
     decimal: str
     na: tuple[str, ...]
-    notes: tuple[str, ...]  # how it was read, worded with flags
+    remarks: tuple[Note, ...]  # how it was read
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """The remarks as the command line words them."""
+        return tuple(remark.text.flags for remark in self.remarks)
 
     @property
     def description(self) -> tuple[object, ...]:
@@ -75,7 +81,7 @@ def prepare(frame: pd.DataFrame, reading: Reading, roles: Roles) -> Table:
     cells, y = replace(cells, frame=cells.frame[has_target]), y[has_target]
     rows = np.flatnonzero(has_target) + 1
 
-    remarks: list[str | Wording] = [notes.rows_read(has_target)]
+    remarks = [notes.rows_read(has_target)]
     columns: list[Column] = []
     values: dict[str, Array] = {}
     for name in offered:
@@ -90,7 +96,7 @@ def prepare(frame: pd.DataFrame, reading: Reading, roles: Roles) -> Table:
     remarks += _placeholder_warnings({roles.target: y} | numeric)
     remarks += notes.total_warnings(y)
     if not columns:
-        reasons = [Wording.join(" ", remark) for remark in remarks]
+        reasons = [Wording.join(" ", remark.text) for remark in remarks]
         raise TableError(f"no column is left to predict {roles.target!r} from.", *reasons)
 
     encoding, x = Encoding.learn(columns, list(values.values()))
@@ -105,7 +111,7 @@ def prepare(frame: pd.DataFrame, reading: Reading, roles: Roles) -> Table:
         folding=_folding(cells, roles),
         decimal=cells.decimal,
         na=reading.na,
-        notes=tuple(Wording.join(remark).flags for remark in remarks),
+        remarks=tuple(remarks),
     )
 
 
@@ -156,8 +162,8 @@ def _read_target(cells: Cells, name: str) -> Array:
     return y
 
 
-def _placeholder_warnings(numeric_columns: dict[str, Array]) -> list[Wording]:
-    warnings: list[Wording] = []
+def _placeholder_warnings(numeric_columns: dict[str, Array]) -> list[Note]:
+    warnings: list[Note] = []
     for name, values in numeric_columns.items():
         warnings += notes.placeholder_warnings(name, values)
         if len(warnings) >= _MAX_PLACEHOLDER_WARNINGS:

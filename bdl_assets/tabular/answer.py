@@ -1,6 +1,5 @@
 """A model's answer: what was built, how it stands against the baselines, and what limits it."""
 
-import re
 import textwrap
 from collections.abc import Iterator
 
@@ -8,34 +7,33 @@ import pandas as pd
 
 from bdl_assets.core.formatting import count, listed
 from bdl_assets.reporting.answer import Answer
+from bdl_assets.reporting.finding import read_findings
 from bdl_assets.reporting.reader import Reader
 from bdl_assets.tabular.comparison import read_comparison
 from bdl_assets.tabular.coverage_check import CoverageCheck
 
+WARNING = "warning"  # the name of a finding that repeats, in brief, a warning of the others
 _CANDIDATES = "SELECT width, depth, steps, chosen FROM candidates WHERE study = $study"
-_STATEMENTS = "SELECT finding, statement FROM findings WHERE study = $study"
 _COVERAGES = "FROM coverages WHERE study = $study ORDER BY position"
-# These are read from the findings' sentences, where every release has stored them.
-_ENSEMBLE = re.compile(r"The model is (\d+) such networks for each of (\d+) folds")
-_WARNING = re.compile(r"Warning: (.+?)\. (?:If|Unless) ")
-_DUPLICATES = re.compile(r"([1-9][\d,]*) are exact duplicates")
+_ENSEMBLE = "SELECT members_used FROM model_fits WHERE study = $study AND saved"
 _WARNING_WORDS = 16  # a column's name may be of any length
 
 
 def model_answer(reader: Reader) -> Answer:
-    statements = {row["finding"]: row["statement"] for row in reader.rows(_STATEMENTS)}
     comparison = read_comparison(reader)
-    if not statements or comparison is None:
+    if comparison is None:
         return Answer("The model has not been made yet.")
     candidates = reader.frame(_CANDIDATES)
     chosen = candidates[candidates["chosen"]].iloc[0]
-    [(members, folds)] = _ENSEMBLE.findall(statements["architecture"])
+    built = f"Built width {chosen['width']} and depth {chosen['depth']}"
+    if folds := reader.rows(_ENSEMBLE):  # the first release did not list them
+        built += f", with {folds[0]['members_used']} members for each of {len(folds)} folds"
+    warnings = [finding.statement for finding in read_findings(reader) if finding.name == WARNING]
     return Answer(
-        headline=f"Built width {chosen['width']} and depth {chosen['depth']}, with {members}"
-        f" members for each of {folds} folds. {comparison.summary}",
+        headline=f"{built}. {comparison.summary}",
         notes=[
             _intervals(CoverageCheck.of(reader.frame(_COVERAGES))),
-            *_table_warnings(statements),
+            *_table_warnings(warnings),
             *_edges(reader, candidates, chosen),
         ],
         figure="baselines",
@@ -56,13 +54,8 @@ def _intervals(check: CoverageCheck) -> str:
     )
 
 
-def _table_warnings(statements: dict[str, str]) -> Iterator[str]:
+def _table_warnings(warnings: list[str]) -> Iterator[str]:
     """The first warning. The findings have them all, with what to do."""
-    warnings = _WARNING.findall(statements["table"])
-    warnings += [
-        f"{rows} rows have exact duplicates in other folds, so errors may look too small"
-        for rows in _DUPLICATES.findall(statements["folds"])
-    ]
     if warnings:
         words = textwrap.shorten(warnings[0], 120, placeholder="…").split()
         first = " ".join(words[:_WARNING_WORDS]) + ("…" if len(words) > _WARNING_WORDS else "")

@@ -7,6 +7,7 @@ from bdl_assets.reporting.finding import Finding, Unit
 from bdl_assets.reporting.wording import spaced_out
 from bdl_assets.stats.bounds import Estimate
 from bdl_assets.tables.table import Table
+from bdl_assets.tabular.answer import WARNING
 from bdl_assets.tabular.comparison import BaselineComparison, fold_errors
 from bdl_assets.tabular.coverage import repeated_rows
 from bdl_assets.tabular.coverage_check import CoverageCheck
@@ -25,14 +26,20 @@ def model_findings(
     coverages: pd.DataFrame,
 ) -> list[Finding]:
     """The findings are in the order in which the report shows them."""
-    check = CoverageCheck.of(coverages)
+    check, (same_inputs, same_rows) = CoverageCheck.of(coverages), repeated_rows(table, cv.folds)
+    warnings = [remark.warning for remark in table.remarks if remark.warning]
+    if same_rows:
+        warnings.append(
+            f"{same_rows:,} rows have exact duplicates in other folds, so errors may look too small"
+        )
     return [
         BaselineComparison.of(fold_errors(predictions)).finding,
         _coverage(predictions[predictions["predictor"] == "model"], check),
         _regions(check),
         _architecture(candidates, cv),
         Finding("table", " ".join(table.notes)),
-        _folds(table, cv),
+        _folds(table, same_inputs, same_rows),
+        *(Finding(WARNING, warning) for warning in warnings),
     ]
 
 
@@ -92,7 +99,7 @@ def _architecture(candidates: pd.DataFrame, cv: CVResult) -> Finding:
     )
 
 
-def _folds(table: Table, cv: CVResult) -> Finding:
+def _folds(table: Table, same_inputs: int, same_rows: int) -> Finding:
     folding = table.folding
     scheme = {
         "rows": f"Rows were dealt at random into {folding.count} folds, so overall coverage is near"
@@ -102,7 +109,6 @@ def _folds(table: Table, cv: CVResult) -> Finding:
         "time": f"The later half by {folding.column!r} was cut into {folding.count} folds, each"
         " predicted from earlier rows alone. The saved networks then learnt from all rows.",
     }[folding.by]
-    same_inputs, same_rows = repeated_rows(table, cv.folds)
     if not same_inputs:
         return Finding("folds", f"{scheme} No row's inputs occur in two folds.")
     return Finding(

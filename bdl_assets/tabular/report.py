@@ -8,6 +8,7 @@ from bdl_assets.reporting.figure import FigureSpec
 from bdl_assets.reporting.finding import Paragraph, read_findings, topic_of
 from bdl_assets.reporting.reader import Reader
 from bdl_assets.reporting.sections import Overview, Section, grid_size
+from bdl_assets.tabular.answer import WARNING
 from bdl_assets.tabular.comparison import read_comparison
 
 _RANKS = """
@@ -82,7 +83,7 @@ SECTIONS = (
 def paragraphs(reader: Reader) -> list[Paragraph]:
     if comparison := read_comparison(reader):
         # Earlier releases stored a comparison on all rows, which may contradict the answer.
-        stored = [finding for finding in read_findings(reader) if finding.name != "baselines"]
+        stored = [each for each in read_findings(reader) if each.name not in ("baselines", WARNING)]
         findings = [comparison.finding, *stored]
         return [Paragraph(topic_of(finding.name), finding.statement) for finding in findings]
     return [Paragraph("No model", "The model has not been made yet."), *caveats(reader)]

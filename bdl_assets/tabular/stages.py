@@ -27,7 +27,7 @@ from bdl_assets.work.runner import Runner
 if TYPE_CHECKING:
     from bdl_assets.tabular.cross_validation import CVResult
 
-VERSION = 4  # raise it when any of the stage's rows change
+VERSION = 5  # raise it when any of the stage's rows change
 _TABLES = ("candidates", "model_fits", "predictions", "coverages", "findings")
 
 
@@ -120,5 +120,6 @@ MODEL_STAGE = Stage(
     tool="scikitlearn",
     run=_run,
     after=[METRICS],
+    trains=True,
     seconds_left=_seconds_left,
 )

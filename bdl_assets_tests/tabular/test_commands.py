@@ -25,7 +25,6 @@ from bdl_assets.reporting.reader import Reader
 from bdl_assets.reporting.wording import model_name
 from bdl_assets.store.layout import Layout
 from bdl_assets.tables.notes import placeholder_warnings, total_warnings
-from bdl_assets.tables.options import Wording
 from bdl_assets.tabular import design, fold_fits
 from bdl_assets.tabular.folder import load
 from bdl_assets.tabular.kind import MODELS
@@ -222,17 +221,13 @@ def test_a_stored_claim_of_a_win_gives_way_to_the_predictions(fitted, tmp_path):
 
 
 def test_the_answer_stays_short_however_many_and_long_the_table_s_warnings(fitted, tmp_path):
-    warnings = " ".join(
-        Wording.join(warning).flags
-        for warning in (
-            *placeholder_warnings("a. b " * 60, np.array([-999.0] * 3 + [1, 2, 3, 4, 5, 6])),
-            *total_warnings(np.array([1.0] * 9 + [9])),
-        )
-    )
-    statement = literal(warnings)
-    answer, _ = answer_after(
-        f"UPDATE findings SET statement = {statement} WHERE finding = 'table'", tmp_path
-    )
+    notes = [
+        *placeholder_warnings("a. b " * 60, np.array([-999.0] * 3 + [1, 2, 3, 4, 5, 6])),
+        *total_warnings(np.array([1.0] * 9 + [9])),
+    ]
+    values = ", ".join(f"('{study_name()}', 'warning', {literal(note.warning)})" for note in notes)
+    insert = f"INSERT INTO findings (study, finding, statement) VALUES {values}"
+    answer, _ = answer_after(insert, tmp_path)
     assert "Warning: 'a. b a. b" in answer and "The findings have 1 more." in answer
     assert len(answer.split()) <= 105
 

@@ -90,12 +90,17 @@ def _with_answer(
 ) -> StageResult:
     outcome = run(context)
     with context.results() as results:
-        return replace(outcome, metadata={"answer": _answer(results), **outcome.metadata})
+        return replace(outcome, metadata={**_answer(results), **outcome.metadata})
 
 
-def _answer(results: Results) -> Markdown:
+def _answer(results: Results) -> dict[str, str | Markdown]:
+    """The headline stands apart, since Dagster shows Markdown only after a click."""
     kind, reader = results.study.kind, results.reader
-    return Markdown(kind.answer(reader).as_markdown(kind.findings(reader)))
+    answer = kind.answer(reader)
+    return {
+        "headline": answer.headline,
+        "answer": Markdown(answer.as_markdown(kind.findings(reader))),
+    }
 
 
 def _figure(spec: FigureSpec, context: StageContext[Study]) -> StageResult:
@@ -150,7 +155,7 @@ def _report(kinds: Kinds, context: StageContext[Study]) -> StageResult:
             {
                 # `bdl ui` serves it there. Without a host, it also works through a tunnel.
                 "report": Link(f"/{layout.relative(layout.report(study.name))}"),
-                "answer": _answer(results),
+                **_answer(results),
                 "path": layout.report(study.name),
             },
         )

@@ -92,7 +92,7 @@ class Finding:
             verdict=row["verdict"] and Verdict(row["verdict"]),
         )
         scope = {key: row[key] for key in ("dataset", "method", "variant", "width")}
-        unit = row["unit"] and Unit(row["unit"])
+        unit = Unit(row["unit"]) if row.get("unit") else None  # the first release stored none
         return cls(row["finding"], row["statement"] or "", estimate, unit, **scope)
 
 

@@ -31,7 +31,9 @@ class _QueryCommand(click.Command):
     """Takes SQL that opens with a comment for the query, where click would see an option."""
 
     def parse_args(self, context: click.Context, arguments: list[str]) -> list[str]:
-        arguments = [f" {text}" if _OPENS_WITH_COMMENT.match(text) else text for text in arguments]
+        arguments = [
+            f" {text}" if _OPENS_WITH_COMMENT.match(str(text)) else text for text in arguments
+        ]
         return super().parse_args(context, arguments)
 
 

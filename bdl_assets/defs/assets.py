@@ -22,8 +22,8 @@ from bdl_assets.pipeline.score import any_scored
 from bdl_assets.pipeline.stage import Stage, StageContext
 from bdl_assets.pipeline.stages import all_stages
 from bdl_assets.store.layout import Layout
-from bdl_assets.store.manifest import manifest_of, manifest_path
 from bdl_assets.store.registration import as_stored
+from bdl_assets.store.shards import DamagedError
 from bdl_assets.study.definition import Study
 
 
@@ -64,7 +64,12 @@ def stage_asset(
     ) -> Iterator[Any]:
         if stage.trains:
             terminal.take_turn(context)
-        _refuse_to_empty_results(study, Layout.at(warehouse.folder))
+        if would_empty_report(study, Layout.at(warehouse.folder)):
+            raise dg.Failure(
+                f"Nothing is scored for {study.name} as it is now, so its report is kept."
+                f" Materialise its ensembles first, or use `bdl run {study.name}`.",
+                allow_retries=False,
+            )
         registered, layout = warehouse.open(study)
         result = stage.run(StageContext(registered, layout, compute.runner, terminal.advance))
         yield dg.MaterializeResult(
@@ -76,16 +81,11 @@ def stage_asset(
     return asset
 
 
-def _refuse_to_empty_results(study: Study, layout: Layout) -> None:
-    """After an edit that changes every fit, a stage would replace the results by empty ones."""
-    if not (study.methods and manifest_path(layout, study.name).exists()):
-        return
-    current = as_stored(layout, study)
-    edited = manifest_of(layout, study.name).definition_id != current.definition_id
-    if edited and not any_scored(current, layout):
-        raise dg.Failure(
-            f"{study.name} has changed, and nothing is scored for it as it is now. Materialise its"
-            f" ensembles first, or run `bdl run {study.name}`. The tables and the report of its"
-            " earlier definition are kept.",
-            allow_retries=False,
-        )
+def would_empty_report(study: Study, layout: Layout) -> bool:
+    """Whether a report exists and nothing is scored, as after an edit that changes every fit."""
+    if not (study.methods and layout.report(study.name).exists()):
+        return False
+    try:
+        return not any_scored(as_stored(layout, study), layout)
+    except DamagedError:
+        return False  # the stage that meets the shard names it

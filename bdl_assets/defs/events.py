@@ -62,13 +62,20 @@ def record(
     An incomplete one is only observed, unless a backfill needs it to go on to the next asset.
     `status` shows it as missing again once that backfill has ended.
     """
-    asset, key = asset or context.asset_key, partition_key(partition.key)
+    asset = asset or context.asset_key
+    needed = BACKFILL in context.run.tags and asset == context.asset_key
+    context.log_event(event_of(asset, partition, materialised=partition.complete or needed))
+
+
+def event_of(
+    asset: dg.AssetKey, partition: Partition, materialised: bool
+) -> dg.AssetMaterialization | dg.AssetObservation:
+    key = partition_key(partition.key)
     metadata = metadata_of({"content_id": partition.content_id, **partition.metadata})
-    if partition.complete or (BACKFILL in context.run.tags and asset == context.asset_key):
-        tags = {DATA_VERSION: partition.content_id}
-        context.log_event(dg.AssetMaterialization(asset, None, metadata, key, tags))
-    else:
-        context.log_event(dg.AssetObservation(asset, partition=key, metadata=metadata))
+    if not materialised:
+        return dg.AssetObservation(asset, partition=key, metadata=metadata)
+    tags = {DATA_VERSION: partition.content_id}
+    return dg.AssetMaterialization(asset, partition=key, metadata=metadata, tags=tags)
 
 
 def recorded_versions(instance: dg.DagsterInstance, asset: dg.AssetKey) -> dict[str, str]:

@@ -12,6 +12,7 @@ from pydantic import Field
 from bdl_assets.defs.pool import POOL
 from bdl_assets.defs.resources import Compute, Warehouse
 from bdl_assets.defs.run import materialise_study
+from bdl_assets.defs.status import WHOLE_STUDY
 from bdl_assets.library import as_last_run, warehouse_study
 from bdl_assets.pipeline.growth import at_next_look, is_due
 from bdl_assets.pipeline.reproduction import reproduce
@@ -46,6 +47,7 @@ def _run(
     why_idle: str,
     datasets: Selection = None,
 ) -> None:
+    context.instance.add_run_tags(context.run_id, {WHOLE_STUDY: study.name})
     run = materialise_study(study, layout, compute, datasets=datasets, holds_pool=True)
     outcome = f"Trained {run.trained:,} of {run.fits:,} fits." if run.trained else why_idle
     context.log.info(f"{run.study}: {outcome}\n\n{run.answer}\n\n{run.report}")

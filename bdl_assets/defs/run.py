@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -22,7 +22,7 @@ from bdl_assets.defs.grid import DATASETS
 from bdl_assets.defs.instance import open_instance, owner_tags
 from bdl_assets.defs.pool import Terminal
 from bdl_assets.defs.resources import Compute, Warehouse
-from bdl_assets.defs.status import correct_study, mark_correct, pending_ranges
+from bdl_assets.defs.status import WHOLE_STUDY, mark_correct, pending_ranges
 from bdl_assets.experiments.image.kind import with_image
 from bdl_assets.library import find_study
 from bdl_assets.pipeline.plan import Plan, make_plan
@@ -35,7 +35,6 @@ from bdl_assets.store.verify import verify_shards
 from bdl_assets.study.definition import Selection, Study
 from bdl_assets.study.selection import select_datasets
 
-WHOLE_STUDY = "bdl/study"  # the tag of a run that is one stage of a whole study
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 
@@ -114,7 +113,9 @@ def materialise_study(
             answer=answer.as_text(),
         )
 
-    with _storage_failures(layout), taking_turns(layout, study.name, waiting), at_work(layout):
+    # A run in the pool must not wait for the turn, whose holder may be waiting for the pool.
+    turn = nullcontext() if holds_pool else taking_turns(layout, study.name, waiting)
+    with _storage_failures(layout), turn, at_work(layout):
         try:
             return attempt()
         except DamagedError:
@@ -180,5 +181,6 @@ def _run_assets(
         names = [stage.name for stage in study.kind.stages(study)]
         whole = [asset.key for asset in assets if asset.partitions_def is None]
         materialise("results", listed([*names, "figures", "report"]), whole, {})
-        (mark_correct if datasets is None else correct_study)(study, layout, instance)
+        if datasets is None:
+            mark_correct(study, layout, instance)
         bar.update(task, description="done", total=1, completed=1)

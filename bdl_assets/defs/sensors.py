@@ -8,19 +8,12 @@ import dagster as dg
 
 from bdl_assets.core.errors import InputError
 from bdl_assets.core.identity import content_id
+from bdl_assets.defs.assets import would_empty_report
 from bdl_assets.defs.broken import forget_mended
-from bdl_assets.defs.events import asset_key
 from bdl_assets.defs.instance import fail_abandoned_runs
 from bdl_assets.defs.jobs import RERUN, request
-from bdl_assets.defs.run import WHOLE_STUDY
-from bdl_assets.defs.status import (
-    busy_studies,
-    correct_status,
-    latest_materialisation,
-    trained_assets,
-)
+from bdl_assets.defs.status import busy_studies, correct_status, unpublished_training
 from bdl_assets.library import table_files, warehouse_study
-from bdl_assets.pipeline.stages import METRICS, REPORT
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.manifest import readable_manifests
 from bdl_assets.study.definition import Study
@@ -74,32 +67,19 @@ def refresh_sensor(
         instance, requests = context.instance, []
         fail_abandoned_runs(instance)
         forget_mended(instance, assets)
-        busy, published = busy_studies(instance), []
+        layout, busy = Layout.at(), busy_studies(instance)
         for study in (study for study in studies if study.name not in busy):
-            if cause := _unpublished(instance, study):
+            event = unpublished_training(study, instance)
+            if event and not would_empty_report(study, layout):
                 keys = [key for key in whole if key.path[0] == study.name]
                 wanted = dg.RunRequest(asset_selection=keys, tags={"study": study.name})
+                cause = f"{study.name} {event}"
                 requests += next_attempt(cause, attempts(instance, cause), wanted)
-            else:
-                published.append(study)
-        # Not the others yet, since this wipes the events that their refresh is requested for.
-        correct_status(published, Layout.at(), instance, read_at)
+        correct_status(studies, layout, instance, read_at)
         skip = None if requests else "No refresh is due."
         return dg.SensorResult(run_requests=requests, skip_reason=skip)
 
     return refresh_results
-
-
-def _unpublished(instance: dg.DagsterInstance, study: Study) -> str | None:
-    """A name for the latest training, if the study's results are older than that."""
-    latest = latest_materialisation(instance, trained_assets(study))
-    run = instance.get_run_by_id(latest.run_id) if latest else None
-    # Without a run, the event only repeats an earlier one. A whole study's run refreshes by itself.
-    if not latest or not run or WHOLE_STUDY in run.tags:
-        return None
-    results = (latest_materialisation(instance, [asset_key(study, n)]) for n in (METRICS, REPORT))
-    behind = any(not result or result.storage_id < latest.storage_id for result in results)
-    return f"{study.name} {latest.storage_id}" if behind else None
 
 
 def attempts(instance: dg.DagsterInstance, cause: str) -> list[dg.RunRecord]:

@@ -12,7 +12,13 @@ from dagster_shared.ipc import open_ipc_subprocess
 
 from bdl_assets.defs.instance import LOCATION
 
-_WEBSERVER = "bdl_assets.defs.webserver"
+# The modules that start in the place of Dagster's own.
+_REPLACED = {
+    "dagster_webserver": "bdl_assets.defs.webserver",
+    "dagster._daemon": "bdl_assets.defs.services",
+}
+# A backfill goes on to its next asset only when the daemon looks, by default every 30 s.
+_BACKFILL_POLL_SECONDS = 3
 
 
 def serve(host: str, port: int) -> None:
@@ -34,6 +40,12 @@ def serve(host: str, port: int) -> None:
 
 
 def _start_service(command: Sequence[str], **options: Any) -> Popen[Any]:
-    """Starts our web server in place of Dagster's, and any other service as it is."""
-    ours = [_WEBSERVER if part == "dagster_webserver" else part for part in command]
-    return open_ipc_subprocess(ours, **options)
+    return open_ipc_subprocess([_REPLACED.get(part, part) for part in command], **options)
+
+
+if __name__ == "__main__":
+    from dagster._daemon import controller
+    from dagster._daemon.cli import main
+
+    controller.DEFAULT_DAEMON_INTERVAL_SECONDS = _BACKFILL_POLL_SECONDS
+    main()

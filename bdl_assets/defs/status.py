@@ -13,10 +13,19 @@ from dagster._core.execution.backfill import BulkActionsFilter, BulkActionStatus
 
 from bdl_assets.core.errors import InputError
 from bdl_assets.core.identity import content_id
-from bdl_assets.defs.events import asset_key, partition_key, recorded_versions
+from bdl_assets.defs.events import asset_key, event_of, partition_key, recorded_versions
 from bdl_assets.defs.instance import IN_PROGRESS
-from bdl_assets.pipeline.datasets import replicates_by_label
-from bdl_assets.pipeline.partitions import datasets_id, ensemble_id, networks_id, size_key
+from bdl_assets.pipeline.datasets import make_datasets, replicates_by_label
+from bdl_assets.pipeline.partitions import (
+    Partition,
+    datasets_id,
+    ensemble_id,
+    ensemble_partitions,
+    networks_id,
+    networks_partition,
+    size_key,
+)
+from bdl_assets.pipeline.stages import METRICS, REPORT
 from bdl_assets.store.activity import turn_if_free
 from bdl_assets.store.fits import stored_fits
 from bdl_assets.store.layout import Layout
@@ -25,6 +34,9 @@ from bdl_assets.store.registration import as_stored
 from bdl_assets.store.scores import stored_scores
 from bdl_assets.study.definition import Study
 from bdl_assets.work import scoring
+
+WHOLE_STUDY = "bdl/study"  # the tag of a job or a stage that runs the whole of this study
+_STATUS, _TRAINING = "bdl/status", "bdl/training"  # what is remembered of each study
 
 
 class _Expected(NamedTuple):
@@ -66,7 +78,7 @@ def pending_ranges(
 def correct_status(
     studies: Collection[Study], layout: Layout, instance: dg.DagsterInstance, read_at: float
 ) -> None:
-    """Has Dagster show as missing whatever the store does not hold for the studies as they are.
+    """Has Dagster show as materialised just what the store holds for the studies as they are.
 
     `read_at` is when their files were read. A study that is at work is left for a later call.
     """
@@ -76,31 +88,68 @@ def correct_status(
             # A damaged shard is for `bdl verify` to name, and must not stop the other studies.
             with suppress(InputError), turn_if_free(layout, study.name) as free:
                 if free and not _superseded(current := as_stored(layout, study), layout, read_at):
-                    correct_study(current, layout, instance)
+                    _correct(current, layout, instance)
 
 
-def correct_study(study: Study, layout: Layout, instance: dg.DagsterInstance) -> None:
-    cursor = _cursor(study)
-    checked = instance.daemon_cursor_storage.get_cursor_values({cursor}).get(cursor)
-    if checked == _state(study, layout, instance):
+def _correct(study: Study, layout: Layout, instance: dg.DagsterInstance) -> None:
+    if _remembered(instance, _STATUS, study) == _state(study, layout, instance):
         return
+    if trained := _latest_training(study, instance):  # a wipe would hide that a refresh is due
+        _remember(instance, _TRAINING, study, str(trained))
     for asset, partitions in _expected(study, layout):
         recorded = recorded_versions(instance, asset)
-        shown = {partition_key(key): expected for key, expected in partitions.items()}
+        versions = {key: recorded.get(partition_key(key)) for key in partitions}
         untrue = {
             key
-            for key, version in recorded.items()
-            if key in shown and shown[key] != _Expected(version, stored=True)
+            for key, version in versions.items()
+            if version and partitions[key] != _Expected(version, stored=True)
         }
-        if untrue:
-            _forget(instance, asset, untrue)
+        if untrue:  # Dagster can wipe only a whole asset
+            instance.wipe_assets([asset])
+        unshown = {
+            k for k, each in partitions.items() if each.stored and (untrue or not versions[k])
+        }
+        for partition in _describe(study, layout, asset, unshown | untrue):
+            if partition.complete or partition.metadata["fits"]:
+                instance.report_runless_asset_event(event_of(asset, partition, partition.complete))
     mark_correct(study, layout, instance)
+
+
+def _describe(
+    study: Study, layout: Layout, asset: dg.AssetKey, keys: set[tuple[str, ...]]
+) -> Iterator[Partition]:
+    """These partitions of an asset, as the store holds them."""
+    if asset == asset_key(study, "datasets"):
+        drawn = [key[0] for key, each in _expected_datasets(study, layout).items() if each.stored]
+        yield from make_datasets(study, [label for label in drawn if (label,) in keys], layout)
+        return
+    method = asset.path[1]
+    for architecture in study.architectures_of(method):
+        if (architecture.key,) in keys:
+            yield networks_partition(study, method, architecture, layout, trained_now=0)
+        if sizes := [m for m in study.ensemble_sizes if (architecture.key, size_key(m)) in keys]:
+            yield from ensemble_partitions(study, method, architecture, sizes, layout)
+
+
+def unpublished_training(study: Study, instance: dg.DagsterInstance) -> int | None:
+    """The id of the latest event of training, if the study's results are older than that."""
+    remembered = int(_remembered(instance, _TRAINING, study) or 0)
+    if not (trained := _latest_training(study, instance) or remembered):
+        return None
+    results = (_latest_event(instance, [asset_key(study, name)]) for name in (METRICS, REPORT))
+    return trained if any(not each or each.storage_id < trained for each in results) else None
+
+
+def _latest_training(study: Study, instance: dg.DagsterInstance) -> int | None:
+    """Leaves out the events of this module, and those of `bdl run`, which publishes by itself."""
+    latest = _latest_event(instance, _trained_assets(study))
+    run = instance.get_run_by_id(latest.run_id) if latest else None
+    return latest.storage_id if latest and run and WHOLE_STUDY not in run.tags else None
 
 
 def mark_correct(study: Study, layout: Layout, instance: dg.DagsterInstance) -> None:
     """Spares the next check its work, until the study, the store or Dagster's record changes."""
-    state = _state(study, layout, instance)
-    instance.daemon_cursor_storage.set_cursor_values({_cursor(study): state})
+    _remember(instance, _STATUS, study, _state(study, layout, instance))
 
 
 def busy_studies(instance: dg.DagsterInstance) -> set[str]:
@@ -109,17 +158,18 @@ def busy_studies(instance: dg.DagsterInstance) -> set[str]:
     backfills = instance.get_backfills(BulkActionsFilter(statuses=[BulkActionStatus.REQUESTED]))
     selections: list[Collection[dg.AssetKey] | None] = [run.asset_selection for run in runs]
     selections += [backfill.asset_selection for backfill in backfills]
-    return {key.path[0] for keys in selections for key in keys or ()}
+    whole = {run.tags[WHOLE_STUDY] for run in runs if WHOLE_STUDY in run.tags}
+    return whole | {key.path[0] for keys in selections for key in keys or ()}
 
 
-def latest_materialisation(
+def _latest_event(
     instance: dg.DagsterInstance, keys: Collection[dg.AssetKey]
 ) -> dg.EventLogRecord | None:
     records = (r for key in keys for r in instance.fetch_materializations(key, limit=1).records)
     return max(records, key=lambda record: record.storage_id, default=None)
 
 
-def trained_assets(study: Study) -> list[dg.AssetKey]:
+def _trained_assets(study: Study) -> list[dg.AssetKey]:
     return [asset_key(study, m, name) for m in study.methods for name in ("networks", "ensembles")]
 
 
@@ -133,15 +183,18 @@ def _superseded(study: Study, layout: Layout, read_at: float) -> bool:
     )
 
 
-def _cursor(study: Study) -> str:
-    return f"bdl/status/{study.name}"
+def _remember(instance: dg.DagsterInstance, what: str, study: Study, value: str) -> None:
+    instance.daemon_cursor_storage.set_cursor_values({f"{what}/{study.name}": value})
+
+
+def _remembered(instance: dg.DagsterInstance, what: str, study: Study) -> str | None:
+    key = f"{what}/{study.name}"
+    return instance.daemon_cursor_storage.get_cursor_values({key}).get(key)
 
 
 def _state(study: Study, layout: Layout, instance: dg.DagsterInstance) -> str:
     """A hash of all that the status depends on, which is quick to compute."""
-    latest = latest_materialisation(
-        instance, [asset_key(study, "datasets"), *trained_assets(study)]
-    )
+    latest = _latest_event(instance, [asset_key(study, "datasets"), *_trained_assets(study)])
     shards = [
         sorted(path.name for path in folder(method, architecture.key).glob("[!.]*"))
         for method in study.methods
@@ -151,33 +204,18 @@ def _state(study: Study, layout: Layout, instance: dg.DagsterInstance) -> str:
     return content_id(study.definition_id, scoring.VERSION, latest and latest.storage_id, shards)
 
 
-def _forget(instance: dg.DagsterInstance, asset: dg.AssetKey, untrue: set[str]) -> None:
-    """Dagster can wipe only a whole asset, so the partitions that still hold are told again."""
-    ids = instance.get_latest_storage_id_by_partition(
-        asset, dg.DagsterEventType.ASSET_MATERIALIZATION
-    )
-    storage_ids, events = sorted(ids.values()), []
-    for start in range(0, len(storage_ids), 500):  # SQLite limits a query's parameters
-        batch = dg.AssetRecordsFilter(asset, storage_ids=storage_ids[start : start + 500])
-        records = instance.fetch_materializations(batch, limit=500, ascending=True).records
-        events += [record.asset_materialization for record in records]
-    instance.wipe_assets([asset])
-    for event in filter(None, events):
-        if event.partition not in untrue:
-            instance.report_runless_asset_event(event)
-        elif "incomplete" in event.metadata:  # its scores stay in view
-            observed = dg.AssetObservation(
-                asset, partition=event.partition, metadata=event.metadata
-            )
-            instance.report_runless_asset_event(observed)
+def _expected_datasets(study: Study, layout: Layout) -> _Partitions:
+    return {
+        (label,): _Expected(
+            datasets_id(replicates),
+            stored=all(layout.dataset(each.dataset_id).exists() for each in replicates),
+        )
+        for label, replicates in replicates_by_label(study).items()
+    }
 
 
 def _expected(study: Study, layout: Layout) -> Iterator[tuple[dg.AssetKey, _Partitions]]:
-    datasets: _Partitions = {}
-    for label, replicates in replicates_by_label(study).items():
-        drawn = all(layout.dataset(replicate.dataset_id).exists() for replicate in replicates)
-        datasets[label,] = _Expected(datasets_id(replicates), drawn)
-    yield asset_key(study, "datasets"), datasets
+    yield asset_key(study, "datasets"), _expected_datasets(study, layout)
     for method in study.methods:
         networks: _Partitions = {}
         ensembles: _Partitions = {}

@@ -13,8 +13,10 @@ from bdl_assets.defs.assets import study_assets
 from bdl_assets.defs.events import asset_key, partition_key
 from bdl_assets.defs.instance import open_instance, owner_tags
 from bdl_assets.defs.resources import Compute, Warehouse
-from bdl_assets.defs.status import correct_status
+from bdl_assets.defs.run import materialise_study
+from bdl_assets.defs.status import correct_status, unpublished_training
 from bdl_assets.kinds import parse_study
+from bdl_assets.store.activity import taking_turns
 from bdl_assets.store.layout import Layout
 from bdl_assets_tests.studies import rows, study_text
 
@@ -96,7 +98,8 @@ def test_runs_are_named_for_their_study_and_stage_and_results_carry_the_answer(h
     assert names == {f"small__{stage}" for stage in stages}
     for event in events.values():
         markdown = event.asset_materialization.metadata["answer"].value.replace("\\", "")
-        assert " ".join(history[3].answer.splitlines()[0].split()) in markdown
+        headline = event.asset_materialization.metadata["headline"].value
+        assert history[3].answer.startswith(headline) and " ".join(headline.split()) in markdown
         assert " ".join(history[3].findings[0].partition(". ")[2].split()) in markdown
 
 
@@ -109,9 +112,38 @@ def test_an_edit_of_every_fit_makes_the_grid_missing_and_the_report_is_kept(fini
     reload(finished, edited)
     assert shown(finished) == [{FIRST, SECOND}, set(), set()]
     materialise(finished, edited, DATASETS, partition_key=FIRST)
-    with pytest.raises(dg.Failure, match=r"has changed.*Materialise its ensembles first"):
+    with pytest.raises(dg.Failure, match=r"report is kept.*Materialise its ensembles first"):
+        materialise(finished, edited, REPORT)
+    materialise(finished, edited, NETWORKS, partition_key="w0004-d01")
+    with pytest.raises(dg.Failure, match="report is kept"):
         materialise(finished, edited, REPORT)
     assert (report.read_text(), rows(finished, "FROM scores ORDER BY ALL")) == before
+
+
+def test_undoing_an_edit_shows_the_stored_partitions_again(finished):
+    before = shown(finished)
+    reload(finished, parse_study(text(training={"steps": 61})))
+    reload(finished, parse_study(text()))
+    assert shown(finished) == before
+
+
+def test_a_refresh_stays_due_when_the_partitions_of_a_dataset_s_backfill_are_wiped(tmp_path):
+    study, tags = parse_study(text()), {"dagster/backfill": "b", "bdl/datasets": f'["{FIRST}"]'}
+    materialise(
+        tmp_path, study, ENSEMBLES, partition_key=partition_key(("w0008-d01", "m004")), tags=tags
+    )
+    assert shown(tmp_path)[2] == {"w0008-d01|m004"}
+    reload(tmp_path, study)
+    assert shown(tmp_path) == [{FIRST}, set(), set()]
+    with open_instance(Layout.at(tmp_path)) as instance:
+        assert unpublished_training(study, instance)
+
+
+def test_a_job_in_the_pool_does_not_wait_for_a_run_that_waits_for_the_pool(finished, monkeypatch):
+    monkeypatch.setattr("bdl_assets.defs.run._run_assets", lambda *_: None)
+    layout, study = Layout.at(finished), parse_study(text())
+    with taking_turns(layout, "small", waiting=pytest.fail):
+        assert materialise_study(study, layout, Compute(), holds_pool=True).trained == 0
 
 
 def test_only_the_partitions_that_no_longer_hold_become_missing(finished):

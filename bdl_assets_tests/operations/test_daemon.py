@@ -178,11 +178,10 @@ def test_a_backfill_trains_the_chosen_dataset_once_and_an_edit_makes_it_missing(
     assert b"Incomplete" in page
 
     # Two ensemble sizes make two runs, which need the same networks.
-    backfill = ui.backfill(grid[2:], ["w0005-d02|m001", "w0005-d02|m002"])
+    backfill = ui.backfill(grid[2:], [f"w0005-d0{d}|m00{m}" for d in (1, 2) for m in (1, 2)])
     assert len(ui.succeeded(backfill=backfill)) == 2
-    assert ui.fits_trained("w0005-d02") == 4 * 2
-    assert list(map(ui.materialised, grid)) == [4, 1, 2]
-    ui.until(lambda: len(ui.succeeded(sensor_name="refresh_results")) == 2)
+    assert ui.fits_trained("w0005-d01") == ui.fits_trained("w0005-d02") == 4 * 2
+    assert list(map(ui.materialised, grid)) == [4, 2, 4]
 
     (ui.folder / "studies" / "four.toml").write_text(four_datasets(steps=21))
     assert ask(ui.port, RELOAD)["reloadWorkspace"]["__typename"] == "Workspace"

@@ -81,7 +81,7 @@ def test_publishing_restores_a_deleted_database(folder):
 def test_a_fit_stored_twice_is_published_once(folder, monkeypatch):
     before = rows(folder, SCORES)
     monkeypatch.setattr(
-        fit, "untrained", lambda study, method, shape, _: study.cells(method, shape)
+        fit, "untrained", lambda study, method, shape, *_: study.cells(method, shape)
     )
     assert compute(small_study(), folder) == 8
     assert rows(folder, SCORES) == before

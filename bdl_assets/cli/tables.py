@@ -17,6 +17,7 @@ _READING_OPTIONS = (
     click.option(
         "--separator", help="One character, tab or whitespace. Default: found in the file."
     ),
+    click.option("--sheet", metavar="NAME", help="Of a workbook. Default: the first visible one."),
     click.option("--decimal", type=click.Choice([".", ","]), help="Default: found in the file."),
     click.option("--encoding", default="utf-8", show_default=True),
     click.option(

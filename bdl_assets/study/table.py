@@ -72,6 +72,7 @@ def table_of_block(block: Any, where: str, folder: Path) -> Table:
         header=block.header,
         na=tuple(block.na),
         dates=block.dates,
+        sheet=block.sheet,
     )
     roles = Roles(
         target=block.target,

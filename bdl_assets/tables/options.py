@@ -27,6 +27,7 @@ class Reading:
     header: bool = True
     na: tuple[str, ...] = ()
     dates: DateOrder | None = None
+    sheet: str | None = None  # of a workbook; None is the first visible one
 
     def with_na(self, more: tuple[str, ...]) -> Self:
         return replace(self, na=(*self.na, *more))

@@ -65,6 +65,12 @@ def _reading_options(command: Callable) -> Callable:
     metavar="COLUMN",
     help="A column whose numbers are codes. May be repeated.",
 )
+@click.option(
+    "--keep-case",
+    multiple=True,
+    metavar="COLUMN",
+    help="A column in which AA and aa are two categories. May be repeated.",
+)
 @click.option("--group", metavar="COLUMN", help="Rows that share it stay in one fold.")
 @click.option("--time", metavar="COLUMN", help="Test only on rows later than those learnt from.")
 @_reading_options
@@ -76,6 +82,7 @@ def fit(
     seed: int,
     drop: tuple[str, ...],
     category: tuple[str, ...],
+    keep_case: tuple[str, ...],
     group: str | None,
     time: str | None,
     warehouse: str | None,
@@ -89,7 +96,9 @@ def fit(
     from bdl_assets.store.layout import Layout
     from bdl_assets.tabular.folder import REPORT
 
-    roles = Roles(target=target, drop=drop, group=group, time=time, category=category)
+    roles = Roles(
+        target=target, drop=drop, group=group, time=time, category=category, keep_case=keep_case
+    )
     with resumable(), naming_flags():
         run = fit_table(file, Reading(**reading), roles, out, seed, Layout.at(warehouse))
     echo_results(run.answer, run.findings)
@@ -115,7 +124,10 @@ def predict(model_folder: Path, file: Path, level: float, **options: Any) -> Non
     conformal_quantile(model.calibration.scores, level)
     with naming_flags(), blaming_file(file):
         cells = read_cells(file, reading)
-        predictions = model.predict(cells, level, reading)
+        remarks = list(cells.attrs.get("notes", ()))
+        predictions = model.predict(cells, level, reading, warn=remarks.append)
+    for remark in remarks:
+        click.echo(remark, err=True)
     if empty_rows := cells.attrs.get("empty_rows"):
         click.echo(f"{empty_rows:,} empty row(s) of {file} have no prediction.", err=True)
     if extrapolating := predictions["extrapolating"].sum():

@@ -80,6 +80,7 @@ def table_of_block(block: Any, where: str, folder: Path) -> Table:
         group=block.group,
         time=block.time,
         category=tuple(block.category),
+        keep_case=tuple(block.keep_case),
     )
     try:
         with naming_keys():

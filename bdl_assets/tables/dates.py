@@ -1,4 +1,4 @@
-"""Parsing dates and times of day as people write them. Both become a number of days."""
+"""Parsing dates, times of day and durations as people write them."""
 
 import warnings
 
@@ -8,6 +8,7 @@ import pandas as pd
 from bdl_assets.core.arrays import Array
 from bdl_assets.core.errors import InputError
 from bdl_assets.tables.options import DateOrder, TableError, Wording
+from bdl_assets.tables.zones import with_offsets
 
 _CLOCK = r"(\d{1,2})[:.](\d\d)(?:[:.](\d\d(?:[.,]\d+)?))? ?([AaPp][Mm])?"
 _OPTIONAL_TIME = r"(?:[ T,]+\d{1,2}:\d\d.*)?"
@@ -15,27 +16,89 @@ _YEAR_FIRST = rf"\d{{4}}(?:-\d\d|[-/.]\d{{1,2}}[-/.]\d{{1,2}}){_OPTIONAL_TIME}"
 _YEAR_LAST = rf"(\d{{1,2}})([-/.])(\d{{1,2}})[-/.](?:\d{{4}}|\d\d){_OPTIONAL_TIME}"
 _MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[A-Za-z]{0,6}"
 _DAY = r"\d{1,2}(?:st|nd|rd|th)?"
-_WITH_MONTH_NAME = (
-    rf"(?:[A-Za-z]+, )?(?:{_DAY}[-/. ]+{_MONTH}[-/., ]+(?:\d\d)?"
-    rf"|{_MONTH}[-/. ]+{_DAY}[-/, ]+(?:\d\d)?"
-    rf"|{_MONTH}[-/. ]+\d\d)\d\d{_OPTIONAL_TIME}"
+_DAY_AND_MONTH_NAME = (
+    rf"(?:[A-Za-z]+, )?(?:{_DAY}[-/. ]+{_MONTH}[-/., ]+|{_MONTH}[-/. ]+{_DAY}[-/, ]+)"
 )
+_WITH_MONTH_NAME = (
+    rf"(?:{_DAY_AND_MONTH_NAME}|(?:[A-Za-z]+, )?{_MONTH}[-/. ]+)\d{{4}}{_OPTIONAL_TIME}"
+)
+_SHORT_YEAR = rf"(\d{{1,2}}[-/.]\d{{1,2}}[-/.]|{_DAY_AND_MONTH_NAME})(\d\d)({_OPTIONAL_TIME})"
+_YEAR = r"(?:1[89]|2[01])\d\d"
+_DURATION = r"-?\d{1,5} days?(?:,? \+?\d\d?:\d\d:\d\d(?:\.\d+)?)?"
+# The years that the hundred years of two digits may end in. A tie goes to the latest.
+_LAST_YEARS = range(2049, 1998, -1)
 
 
-def parse_dates(text: pd.Series, order: DateOrder) -> Array:
-    """Returns days since 1970, in UTC if a cell has a zone, and NaN if it is not a date."""
+def parse_dates(text: pd.Series, order: DateOrder, last_year: int | None = None) -> Array:
+    """Returns days since 1970, in UTC if a cell has a zone, and NaN if it is not a date.
+
+    A year of two digits lies in the hundred years up to `last_year`. Without one, they are the
+    hundred in which these cells lie closest together.
+    """
+    text = _with_full_years(with_offsets(_with_days(text)), last_year)
     days = np.full(len(text), np.nan)
     for pattern, day_first in (
         (_YEAR_FIRST, False),
         (f"(?:{_YEAR_LAST}|{_WITH_MONTH_NAME})", order == "day-first"),
     ):
         if (matches := text.str.fullmatch(pattern).to_numpy(bool)).any():
-            with warnings.catch_warnings(action="ignore"):  # an unknown zone is left as it is
+            with warnings.catch_warnings(action="ignore"):  # of an order that a cell rules out
                 timestamps = pd.to_datetime(
                     text[matches], format="mixed", dayfirst=day_first, utc=True, errors="coerce"
                 )
             days[matches] = days_since_1970(timestamps)
     return days
+
+
+def has_short_year(text: pd.Series) -> Array:
+    return _with_days(text).str.fullmatch(_SHORT_YEAR).to_numpy(bool)
+
+
+def last_year_around(low: float, high: float) -> int:
+    """The end of the hundred years that are centred on a range of days since 1970."""
+    first, last = year_of(low), year_of(high)
+    return max(last, (first + last + 100) // 2)
+
+
+def year_of(day: float) -> int:
+    return 1970 + int(np.datetime64(int(day // 1), "D").astype("datetime64[Y]").astype(int))
+
+
+def _with_days(text: pd.Series) -> pd.Series:
+    """Spells out `20240428`, and takes `01/2020` and `Jan-20` for the first of the month."""
+    for pattern, replacement in (
+        (rf"^({_YEAR})(\d\d)(\d\d)(?:\.0)?({_OPTIONAL_TIME})$", r"\1-\2-\3\4"),
+        (rf"^(\d\d?)[-/]({_YEAR})$", r"\2-\1-01"),
+        (rf"^({_MONTH})(?:[-/]| ?')(\d\d)$", r"1 \1 \2"),
+    ):
+        text = text.str.replace(pattern, replacement, regex=True)
+    return text
+
+
+def _with_full_years(text: pd.Series, last_year: int | None) -> pd.Series:
+    """pandas would choose the century by today's date."""
+    short = text.str.fullmatch(_SHORT_YEAR).to_numpy(bool)
+    if not short.any():
+        return text
+    parts = text[short].str.extract(f"^{_SHORT_YEAR}$").fillna("")
+    digits = parts[1].astype(int)
+    if last_year is None:
+        distinct = digits.unique()
+        last_year = min(_LAST_YEARS, key=lambda year: int(np.ptp((year - distinct) % 100)))
+    years = last_year - (last_year - digits) % 100
+    text = text.copy()
+    text[short] = (parts[0] + years.astype("string") + parts[2]).to_numpy()
+    return text
+
+
+def is_duration(text: pd.Series) -> Array:
+    """Marks cells such as `1 days 02:30:00` and `3 days`, which is how pandas writes a duration."""
+    return text.str.fullmatch(_DURATION).to_numpy(bool)
+
+
+def seconds_in(durations: pd.Series) -> Array:
+    seconds = pd.to_timedelta(durations, errors="coerce").dt.total_seconds()
+    return seconds.to_numpy(float, na_value=np.nan)
 
 
 def days_since_1970(timestamps: pd.Series) -> Array:
@@ -74,6 +137,7 @@ def date_order(text: pd.Series, expected: DateOrder | None) -> DateOrder | None:
 
 def parse_times(text: pd.Series) -> Array:
     """Returns the fraction of the day that has passed, and NaN if a cell is not a time."""
+    text = text.str.removeprefix("0 days ")  # a duration since midnight
     days, matches = np.full(len(text), np.nan), text.str.fullmatch(_CLOCK).to_numpy(bool)
     parts = text[matches].str.extract(_CLOCK).fillna("0")
     hours, minutes, seconds = (parts[i].str.replace(",", ".").astype(float) for i in range(3))

@@ -1,6 +1,6 @@
 """Turning columns into standardised inputs, and finding rows unlike the training rows."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -9,6 +9,7 @@ import numpy as np
 from bdl_assets.core.arrays import Array
 from bdl_assets.tables.columns import Column
 from bdl_assets.tables.limits import check_encoded_size
+from bdl_assets.tables.notes import prediction_warnings
 from bdl_assets.tables.values import Cells
 
 _MAX_Z_SCORE = 1e4  # a larger input would overflow a network's arithmetic
@@ -47,10 +48,12 @@ class Encoding:
         radius = _RADIUS_FACTOR * float(encoding._mahalanobis_distance(x).max())
         return replace(encoding, radius=radius), x
 
-    def encode(self, cells: Cells, names: list[str]) -> tuple[Array, Array]:
+    def encode(
+        self, cells: Cells, names: list[str], warn: Callable[[str], None] | None = None
+    ) -> tuple[Array, Array]:
         """Returns the inputs, and which rows are extrapolations.
 
-        `names` are the names that `columns` have in `cells`.
+        `names` are the names that `columns` have in `cells`. `warn` is told of doubtful cells.
         """
         values = [
             column.read(cells, name) for column, name in zip(self.columns, names, strict=True)
@@ -60,6 +63,10 @@ class Encoding:
             column.unseen(column_values)
             for column, column_values in zip(self.columns, values, strict=True)
         ]
+        if warn:
+            for column, name, column_values in zip(self.columns, names, values, strict=True):
+                for message in prediction_warnings(column, cells, name, column_values):
+                    warn(message)
         return x, np.any(unseen, axis=0) | (self._mahalanobis_distance(x) > self.radius)
 
     def _standardised(self, raw: Array) -> Array:

@@ -1,6 +1,5 @@
-"""Reading a file into cells. Text stays text here: `values` decides what it means."""
+"""Reading a file into cells. Text stays text here, and a typed cell keeps its type."""
 
-import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,11 +9,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from bdl_assets.core.errors import InputError
+from bdl_assets.tables.archives import unpack
 from bdl_assets.tables.delimited import read_delimited
 from bdl_assets.tables.header import below_header
-from bdl_assets.tables.limits import MAX_BYTES, check_size
+from bdl_assets.tables.limits import check_bytes, check_size
 from bdl_assets.tables.options import Reading, TableError, Wording
+from bdl_assets.tables.workbook import SHEET_OPTION, read_sheet
 
+_WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls")
 _MISREADING_ADVICE = Wording(
     python=(
         ' If the file is misread, give separator= ("whitespace" for aligned columns), skip= for'
@@ -29,6 +31,7 @@ _MISREADING_ADVICE = Wording(
         " above the header, or header = false in [[data]]."
     ),
 )
+_SHEET_ADVICE = Wording.join(" If the table is on another sheet, name it with ", SHEET_OPTION, ".")
 
 
 @contextmanager
@@ -37,50 +40,58 @@ def blaming_file(path: Path) -> Iterator[None]:
     try:
         yield
     except TableError as error:
-        advice = _MISREADING_ADVICE if error.suggests_misreading else ""
-        raise TableError(f"{path}: ", error.wording, advice) from error
+        advice = [_MISREADING_ADVICE] if error.suggests_misreading else []
+        if advice and path.suffix.lower() in _WORKBOOK_SUFFIXES:
+            advice.append(_SHEET_ADVICE)
+        raise TableError(f"{path}: ", error.wording, *advice) from error
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
 
 
 def read_cells(path: Path, reading: Reading) -> pd.DataFrame:
-    """Returns the rows that are not empty, numbered from 1."""
+    """Returns the rows that are not empty, numbered from 1.
+
+    A column is text, has a typed dtype, or is `object` and mixes text with typed values.
+    `attrs` has the `notes` on what was passed over, the number of `empty_rows`, and the
+    `separator` of delimited text.
+    """
     try:
-        if path.stat().st_size > MAX_BYTES:
-            raise InputError(f"a table's file has at most {MAX_BYTES // 10**6} MB.")
-        suffix = path.suffix.lower()
-        if suffix in (".parquet", ".pq"):
-            cells = _read_parquet(path)
-        elif suffix in (".xlsx", ".xlsm", ".xls"):
-            cells = below_header(_read_sheet(path, reading), reading.header)
+        file = unpack(path)
+        if file.suffix in _WORKBOOK_SUFFIXES:
+            cells = below_header(read_sheet(file.content, reading), reading)
+        elif reading.sheet is not None:
+            raise TableError("only an xlsx file has sheets. Leave out ", SHEET_OPTION, ".")
+        elif file.suffix in (".parquet", ".pq"):
+            cells = _read_parquet(file.content)
         else:
-            cells = below_header(read_delimited(path, reading), reading.header)
+            cells = below_header(read_delimited(file.content, reading), reading)
     except OSError as error:
         raise InputError(f"{error.strerror or error}.") from error
     check_size(*cells.shape)
+    cells.attrs["notes"] = [*file.notes, *cells.attrs.get("notes", [])]
     return cells.set_axis(pd.RangeIndex(1, len(cells) + 1))
 
 
-def _read_parquet(path: Path) -> pd.DataFrame:
+def _read_parquet(content: bytes) -> pd.DataFrame:
     try:
-        file = pq.ParquetFile(path)
+        file = pq.ParquetFile(pa.BufferReader(content))
         check_size(file.metadata.num_rows, len(file.schema_arrow))
+        groups = map(file.metadata.row_group, range(file.num_row_groups))
+        check_bytes(sum(group.total_byte_size for group in groups))
         table = file.read()
-    except pa.ArrowException as error:
+        names = table.column_names
+        table = table.select([i for i, n in enumerate(names) if not n.startswith("__index_level_")])
+        table = pa.table([_for_pandas(column) for column in table.columns], table.column_names)
+        return table.to_pandas(date_as_object=False)
+    except (pa.ArrowException, OSError, KeyError) as error:  # KeyError: an unknown time zone
         raise InputError(f"this is not a readable Parquet file: {error}") from error
-    named = [name for name in table.column_names if not name.startswith("__index_level_")]
-    return table.select(named).to_pandas(ignore_metadata=True, date_as_object=False)
 
 
-def _read_sheet(path: Path, reading: Reading) -> pd.DataFrame:
-    try:
-        return pd.read_excel(
-            path,
-            engine="openpyxl",
-            header=None,
-            dtype=str,
-            na_filter=False,
-            skiprows=reading.skip,
-        )
-    except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError) as error:
-        raise InputError("this is not a readable xlsx file. Save it as xlsx or CSV.") from error
+def _for_pandas(column: pa.ChunkedArray) -> pa.ChunkedArray | pa.Array:
+    """Converts the types for which pandas has no counterpart."""
+    if pa.types.is_decimal(column.type):  # Arrow's cast may miss the nearest float
+        numbers = [None if number is None else float(number) for number in column.to_pylist()]
+        return pa.array(numbers, pa.float64())
+    if pa.types.is_time64(column.type):
+        return column.cast(pa.time64("us"), safe=False)
+    return column

@@ -1,4 +1,4 @@
-"""Finding the header in a grid of text, and finding columns by their names."""
+"""Finding the header in a grid of cells, and finding columns by their names."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -8,39 +8,83 @@ import numpy as np
 import pandas as pd
 
 from bdl_assets.core.errors import InputError
-from bdl_assets.tables.options import TableError, Wording
+from bdl_assets.tables.options import Reading, TableError, Wording
+from bdl_assets.tables.preamble import is_units_row
 
 
-def below_header(grid: pd.DataFrame, header: bool) -> pd.DataFrame:
-    """Returns the rows of data, without a title, empty rows or empty columns.
+def below_header(cells: pd.DataFrame, reading: Reading) -> pd.DataFrame:
+    """Returns the rows of data, without a title, units, empty rows or empty columns.
 
-    The grid is NA where a row has no cell, and an empty string where its cell is empty.
+    `cells` is NA where a row has no cell, and an empty string where its cell is empty. Its index
+    counts the file's rows. The layout is found on a copy as text, so typed cells stay as they are.
     """
-    has_cell = grid.notna()
-    grid = grid.fillna("").astype("string").apply(lambda column: column.str.strip())
+    has_cell = cells.notna()
+    grid = cells.fillna("").astype("string").apply(lambda column: column.str.strip())
     filled = grid != ""
     kept_rows, kept_columns = filled.any(axis=1), filled.any(axis=0)
-    if not header:  # columns are then named by position, so an empty one keeps its place
+    if not reading.header:  # columns are then named by position, so an empty one keeps its place
         kept_columns |= has_cell.any(axis=0)
     grid, has_cell = grid.loc[kept_rows, kept_columns], has_cell.loc[kept_rows, kept_columns]
     if grid.empty:
         raise InputError("it has no rows.")
-    top = _header_row(grid) if header else 0
-    widths = has_cell.iloc[top:].sum(axis=1)
+    top = _header_row(grid) if reading.header else 0
+    notes = list(cells.attrs.get("notes", []))
+    if top:
+        notes.append(
+            f"{top:,} row(s) above the header are read as a title and left out."
+            f" The last is {_quoted(grid.iloc[top - 1])}."
+        )
+    rows = grid = grid.iloc[top:]
+    widths = has_cell.loc[grid.index].sum(axis=1)
     if (ragged := widths != widths.iloc[0]).any():
         row = ragged.idxmax()
         raise TableError(
-            f"the row {' '.join(grid.loc[row]).strip()[:60]!r} has {widths[row]} cell(s), and the"
-            f" {'header' if header else 'first'} has {widths.iloc[0]}. Mend or remove it.",
+            f"the row {_quoted(grid.loc[row])} has {widths[row]} cell(s), and the"
+            f" {'header' if reading.header else 'first'} has {widths.iloc[0]}. Mend or remove it.",
             suggests_misreading=True,
         )
-    if header:
-        names, rows = grid.iloc[top], grid.iloc[top + 1 :]
-        rows = rows[(rows != names).any(axis=1)]  # files joined end to end repeat the header
-    else:
-        names, rows = [""] * grid.shape[1], grid
-    rows.attrs["empty_rows"] = int((~kept_rows.loc[grid.index[top] : grid.index[-1]]).sum())
+    names = [""] * grid.shape[1]
+    if reading.header:
+        names, rows = list(grid.iloc[0]), _without_first_row(grid)
+        if copies := len(grid) - len(rows) - 1:
+            notes.append(f"{copies:,} row(s) repeat the header and are left out.")
+        if units := _units(rows, reading):
+            rows = _without_first_row(rows)
+            notes.append(f"The row under the header is read as units and left out: {units[:80]!r}.")
+    rows = rows.apply(lambda text: _with_types(text, cells[text.name])) if len(rows) else rows
+    empty_rows = int(grid.index[-1] - grid.index[0]) + 1 - len(grid)
+    rows.attrs = cells.attrs | {"empty_rows": empty_rows, "notes": notes}
     return rows.set_axis([name or f"c{i + 1}" for i, name in enumerate(names)], axis=1)
+
+
+def _quoted(row: pd.Series) -> str:
+    return repr(" ".join(row).strip()[:60])
+
+
+def _without_first_row(rows: pd.DataFrame) -> pd.DataFrame:
+    """Also removes its copies, which files joined end to end have."""
+    return rows[(rows != rows.iloc[0]).any(axis=1)]
+
+
+def _units(rows: pd.DataFrame, reading: Reading) -> str | None:
+    """Returns the first row's words, if they are units."""
+    first, *below = rows.head(200).to_numpy().tolist() or [[]]
+    if is_units_row(first, [row for row in below if row != first], reading.na):
+        return ", ".join(filter(None, first))
+    return None
+
+
+def _with_types(text: pd.Series, cells: pd.Series) -> pd.Series:
+    """Puts the typed cells back into a column of text. Beside them, an empty cell is None."""
+    if cells.dtype != object:
+        return text
+    cells = cells.loc[text.index]
+    is_text = np.array([isinstance(cell, str) for cell in cells])
+    if is_text.all():
+        return text
+    values = np.where(is_text, text.to_numpy(object), cells.to_numpy())
+    values[(text == "").to_numpy(bool)] = None
+    return pd.Series(values, index=text.index, dtype=object).infer_objects()
 
 
 def _header_row(grid: pd.DataFrame) -> int:
@@ -71,7 +115,10 @@ def find_option_column(name: str, columns: Iterable[str], option: str) -> str:
 
 def match(name: str, columns: Iterable[str]) -> str | None:
     """Finds the column of that name, or the only one that differs just in case and spaces."""
-    alike = [column for column in columns if _normalised(column) == _normalised(name)]
+    columns, key = list(columns), _normalised(name)
+    alike = [column for column in columns if _normalised(column) == key]
+    # A commented-out header, such as `# x,y`, leaves its mark on the first name.
+    alike = alike or [first for first in columns[:1] if _normalised(first.lstrip("#")) == key]
     matches = [column for column in alike if column == name] or alike
     if len(matches) > 1:
         raise InputError(f"{len(matches)} columns are named {name!r}. Rename one.")
@@ -85,4 +132,5 @@ def _not_a_column(name: str, columns: list[str]) -> str:
 
 
 def _normalised(name: str) -> str:
-    return " ".join(normalize("NFKC", name).casefold().split())
+    # A date in an xlsx header is named with its midnight, and in a CSV header without.
+    return " ".join(normalize("NFKC", name).casefold().split()).removesuffix(" 00:00:00")

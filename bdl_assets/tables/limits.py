@@ -3,13 +3,18 @@
 from bdl_assets.core.errors import InputError
 from bdl_assets.tables.options import TableError, Wording
 
-MAX_BYTES = 500_000_000
+MAX_BYTES = 500_000_000  # unpacked
 MAX_ROWS = 1_000_000
 MAX_COLUMNS = 500
 MAX_CELLS = 20_000_000
 MAX_CATEGORIES = 100  # in one column
 MAX_INPUTS = 1_000
 MAX_VALUES = 30_000_000  # rows × inputs
+
+
+def check_bytes(size: int) -> None:
+    if size > MAX_BYTES:
+        raise InputError(f"a table's file has at most {MAX_BYTES // 10**6} MB, packed or unpacked.")
 
 
 def check_size(rows: int, columns: int) -> None:

@@ -1,42 +1,140 @@
 """Notes that tell the user how a table was read.
 
-Their wording with flags is hashed into ids, so it must not change by a letter.
+The wording with flags of a `hashed` note is part of ids, so it must not change by a letter.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from bdl_assets.core.arrays import Array
+from bdl_assets.tables.categories import merged_spellings
 from bdl_assets.tables.columns import Column
-from bdl_assets.tables.options import Wording, mark_as_missing
+from bdl_assets.tables.dates import has_short_year, year_of
+from bdl_assets.tables.options import Wording, mark_as_missing, setting
+from bdl_assets.tables.values import Cells
+from bdl_assets.tables.zones import named_zones
+
+_MAX_EXAMPLES = 5
 
 
 @dataclass(frozen=True)
 class Note:
     text: Wording
     warning: str | None = None  # if the table looks wrong, the cause in a few words
+    matters: bool = False  # whether data were left out, or a guess was made
+    hashed: bool = True
 
     @classmethod
-    def of(cls, *parts: str | Wording) -> Self:
-        return cls(Wording.join(*parts))
+    def of(cls, *parts: str | Wording, matters: bool = False) -> Self:
+        return cls(Wording.join(*parts), matters=matters)
 
     @classmethod
-    def warn(cls, cause: str, *advice: str | Wording) -> Self:
-        return cls(Wording.join(f"Warning: {cause}. ", *advice), cause)
+    def warn(cls, cause: str, *advice: str | Wording, hashed: bool = True) -> Self:
+        return cls(Wording.join(f"Warning: {cause}. ", *advice), cause, matters=True, hashed=hashed)
+
+    @classmethod
+    def on_reading(cls, *parts: str | Wording, matters: bool = False) -> Self:
+        """A note on how cells were written. Ids leave it out, since they hash what was read."""
+        return cls(Wording.join(*parts), matters=matters, hashed=False)
 
 
 def rows_read(has_target: Array) -> Note:
     if has_target.all():
         return Note.of(f"Read {len(has_target):,} rows.")
     left_out = f"{(~has_target).sum():,} without a target are left out"
-    return Note.of(f"Read {len(has_target):,} rows; {left_out}.")
+    return Note.of(f"Read {len(has_target):,} rows; {left_out}.", matters=True)
 
 
 def column_set_aside(name: str, reason: str) -> Note:
-    return Note.of(f"{name!r} is set aside: {reason}.")
+    return Note.of(f"{name!r} is set aside: {reason}.", matters=True)
+
+
+def decimal_notes(cells: Cells) -> Iterator[Note]:
+    if cells.decimal_guessed_for:
+        yield Note.on_reading(
+            f"The point of {cells.decimal_guessed_for} is read as a decimal mark."
+            " If it sets off thousands, ",
+            Wording(
+                python="convert that column to numbers.",
+                flags="give --decimal ,",
+                keys='set decimal = "," in [[data]].',
+            ),
+            matters=True,
+        )
+
+
+def merge_warnings(cells: Cells, name: str, keep_case: bool) -> Iterator[Note]:
+    """Warns if several spellings became one category."""
+    if not (merged := merged_spellings(cells.text(name), keep_case)):
+        return
+    cause = f"in {name!r}, the spellings {_listed(merged[0])} are read as one"
+    if len(merged) > 1:
+        cause += f", and so are those of {len(merged) - 1:,} more value(s)"
+    if merged == merged_spellings(cells.text(name), keep_case=True):
+        yield Note.warn(cause, "They differ only in spaces or Unicode forms.", hashed=False)
+        return
+    advice = Wording(
+        python=f"give keep_case={[name]!r} to fit.",
+        flags=f"give --keep-case {name!r}.",
+        keys=f"set {setting('keep_case', [name])} in [[data]].",
+    )
+    yield Note.warn(cause, "If their case matters, ", advice, hashed=False)
+
+
+def duration_notes(cells: Cells, name: str) -> Iterator[Note]:
+    if cells.holds_durations(name):
+        yield Note.on_reading(f"{name!r} holds durations, which are read as seconds.")
+
+
+def date_notes(cells: Cells, name: str, days: Array) -> Iterator[Note]:
+    """States what was assumed of a column's dates."""
+    text = cells.text(name)
+    if cells.kind(name) == "number":
+        example = text[~np.isnan(days)].iloc[0].removesuffix(".0")
+        yield Note.on_reading(
+            f"The numbers of {name!r}, such as {example}, are read as year, month and day.",
+            matters=True,
+        )
+    if len(short := days[has_short_year(text) & ~np.isnan(days)]):
+        yield Note.on_reading(
+            f"The two-digit years of {name!r} are read as {year_of(short.min())} to"
+            f" {year_of(short.max())}. If that is wrong, write them with four digits.",
+            matters=True,
+        )
+    if zones := named_zones(text):
+        meanings = ", ".join(f"{zone} as UTC{offset}" for zone, offset in zones.items())
+        yield Note.on_reading(f"The time zones of {name!r} are read so: {meanings}.")
+
+
+def prediction_warnings(column: Column, cells: Cells, name: str, values: Array) -> Iterator[str]:
+    """Names the cells that a model has not seen, or whose century or unit it has to guess."""
+    unseen = column.unseen(values)
+    if column.kind == "category" and unseen.any():
+        yield (
+            f"{name!r} has categories that the model has not seen, in {unseen.sum():,} row(s):"
+            f" {_listed(cells.text(name)[unseen].unique())}."
+            " They are treated as an average of the known ones."
+        )
+    elif column.kind == "date" and unseen.any():
+        text = cells.text(name)
+        if (guessed := unseen & has_short_year(text) & ~np.isnan(values)).any():
+            yield (
+                f"{name!r} has two-digit years outside the model's dates:"
+                f" {text[guessed].iloc[0]!r} is read as in {year_of(values[guessed][0])}."
+                " If that is wrong, write them with four digits."
+            )
+    elif column.duration and not cells.holds_durations(name) and not np.isnan(values).all():
+        yield f"{name!r} held durations when the model was fitted, so its numbers are seconds."
+
+
+def _listed(cells: Iterable[str]) -> str:
+    quoted = [repr(cell[:40]) if cell else "an empty cell" for cell in cells]
+    if len(quoted) > _MAX_EXAMPLES:
+        quoted[_MAX_EXAMPLES:] = [f"{len(quoted) - _MAX_EXAMPLES:,} more"]
+    return " and ".join(filter(None, [", ".join(quoted[:-1]), quoted[-1]]))
 
 
 def input_notes(

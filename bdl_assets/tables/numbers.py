@@ -1,5 +1,8 @@
 """Parsing numbers as people write them."""
 
+import unicodedata
+from dataclasses import dataclass
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -10,7 +13,8 @@ from bdl_assets.tables.options import TableError, Wording
 
 _PLAIN = r"[+-]?((\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|(?i:inf|infinity))"
 _SPACE = "[ '’\u00a0\u202f]"
-_CURRENCY = "[$€£¥]"
+_SIGNS = "".join(sign for sign in map(chr, range(0x20000)) if unicodedata.category(sign) == "Sc")
+_CURRENCY = rf"(?:[{_SIGNS}]|(?:US|AU?|CA?|HK|MX|NT|NZ|R|S)\$)"
 _MARKS = {".": (r"\.", ","), ",": (",", r"\.")}  # patterns of the decimal and thousands marks
 
 
@@ -28,8 +32,16 @@ def parse_numbers(text: pd.Series, decimal: str) -> Array:
     return values
 
 
-def decimal_mark(columns: list[pd.Series], expected: str | None) -> str:
-    """Returns the decimal mark that most cells require. A cell such as `1,234` requires neither."""
+@dataclass(frozen=True)
+class DecimalMark:
+    mark: str
+    guessed_for: str = ""  # a cell and its column, if nothing showed that its point is no thousand
+
+
+def decimal_mark(
+    columns: list[pd.Series], expected: str | None, separator: str | None = None
+) -> DecimalMark:
+    """Finds the decimal mark that most cells require. A cell such as `1,234` requires neither."""
     votes = dict.fromkeys(_MARKS, 0)
     ambiguous_cell, may_be_thousands = "", False
     for column in columns:
@@ -41,7 +53,9 @@ def decimal_mark(columns: list[pd.Series], expected: str | None) -> str:
             votes[decimal] += int((as_decimal & ~as_thousands).sum())
             if (ambiguous := marked[as_decimal & as_thousands]).size:
                 ambiguous_cell = f"{ambiguous.iloc[0]!r} in {column.name!r}"
-                # 1.234 is taken for a fraction, unless its column also has numbers such as 987.
+                # 1.234 is taken for a fraction, unless its column also has numbers such as 987, or
+                # semicolons separate the cells, as they do where the decimal mark is a comma.
+                may_be_thousands |= separator == ";"
                 may_be_thousands |= decimal == "," or bool(column.str.fullmatch(r"-?\d{3}").any())
     found = max(votes, key=votes.__getitem__) if any(votes.values()) else expected
     if (found is None and may_be_thousands) or (ambiguous_cell and expected and found != expected):
@@ -53,12 +67,19 @@ def decimal_mark(columns: list[pd.Series], expected: str | None) -> str:
                 keys='Set decimal = "," or decimal = "." in [[data]].',
             ),
         )
-    return found or "."
+    if expected is None:
+        is_guess = found is None and separator not in (None, ",")
+    else:  # a model expects a point even if its table had typed numbers, which show no mark
+        is_guess = not any(votes.values()) and expected == "." and separator == ";"
+    return DecimalMark(found or ".", ambiguous_cell if is_guess else "")
 
 
 def _grouped(thousands: str, decimal: str) -> str:
-    """The pattern of a number whose thousands are set off."""
-    return rf"[+-]?[1-9]\d{{0,2}}({thousands}\d{{3}})+({decimal}\d*)?"
+    """The pattern of a number whose thousands are set off, also in the Indian way: 1,23,456."""
+    whole = rf"[1-9]\d{{0,2}}({thousands}\d{{3}})+"
+    if thousands == ",":
+        whole += r"|[1-9]\d?(,\d\d)+,\d{3}"
+    return rf"[+-]?({whole})({decimal}\d*)?"
 
 
 def _without_symbols(text: pd.Series) -> pd.Series:

@@ -42,6 +42,7 @@ class Roles:
     group: str | None = None
     time: str | None = None
     category: tuple[str, ...] = ()  # columns of numbers that are codes
+    keep_case: tuple[str, ...] = ()  # columns in which `AA` and `aa` are two categories
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,5 +1,6 @@
 """A user's table, encoded and ready for training."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -54,7 +55,7 @@ class Table:
             self.folding.column,
             self.decimal,
             self.na,
-            self.notes,
+            tuple(remark.text.flags for remark in self.remarks if remark.hashed),
             digest(self.rows.tobytes()),
         )
 
@@ -68,6 +69,7 @@ def prepare(frame: pd.DataFrame, reading: Reading, roles: Roles) -> Table:
     """Encodes the rows that have a target. Errors name a row by the frame's index."""
     check_size(*frame.shape)
     roles = _resolve_roles(roles, frame)
+    file_notes = [Note.on_reading(sentence) for sentence in frame.attrs.get("notes", ())]
     offered = [name for name in frame if name not in (roles.target, roles.group, *roles.drop)]
     used = [
         match(name, frame) for name in (*offered, roles.target, roles.group, roles.time) if name
@@ -81,17 +83,23 @@ def prepare(frame: pd.DataFrame, reading: Reading, roles: Roles) -> Table:
     cells, y = replace(cells, frame=cells.frame[has_target]), y[has_target]
     rows = np.flatnonzero(has_target) + 1
 
-    remarks = [notes.rows_read(has_target)]
+    remarks = [notes.rows_read(has_target), *file_notes, *notes.decimal_notes(cells)]
+    remarks += notes.duration_notes(cells, roles.target)
     columns: list[Column] = []
     values: dict[str, Array] = {}
     for name in offered:
         try:
-            column, values[name] = learn_column(cells, name)
+            column, values[name] = learn_column(cells, name, name in roles.keep_case)
         except UnusableColumnError as reason:
             remarks.append(notes.column_set_aside(name, str(reason)))
+            if cells.categories(name).nunique() == 1:  # merging may have made it constant
+                remarks += notes.merge_warnings(cells, name, name in roles.keep_case)
             continue
         columns.append(column)
         remarks += notes.input_notes(column, values[name], rows, is_time_column=name == roles.time)
+        remarks += _reading_notes(cells, column, values[name])
+    if roles.group:
+        remarks += notes.merge_warnings(cells, roles.group, roles.group in roles.keep_case)
     numeric = {column.name: values[column.name] for column in columns if column.kind == "number"}
     remarks += _placeholder_warnings({roles.target: y} | numeric)
     remarks += notes.total_warnings(y)
@@ -123,6 +131,7 @@ def _resolve_roles(roles: Roles, frame: pd.DataFrame) -> Roles:
         group=None if roles.group is None else find_option_column(roles.group, frame, "group"),
         time=None if roles.time is None else find_option_column(roles.time, frame, "time"),
         category=tuple(find_option_column(name, frame, "category") for name in roles.category),
+        keep_case=tuple(find_column(name, frame, "to keep its case,") for name in roles.keep_case),
     )
     if roles.target in (*roles.drop, roles.group, roles.time):
         raise TableError(
@@ -162,6 +171,15 @@ def _read_target(cells: Cells, name: str) -> Array:
     return y
 
 
+def _reading_notes(cells: Cells, column: Column, values: Array) -> Iterator[Note]:
+    if column.kind == "category":
+        yield from notes.merge_warnings(cells, column.name, column.keep_case)
+    elif column.kind == "date":
+        yield from notes.date_notes(cells, column.name, values)
+    elif column.kind == "number":
+        yield from notes.duration_notes(cells, column.name)
+
+
 def _placeholder_warnings(numeric_columns: dict[str, Array]) -> list[Note]:
     warnings: list[Note] = []
     for name, values in numeric_columns.items():
@@ -173,7 +191,7 @@ def _placeholder_warnings(numeric_columns: dict[str, Array]) -> list[Note]:
 
 def _folding(cells: Cells, roles: Roles) -> Folding:
     if roles.group:
-        labels = cells.categories(roles.group)
+        labels = cells.categories(roles.group, roles.group in roles.keep_case)
         _check_none_missing(cells, roles.group, "groups=", (labels == "").to_numpy(bool))
         return Folding.by_group(roles.group, pd.factorize(labels)[0])
     if roles.time:

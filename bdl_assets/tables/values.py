@@ -8,7 +8,15 @@ import pandas as pd
 from pandas.api.types import is_bool_dtype, is_datetime64_any_dtype, is_numeric_dtype
 
 from bdl_assets.core.arrays import Array
-from bdl_assets.tables.dates import date_order, days_since_1970, parse_dates, parse_times
+from bdl_assets.tables.categories import BOOLEANS, as_categories
+from bdl_assets.tables.dates import (
+    date_order,
+    days_since_1970,
+    is_duration,
+    parse_dates,
+    parse_times,
+    seconds_in,
+)
 from bdl_assets.tables.numbers import decimal_mark, parse_numbers
 from bdl_assets.tables.options import (
     DateOrder,
@@ -18,6 +26,8 @@ from bdl_assets.tables.options import (
     mark_as_missing,
     setting,
 )
+from bdl_assets.tables.typed import as_text, typed_numbers
+from bdl_assets.tables.zones import has_zone
 
 Kind = Literal["number", "date", "time", "category"]
 MAX_MAGNITUDE = 1e100  # squares of larger numbers overflow
@@ -39,27 +49,49 @@ class Cells:
     decimal: str
     na: tuple[str, ...]
     dates: DateOrder | None
+    decimal_guessed_for: str = ""
 
     @classmethod
     def of(cls, frame: pd.DataFrame, reading: Reading, decimal: str | None = None) -> Self:
         """`decimal` is the mark to use if neither the reading nor the cells decide it."""
-        texts = [_as_text(column) for _, column in frame.items() if _kind_of_dtype(column) is None]
-        mark = reading.decimal or decimal_mark(texts, decimal)
-        return cls(frame=frame, decimal=mark, na=reading.na, dates=reading.dates)
+        texts = [
+            as_text(column[~typed_numbers(column)])
+            for _, column in frame.items()
+            if _kind_of_dtype(column) is None
+        ]
+        if reading.decimal:
+            return cls(frame, reading.decimal, reading.na, reading.dates)
+        found = decimal_mark(texts, decimal, frame.attrs.get("separator"))
+        return cls(frame, found.mark, reading.na, reading.dates, found.guessed_for)
+
+    def input_kind(self, name: str) -> Kind:
+        """As `kind`, but numbers are dates if every one of them is a day such as 20240428."""
+        if (kind := self.kind(name)) != "number":
+            return kind
+        numbers = pd.Series(self.values(name, "number")).dropna()
+        if numbers.empty or not (numbers.between(18e6, 22e6) & (numbers % 1 == 0)).all():
+            return "number"
+        written = self.written(name).drop_duplicates()
+        return "number" if np.isnan(parse_dates(written, "day-first")).any() else "date"
 
     def kind(self, name: str) -> Kind:
         """Returns the kind of most of the column's cells, or of most of its distinct values."""
-        if kind := _kind_of_dtype(self.frame[name]):
+        column = self.frame[name]
+        if kind := _kind_of_dtype(column):
             return kind
-        written = self._text(name)
-        text = written[~written.str.fullmatch(_MISSING)]
-        if isinstance(self.frame[name].dtype, pd.CategoricalDtype) or text.empty:
+        text = self.text(name)
+        written = np.flatnonzero(~text.str.fullmatch(_MISSING).to_numpy(bool))
+        if isinstance(column.dtype, pd.CategoricalDtype) or not len(written):
             return "category"
-        sample = text.iloc[:: len(text) // _SAMPLE_SIZE + 1]
-        numbers = [parse_numbers(part, self.decimal) for part in (sample, sample.drop_duplicates())]
-        if max(map(_share_parsed, numbers)) > 0.5:
+        rows = written[:: len(written) // _SAMPLE_SIZE + 1]
+        sample, typed = text.iloc[rows], typed_numbers(column.iloc[rows])
+        numbers = _numbers(sample, typed, self.decimal)
+        # Without a clock, `30 days` may as well name a category.
+        numbers[is_duration(sample) & sample.str.contains(":").to_numpy(bool)] = 0
+        distinct = numbers[~sample.duplicated().to_numpy(bool)]
+        if max(_share_parsed(numbers), _share_parsed(distinct)) > 0.5:
             return "number"
-        if _share_parsed(parse_numbers(sample, "," if self.decimal == "." else ".")) > 0.5:
+        if _share_parsed(_numbers(sample, typed, "," if self.decimal == "." else ".")) > 0.5:
             return "number"  # with the other decimal mark, so `values` will raise an error
         dates, times = (
             _share_parsed(parse_dates(sample, "day-first")),
@@ -69,22 +101,47 @@ class Cells:
             return "category"
         return "date" if dates >= times else "time"
 
-    def categories(self, name: str) -> pd.Series:
-        """Returns the cells in lower case, with an empty string where one is missing."""
-        text = (
-            self._text(name)
-            .str.normalize("NFKC")
-            .str.casefold()
-            .str.replace(r"\s+", " ", regex=True)
-        )
-        # One missing value makes pandas hold integer codes as floats.
-        return text.str.replace(r"^(-?\d+)\.0$", r"\1", regex=True)
+    def text(self, name: str) -> pd.Series:
+        """Returns the cells as text, which is empty where one is missing."""
+        text = as_text(self.frame[name])
+        return text.mask(text.str.lower().isin([token.lower() for token in self.na]), "")
+
+    def written(self, name: str) -> pd.Series:
+        """Returns the text of the cells that would not be missing among numbers or dates."""
+        return self._without_missing(self.text(name))
+
+    def categories(self, name: str, keep_case: bool = False) -> pd.Series:
+        """Returns each cell's category, which is empty where it is missing."""
+        return as_categories(self.text(name), keep_case)
+
+    def holds_durations(self, name: str) -> bool:
+        column = self.frame[name]
+        if _kind_of_dtype(column):
+            return column.dtype.kind == "m"
+        text = self.text(name)
+        durations = int(is_duration(text).sum())
+        return durations > 0 and 2 * durations > len(self._without_missing(text))
+
+    def zoned(self, name: str) -> bool | None:
+        """Whether a column's dates have a time zone. None if it has no date; a mix is an error."""
+        column = self.frame[name]
+        if _kind_of_dtype(column) == "date":
+            known = column.dropna()
+            return getattr(known.iloc[0], "tzinfo", None) is not None if len(known) else None
+        text = self.written(name)
+        zoned = has_zone(text)
+        if zoned.any() and not zoned.all():
+            raise TableError(
+                f"{name!r} mixes dates with a time zone, such as {text[zoned].iloc[0][:40]!r}, and"
+                f" without one, such as {text[~zoned].iloc[0][:40]!r}. Give all of them a zone."
+            )
+        return bool(zoned.any()) if len(text) else None
 
     def date_order(self, name: str, fallback: DateOrder | None = None) -> DateOrder | None:
         """Returns the order of day and month in a column of text."""
         if _kind_of_dtype(self.frame[name]):
             return None
-        text = self._text(name)
+        text = self.text(name)
         if not self.dates:
             return date_order(text, fallback)
         # Only a date with a day above 12 can contradict the order that the user stated.
@@ -96,19 +153,24 @@ class Cells:
             raise TableError(f"the dates of {name!r} are {detected}, not ", stated, ".")
         return self.dates
 
-    def values(self, name: str, kind: Kind, order: DateOrder | None = None) -> Array:
-        """Returns a number for each cell, or NaN if it is missing. Any other cell is an error."""
+    def values(
+        self, name: str, kind: Kind, order: DateOrder | None = None, last_year: int | None = None
+    ) -> Array:
+        """Returns a number for each cell, or NaN if it is missing. Any other cell is an error.
+
+        Dates and times of day are in days, and durations in seconds.
+        """
         column = self.frame[name]
         if _kind_of_dtype(column) != kind:
-            values = self._parse(name, kind, order)
+            values = self._parse(name, kind, order, last_year)
         elif kind == "date":
             values = days_since_1970(column)
+        elif column.dtype.kind == "m":
+            values = seconds_in(column)
         else:
             values = column.to_numpy(float, na_value=np.nan)
-        if kind == "number" and self.na:
-            tokens = pd.Series(self.na, dtype="string")
-            placeholders = [parse_numbers(tokens, mark) for mark in {".", self.decimal}]
-            values = np.where(np.isin(values, placeholders), np.nan, values)
+        if kind == "number":
+            values = np.where(self._is_placeholder(values), np.nan, values)
         if (too_large := np.abs(values) > MAX_MAGNITUDE).any():
             raise TableError(
                 f"{name!r} has an infinite value (or one beyond {MAX_MAGNITUDE:g}) in row"
@@ -118,49 +180,63 @@ class Cells:
             )
         return values
 
-    def _parse(self, name: str, kind: Kind, order: DateOrder | None) -> Array:
-        text = self._text(name)
+    def _parse(
+        self, name: str, kind: Kind, order: DateOrder | None, last_year: int | None
+    ) -> Array:
+        text = self.text(name)
         if kind == "date":
-            values = parse_dates(text, self.date_order(name, order) or "day-first")
+            values = parse_dates(text, self.date_order(name, order) or "day-first", last_year)
         elif kind == "time":
             values = parse_times(text)
         else:
-            values = parse_numbers(text, self.decimal)
-        unparsed = text[np.isnan(values)]
-        if len(invalid := unparsed[~unparsed.str.fullmatch(_MISSING)]):
+            typed = typed_numbers(self.frame[name])
+            values = _with_booleans(_numbers(text, typed, self.decimal), text)
+            if self.holds_durations(name):  # a bare number among them has no unit, so it is refused
+                values = seconds_in(text.where(is_duration(text)))
+        if len(invalid := self._without_missing(text[np.isnan(values)])):
             cell = invalid.iloc[0][:40]
+            noun = "duration" if kind == "number" and self.holds_durations(name) else kind
             raise TableError(
-                f"{name!r} holds {kind}s, but row {invalid.index[0]} has {cell!r}."
+                f"{name!r} holds {noun}s, but row {invalid.index[0]} has {cell!r}."
                 " Correct it or, if it means missing, ",
                 mark_as_missing(cell, quoted=True),
                 ".",
-                _NUMBER_ADVICE if kind == "number" else "",
+                _NUMBER_ADVICE if noun == "number" else "",
             )
         return values
 
-    def _text(self, name: str) -> pd.Series:
-        text = _as_text(self.frame[name])
-        return text.mask(text.str.lower().isin([token.lower() for token in self.na]), "")
+    def _without_missing(self, text: pd.Series) -> pd.Series:
+        text = text[~text.str.fullmatch(_MISSING)]
+        return text[~self._is_placeholder(parse_numbers(text, "."))] if self.na else text
+
+    def _is_placeholder(self, values: Array) -> Array:
+        if not self.na:
+            return np.zeros(len(values), bool)
+        tokens = pd.Series(self.na, dtype="string")
+        return np.isin(values, [parse_numbers(tokens, mark) for mark in {".", self.decimal}])
 
 
-def _as_text(column: pd.Series) -> pd.Series:
-    try:
-        return column.astype("string").fillna("").str.strip()
-    except UnicodeError as error:
-        raise TableError(
-            f"{column.name!r} holds binary data. ",
-            Wording(
-                python="Drop it from the DataFrame.",
-                flags="Leave it out with --drop.",
-                keys="Leave it out with drop in [[data]].",
-            ),
-        ) from error
+def _numbers(text: pd.Series, typed: Array, decimal: str) -> Array:
+    """Parses numbers. The decimal mark does not apply to a cell that is `typed`."""
+    values = parse_numbers(text, decimal)
+    if decimal != "." and typed.any():
+        values[typed] = parse_numbers(text[typed], ".")
+    return values
+
+
+def _with_booleans(numbers: Array, text: pd.Series) -> Array:
+    """Reads true and false as 1 and 0, in a column that has no other numbers than those."""
+    unread = np.isnan(numbers)
+    if np.isin(numbers[~unread], (0, 1)).all():
+        numbers[unread] = text[unread].str.lower().map(BOOLEANS).to_numpy(float, na_value=np.nan)
+    return numbers
 
 
 def _kind_of_dtype(column: pd.Series) -> Kind | None:
     if is_datetime64_any_dtype(column):
         return "date"
-    return "number" if is_numeric_dtype(column) and not is_bool_dtype(column) else None
+    is_number = is_numeric_dtype(column) and not is_bool_dtype(column)
+    return "number" if is_number or column.dtype.kind == "m" else None
 
 
 def _share_parsed(values: Array) -> float:

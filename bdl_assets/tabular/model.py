@@ -1,5 +1,6 @@
 """A trained model, with everything that a prediction needs."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +12,7 @@ from bdl_assets.nets.architecture import Network
 from bdl_assets.nets.fused import FusedEngine
 from bdl_assets.tables.encoding import Encoding
 from bdl_assets.tables.header import find_column, match
+from bdl_assets.tables.notes import decimal_notes
 from bdl_assets.tables.options import Reading
 from bdl_assets.tables.values import Cells
 from bdl_assets.tabular.calibration import ConformalCalibration, Moments, conformal_quantile
@@ -33,8 +35,17 @@ class Model:
     y_std: float
     calibration: ConformalCalibration  # for the standardised target
 
-    def predict(self, frame: pd.DataFrame, level: float | None, reading: Reading) -> pd.DataFrame:
-        """A row of predictions for each row. Without a level there is no interval."""
+    def predict(
+        self,
+        frame: pd.DataFrame,
+        level: float | None,
+        reading: Reading,
+        warn: Callable[[str], None] | None = None,
+    ) -> pd.DataFrame:
+        """A row of predictions for each row. Without a level there is no interval.
+
+        `warn` is given a sentence for each column with unseen categories or a doubtful reading.
+        """
         quantile = None if level is None else conformal_quantile(self.calibration.scores, level)
         inputs = [
             find_column(column.name, frame, "the model's input") for column in self.encoding.columns
@@ -42,7 +53,10 @@ class Model:
         target = match(self.target, frame)
         used = frame[[name for name in frame if name in (target, *inputs)]]
         cells = Cells.of(used, reading.with_na(self.na), self.decimal)
-        x, extrapolating = self.encoding.encode(cells, inputs)
+        if warn:
+            for note in decimal_notes(cells):
+                warn(note.text.flags)  # only a file has a separator to cast that doubt
+        x, extrapolating = self.encoding.encode(cells, inputs, warn)
         starts = range(0, len(x) or 1, _ROWS_AT_ONCE)
         parts = [self._mean_and_stds(x[start : start + _ROWS_AT_ONCE]) for start in starts]
         mean, epistemic, aleatoric = self.y_std * np.concatenate(parts, axis=1)

@@ -13,6 +13,7 @@ import numpy as np
 import safetensors.numpy
 from safetensors import SafetensorError
 
+from bdl_assets.core.arrays import Array
 from bdl_assets.core.errors import InputError
 from bdl_assets.core.identity import content_id, digest
 from bdl_assets.nets.architecture import Network
@@ -21,7 +22,7 @@ from bdl_assets.tables.encoding import Encoding
 from bdl_assets.tabular.calibration import ConformalCalibration
 from bdl_assets.tabular.model import Model
 
-FORMAT = 1
+FORMAT = 2  # the newest; a model is written in the oldest that can hold it
 DESCRIPTION = "model.json"
 # The fields of a ConformalCalibration, by their stored names.
 CALIBRATION_FIELDS = {
@@ -32,31 +33,31 @@ CALIBRATION_FIELDS = {
 }
 _KIND = "bdl-assets model"
 _PLAIN_FIELDS = ("target", "offered", "decimal", "na", "y_mean", "y_std")
+# The fields of a Column that format 2 added. Each is stored only if it is not at its default.
+_NEWER_COLUMN_FIELDS = ("keep_case", "duration", "zoned")
 
 
 def to_files(model: Model) -> dict[str, bytes]:
     """The contents of the two files by their names. The description is the last."""
     encoding, calibration = model.encoding, model.calibration
+    version = _oldest_format(model)
     arrays = {
         "weights": model.weights,
         "scores": calibration.scores,
-        "mean": encoding.mean,
-        "std": encoding.std,
-        "whitening": encoding.whitening,
+        **_encoding_arrays(encoding),
     }
     contiguous = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
-    content = safetensors.numpy.save(contiguous, {"format": str(FORMAT)})
+    content = safetensors.numpy.save(contiguous, {"format": str(version)})
     description = {
         "kind": _KIND,
-        "format": FORMAT,
+        "format": version,
         "arrays": digest(content),
         **{name: getattr(model, name) for name in _PLAIN_FIELDS},
         "network": asdict(model.network),
         "calibration": {
             key: getattr(calibration, field) for key, field in CALIBRATION_FIELDS.items()
         },
-        "radius": encoding.radius,
-        "columns": [asdict(column) for column in encoding.columns],
+        **_describe_encoding(encoding),
     }
     with_checksum = description | {"checksum": content_id(description)}
     return {
@@ -78,22 +79,11 @@ def from_files(read: Callable[[str], bytes | None], where: str) -> Model:
         raise _damaged(where, f"{name} is missing or cut short") from error
     if digest(content) != description["arrays"]:
         raise _damaged(where, f"{name} was changed")
-    columns = tuple(
-        Column(**column | {key: tuple(column[key]) for key in ("categories", "cycles")})
-        for column in description["columns"]
-    )
-    encoding = Encoding(
-        columns=columns,
-        mean=arrays["mean"],
-        std=arrays["std"],
-        whitening=arrays["whitening"],
-        radius=description["radius"],
-    )
     factors = {field: description["calibration"][key] for key, field in CALIBRATION_FIELDS.items()}
     return Model(
         target=description["target"],
         offered=tuple(description["offered"]),
-        encoding=encoding,
+        encoding=_read_encoding(description, arrays),
         decimal=description["decimal"],
         na=tuple(description["na"]),
         network=Network(**description["network"]),
@@ -123,6 +113,44 @@ def parse_description(content: bytes | None, where: str) -> dict[str, Any] | Non
 def arrays_name(description: Mapping[str, Any]) -> str:
     """Only the last part of the stored name counts, so that it cannot lead out of the folder."""
     return f"{Path(str(description.get('arrays'))).name}.safetensors"
+
+
+def _oldest_format(model: Model) -> int:
+    stored = {key for column in model.encoding.columns for key in _describe_column(column)}
+    return 1 if stored.isdisjoint(_NEWER_COLUMN_FIELDS) else 2
+
+
+def _encoding_arrays(encoding: Encoding) -> dict[str, Array]:
+    return {"mean": encoding.mean, "std": encoding.std, "whitening": encoding.whitening}
+
+
+def _describe_encoding(encoding: Encoding) -> dict[str, Any]:
+    return {
+        "radius": encoding.radius,
+        "columns": [_describe_column(column) for column in encoding.columns],
+    }
+
+
+def _read_encoding(description: Mapping[str, Any], arrays: Mapping[str, Array]) -> Encoding:
+    return Encoding(
+        columns=tuple(_read_column(column) for column in description["columns"]),
+        mean=arrays["mean"],
+        std=arrays["std"],
+        whitening=arrays["whitening"],
+        radius=description["radius"],
+    )
+
+
+def _describe_column(column: Column) -> dict[str, Any]:
+    return {
+        key: value
+        for key, value in asdict(column).items()
+        if key not in _NEWER_COLUMN_FIELDS or value != getattr(Column, key)
+    }
+
+
+def _read_column(stored: dict[str, Any]) -> Column:
+    return Column(**stored | {key: tuple(stored[key]) for key in ("categories", "cycles")})
 
 
 def _damaged(where: str, cause: str) -> InputError:

@@ -2,6 +2,9 @@
 
 import math
 import os
+import warnings
+from collections.abc import Iterable
+from datetime import date, time, timedelta
 from numbers import Integral, Real
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -9,6 +12,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_numeric_dtype
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import (
     Tags,
@@ -22,6 +26,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from bdl_assets.core.arrays import Array
 from bdl_assets.core.errors import InputError
 from bdl_assets.store.layout import Layout
+from bdl_assets.tables.dates import seconds_in
+from bdl_assets.tables.header import match
 from bdl_assets.tables.options import Reading, Roles
 from bdl_assets.tables.table import Table, prepare
 from bdl_assets.tabular import folder
@@ -35,8 +41,8 @@ from bdl_assets.work.runner import Runner
 class BayesianRegressor(RegressorMixin, BaseEstimator):
     """An ensemble of small networks whose size is searched for and whose intervals are calibrated.
 
-    X is an array, or a DataFrame that may hold categories and dates; either may have missing
-    values.
+    X is a DataFrame or an array, and may hold categories, dates and missing values. Columns that
+    are not named by strings go by position, and are called c1, c2… in messages.
 
     Parameters
     ----------
@@ -49,6 +55,8 @@ class BayesianRegressor(RegressorMixin, BaseEstimator):
     ----------
     width_, depth_, ensemble_size_ : int
         The chosen architecture, and the number of networks in all folds together.
+    notes_ : list of str
+        How `fit` read the table. Those that tell of a loss or a guess are also warnings.
     """
 
     __module__ = "bdl_assets"  # a pickle names its class by this, so it must be the public name
@@ -57,23 +65,50 @@ class BayesianRegressor(RegressorMixin, BaseEstimator):
         self.budget = budget
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, *, groups: Any = None, times: Any = None) -> Self:
-        """Rows that share a value of `groups` stay in one fold. With `times`, folds run forward."""
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        *,
+        groups: Any = None,
+        times: Any = None,
+        keep_case: str | int | Iterable[str | int] = (),
+    ) -> Self:
+        """Rows that share a value of `groups` stay in one fold. With `times`, folds run forward.
+
+        `keep_case` names the columns in which `AA` and `aa` are two categories. Those of an
+        array are numbered from 0.
+        """
         if not (isinstance(self.budget, Real) and 0 < self.budget <= 100):
             raise InputError(f"budget is {self.budget!r}; it must be above 0 and at most 100.")
         name = getattr(y, "name", None)
-        if _has_column_names(X):
+        cased = [keep_case] if isinstance(keep_case, str | int) else list(keep_case)
+        y = _durations_as_seconds(y)
+        if _has_column_names(X) or _holds_text_or_dates(X):
+            X = _as_frame(X)
             validate_data(self, X, y, skip_check_array=True)
+            if not _has_column_names(X):
+                renamed = dict(zip(X.columns, _default_names(X.shape[1]), strict=True))
+                cased = [renamed.get(label, label) for label in cased]
+                X = X.set_axis(_default_names(X.shape[1]), axis=1)
             y = column_or_1d(check_array(y, ensure_2d=False, input_name="y"), warn=True)
         else:
             X, y = validate_data(self, X, y, ensure_all_finite="allow-nan", y_numeric=True)
             X = pd.DataFrame(X, columns=_default_names(X.shape[1]), dtype=float)
         check_consistent_length(X, y, groups, times)
         frame = X.set_axis(pd.RangeIndex(1, len(X) + 1))
+        frame.attrs = {}  # the user's own are not a file reader's
         target = _add_column(frame, name if isinstance(name, str) else "y", y)
         group = None if groups is None else _add_column(frame, "groups", groups)
-        time = None if times is None else _add_column(frame, "times", times)
-        table = prepare(frame, Reading(), Roles(target, (time,) if time else (), group, time))
+        when = None if times is None else _add_column(frame, "times", times)
+        roles = Roles(
+            target, (when,) if when else (), group, when, keep_case=tuple(map(str, cased))
+        )
+        table = prepare(frame, Reading(), roles)
+        self.notes_ = [remark.text.python for remark in table.remarks]
+        for remark in table.remarks:
+            if remark.matters:
+                warnings.warn(remark.text.python.removeprefix("Warning: "), stacklevel=2)
         seed = self.random_state
         if not isinstance(seed, Integral):
             seed = check_random_state(seed).randint(2**31)
@@ -101,13 +136,34 @@ class BayesianRegressor(RegressorMixin, BaseEstimator):
 
     def _predict(self, X: Any, level: float | None, with_target: bool = False) -> pd.DataFrame:
         check_is_fitted(self)
-        if not _has_column_names(X):
+        frame = self._with_fitted_names(X)
+        if not with_target:
+            frame = frame.drop(columns=self._model.target, errors="ignore")
+        frame = frame.set_axis(pd.RangeIndex(1, len(frame) + 1))
+        frame.attrs = {}
+        messages: list[str] = []
+        table = self._model.predict(frame, level, Reading(), warn=messages.append)
+        for message in messages:
+            warnings.warn(message, stacklevel=3)
+        return table
+
+    def _with_fitted_names(self, X: Any) -> pd.DataFrame:
+        """Columns go by name if both X and the model have names, and otherwise by position."""
+        names = list(getattr(self, "feature_names_in_", _default_names(self.n_features_in_)))
+        if _has_column_names(X):
+            inputs = self._model.encoding.columns
+            if hasattr(self, "feature_names_in_") or all(match(each.name, X) for each in inputs):
+                return X
+            if X.shape[1] == len(names) + 1 and self._model.target in X:
+                target = X[self._model.target]
+                frame = self._with_fitted_names(X.drop(columns=self._model.target))
+                return frame.assign(**{self._model.target: target.array})
+        elif not _holds_text_or_dates(X):
             X = validate_data(self, X, reset=False, ensure_all_finite="allow-nan")
-            names = getattr(self, "feature_names_in_", _default_names(X.shape[1]))
-            X = pd.DataFrame(X, columns=names, dtype=float)
-        elif not with_target:
-            X = X.drop(columns=self._model.target, errors="ignore")
-        return self._model.predict(X.set_axis(pd.RangeIndex(1, len(X) + 1)), level, Reading())
+            return pd.DataFrame(X, columns=names, dtype=float)
+        frame = _as_frame(X)
+        validate_data(self, frame, reset=False, skip_check_array=True)
+        return frame.set_axis(names, axis=1)
 
     def _set_model(self, model: Model) -> Self:
         self._model, self.ensemble_size_ = model, math.prod(model.weights.shape[:2])
@@ -155,6 +211,30 @@ def _fit_table(table: Table, seed: int, budget: float) -> Model:
 
 def _has_column_names(X: Any) -> bool:
     return isinstance(X, pd.DataFrame) and all(isinstance(name, str) for name in X.columns)
+
+
+def _holds_text_or_dates(X: Any) -> bool:
+    """Whether X is a table that cannot be taken for an array of floats."""
+    if isinstance(X, pd.DataFrame):
+        return not all(is_numeric_dtype(dtype) for dtype in X.dtypes)
+    cells = np.array(X, object) if isinstance(X, list | tuple) else X
+    if not isinstance(cells, np.ndarray) or cells.ndim != 2:
+        return False
+    if cells.dtype != object:
+        return cells.dtype.kind in "UTMm"
+    return any(isinstance(cell, str | date | time | timedelta) for cell in cells.flat)
+
+
+def _durations_as_seconds(y: Any) -> Any:
+    """scikit-learn would let a duration through as a count of its dtype's own unit."""
+    if getattr(getattr(y, "dtype", None), "kind", None) != "m":
+        return y
+    warnings.warn("The target holds durations, which are read as seconds.", stacklevel=3)
+    return seconds_in(pd.Series(column_or_1d(y)))
+
+
+def _as_frame(X: Any) -> pd.DataFrame:
+    return X if isinstance(X, pd.DataFrame) else pd.DataFrame(X).infer_objects()
 
 
 def _default_names(count: int) -> list[str]:

@@ -1,0 +1,65 @@
+"""Which spellings are one category."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from bdl_assets.core.arrays import Array
+
+BOOLEANS = {"false": 0, "true": 1}
+_NUMBER = re.compile(r"\+?(-?)0*(\d+?)(?:[.,](\d*?)0*)?")
+
+
+def as_categories(text: pd.Series, keep_case: bool) -> pd.Series:
+    """Evens out Unicode forms, spaces and, unless it is kept, letter case."""
+    text = text.str.normalize("NFKC")
+    if not keep_case:
+        text = text.str.casefold()
+    return _without_point_zero(text.str.replace(r"\s+", " ", regex=True))
+
+
+def merged_spellings(text: pd.Series, keep_case: bool) -> list[list[str]]:
+    """Returns the spellings of each category that has several."""
+    spellings = _without_point_zero(text).drop_duplicates().sort_values()
+    categories = as_categories(spellings, keep_case)
+    shared = categories.duplicated(keep=False).to_numpy(bool)
+    groups = spellings[shared].groupby(categories[shared].to_numpy())
+    return [group.tolist() for _, group in groups]
+
+
+def category_indices(labels: pd.Series, categories: Sequence[str]) -> Array:
+    """Returns each label's index among the categories, or −1 if it is none of them.
+
+    Programs rewrite cells: `02134` comes back as `2134`, and `True` as `1`. So a label that is not
+    a category itself is the one category with the same value, if there is exactly one.
+    """
+    indices = pd.Index(categories).get_indexer(labels)
+    by_value = defaultdict(list)
+    for index, category in enumerate(categories):
+        by_value[_value(category)].append(index)
+    unmatched = indices < 0
+    codes, others = pd.factorize(labels[unmatched])
+    matches = (by_value.get(_value(label), []) for label in others)
+    found = np.array([match[0] if len(match) == 1 else -1 for match in matches], int)
+    indices[unmatched] = found[codes]
+    return indices
+
+
+def _value(label: str) -> str:
+    """One spelling for all the ways to write a number, a boolean or a day."""
+    if label.lower() in BOOLEANS:
+        return str(BOOLEANS[label.lower()])
+    if len(label) < 100 and (number := _NUMBER.fullmatch(label)):
+        sign, whole, fraction = number.groups()
+        # In `1,000` the comma may set off thousands.
+        if not re.search(r",\d{3}$", label):
+            return f"{sign}{whole}.{fraction}" if fraction else f"{sign}{whole}"
+    return label.removesuffix(" 00:00:00")
+
+
+def _without_point_zero(text: pd.Series) -> pd.Series:
+    # One missing value makes pandas hold integer codes as floats.
+    return text.str.replace(r"^(-?\d+)\.0$", r"\1", regex=True)

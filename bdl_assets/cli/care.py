@@ -16,8 +16,9 @@ from bdl_assets.core.formatting import format_bytes
 def status(warehouse: str | None) -> None:
     """Show how far each study has got, and the disk in use."""
     from bdl_assets.store.activity import anyone_at_work
+    from bdl_assets.store.failures import last_failure
     from bdl_assets.store.files import FORMAT
-    from bdl_assets.store.inventory import progress_of, size_of
+    from bdl_assets.store.inventory import progress_of, size_of, state_of
     from bdl_assets.store.layout import Layout
     from bdl_assets.store.manifest import manifest_of, study_names
 
@@ -37,7 +38,7 @@ def status(warehouse: str | None) -> None:
         rows.append(
             (
                 name,
-                "complete" if progress.complete else "incomplete",
+                state_of(layout, study, progress),
                 " to ".join(map(str, ends)),
                 progress.planned,
                 progress.trained,
@@ -48,6 +49,9 @@ def status(warehouse: str | None) -> None:
     work = "A run is at work." if anyone_at_work(layout) else "No run is at work."
     click.echo(f"{layout.root}, format {FORMAT}. {work}\n")
     echo_table(["study", "state", "replicates", "fits", "trained", "scored", "report"], rows)
+    for name, *_ in rows:
+        if (cause := last_failure(layout, name)) is not None:
+            click.echo(f"\nThe last run of {name} failed, and its results are older: {cause}")
     parts = ("shards", layout.database.name, "cache", "reports", "models", "dagster")
     sizes = [f"{part} {format_bytes(size_of(layout.root / part))}" for part in parts]
     click.echo(f"\nDisk: {', '.join(sizes)}.")
@@ -61,12 +65,12 @@ def verify(warehouse: str | None) -> None:
     """Check every shard, model and the database for damage.
 
     A damaged shard is named and set aside, and its study's next run computes it again. Exits with
-    1 if anything is damaged.
+    1 if anything is damaged or was deleted. A read-only warehouse is checked and left as it is.
     """
     from bdl_assets.store.inventory import progress_of
     from bdl_assets.store.layout import Layout
     from bdl_assets.store.manifest import manifests, study_names
-    from bdl_assets.store.verify import database_is_sound, verify_shards
+    from bdl_assets.store.verify import database_is_sound, deleted_results, verify_shards
     from bdl_assets.tabular import folder
 
     layout = Layout.at(warehouse).require()
@@ -77,16 +81,18 @@ def verify(warehouse: str | None) -> None:
             folder.load(model)
         except InputError:
             faults.append(f"{model} is damaged.")
+    databases = [path for path in (layout.database, layout.snapshot) if path.exists()]
+    damaged = [path for path in databases if not database_is_sound(path)]
+    if not faults and (sound := [path for path in databases if path not in damaged]):
+        faults += deleted_results(layout, sound[-1])
     if faults:
         faults.append("Run the studies again, from their files: they compute only what is lost.")
     incomplete = [
-        f"{study.name} is incomplete: a run was cut short, or files are gone. Run it again."
+        f"{study.name} is incomplete. Run it again to do the rest."
         for study in (() if faults else manifests(layout))
         if not progress_of(layout, study).complete
     ]
-    for database in (layout.database, layout.snapshot):
-        if database.exists() and not database_is_sound(database):
-            faults.append(f"{database} is damaged. `bdl rebuild` makes it again.")
+    faults += [f"{path} is damaged. `bdl rebuild` makes it again." for path in damaged]
     click.echo(
         "\n".join(
             [f"Checked {verified.checked:,} shards.", *(faults or ["All are sound."]), *incomplete]

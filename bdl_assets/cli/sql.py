@@ -17,7 +17,7 @@ _TABLE_ROWS = 1000
 # Two dashes and a space, or a line of comment with more lines below. No option looks like either.
 _OPENS_WITH_COMMENT = re.compile(r"--(\s|.*\n\s*\S)")
 _NAME = re.compile(r"\s*--[ \t]*(\S.*?)\s*\n")
-_RECEIPTS = (["Success"], ["Count"])  # the columns with which DuckDB answers SET, CREATE and so on
+_RECEIPTS = (["Success"], ["Count"])  # the columns with which DuckDB answers SET
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,6 @@ def sql(query: str, style: str, warehouse: str | None) -> None:
     if query == "-":
         query = _read_standard_input()
     with reading(warehouse) as connection:
-        connection.execute("SET enable_external_access = false")  # COPY could overwrite files
         results = _execute(connection, query, _TABLE_ROWS + 1 if style == "table" else None)
         {"table": _echo_tables, "csv": _echo_csv_blocks, "json": _echo_json_lists}[style](results)
 
@@ -73,7 +72,10 @@ def _execute(connection: Any, query: str, limit: int | None) -> list[_StatementR
 
     Only the last is streamed. The others are held, so that a later mistake leaves nothing printed.
     """
-    statements = connection.extract_statements(query)
+    from bdl_assets.store.statements import reading_statements, restrict
+
+    restrict(connection)
+    statements = reading_statements(connection, query)
     if not statements:
         raise InputError('The query is empty. Try "SHOW TABLES".')
     results: list[_StatementResult] = []

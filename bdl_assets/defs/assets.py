@@ -21,6 +21,7 @@ from bdl_assets.kinds import KINDS
 from bdl_assets.pipeline.score import any_scored
 from bdl_assets.pipeline.stage import Stage, StageContext
 from bdl_assets.pipeline.stages import all_stages
+from bdl_assets.store.failures import recording_failure
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.registration import as_stored
 from bdl_assets.store.shards import DamagedError
@@ -71,7 +72,8 @@ def stage_asset(
                 allow_retries=False,
             )
         registered, layout = warehouse.open(study)
-        result = stage.run(StageContext(registered, layout, compute.runner, terminal.advance))
+        with recording_failure(layout, study.name):
+            result = stage.run(StageContext(registered, layout, compute.runner, terminal.advance))
         yield dg.MaterializeResult(
             metadata=metadata_of({**result.metadata, "content_id": result.results_id}),
             data_version=dg.DataVersion(result.results_id),

@@ -7,9 +7,10 @@ from bdl_assets.core.formatting import slug
 from bdl_assets.core.identity import content_id
 from bdl_assets.defs.resources import Compute
 from bdl_assets.defs.run import StudyRun, materialise_study
+from bdl_assets.store.failures import recording_failure
 from bdl_assets.store.files import write_atomically
 from bdl_assets.store.layout import Layout
-from bdl_assets.tables.options import Reading, Roles
+from bdl_assets.tables.options import Reading, Roles, naming_flags
 from bdl_assets.tables.table import read_table
 from bdl_assets.tabular import folder
 from bdl_assets.tabular.design import data_block, search_study
@@ -23,9 +24,10 @@ def fit_table(
         raise InputError(
             f"--out {out} and the warehouse {layout.root} must not lie in one another."
         )
-    table = read_table(file, reading, roles)
     stem = slug(out.resolve().name)[:26]
     name = "-".join(filter(None, ["fit", stem, content_id(str(out.resolve()))[:6]]))
+    with recording_failure(layout, name), naming_flags():
+        table = read_table(file, reading, roles)
     title = f"{table.target} in {file.name}"[:300]
     data = data_block(file.resolve(), reading, roles)
     study = search_study(table, name=name, title=title, seed=seed, data=data)

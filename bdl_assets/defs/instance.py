@@ -1,10 +1,14 @@
 """The Dagster instance that the command line and the UI share."""
 
+import atexit
 import hashlib
 import os
 import shutil
 import socket
+import tempfile
 import time
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import dagster as dg
@@ -20,6 +24,7 @@ from bdl_assets.store.layout import Layout
 _OWNER = "bdl/process"
 LOCATION = "bdl_assets.definitions"
 _STARTING_SECONDS = 600
+_MISREAD = set("[*?%")
 # The SHA-256 of each dagster.yaml that an earlier release copied to warehouses.
 _EARLIER_SETTINGS = {"bb3d47cc0138f63bdaab27a18e68647a126ca6f46ddc3b5de077d72278657141"}
 _Status = dg.DagsterRunStatus
@@ -28,11 +33,31 @@ IN_PROGRESS = [_Status.NOT_STARTED, _Status.STARTING, _Status.STARTED, _Status.C
 
 def dagster_home(layout: Layout) -> Path:
     if configured := os.getenv("DAGSTER_HOME"):
-        return Path(configured).expanduser().resolve()
+        return _plain_path(Path(configured).expanduser().resolve())
     settings = layout.create().root / "dagster" / "dagster.yaml"
     if not settings.exists() or _is_outdated(settings):
         write_atomically(settings, Path(__file__).with_name("dagster.yaml").read_bytes())
-    return settings.parent
+    return _plain_path(settings.parent)
+
+
+@cache
+def _plain_path(home: Path) -> Path:
+    """The folder by a name that Dagster reads rightly, which is a link if its own name is not.
+
+    Dagster finds its settings by a glob pattern, and its databases by a URL, and escapes neither.
+    """
+    if _MISREAD.isdisjoint(str(home)):
+        return home
+    scratch = Path(tempfile.mkdtemp(prefix="bdl-"))
+    atexit.register(shutil.rmtree, scratch, ignore_errors=True)  # it removes only the link
+    with suppress(OSError):  # Windows may not allow links
+        if _MISREAD.isdisjoint(str(scratch)):
+            (scratch / "dagster").symlink_to(home, target_is_directory=True)
+            return scratch / "dagster"
+    raise InputError(
+        f"Dagster cannot use {home}, as the path holds one of [ * ? %, and no link to it could be"
+        " made. Set DAGSTER_HOME to a folder with a plainer name."
+    )
 
 
 def _is_outdated(settings: Path) -> bool:

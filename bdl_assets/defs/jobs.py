@@ -16,6 +16,7 @@ from bdl_assets.defs.status import WHOLE_STUDY
 from bdl_assets.library import as_last_run, warehouse_study
 from bdl_assets.pipeline.growth import at_next_look, is_due
 from bdl_assets.pipeline.reproduction import reproduce
+from bdl_assets.store.failures import recording_failure
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.manifest import manifest_of
 from bdl_assets.store.registration import as_stored
@@ -60,7 +61,8 @@ def rerun(
 ) -> None:
     """Does what `bdl run` does, for all of a study's datasets or for some."""
     layout = Layout.at(warehouse.folder)
-    study = warehouse_study(config.study, layout)
+    with recording_failure(layout, config.study):
+        study = warehouse_study(config.study, layout)
     why_idle = "Nothing to train: every fit that was asked for is stored."
     _run(context, study, layout, compute, why_idle, select_datasets(study, config.datasets))
 

@@ -28,6 +28,7 @@ from bdl_assets.library import find_study
 from bdl_assets.pipeline.plan import Plan, make_plan
 from bdl_assets.pipeline.results import open_results
 from bdl_assets.store.activity import at_work, taking_turns
+from bdl_assets.store.failures import recording_failure
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.registration import as_stored, register
 from bdl_assets.store.shards import DamagedError
@@ -65,7 +66,8 @@ def run_study(
     Wrong input raises a ValueError before any work.
     """
     layout = Layout.at(warehouse)
-    definition = find_study(study, layout)
+    with recording_failure(layout, str(study)):  # its file, or its table, may have gone wrong
+        definition = find_study(study, layout)
     if image is not None:
         definition = with_image(definition, Path(image))
     compute = Compute(engine=engine, device=device, scheduler=scheduler)

@@ -13,9 +13,9 @@ from bdl_assets.defs.broken import forget_mended
 from bdl_assets.defs.instance import fail_abandoned_runs
 from bdl_assets.defs.jobs import RERUN, request
 from bdl_assets.defs.status import busy_studies, correct_status, unpublished_training
-from bdl_assets.library import table_files, warehouse_study
+from bdl_assets.library import table_files
 from bdl_assets.store.layout import Layout
-from bdl_assets.store.manifest import readable_manifests
+from bdl_assets.store.manifest import manifest_path, readable_manifests
 from bdl_assets.study.definition import Study
 
 _CAUSE = "bdl/cause"
@@ -25,7 +25,7 @@ _SETTLED_SECONDS = 5  # a file that changed since may still be being written
 
 @dg.sensor(job=RERUN, minimum_interval_seconds=30)
 def table_changed(context: dg.SensorEvaluationContext) -> dg.SensorResult:
-    """Reruns a table's study when the rows of its file change."""
+    """Reruns a table's study when its file changes. If the rows are the same, nothing trains."""
     layout, instance, requests = Layout.at(), context.instance, []
     seen = json.loads(context.cursor or "{}")
     for stored in readable_manifests(layout):
@@ -36,11 +36,12 @@ def table_changed(context: dg.SensorEvaluationContext) -> dg.SensorResult:
             if fresh or not stamp:
                 continue
             name, cause = stored.name, f"{stored.name} {content_id(stamp)}"
-            new, seen[name] = stamp != seen.get(name), stamp
+            # Only the run reads the table: that could take longer than a sensor may.
+            last_run = manifest_path(layout, name).stat().st_mtime
+            touched = any(max(stat.st_mtime, stat.st_ctime) > last_run for stat in stats)
+            changed, seen[name] = stamp != seen[name] if name in seen else touched, stamp
             earlier = attempts(instance, cause)
-            if earlier or (
-                new and warehouse_study(name, layout).definition_id != stored.definition_id
-            ):
+            if earlier or changed:
                 requests += next_attempt(cause, earlier, request(RERUN, name))
         except (InputError, OSError) as error:  # its results stay as they are
             context.log.warning(f"{stored.name}: {error}")

@@ -14,6 +14,7 @@ from bdl_assets.pipeline.checks import check_scores, score_checks_of
 from bdl_assets.pipeline.results import Results
 from bdl_assets.pipeline.stage import Link, Markdown, Stage, StageContext, StageResult
 from bdl_assets.reporting.figure import FigureSpec
+from bdl_assets.store.failures import clear_failure
 from bdl_assets.store.files import write_atomically
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.publish import publish
@@ -148,6 +149,7 @@ def _report(kinds: Kinds, context: StageContext[Study]) -> StageResult:
         figures, folder = study.kind.figures(study), layout.figures(study.name)
         page = study_page(results.reader, study.kind, figures, folder)
         write_atomically(layout.report(study.name), page.encode())
+        clear_failure(layout, study.name)
         write_index(layout, kinds)
         _remove_other_figures(folder, figures)
         return StageResult(

@@ -11,6 +11,7 @@ from PIL import Image
 
 from bdl_assets.reporting.canvas import STYLE
 from bdl_assets.reporting.figure import FigureSpec, Source, Tables, csv_files
+from bdl_assets.reporting.fonts import with_fallback_fonts
 
 DPI = 160
 PREVIEW_PIXELS = 800
@@ -34,11 +35,15 @@ def render(connection: duckdb.DuckDBPyConnection, study: str, spec: FigureSpec) 
     module = import_module(spec.module)
     source = Source(connection, study, spec.name)
     fit_ids = module.read(source)
-    with matplotlib.style.context(STYLE, after_reset=True):
+
+    def draw() -> tuple[bytes, bytes]:
         figure = module.draw(source.data)
         png = _save(figure, "png")
         figure.set_layout_engine("none")  # the layout is the slow part, and is done
-        pdf = _save(figure, "pdf", CreationDate=None)
+        return png, _save(figure, "pdf", CreationDate=None)
+
+    with matplotlib.style.context(STYLE, after_reset=True):
+        png, pdf = with_fallback_fonts(draw)
     return Rendered(png, pdf, _preview(png), source.data, source.script, fit_ids)
 
 

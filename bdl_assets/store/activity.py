@@ -2,7 +2,7 @@
 
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from filelock import BaseFileLock, FileLock, Timeout
 
@@ -19,8 +19,9 @@ def at_work(layout: Layout) -> Iterator[None]:
     try:
         yield
     finally:
-        path.unlink(missing_ok=True)
-        lock.release()
+        lock.release()  # first, since Windows cannot delete a file that is held
+        with suppress(OSError):  # another process may be testing it; `bdl gc` then deletes it
+            path.unlink()
 
 
 def anyone_at_work(layout: Layout) -> bool:
@@ -29,6 +30,8 @@ def anyone_at_work(layout: Layout) -> bool:
             FileLock(path).acquire(blocking=False).lock.release()
         except Timeout:
             return True
+        except OSError:
+            continue  # a read-only warehouse, where no lock can be tested
     return False
 
 

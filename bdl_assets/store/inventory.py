@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bdl_assets.core.errors import InputError
+from bdl_assets.store.failures import last_failure
 from bdl_assets.store.fits import stored_fits
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.manifest import Manifest
@@ -41,6 +42,17 @@ def progress_of(layout: Layout, manifest: Manifest) -> StudyProgress:
         scored += sum(all((f, m) in scores for m in manifest.study["ensemble_sizes"]) for f in fits)
     attacked = all(list_tables(layout.image_attack(name)) for name in manifest.images)
     return StudyProgress(planned, trained, scored, scored == planned and attacked)
+
+
+def state_of(layout: Layout, manifest: Manifest, progress: StudyProgress) -> str:
+    """`failed`, `incomplete`, `complete`, or `stale` if the report is of an earlier definition."""
+    if last_failure(layout, manifest.name) is not None:
+        return "failed"
+    if not progress.complete:
+        return "incomplete"
+    report = layout.report(manifest.name)
+    stale = report.exists() and manifest.definition_id.encode() not in report.read_bytes()
+    return "stale" if stale else "complete"
 
 
 def size_of(path: Path) -> int:

@@ -8,8 +8,12 @@ import json
 import logging
 import shutil
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import date
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
 
 import duckdb
 
@@ -25,6 +29,9 @@ from bdl_assets.store.schema import create_tables, schema_id, table_names
 
 # Taking a step again also loads those after it.
 _STEPS = ((data_inputs, load_data), (results_inputs, load_results), (derived_inputs, load_derived))
+# Clients from DuckDB 1.0 on can open the file.
+_SETTINGS: dict[str, Any] = {"memory_limit": "800MB", "storage_compatibility_version": "v1.0.0"}
+
 _Fingerprints = dict[str, list[str]]  # study -> a hash of each step's inputs
 
 
@@ -57,10 +64,10 @@ def publish(layout: Layout, *, derived: bool = True, afresh: bool = False) -> No
 def _build(
     layout: Layout, studies: list[Manifest], wanted: _Fingerprints, loaded: _Fingerprints
 ) -> None:
-    with replacing(layout.snapshot) as temporary:
+    with replacing(layout.snapshot) as target, _writable_by_duckdb(target) as temporary:
         if loaded:
             shutil.copyfile(layout.snapshot, temporary)
-        with duckdb.connect(temporary, config={"memory_limit": "800MB"}) as connection:
+        with duckdb.connect(temporary, config=_SETTINGS) as connection:
             connection.execute("SET enable_progress_bar = false")
             if not loaded:
                 create_tables(connection)
@@ -69,8 +76,19 @@ def _build(
                     if wanted[study.name][:step] != loaded.get(study.name, [])[:step]:
                         load(connection, layout, study)
             connection.execute("CHECKPOINT")
-    record = {"built": [schema_id(), _stamp(layout.snapshot)], "studies": wanted}
+    record = {"built": _built(layout), "studies": wanted}
     write_atomically(layout.snapshot.with_suffix(".json"), json.dumps(record).encode())
+
+
+@contextmanager
+def _writable_by_duckdb(path: Path) -> Iterator[Path]:
+    """DuckDB puts `.wal` before any `?` of a path, as in a URL. Such a file is built elsewhere."""
+    if "?" not in str(path):
+        yield path
+        return
+    with TemporaryDirectory(prefix="bdl-") as scratch:
+        yield Path(scratch, path.name)
+        shutil.move(Path(scratch, path.name), path)
 
 
 def _loaded(layout: Layout) -> _Fingerprints:
@@ -79,7 +97,12 @@ def _loaded(layout: Layout) -> _Fingerprints:
         record = json.loads(layout.snapshot.with_suffix(".json").read_bytes())
     except (FileNotFoundError, ValueError):
         return {}
-    return record["studies"] if record["built"] == [schema_id(), _stamp(layout.snapshot)] else {}
+    return record["studies"] if record["built"] == _built(layout) else {}
+
+
+def _built(layout: Layout) -> list[object]:
+    """How the snapshot was built. One that was built in another way is built afresh."""
+    return [schema_id(), _SETTINGS, _stamp(layout.snapshot)]
 
 
 def _stamp(path: Path) -> list[int]:

@@ -7,11 +7,13 @@ from pathlib import Path
 
 import duckdb
 
+from bdl_assets.core.formatting import listed
 from bdl_assets.core.identity import ANY_ID
 from bdl_assets.store.datasets import read_dataset
 from bdl_assets.store.derived import read_derived
 from bdl_assets.store.layout import Layout
-from bdl_assets.store.manifest import manifests, read_manifest
+from bdl_assets.store.losses import lost_results
+from bdl_assets.store.manifest import read_manifest, readable_manifests
 from bdl_assets.store.reader import attach
 from bdl_assets.store.shards import DamagedError, read_shard, read_table
 
@@ -38,14 +40,16 @@ def verify_shards(layout: Layout) -> Verification:
     for path in verified.faults:
         _set_aside(path)
     for path in sorted(layout.shards.glob(f"fits/*/*/{ANY_ID}.parquet")):
+        if path in verified.faults:
+            continue
         weights = path.with_name(read_table(path, ["weights"])["weights"][0].as_py())
         if not weights.exists():
             verified.faults.setdefault(weights, "missing")
             _set_aside(path)
-    with layout.lock():
-        for study in manifests(layout):
-            if not (cells := study.cells_path(layout)).exists():
-                verified.faults.setdefault(cells, "missing")
+    for study in readable_manifests(layout):
+        # A run that has just replaced the definition has replaced its list of cells too.
+        if not (cells := study.cells_path(layout)).exists() and study in readable_manifests(layout):
+            verified.faults.setdefault(cells, "missing")
     return verified
 
 
@@ -61,6 +65,17 @@ def database_is_sound(path: Path) -> bool:
         # A client is writing, so nothing can be said. DuckDB has no type for that error alone.
         return isinstance(error, duckdb.IOException) and "Could not set lock" in str(error)
     return True
+
+
+def deleted_results(layout: Layout, database: Path) -> list[str]:
+    """A sentence for each study that has lost shards since the database was published."""
+    with suppress(duckdb.IOException), attach(database) as connection:  # a client may be writing
+        return [
+            f"{study.name} is incomplete: the shards of {listed(lost)} are gone."
+            for study in readable_manifests(layout)
+            if (lost := list(lost_results(connection, layout, study)))
+        ]
+    return []
 
 
 def set_aside_shards(layout: Layout) -> list[Path]:
@@ -85,5 +100,5 @@ def _readers(layout: Layout) -> dict[str, Callable[[Path], object]]:
 
 
 def _set_aside(path: Path) -> None:
-    with suppress(FileNotFoundError):  # another process found it too
+    with suppress(OSError):  # another process found it too, or the warehouse is read-only
         path.replace(path.with_name(path.name + _SET_ASIDE))

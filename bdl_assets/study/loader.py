@@ -1,5 +1,6 @@
 """From a study file to a Study, by way of the kind that recognises it."""
 
+import re
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +15,9 @@ from bdl_assets.study.messages import explain
 from bdl_assets.tables.table import Table
 
 MAX_FILE_BYTES = 1_000_000
+_MAX_DEPTH = 20
+_KEY_PART = r"""[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
+_LONG_KEY = re.compile(rf"(?:\.{_KEY_PART}){{200}}")
 
 
 @dataclass(frozen=True)
@@ -65,10 +69,7 @@ def read_text(path: Path) -> str:
 
 
 def load_study(text: str, source: str, path: Path | None, kinds: Kinds) -> Study:
-    try:
-        document = tomllib.loads(text)
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{source}: this is not valid TOML: {error}.") from error
+    document = _parse(text, source)
     kind = next(kind for kind in kinds if kind.recognises(document))
     checked = check_document(document, kind, source)
     return kind.build(StudyFile(kind, document, checked, text, source, path))
@@ -79,3 +80,29 @@ def check_document(document: dict[str, Any], kind: StudyKind[Any], source: str) 
         return kind.schema.model_validate(document)
     except ValidationError as error:
         raise InputError(explain(source, error, document, kind.schema)) from error
+
+
+def _parse(text: str, source: str) -> dict[str, Any]:
+    too_deep = InputError(f"{source}: a study file nests at most {_MAX_DEPTH} tables or lists.")
+    too_large = InputError(f"{source}: it holds an integer beyond the 64 bits that TOML allows.")
+    if _LONG_KEY.search(text):  # tomllib would need time and memory by the square of its length
+        raise too_deep
+    try:
+        document = tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{source}: this is not valid TOML: {error}.") from error
+    except RecursionError:
+        raise too_deep from None
+    except ValueError:  # Python's limit on an integer's digits
+        raise too_large from None
+    level: list[Any] = [document]
+    for _ in range(_MAX_DEPTH):
+        if any(isinstance(value, int) and abs(value) > 2**64 for value in level):
+            raise too_large
+        containers = (
+            v.values() if isinstance(v, dict) else v for v in level if isinstance(v, dict | list)
+        )
+        level = [value for container in containers for value in container]
+    if level:
+        raise too_deep
+    return document

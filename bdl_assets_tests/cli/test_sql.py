@@ -50,8 +50,7 @@ def test_every_statement_is_printed_from_an_argument_or_standard_input(sql, styl
         "--format=csv\nSELECT 1 AS n",
         "PIVOT (SELECT 'n' AS name, 1 AS x) ON name USING first(x)",
         "SET VARIABLE x = 1; SELECT getvariable('x') AS n",
-        "CREATE TEMP TABLE one AS SELECT 1 AS n; PRAGMA disable_progress_bar; FROM one",
-        "BEGIN; SELECT 1 AS n; COMMIT",
+        "SET threads = 1; SELECT 1 AS n",
     ],
 )
 def test_a_single_result_has_no_heading_and_no_outer_list(sql, query):
@@ -105,3 +104,48 @@ def test_a_mistake_prints_no_rows_and_names_its_cause(sql, arguments, given_inpu
     result = sql(*arguments, input=given_input)
     assert (result.exit_code, result.stdout) == (2, "")
     assert words in result.stderr
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "ATTACH ':memory:' AS m; USE m; DETACH bdl; ATTACH '{file}' AS w; DELETE FROM w.numbers",
+        "DETACH bdl",
+        "CALL enable_logging()",
+        "FROM enable_logging()",
+        'FROM "Enable_Logging"(storage = 1)',
+        "EXPLAIN ANALYZE CALL enable_logging()",
+        "EXPLAIN (ANALYZE, FORMAT json) CREATE TEMP TABLE t AS SELECT 1",
+        "PRAGMA enable_profiling",
+        "COPY numbers TO '{file}'",
+        "EXPORT DATABASE '{file}'",
+        "INSTALL httpfs",
+        "CHECKPOINT",
+    ],
+)
+def test_a_statement_that_does_more_than_read_is_refused(sql, query, tmp_path):
+    result = sql(query.format(file=tmp_path / "new"))
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert "not allowed" in result.stderr
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("setting", ["enable_external_access = true", "log_query_path = 'a'"])
+def test_no_setting_opens_the_way_to_files(sql, setting):
+    assert sql(f"SET {setting}").exit_code == 2
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SHOW TABLES",
+        "DESCRIBE numbers",
+        "SUMMARIZE numbers",
+        "EXPLAIN ANALYZE FROM numbers",
+        "PRAGMA table_info('numbers')",
+        "SELECT 'enable_logging é' AS text",
+    ],
+)
+def test_statements_that_read_are_run(sql, query):
+    result = sql(query)
+    assert (result.exit_code, bool(result.stdout)) == (0, True)

@@ -1,13 +1,19 @@
+import errno
 import json
 import shutil
+import struct
 from pathlib import Path
 
 import numpy as np
 import pytest
 from click.testing import CliRunner
+from filelock import FileLock
 
 import bdl_assets
 from bdl_assets.cli import main
+from bdl_assets.core.errors import InputError
+from bdl_assets.defs.instance import open_instance
+from bdl_assets.kinds import parse_study
 from bdl_assets.library import known_studies
 from bdl_assets.store.activity import at_work
 from bdl_assets.store.layout import Layout
@@ -170,10 +176,68 @@ def test_files_of_other_people_are_left_alone_by_every_command(whole, folder):
     assert rows(folder, RESULTS[0]) == rows(whole, RESULTS[0])
 
 
-def test_verify_says_that_scores_are_gone(folder):
-    assert "incomplete" not in bdl(folder, "verify").stdout
-    min(folder.glob("shards/scores/*/*/*")).unlink()
-    assert "slow is incomplete" in bdl(folder, "verify").stdout
+@pytest.mark.parametrize("pattern", [each for each in SHARDS if "study.json" not in each])
+def test_verify_fails_when_a_shard_is_deleted(folder, pattern):
+    min((folder / "shards").glob(pattern)).unlink()
+    result = bdl(folder, "verify")
+    assert result.exit_code == 1
+    assert "are gone" in result.stdout or "is missing" in result.stdout
+
+
+def test_a_study_that_was_cut_short_is_no_fault(folder):
+    register(Layout.at(folder), small_study())
+    result = bdl(folder, "verify")
+    assert (result.exit_code, "small is incomplete" in result.stdout) == (0, True)
+
+
+def test_a_read_only_warehouse_is_verified_and_left_as_it_is(folder, monkeypatch):
+    def refuse(*_, **__):
+        raise OSError(errno.EROFS, "Read-only file system")
+
+    # Permissions do not bind root, so the calls that would write are refused instead.
+    monkeypatch.setattr(FileLock, "acquire", refuse)
+    monkeypatch.setattr(Path, "replace", refuse)
+    assert bdl(folder, "verify").exit_code == bdl(folder, "status").exit_code == 0
+    flip(shard := min(folder.glob("shards/fits/*/*/*.parquet")))
+    before, result = files(folder), bdl(folder, "verify")
+    assert (result.exit_code, files(folder)) == (1, before)
+    assert f"{shard} is damaged" in result.stdout
+
+
+def test_a_failed_run_marks_the_study_and_its_report_until_one_succeeds(folder, monkeypatch):
+    def state():
+        return bdl(folder, "status").stdout.splitlines()[4].split()[1]
+
+    def fail(*_):
+        raise InputError("no <room>")
+
+    report = Layout.at(folder).report("slow")
+    with monkeypatch.context() as patch:
+        patch.setattr("bdl_assets.defs.run.find_study", fail)
+        assert bdl(folder, "run", "slow").exit_code == bdl(folder, "run", "slow").exit_code == 2
+    assert state() == "failed"
+    assert report.read_text().count("earlier one.</strong> no &lt;room&gt;") == 1
+    assert bdl(folder, "run", "slow").exit_code == 0
+    assert state() == "complete"
+    assert "last run failed" not in report.read_text()
+    register(Layout.at(folder), parse_study(slow_study(steps=20, top="replicates = 1")))
+    assert state() == "stale"
+
+
+def test_the_database_is_in_the_storage_format_of_duckdb_1_0(whole):
+    # The header holds a checksum, four magic bytes and the format's number.
+    assert struct.unpack_from("<8x4sQ", (whole / "bdl.duckdb").read_bytes()) == (b"DUCK", 64)
+
+
+def test_a_path_that_looks_like_a_pattern_or_a_url_is_only_a_path(whole, tmp_path):
+    odd = tmp_path / "a [1] %20?*#"
+    shutil.copytree(whole / "shards", odd / "shards")
+    assert bdl_assets.run_study("slow", odd).trained == 0
+    assert all(rows(odd, query) == rows(whole, query) for query in RESULTS)
+    with open_instance(Layout.at(odd)) as instance:
+        assert instance.get_runs_count() > 0
+        assert not instance.telemetry_enabled
+    assert list(tmp_path.iterdir()) == [odd]
 
 
 @pytest.mark.parametrize("pattern", ["study.json", "*.parquet"])

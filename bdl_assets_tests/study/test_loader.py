@@ -98,3 +98,21 @@ def test_init_writes_a_valid_study_and_never_overwrites(tmp_path, monkeypatch):
     for name, words in [("mine", "exists"), ("../x", "cannot name"), ("paper", "reserved")]:
         with pytest.raises(InputError, match=words):
             create_study_file(name)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("a = " + "[" * 5000 + "]" * 5000, "nests at most"),
+        ("a = " + "{b = " * 5000 + "1" + "}" * 5000, "nests at most"),
+        ("a = " + "[" * 30 + "]" * 30, "nests at most"),
+        ("a." * 200_000 + "a = 1", "nests at most"),
+        ("[" + '"a".' * 100_000 + "a]", "nests at most"),
+        ("seed = " + "9" * 5000, "64 bits"),
+        ("seed = 0x" + "f" * 5000, "64 bits"),
+    ],
+    ids=lambda value: value[:12],
+)
+def test_toml_past_any_reasonable_size_is_refused(text, words):
+    with pytest.raises(InputError, match=f"^huge.toml: .*{words}"):
+        parse_study(text, "huge.toml")

@@ -1,6 +1,8 @@
 """A targeted attack that survives saving as an 8-bit PNG (Hartmann and Richter, Example 3.1)."""
 
+from concurrent.futures import CancelledError
 from dataclasses import dataclass
+from threading import Event
 
 import numpy as np
 from numpy.random import Generator
@@ -32,9 +34,16 @@ class AttackedImage:
 
 
 def attack(
-    classifier: Classifier, photograph: Image.Image, settings: ImageAttack, rng: Generator
+    classifier: Classifier,
+    photograph: Image.Image,
+    settings: ImageAttack,
+    rng: Generator,
+    stop: Event | None = None,
 ) -> AttackedImage:
-    """PGD with momentum. Each gradient is taken at rounded pixels, as a PNG would hold them."""
+    """PGD with momentum. Each gradient is taken at rounded pixels, as a PNG would hold them.
+
+    Once `stop` is set, the next step raises CancelledError.
+    """
     original, names = classifier.square(photograph), classifier.class_names
     before = classifier.probabilities(original)
     target = int((before.argmax() + rng.integers(1, len(names))) % len(names))  # a wrong class
@@ -45,6 +54,8 @@ def attack(
     best_pixels, best_probability = original, 0.0
     velocity, steps = np.zeros_like(x), 0
     while best_probability < _STOPPING_PROBABILITY and steps < settings.steps:
+        if stop is not None and stop.is_set():
+            raise CancelledError
         steps += 1
         pixels = x.round().astype(np.uint8)
         probability, gradient = classifier.gradient(pixels, target)

@@ -1,8 +1,8 @@
 """Attacking a photograph once for each replicate, and judging whether the attacks succeed."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from pathlib import Path
+from threading import Event
 from typing import Any
 
 import pandas as pd
@@ -11,6 +11,7 @@ import pyarrow as pa
 from bdl_assets.core.identity import generator
 from bdl_assets.experiments.image.photographs import read_photograph
 from bdl_assets.experiments.image.study import ATTACK_VERSION, ImageStudy
+from bdl_assets.experiments.image.threads import stoppable_pool
 from bdl_assets.nets.cores import usable_cores
 from bdl_assets.pipeline.stage import StageContext
 from bdl_assets.reporting.finding import Finding, Unit, findings_frame
@@ -77,14 +78,15 @@ def _store_attacks(context: StageContext[ImageStudy], attack_ids: list[str]) -> 
 
     settings = context.study.image
     photograph, classifier = read_photograph(settings.file), Classifier.load(settings.model)
+    stop, threads = Event(), min(usable_cores(), _MOST_AT_ONCE)
 
     def store(attack_id: str) -> None:
-        result = attack(classifier, photograph, settings, generator(attack_id))
+        result = attack(classifier, photograph, settings, generator(attack_id), stop)
         content = parquet_bytes(pa.Table.from_pylist([asdict(result)]))
         write_shard(context.layout.image_attack(attack_id), ".parquet", content)
 
     # Not `Runner.map`: its threads outlive Ctrl-C, and torch then aborts the process at exit.
-    with single_threaded_torch(), ThreadPoolExecutor(min(usable_cores(), _MOST_AT_ONCE)) as pool:
+    with single_threaded_torch(), stoppable_pool(threads, stop) as pool:
         for _ in pool.map(store, attack_ids):
             context.advance(_SECONDS_PER_ATTACK)
 

@@ -55,7 +55,13 @@ def _compile(name: str, kernel: Kernel, choices: tuple[object, ...]) -> Kernel:
     entry.__qualname__ = name  # names the cache's files
     hints = get_type_hints(kernel, include_extras=True).values()
     arguments = [hint.__metadata__[0] for hint in hints if hasattr(hint, "__metadata__")]
-    return njit(types.void(types.StarArgTuple(arguments)), nogil=True, cache=True)(entry)
+    signature = types.void(types.StarArgTuple(arguments))
+    try:
+        return njit(signature, nogil=True, cache=True)(entry)
+    except (RuntimeError, OSError):
+        # Numba found no folder to write to, or its cache is closed or full. An error with any
+        # other cause is raised again here.
+        return njit(signature, nogil=True)(entry)
 
 
 @intrinsic(prefer_literal=True)

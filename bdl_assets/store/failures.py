@@ -1,0 +1,60 @@
+"""The record that a study's last run failed, so that its older results are not taken for new."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from html import escape
+from pathlib import Path
+
+from bdl_assets.store.files import FORMAT, write_atomically
+from bdl_assets.store.layout import Layout
+from bdl_assets.store.manifest import study_names
+
+_BANNER = re.compile(rb'<body>\n(<p id="failed".*?</p>\n)?', re.DOTALL)
+
+
+@contextmanager
+def recording_failure(layout: Layout, study: str) -> Iterator[None]:
+    """Whatever fails within is recorded as the study's last run. Ctrl-C is no failure."""
+    try:
+        yield
+    except Exception as error:
+        _record(layout, study, str(error) or type(error).__name__)
+        raise
+
+
+def _record(layout: Layout, study: str, cause: str) -> None:
+    """Marks a study that was run before, and its report. The cause itself may be a full disk."""
+    if study not in study_names(layout):
+        return
+    with suppress(OSError):
+        record = {"format": FORMAT, "cause": cause}
+        write_atomically(_path(layout, study), json.dumps(record).encode())
+        _mark_report(layout.report(study), cause)
+
+
+def _mark_report(report: Path, cause: str) -> None:
+    banner = (
+        '<body>\n<p id="failed" role="alert"><strong>The last run failed, so this report is from an'
+        f" earlier one.</strong> {escape(cause)}</p>\n"
+    ).encode(errors="backslashreplace")
+    with suppress(OSError):
+        write_atomically(report, _BANNER.sub(lambda _: banner, report.read_bytes(), count=1))
+
+
+def clear_failure(layout: Layout, study: str) -> None:
+    _path(layout, study).unlink(missing_ok=True)
+
+
+def last_failure(layout: Layout, study: str) -> str | None:
+    try:
+        return str(json.loads(_path(layout, study).read_bytes())["cause"])
+    except FileNotFoundError:
+        return None
+    except (ValueError, KeyError, TypeError):
+        return "The record of its cause is damaged."
+
+
+def _path(layout: Layout, study: str) -> Path:
+    return layout.studies / study / "failure.json"

@@ -137,6 +137,15 @@ def warehouse_study(name: str, layout: Layout) -> Study:
     return _run_before(name, layout) if was_run else find_study(name, layout)
 
 
+def stored_name(wanted: str | os.PathLike[str], layout: Layout) -> str:
+    """The name under which `wanted` was last run. Its file is not read, as it may be broken."""
+    files = {os.path.realpath(path) for path in (wanted, STUDIES_FOLDER / f"{wanted}.toml")}
+    stored = [each.name for each in readable_manifests(layout) if each.file in files]
+    # A file whose study was renamed has been run under several names.
+    stored.sort(key=lambda name: manifest_path(layout, name).stat().st_mtime)
+    return stored[-1] if stored else str(wanted)
+
+
 def table_files(stored: Manifest) -> list[Path]:
     """The files of the tables that a study names, found without reading them."""
     if not any(row["signal"] == "table" for row in stored.datasets):

@@ -26,12 +26,12 @@ def fit_table(
         )
     stem = slug(out.resolve().name)[:26]
     name = "-".join(filter(None, ["fit", stem, content_id(str(out.resolve()))[:6]]))
-    with recording_failure(layout, name), naming_flags():
+    with recording_failure(layout, name, copy=out / folder.REPORT), naming_flags():
         table = read_table(file, reading, roles)
-    title = f"{table.target} in {file.name}"[:300]
-    data = data_block(file.resolve(), reading, roles)
-    study = search_study(table, name=name, title=title, seed=seed, data=data)
-    run = materialise_study(study, layout, Compute(engine="fused", device="cpu"), progress=True)
+        title = f"{table.target} in {file.name}"[:300]
+        data = data_block(file.resolve(), reading, roles)
+        study = search_study(table, name=name, title=title, seed=seed, data=data)
+        run = materialise_study(study, layout, Compute(engine="fused", device="cpu"), progress=True)
     folder.save(folder.load(layout.model(name)), out)
     write_atomically(out / folder.REPORT, run.report.read_bytes())
     return run

@@ -49,7 +49,8 @@ def _run(
     datasets: Selection = None,
 ) -> None:
     context.instance.add_run_tags(context.run_id, {WHOLE_STUDY: study.name})
-    run = materialise_study(study, layout, compute, datasets=datasets, holds_pool=True)
+    with recording_failure(layout, study.name):
+        run = materialise_study(study, layout, compute, datasets=datasets, holds_pool=True)
     outcome = f"Trained {run.trained:,} of {run.fits:,} fits." if run.trained else why_idle
     context.log.info(f"{run.study}: {outcome}\n\n{run.answer}\n\n{run.report}")
     context.instance.add_run_tags(context.run_id, {"outcome": outcome})  # the list of runs shows it

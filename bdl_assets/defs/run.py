@@ -24,7 +24,7 @@ from bdl_assets.defs.pool import Terminal
 from bdl_assets.defs.resources import Compute, Warehouse
 from bdl_assets.defs.status import WHOLE_STUDY, mark_correct, pending_ranges
 from bdl_assets.experiments.image.kind import with_image
-from bdl_assets.library import find_study
+from bdl_assets.library import find_study, stored_name
 from bdl_assets.pipeline.plan import Plan, make_plan
 from bdl_assets.pipeline.results import open_results
 from bdl_assets.store.activity import at_work, taking_turns
@@ -66,13 +66,15 @@ def run_study(
     Wrong input raises a ValueError before any work.
     """
     layout = Layout.at(warehouse)
-    with recording_failure(layout, str(study)):  # its file, or its table, may have gone wrong
+    # Its file, or its table, may have gone wrong since it was last run.
+    with recording_failure(layout, stored_name(study, layout)):
         definition = find_study(study, layout)
     if image is not None:
         definition = with_image(definition, Path(image))
     compute = Compute(engine=engine, device=device, scheduler=scheduler)
     selected = select_datasets(definition, [datasets] if isinstance(datasets, str) else datasets)
-    return materialise_study(definition, layout, compute, progress, datasets=selected)
+    with recording_failure(layout, definition.name):
+        return materialise_study(definition, layout, compute, progress, datasets=selected)
 
 
 def materialise_study(

@@ -15,23 +15,28 @@ _BANNER = re.compile(rb'<body>\n(<p id="failed".*?</p>\n)?', re.DOTALL)
 
 
 @contextmanager
-def recording_failure(layout: Layout, study: str) -> Iterator[None]:
-    """Whatever fails within is recorded as the study's last run. Ctrl-C is no failure."""
+def recording_failure(layout: Layout, study: str, copy: Path | None = None) -> Iterator[None]:
+    """Whatever fails within is recorded as the study's last run. Ctrl-C is no failure.
+
+    `copy` is a copy of its report outside the warehouse, which is marked too.
+    """
     try:
         yield
     except Exception as error:
-        _record(layout, study, str(error) or type(error).__name__)
+        cause = str(error) or type(error).__name__
+        _record(layout, study, cause)
+        if copy:
+            _mark_report(copy, cause)
         raise
 
 
 def _record(layout: Layout, study: str, cause: str) -> None:
     """Marks a study that was run before, and its report. The cause itself may be a full disk."""
-    if study not in study_names(layout):
-        return
     with suppress(OSError):
-        record = {"format": FORMAT, "cause": cause}
-        write_atomically(_path(layout, study), json.dumps(record).encode())
-        _mark_report(layout.report(study), cause)
+        if study in study_names(layout):
+            record = {"format": FORMAT, "cause": cause}
+            write_atomically(_path(layout, study), json.dumps(record).encode())
+            _mark_report(layout.report(study), cause)
 
 
 def _mark_report(report: Path, cause: str) -> None:

@@ -96,13 +96,11 @@ def _parse(text: str, source: str) -> dict[str, Any]:
     except ValueError:  # Python's limit on an integer's digits
         raise too_large from None
     level: list[Any] = [document]
-    for _ in range(_MAX_DEPTH):
-        if any(isinstance(value, int) and abs(value) > 2**64 for value in level):
+    for _ in range(_MAX_DEPTH + 1):  # the document itself does not count
+        values = [v for each in level for v in (each.values() if isinstance(each, dict) else each)]
+        if any(isinstance(value, int) and value.bit_length() > 64 for value in values):
             raise too_large
-        containers = (
-            v.values() if isinstance(v, dict) else v for v in level if isinstance(v, dict | list)
-        )
-        level = [value for container in containers for value in container]
+        level = [value for value in values if isinstance(value, dict | list)]
     if level:
         raise too_deep
     return document

@@ -57,7 +57,8 @@ def _unpack_gzip(path: Path) -> TableFile:
 def _unpack_zip(path: Path) -> TableFile:
     with zipfile.ZipFile(path) as archive:
         members = [member for member in archive.infolist() if _is_users_file(member)]
-        tables = [member for member in members if _suffix(member) in _TABLE_SUFFIXES] or members
+        others = [member for member in members if not _is_about_the_table(member)] or members
+        tables = [member for member in others if _suffix(member) in _TABLE_SUFFIXES] or others
         if len(tables) != 1:
             names = ", ".join(repr(member.filename[:60]) for member in tables[:10]) or "no file"
             raise InputError(f"a zip file must hold one table, and this one holds {names}.")
@@ -73,6 +74,10 @@ def _is_users_file(member: zipfile.ZipInfo) -> bool:
     """macOS adds `__MACOSX/._table.csv` and `.DS_Store`, and Excel `~$table.xlsx`."""
     name = PurePosixPath(member.filename).name
     return not member.is_dir() and not name.startswith((".", "~$"))
+
+
+def _is_about_the_table(member: zipfile.ZipInfo) -> bool:
+    return PurePosixPath(member.filename).stem.lower() in ("readme", "license", "licence")
 
 
 def _suffix(member: zipfile.ZipInfo) -> str:

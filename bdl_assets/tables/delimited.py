@@ -112,7 +112,7 @@ def _read_text(content: bytes, reading: Reading) -> str:
             ) from error
         option = Wording(python="encoding=", flags="--encoding", keys="encoding in [[data]]")
         raise TableError(
-            f"this is not {encoding} text. Give ", option, ", such as cp1252 or utf-16."
+            f"this is not {encoding} text. Give ", option, ", such as cp1252 or utf-16-le."
         ) from error
     except LookupError as error:
         raise TableError(

@@ -116,6 +116,8 @@ def test_a_mistake_prints_no_rows_and_names_its_cause(sql, arguments, given_inpu
         'FROM "Enable_Logging"(storage = 1)',
         "EXPLAIN ANALYZE CALL enable_logging()",
         "EXPLAIN (ANALYZE, FORMAT json) CREATE TEMP TABLE t AS SELECT 1",
+        "FROM enable_logging /* now */ ()",
+        "CREATE TEMP TABLE t AS PIVOT (SELECT 'a' AS name) ON name",
         "PRAGMA enable_profiling",
         "COPY numbers TO '{file}'",
         "EXPORT DATABASE '{file}'",
@@ -142,8 +144,11 @@ def test_no_setting_opens_the_way_to_files(sql, setting):
         "DESCRIBE numbers",
         "SUMMARIZE numbers",
         "EXPLAIN ANALYZE FROM numbers",
+        "EXPLAIN PIVOT (SELECT 'a' AS name) ON name",
         "PRAGMA table_info('numbers')",
-        "SELECT 'enable_logging é' AS text",
+        "SELECT 'enable_logging() é' AS checkpoint",
+        "EXPLAIN /* how */ (FORMAT json) FROM numbers",
+        "-- wide\n(PIVOT (SELECT 'a' AS name) ON name)",
     ],
 )
 def test_statements_that_read_are_run(sql, query):

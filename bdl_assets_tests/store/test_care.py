@@ -13,7 +13,7 @@ import bdl_assets
 from bdl_assets.cli import main
 from bdl_assets.core.errors import InputError
 from bdl_assets.defs.instance import open_instance
-from bdl_assets.kinds import parse_study
+from bdl_assets.kinds import parse_study, read_study
 from bdl_assets.library import known_studies
 from bdl_assets.store.activity import at_work
 from bdl_assets.store.layout import Layout
@@ -222,6 +222,27 @@ def test_a_failed_run_marks_the_study_and_its_report_until_one_succeeds(folder, 
     assert "last run failed" not in report.read_text()
     register(Layout.at(folder), parse_study(slow_study(steps=20, top="replicates = 1")))
     assert state() == "stale"
+
+
+@pytest.mark.parametrize("wanted", ["studies/file.toml", "file", "slow"])
+def test_a_broken_file_marks_its_study_however_that_is_named(folder, monkeypatch, wanted):
+    monkeypatch.chdir(folder)
+    (file := folder / "studies" / "file.toml").parent.mkdir()
+    file.write_text(slow_study(steps=20))
+    register(Layout.at(folder), read_study(file))
+    file.write_text("name = ")
+    assert bdl(folder, "run", wanted).exit_code == 2
+    assert "The last run of slow failed" in bdl(folder, "status").stdout
+
+
+def test_a_failure_in_training_marks_the_report(folder, monkeypatch):
+    def fail(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("bdl_assets.defs.run.pending_ranges", fail)
+    assert bdl(folder, "run", "slow").exit_code == 1
+    assert "Is the disk full" in bdl(folder, "status").stdout
+    assert "last run failed" in Layout.at(folder).report("slow").read_text()
 
 
 def test_the_database_is_in_the_storage_format_of_duckdb_1_0(whole):

@@ -105,7 +105,8 @@ def test_init_writes_a_valid_study_and_never_overwrites(tmp_path, monkeypatch):
     [
         ("a = " + "[" * 5000 + "]" * 5000, "nests at most"),
         ("a = " + "{b = " * 5000 + "1" + "}" * 5000, "nests at most"),
-        ("a = " + "[" * 30 + "]" * 30, "nests at most"),
+        ("a = " + "[" * 21 + "]" * 21, "nests at most"),
+        (f"seed = {2**64}", "64 bits"),
         ("a." * 200_000 + "a = 1", "nests at most"),
         ("[" + '"a".' * 100_000 + "a]", "nests at most"),
         ("seed = " + "9" * 5000, "64 bits"),

@@ -158,6 +158,7 @@ def test_the_table_chosen_in_a_zip_file_is_named(read):
     cells = read(zipped({"README.txt": "Hello", "t.xlsx": xlsx(data=SHEET)}), "t.zip")
     assert cells.to_dict("list") == NUMBERS
     assert cells.attrs["notes"] == ["Of the 2 files in the zip file, 't.xlsx' was read."]
+    assert list(read(zipped({"README.txt": "Hello", "t.txt": CSV}), "t.zip")) == list(NUMBERS)
 
 
 @pytest.mark.parametrize(

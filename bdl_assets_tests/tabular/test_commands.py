@@ -267,6 +267,13 @@ def test_bad_input_names_its_cause(fitted, arguments, message):
     assert not Path("new").exists()
 
 
+def test_a_refit_that_fails_marks_the_report_beside_the_old_model(fitted, tmp_path):
+    out = shutil.copytree("my model", tmp_path / "model")
+    bdl("fit", "pumps.csv", "--target", "absent", "--out", str(out), code=2)
+    assert "The last run failed" in (out / "report.html").read_text()
+    assert load(out).target == "power"
+
+
 def test_a_study_file_compares_methods_on_a_table(fitted):
     methods = "".join(
         f"[methods.{name}]\n" + "".join(f"{key} = {value}\n" for key, value in BRIEF[name].items())

@@ -51,9 +51,9 @@ def reading_statements(
 def _refused(kind: duckdb.StatementType, words: list[str]) -> str | None:
     """Names what a statement does besides reading."""
     if kind in (_Type.PRAGMA, _Type.CALL):  # CHECKPOINT is a CALL of one word
-        reads = len(words) > 1 and _READING_PRAGMAS.fullmatch(words[1])
+        reads = len(words) > 1 and bool(_READING_PRAGMAS.fullmatch(words[1]))
     else:
-        reads = kind in _READING or (kind == _Type.MULTI and _QUERY_WORD.fullmatch(words[0]))
+        reads = kind in _READING or (kind == _Type.MULTI and bool(_QUERY_WORD.fullmatch(words[0])))
     if not reads:
         return words[0].upper()
     called = (word for word, following in pairwise(words) if following == "(")

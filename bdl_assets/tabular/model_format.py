@@ -150,7 +150,8 @@ def _describe_column(column: Column) -> dict[str, Any]:
 
 
 def _read_column(stored: dict[str, Any]) -> Column:
-    return Column(**stored | {key: tuple(stored[key]) for key in ("categories", "cycles")})
+    tuples: dict[str, Any] = {key: tuple(stored[key]) for key in ("categories", "cycles")}
+    return Column(**stored | tuples)
 
 
 def _damaged(where: str, cause: str) -> InputError:

@@ -6,8 +6,7 @@ Nothing else imports this. A new pickle names only `bdl_assets.BayesianRegressor
 import sys
 from typing import Any
 
-from bdl_assets.tabular.calibration import ConformalCalibration
-from bdl_assets.tabular.model import Model
+from bdl_assets.tabular.gaussian_model import ConformalCalibration, GaussianModel
 from bdl_assets.tabular.model_format import CALIBRATION_FIELDS
 from bdl_assets.tabular.regressor import BayesianRegressor
 
@@ -21,7 +20,7 @@ class _PickledCalibration(ConformalCalibration):
         vars(self).update({CALIBRATION_FIELDS.get(key, key): value for key, value in state.items()})
 
 
-Calibration = _PickledCalibration
+Calibration, Model = _PickledCalibration, GaussianModel
 
 # Python imports this module first, and then finds the one beneath it already loaded.
 for _name in ("regressor", "model", "calibration"):

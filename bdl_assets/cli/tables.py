@@ -73,6 +73,14 @@ def _reading_options(command: Callable) -> Callable:
 )
 @click.option("--group", metavar="COLUMN", help="Rows that share it stay in one fold.")
 @click.option("--time", metavar="COLUMN", help="Test only on rows later than those learnt from.")
+@click.option("--weight", metavar="COLUMN", help="How much each row counts. It is not an input.")
+@click.option(
+    "--budget",
+    type=float,
+    default=1.0,
+    metavar="B",
+    help="More or less arithmetic than the default of 1, up to 100.",
+)
 @_reading_options
 @warehouse_option
 def fit(
@@ -85,6 +93,8 @@ def fit(
     keep_case: tuple[str, ...],
     group: str | None,
     time: str | None,
+    weight: str | None,
+    budget: float,
     warehouse: str | None,
     **reading: Any,
 ) -> None:
@@ -95,12 +105,12 @@ def fit(
     from bdl_assets.defs.fit import fit_table
     from bdl_assets.store.layout import Layout
     from bdl_assets.tabular.folder import REPORT
+    from bdl_assets.tabular.recipes import check_budget
 
-    roles = Roles(
-        target=target, drop=drop, group=group, time=time, category=category, keep_case=keep_case
-    )
+    check_budget(budget, "--budget")
+    roles = Roles(target, drop, group, time, category, keep_case, weight)
     with resumable(), naming_flags():
-        run = fit_table(file, Reading(**reading), roles, out, seed, Layout.at(warehouse))
+        run = fit_table(file, Reading(**reading), roles, out, seed, Layout.at(warehouse), budget)
     echo_results(run.answer, run.findings)
     click.echo(f"\nStudy: {run.study}\nModel: {out}\nReport: {out / REPORT}")
 
@@ -111,21 +121,51 @@ def fit(
 @click.option(
     "--level", type=float, default=0.9, show_default=True, help="The interval's coverage."
 )
+@click.option(
+    "--quantile",
+    "levels",
+    type=float,
+    multiple=True,
+    metavar="P",
+    help="Add the quantile at this level, such as 0.95. May be repeated.",
+)
+@click.option(
+    "--above",
+    "thresholds",
+    type=float,
+    multiple=True,
+    metavar="VALUE",
+    help="Add the probability that the target exceeds this. May be repeated.",
+)
 @_reading_options
 @click.option("--warehouse", hidden=True, expose_value=False)  # every command takes it
-def predict(model_folder: Path, file: Path, level: float, **options: Any) -> None:
+def predict(
+    model_folder: Path,
+    file: Path,
+    level: float,
+    levels: tuple[float, ...],
+    thresholds: tuple[float, ...],
+    **options: Any,
+) -> None:
     """Predict each row of a table, as CSV."""
+    import numpy as np
+
     from bdl_assets.tables.files import blaming_file, read_cells
     from bdl_assets.tabular import folder
-    from bdl_assets.tabular.calibration import conformal_quantile
 
     model, reading = folder.load(model_folder), Reading(**options)
-    # Check the level first, so that a wrong one is not blamed on the file.
-    conformal_quantile(model.calibration.scores, level)
     with naming_flags(), blaming_file(file):
         cells = read_cells(file, reading)
         remarks = list(cells.attrs.get("notes", ()))
-        predictions = model.predict(cells, level, reading, warn=remarks.append)
+        rows = model.read(cells, reading, warn=remarks.append)
+    predictions = model.predict(rows, level)
+    if levels:
+        quantiles = model.quantiles(rows, np.array(levels), remarks.append)
+        for each, column in zip(levels, quantiles.T, strict=True):
+            predictions[f"q{each:.15g}"] = column
+    if thresholds:
+        for each, column in zip(thresholds, model.cdf(rows, np.array(thresholds)).T, strict=True):
+            predictions[f"p_above_{each:.15g}"] = 1 - column
     for remark in remarks:
         click.echo(remark, err=True)
     if empty_rows := cells.attrs.get("empty_rows"):

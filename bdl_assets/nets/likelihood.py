@@ -29,7 +29,7 @@ class Likelihood(ABC):
     loss: ClassVar[Loss]
     classifies: ClassVar[bool] = False  # the target is a class index, not a real number
     constant_noise: ClassVar[bool] = False  # the method estimates one noise variance for all rows
-    beta: ClassVar[float] = 0.0  # of the β-NLL loss; see `Recipe.beta`
+    beta: float = 0.0  # of the β-NLL loss; see `Recipe.beta`
 
     @property
     @abstractmethod
@@ -105,7 +105,9 @@ class InputDependentGaussian(Gaussian):
     """Heteroscedastic noise. The outputs are the mean and the log variance."""
 
     loss = "gaussian"
-    beta = 0.5  # at 0, a network explains a poorly fitted region as noise and stops learning it
+    # At 0, a network explains a poorly fitted region as noise and stops learning it. At 1, the mean
+    # learns as it would by least squares.
+    beta: float = 0.5
 
     @property
     def outputs(self) -> int:
@@ -149,3 +151,11 @@ class Categorical(Likelihood):
     def ascent_direction(self, outputs: Array, targets: Array) -> Array:
         # The loss's gradient points the same way, but underflows at a confident prediction.
         return softmax(np.where(targets > 0, -np.inf, outputs), axis=-1) - targets
+
+
+@dataclass(frozen=True)
+class Histogram(Categorical):
+    """The classes are bins of a real target, whose labels are given as probabilities."""
+
+    def targets(self, y: Array) -> Array:
+        return y

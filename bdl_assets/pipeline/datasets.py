@@ -1,6 +1,6 @@
 """Drawing and storing a study's datasets."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 
 import numpy as np
@@ -13,6 +13,9 @@ from bdl_assets.store.layout import Layout
 from bdl_assets.study.definition import Study
 
 _SMALL_BYTES = 100_000
+
+Points = Callable[[Replicate], Dataset]
+"""Gives a replicate's points: those that are stored, or fresh ones."""
 
 
 def dataset_of(layout: Layout, replicate: Replicate) -> Dataset:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
+from functools import partial, singledispatch
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from bdl_assets.pipeline.batches import (
     ignore_progress,
     stacking_key,
 )
-from bdl_assets.pipeline.datasets import dataset_of
+from bdl_assets.pipeline.datasets import Points, dataset_of
 from bdl_assets.pipeline.effort import training_seconds
 from bdl_assets.pipeline.partitions import Partition, networks_partition
 from bdl_assets.stats.convergence import judge_chains
@@ -64,7 +65,7 @@ def fit_architectures(
     trained: Counter[Architecture] = Counter()
     due: dict[Architecture, int] = {}
 
-    def tasks() -> Iterator[tuple[list[Cell], FitTask]]:
+    def tasks() -> Iterator[tuple[list[Cell], object]]:
         for architecture in lacking:
             locks[architecture].acquire()
             cells = untrained(study, method, architecture, layout, datasets)
@@ -74,7 +75,7 @@ def fit_architectures(
             for group in grouped(cells, lambda cell: stacking_key(study, cell)):
                 seconds = training_seconds(study, group[0])
                 for batch in cut_into_batches(study, group, seconds, runner):
-                    yield batch, fit_task(study, batch, layout)
+                    yield batch, fit_task(study, batch, partial(dataset_of, layout))
 
     try:
         for batch, fitted in runner.map(fit_batch, tasks()) if lacking else ():
@@ -101,9 +102,11 @@ def _store(batch: list[Cell], fitted: Fitted, layout: Layout) -> None:
     write_fits(layout, first.variant.method, first.architecture.key, fit_ids, fitted)
 
 
-def fit_task(study: Study, cells: list[Cell], layout: Layout) -> FitTask:
+@singledispatch
+def fit_task(study: Study, cells: list[Cell], points: Points) -> object:
+    """A task for `fit_batch`. A study whose cells are trained in another way registers its own."""
     variant, network = cells[0].variant, study.network(cells[0])
-    datasets = [dataset_of(layout, cell.replicate) for cell in cells]
+    datasets = [points(cell.replicate) for cell in cells]
     keys, box = keys_of(cells), cells[0].replicate.spec.box
     return FitTask(
         variant.method,

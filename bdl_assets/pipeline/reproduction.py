@@ -1,21 +1,25 @@
 """Training a sample of stored fits again, from freshly drawn data, to see that they reproduce."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from bdl_assets.core.identity import generator
+from bdl_assets.data.spec import Replicate
+from bdl_assets.inference.method import Fit
 from bdl_assets.pipeline.datasets import dataset_of
 from bdl_assets.pipeline.fit import fit_task
-from bdl_assets.pipeline.score import fit_from_store
+from bdl_assets.pipeline.score import fit_from_store, score_task
 from bdl_assets.stats.bounds import MARGIN
 from bdl_assets.store.fits import stored_fits
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.registration import as_stored
+from bdl_assets.study.cells import Cell
 from bdl_assets.study.definition import Study
-from bdl_assets.work.fitted import FittedModel
 from bdl_assets.work.fitting import fit_batch
 from bdl_assets.work.runner import Runner
+from bdl_assets.work.scoring import score_batch
 
 
 @dataclass(frozen=True)
@@ -52,10 +56,7 @@ def reproduce(study: Study, layout: Layout, runner: Runner, count: int, seed: st
             candidates += [(cell, stored[cell.fit_id]) for cell in cells]
     order = generator("reproduction", study.name, seed).permutation(len(candidates))[:count]
     tasks = (
-        (
-            (cell, stored_fit),
-            replace(fit_task(study, [cell], layout), datasets=[cell.replicate.draw()]),
-        )
+        ((cell, stored_fit), fit_task(study, [cell], Replicate.draw))
         for cell, stored_fit in (candidates[i] for i in order)
     )
     changes: dict[str, float | None] = {}
@@ -64,12 +65,18 @@ def reproduce(study: Study, layout: Layout, runner: Runner, count: int, seed: st
         if all(np.array_equal(old.arrays[k], new.arrays[k], equal_nan=True) for k in old.arrays):
             changes[cell.fit_id] = None
             continue
-        data, draws = dataset_of(layout, cell.replicate), study.ensemble_sizes[-1]
-        before, after = (
-            FittedModel(
-                cell.variant.method, fit, data, draws, runner.engine, status == "diverged"
-            ).risk(data["test"].x, data["test"].y)
-            for fit, status in ((old, stored_fit.status), (new, fitted.statuses[0]))
-        )
-        changes[cell.fit_id] = (after - before) / max(before, 1e-12)
+        before, after = (_test_risk(study, cell, fit, layout, runner) for fit in (old, new))
+        if "diverged" in (statuses := {stored_fit.status, fitted.statuses[0]}):
+            changes[cell.fit_id] = 0.0 if len(statuses) == 1 else 1.0  # there is no risk to compare
+        else:
+            changes[cell.fit_id] = (after - before) / max(before, 1e-12)
     return Reproduction(changes)
+
+
+def _test_risk(study: Study, cell: Cell, fit: Fit, layout: Layout, runner: Runner) -> float:
+    """The error rate, or the mean squared error, of the largest ensemble."""
+    task = score_task(study, [cell], fit, study.ensemble_sizes[-1:], partial(dataset_of, layout))
+    scores = score_batch(task, runner.engine)
+    if ("test", "error_rate") in scores:
+        return scores["test", "error_rate"].item()
+    return scores["test", "l2"].item() ** 2

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial, singledispatch
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from bdl_assets.pipeline.batches import (
     ignore_progress,
     stacking_key,
 )
-from bdl_assets.pipeline.datasets import dataset_of
+from bdl_assets.pipeline.datasets import Points, dataset_of
 from bdl_assets.pipeline.effort import scoring_seconds
 from bdl_assets.pipeline.fit import keys_of
 from bdl_assets.pipeline.partitions import Partition, ensemble_partitions
@@ -76,7 +77,7 @@ def score_ensembles(
     scored: Counter[Architecture] = Counter()
     due: dict[Architecture, int] = {}
 
-    def tasks() -> Iterator[tuple[tuple[list[Cell], Sizes, list[bool]], ScoreTask]]:
+    def tasks() -> Iterator[tuple[tuple[list[Cell], Sizes, list[bool]], object]]:
         for architecture in reversed(lacking):
             stored = stored_fits(layout, method, architecture.key)
             todo = unscored(study, method, architecture, wanted[architecture], layout, datasets)
@@ -87,7 +88,8 @@ def score_ensembles(
                 seconds = scoring_seconds(study, cells[0], sizes)
                 for batch in cut_into_batches(study, cells, seconds, runner):
                     diverged = [stored[cell.fit_id].status == "diverged" for cell in batch]
-                    yield (batch, sizes, diverged), _task(study, batch, sizes, stored, layout)
+                    fit, points = fit_from_store(study, batch, stored), partial(dataset_of, layout)
+                    yield (batch, sizes, diverged), score_task(study, batch, fit, sizes, points)
 
     for (batch, sizes, diverged), scores in runner.map(score_batch, tasks()) if lacking else ():
         architecture = batch[0].architecture
@@ -109,9 +111,9 @@ def score_ensembles(
             )
 
 
-def _task(
-    study: Study, cells: list[Cell], sizes: Sizes, stored: dict[str, StoredFit], layout: Layout
-) -> ScoreTask:
+@singledispatch
+def score_task(study: Study, cells: list[Cell], fit: Fit, sizes: Sizes, points: Points) -> object:
+    """A task for `score_batch`. A study that registers a `fit_task` registers this too."""
     specs = [
         cell.replicate.spec for cell in cells if isinstance(cell.replicate.spec, SyntheticSpec)
     ]
@@ -119,8 +121,7 @@ def _task(
     if specs and specs[0].order is not None:
         truth = {spec: spec.truth(study.seed).function(NODES[:, None]) for spec in set(specs)}
         polynomials = np.stack([truth[spec] for spec in specs])
-    datasets = [dataset_of(layout, cell.replicate) for cell in cells]
-    fit = fit_from_store(study, cells, stored)
+    datasets = [points(cell.replicate) for cell in cells]
     return ScoreTask(cells[0].variant.method, fit, datasets, sizes, polynomials)
 
 

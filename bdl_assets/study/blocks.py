@@ -40,8 +40,10 @@ def data_specs(
         raise InputError(f"{source}: data mixes digits with signals. Make two experiments.")
     for number, block in enumerate(blocks, start=1):
         where = f"{source}: data[{number}]" if len(blocks) > 1 else f"{source}: data"
-        _check_keys(block, where)
+        check_keys(block, where)
         if block.signal == "table":
+            if block.weight is not None:
+                raise InputError(f"{where}.weight needs model = true, and no [grid].")
             suffix = str(number) if len(blocks) > 1 else ""
             yield TableSpec.of(table or table_of_block(block, where, folder), block.file, suffix)
             continue
@@ -76,7 +78,7 @@ def _digits(block: Any, where: str) -> Iterator[DataSpec]:
         yield digits.DigitsSpec(random_labels=random_labels, **sizes)
 
 
-def _check_keys(block: Any, where: str) -> None:
+def check_keys(block: Any, where: str) -> None:
     written, is_table = block.model_fields_set - {"signal"}, block.signal == "table"
     for key in sorted(written):
         if (key in TABLE_KEYS) != is_table:

@@ -39,8 +39,12 @@ class TableSpec(DataSpec):
             ood_size=0,
             fingerprint=content_id(hashes, folding.by),
             table=table,
-            name=slug(f"table {Path(file).stem[:30]} {table.target[:30]} {suffix}"),
+            name=cls.name_of(table, file, suffix),
         )
+
+    @staticmethod
+    def name_of(table: Table, file: str, suffix: str = "") -> str:
+        return slug(f"table {Path(file).stem[:30]} {table.target[:30]} {suffix}")
 
     @property
     def label(self) -> str:
@@ -81,6 +85,7 @@ def table_of_block(block: Any, where: str, folder: Path) -> Table:
         time=block.time,
         category=tuple(block.category),
         keep_case=tuple(block.keep_case),
+        weight=block.weight,
     )
     try:
         with naming_keys():

@@ -31,9 +31,9 @@ class Encoding:
     def learn(cls, columns: list[Column], values: list[Array]) -> tuple[Self, Array]:
         """Returns an encoding, and the inputs that it gives for these rows."""
         rows = len(values[0])
-        inputs = _raw_inputs(columns, [column_values[:1] for column_values in values]).shape[1]
+        inputs = raw_inputs(columns, [column_values[:1] for column_values in values]).shape[1]
         check_encoded_size(rows, inputs)
-        raw = _raw_inputs(columns, values)
+        raw = raw_inputs(columns, values)
         varies = np.nanmax(raw, axis=0) > np.nanmin(raw, axis=0)
         encoding = cls(
             columns=tuple(columns),
@@ -42,7 +42,7 @@ class Encoding:
             whitening=np.eye(inputs),
             radius=0.0,
         )
-        x = encoding._standardised(raw)
+        x = encoding.standardised(raw)
         variances, axes = np.linalg.eigh(x.T.astype(float) @ x / rows)
         encoding = replace(encoding, whitening=axes / np.sqrt(variances + _RIDGE))
         radius = _RADIUS_FACTOR * float(encoding._mahalanobis_distance(x).max())
@@ -51,14 +51,14 @@ class Encoding:
     def encode(
         self, cells: Cells, names: list[str], warn: Callable[[str], None] | None = None
     ) -> tuple[Array, Array]:
-        """Returns the inputs, and which rows are extrapolations.
+        """Returns the inputs before they are standardised, and which rows are extrapolations.
 
         `names` are the names that `columns` have in `cells`. `warn` is told of doubtful cells.
         """
         values = [
             column.read(cells, name) for column, name in zip(self.columns, names, strict=True)
         ]
-        x = self._standardised(_raw_inputs(self.columns, values))
+        raw = raw_inputs(self.columns, values)
         unseen = [
             column.unseen(column_values)
             for column, column_values in zip(self.columns, values, strict=True)
@@ -67,9 +67,10 @@ class Encoding:
             for column, name, column_values in zip(self.columns, names, values, strict=True):
                 for message in prediction_warnings(column, cells, name, column_values):
                     warn(message)
-        return x, np.any(unseen, axis=0) | (self._mahalanobis_distance(x) > self.radius)
+        distances = self._mahalanobis_distance(self.standardised(raw))
+        return raw, np.any(unseen, axis=0) | (distances > self.radius)
 
-    def _standardised(self, raw: Array) -> Array:
+    def standardised(self, raw: Array) -> Array:
         z_scores = np.nan_to_num((raw - self.mean) / self.std, copy=False)
         return z_scores.clip(-_MAX_Z_SCORE, _MAX_Z_SCORE).astype(np.float32)
 
@@ -77,7 +78,7 @@ class Encoding:
         return np.linalg.norm(x @ self.whitening, axis=1)
 
 
-def _raw_inputs(columns: Sequence[Column], values: list[Array]) -> Array:
+def raw_inputs(columns: Sequence[Column], values: list[Array]) -> Array:
     blocks = [
         column.inputs(column_values) for column, column_values in zip(columns, values, strict=True)
     ]

@@ -11,6 +11,7 @@ from bdl_assets.tables.options import TableError, Wording, fold_column
 
 FOLDS = 10
 MIN_GROUPS = 3
+MIN_WEIGHTED_ROWS = 5  # where a row may stand for several
 MIN_TIMES = 2 * FOLDS  # only the later half of the times is cut into folds
 
 
@@ -21,6 +22,7 @@ class Folding:
     by: Literal["rows", "group", "time"]
     column: str | None
     units: Array  # [row]: rows of one unit stay together. Times are numbered in order
+    most: int = FOLDS  # the number of folds, if there are as many units
 
     @classmethod
     def by_group(cls, column: str, groups: Array) -> Self:
@@ -44,13 +46,13 @@ class Folding:
 
     @property
     def count(self) -> int:
-        return min(FOLDS, int(self.units.max()) + 1)
+        return min(self.most, int(self.units.max()) + 1)
 
     def folds(self, seed: int, shuffle: int = 0) -> Array:
         """Returns each row's fold. It is −1 for the earlier half of the times, which only train."""
         sizes = np.bincount(self.units)
         if self.by == "time":
-            return np.maximum(self.units * 2 * FOLDS // len(sizes) - FOLDS, -1)
+            return np.maximum(self.units * 2 * self.most // len(sizes) - self.most, -1)
         order = generator("folds", seed, shuffle).permutation(len(sizes))
         # Dealing out the largest units first keeps the folds even.
         order = order[np.argsort(-sizes[order], kind="stable")]

@@ -43,6 +43,7 @@ class Roles:
     time: str | None = None
     category: tuple[str, ...] = ()  # columns of numbers that are codes
     keep_case: tuple[str, ...] = ()  # columns in which `AA` and `aa` are two categories
+    weight: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -14,7 +14,7 @@ from bdl_assets.tables import notes
 from bdl_assets.tables.columns import Column, UnusableColumnError, learn_column
 from bdl_assets.tables.encoding import Encoding
 from bdl_assets.tables.files import blaming_file, read_cells
-from bdl_assets.tables.folds import FOLDS, Folding
+from bdl_assets.tables.folds import FOLDS, MIN_WEIGHTED_ROWS, Folding
 from bdl_assets.tables.header import find_column, find_option_column, match
 from bdl_assets.tables.limits import check_size
 from bdl_assets.tables.notes import Note
@@ -32,6 +32,7 @@ class Table:
     offered: tuple[str, ...]  # the candidate inputs, including those that were set aside
     x: Array  # [row, input], standardised
     y: Array  # [row]
+    weights: Array | None = None  # [row], all above 0
     rows: Array  # [row]: each row's number in the file, from 1
     values: dict[str, Array]  # of each column that is an input, as `Column.read` gives them
     encoding: Encoding
@@ -70,20 +71,24 @@ def prepare(frame: pd.DataFrame, reading: Reading, roles: Roles) -> Table:
     check_size(*frame.shape)
     roles = _resolve_roles(roles, frame)
     file_notes = [Note.on_reading(sentence) for sentence in frame.attrs.get("notes", ())]
-    offered = [name for name in frame if name not in (roles.target, roles.group, *roles.drop)]
-    used = [
-        match(name, frame) for name in (*offered, roles.target, roles.group, roles.time) if name
-    ]
+    not_inputs = (roles.target, roles.group, roles.weight)
+    offered = [name for name in frame if name not in (*not_inputs, *roles.drop)]
+    used = [match(name, frame) for name in (*offered, *not_inputs, roles.time) if name]
     frame = frame[[name for name in frame if name in used]]
     frame = frame.astype(dict.fromkeys(set(roles.category) & set(used), "category"))
     cells = Cells.of(frame, reading)
 
     y = _read_target(cells, roles.target)
     has_target = ~np.isnan(y)
-    cells, y = replace(cells, frame=cells.frame[has_target]), y[has_target]
-    rows = np.flatnonzero(has_target) + 1
+    _check_target(y[has_target], roles.target, FOLDS)
+    weights = _read_weights(cells, roles.weight, has_target) if roles.weight else None
+    kept = has_target if weights is None else has_target & (weights > 0)
+    cells, y, rows = replace(cells, frame=cells.frame[kept]), y[kept], np.flatnonzero(kept) + 1
+    _check_target(y, roles.target, MIN_WEIGHTED_ROWS)
 
     remarks = [notes.rows_read(has_target), *file_notes, *notes.decimal_notes(cells)]
+    if weightless := has_target.sum() - kept.sum():
+        remarks.append(Note.of(f"{weightless:,} with a weight of 0 are left out."))
     remarks += notes.duration_notes(cells, roles.target)
     columns: list[Column] = []
     values: dict[str, Array] = {}
@@ -113,6 +118,7 @@ def prepare(frame: pd.DataFrame, reading: Reading, roles: Roles) -> Table:
         offered=tuple(offered),
         x=x,
         y=y,
+        weights=None if weights is None else weights[kept],
         rows=rows,
         values=values,
         encoding=encoding,
@@ -132,7 +138,10 @@ def _resolve_roles(roles: Roles, frame: pd.DataFrame) -> Roles:
         time=None if roles.time is None else find_option_column(roles.time, frame, "time"),
         category=tuple(find_option_column(name, frame, "category") for name in roles.category),
         keep_case=tuple(find_column(name, frame, "to keep its case,") for name in roles.keep_case),
+        weight=None if roles.weight is None else find_column(roles.weight, frame, "the weight"),
     )
+    if roles.weight in (roles.target, roles.group or "", roles.time or ""):
+        raise TableError(f"{roles.weight!r} holds the weights, and cannot have another role too.")
     if roles.target in (*roles.drop, roles.group, roles.time):
         raise TableError(
             f"the target {roles.target!r} cannot also be ",
@@ -160,15 +169,30 @@ def _read_target(cells: Cells, name: str) -> Array:
         raise TableError(
             f"the target {name!r} holds {content}, and must hold numbers.", suggests_misreading=True
         )
-    y = cells.values(name, "number")
-    known = y[~np.isnan(y)]
-    if len(known) < FOLDS:
+    return cells.values(name, "number")
+
+
+def _check_target(known: Array, name: str, least: int) -> None:
+    if len(known) < least:
         raise InputError(
-            f"too few rows: the target {name!r} has {len(known)} sample(s), and {FOLDS} are needed."
+            f"too few rows: the target {name!r} has {len(known)} sample(s), and {least} are needed."
         )
     if not known.std() > 1e-14 * np.abs(known).max():
         raise InputError(f"the target {name!r} is constant: it is {known[0]:g} in every row.")
-    return y
+
+
+def _read_weights(cells: Cells, name: str, has_target: Array) -> Array:
+    subject = Wording(python="sample_weight", flags=f"the weight {name!r}", keys=f"weight {name!r}")
+    if cells.kind(name) != "number":
+        raise TableError(subject, " must hold numbers.")
+    weights = cells.values(name, "number")
+    if (wrong := has_target & ~(weights >= 0)).any():
+        weight, row = weights[wrong][0], cells.frame.index[wrong.argmax()]
+        content = "missing" if np.isnan(weight) else f"{weight:g}"
+        raise TableError(subject, f" is {content} in row {row}, and must be 0 or more.")
+    if not weights[has_target].any():
+        raise TableError(subject, " is zero in every row.")
+    return weights
 
 
 def _reading_notes(cells: Cells, column: Column, values: Array) -> Iterator[Note]:

@@ -13,9 +13,13 @@ from bdl_assets.tabular.comparison import read_comparison
 from bdl_assets.tabular.coverage_check import CoverageCheck
 
 WARNING = "warning"  # the name of a finding that repeats, in brief, a warning of the others
-_CANDIDATES = "SELECT width, depth, steps, chosen FROM candidates WHERE study = $study"
+_CANDIDATES = "FROM candidates WHERE study = $study"
+_HEADS = "FROM settings WHERE study = $study AND key = 'head'"
 _COVERAGES = "FROM coverages WHERE study = $study ORDER BY position"
-_ENSEMBLE = "SELECT members_used FROM model_fits WHERE study = $study AND saved"
+_ENSEMBLE = """
+SELECT members_used FROM model_fits JOIN candidates USING (study, variant, width, depth)
+WHERE study = $study AND saved AND chosen
+"""
 _WARNING_WORDS = 16  # a column's name may be of any length
 
 
@@ -27,17 +31,26 @@ def model_answer(reader: Reader) -> Answer:
     chosen = candidates[candidates["chosen"]].iloc[0]
     built = f"Built width {chosen['width']} and depth {chosen['depth']}"
     if folds := reader.rows(_ENSEMBLE):  # the first release did not list them
-        built += f", with {folds[0]['members_used']} members for each of {len(folds)} folds"
+        members = count(folds[0]["members_used"], "member")
+        built += f", with {members} for each of {len(folds)} folds"
+    if others := int((candidates["share"] > 0)[~candidates["chosen"]].sum()):
+        built += f", mixed with {count(others, 'other recipe')}"
+    limits = _length if searches_recipes(reader) else _edges
     warnings = [finding.statement for finding in read_findings(reader) if finding.name == WARNING]
     return Answer(
         headline=f"{built}. {comparison.summary}",
         notes=[
             _intervals(CoverageCheck.of(reader.frame(_COVERAGES))),
             *_table_warnings(warnings),
-            *_edges(reader, candidates, chosen),
+            *limits(reader, candidates, chosen),
         ],
         figure="baselines",
     )
+
+
+def searches_recipes(reader: Reader) -> bool:
+    """Otherwise the study searches a grid of its own."""
+    return bool(reader.rows(_HEADS))
 
 
 def _intervals(check: CoverageCheck) -> str:
@@ -61,6 +74,11 @@ def _table_warnings(warnings: list[str]) -> Iterator[str]:
         first = " ".join(words[:_WARNING_WORDS]) + ("…" if len(words) > _WARNING_WORDS else "")
         more = f" The findings have {len(warnings) - 1} more." if len(warnings) > 1 else ""
         yield f"Warning: {first}.{more}"
+
+
+def _length(reader: Reader, candidates: pd.DataFrame, chosen: pd.Series) -> Iterator[str]:
+    if candidates["steps"].min() < chosen["steps"] == candidates["steps"].max():
+        yield "The main recipe is the longest trained, so a larger --budget may do better."
 
 
 def _edges(reader: Reader, candidates: pd.DataFrame, chosen: pd.Series) -> Iterator[str]:

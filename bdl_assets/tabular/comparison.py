@@ -16,7 +16,8 @@ from bdl_assets.tabular.wording import PREDICTORS, number
 MIN_FOLDS = 3  # with rows that selection did not use; fewer say too little of the noise
 FOLD_ERRORS = """
 SELECT predictor, fold, chose AS used_for_selection, count(*) AS n,
-    sum((y - mean) ** 2 ORDER BY row) AS squared_error
+    sum(coalesce(weight, 1) ORDER BY row) AS weight,
+    sum(coalesce(weight, 1) * (y - mean) ** 2 ORDER BY row) AS squared_error
 FROM predictions
 WHERE {in_study}
 GROUP BY ALL
@@ -34,9 +35,10 @@ class Standing(Enum):
 
 def fold_errors(predictions: pd.DataFrame) -> pd.DataFrame:
     """The rows of `FOLD_ERRORS`, for predictions that are not stored yet."""
-    squared = (predictions["y"] - predictions["mean"]) ** 2
-    groups = squared.groupby([predictions[k] for k in ("predictor", "fold", "used_for_selection")])
-    return groups.agg(n="size", squared_error="sum").reset_index()
+    squared = predictions["weight"] * (predictions["y"] - predictions["mean"]) ** 2
+    rows = predictions.assign(n=1, squared_error=squared)
+    groups = rows.groupby(["predictor", "fold", "used_for_selection"])
+    return groups[["n", "weight", "squared_error"]].sum().reset_index()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,8 +59,8 @@ class BaselineComparison:
         untouched = errors[~errors["used_for_selection"]]
         testable = untouched["fold"].nunique() >= MIN_FOLDS
         errors = untouched if testable else errors
-        totals = errors.groupby("predictor")[["squared_error", "n"]].sum()
-        rmse = ((totals["squared_error"] / totals["n"]) ** 0.5).sort_values(kind="stable")
+        totals = errors.groupby("predictor")[["squared_error", "weight", "n"]].sum()
+        rmse = ((totals["squared_error"] / totals["weight"]) ** 0.5).sort_values(kind="stable")
         baselines = rmse.drop("model")
 
         by_fold = errors.pivot_table("squared_error", "fold", "predictor", aggfunc="sum")
@@ -101,8 +103,9 @@ class BaselineComparison:
             )
         else:
             basis = (
-                f"These errors are of the {self.rows:,} held-out rows that model selection did not"
-                f" use, and a win must be more than the noise between their {self.folds} folds."
+                f"These errors are of {self.rows:,} held-out rows, each predicted by a model that"
+                f" it did not help to choose. A win must be more than the noise between their"
+                f" {self.folds} folds."
             )
         others = self.rmse.drop(["model", self.rival])
         rest = [f"{number(value)} for {PREDICTORS[name]}" for name, value in others.items()]

@@ -7,55 +7,34 @@ import pandas as pd
 from scipy.stats import binom
 
 from bdl_assets.core.arrays import Array
-from bdl_assets.tables.table import Table
-from bdl_assets.tabular.calibration import conformal_quantile
 from bdl_assets.tabular.coverage_check import LEVEL
-from bdl_assets.tabular.cross_validation import CVResult
+from bdl_assets.tabular.held_out import HeldOut
+from bdl_assets.tabular.model import Support
+from bdl_assets.tabular.rows import ModelRows
 
-LEVELS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 _MAX_COLUMNS, _MAX_CATEGORIES = 6, 6  # that define regions
 
 _Region = tuple[str, str, Array]  # what it is split by, its range or category, and its rows
 
 
-def held_out_predictions(table: Table, cv: CVResult) -> pd.DataFrame:
-    """The model's rows of `predictions`. An interval's quantile comes from other folds alone."""
-    held_out = cv.folds >= 0
-    mean = cv.moments.mean * cv.model.y_std + cv.model.y_mean
-    std = np.hypot(*cv.calibration.stds(cv.moments)) * cv.model.y_std
-    rows = pd.DataFrame(
-        {
-            "row": table.rows[held_out],
-            "fold": cv.folds[held_out],
-            "used_for_selection": cv.used_for_selection[held_out],
-            "y": table.y[held_out],
-            "mean": mean,
-            "std": std,
-        }
-    )
-    half_width = _half_widths(table, rows, LEVEL)
-    log_density = cv.calibration.log_density(table.y[held_out] - mean, std)
-    return rows.assign(lower=mean - half_width, upper=mean + half_width, log_density=log_density)
-
-
-def coverage_table(table: Table, rows: pd.DataFrame) -> pd.DataFrame:
-    """The rows of `coverages`: over all held-out `rows` at each level, and by region at 90%."""
-    errors = (rows["y"] - rows["mean"]).abs().to_numpy()
+def coverage_table(rows: ModelRows, held_out: HeldOut, support: Support) -> pd.DataFrame:
+    """The rows of `coverages`: over all held-out rows at each level, and by region at 90%."""
+    weights = held_out.predictions["weight"].to_numpy()
     counts = [
-        _coverage(None, None, level, errors <= _half_widths(table, rows, level))
-        for level in LEVELS
-        if level == LEVEL or level <= len(rows) / (len(rows) + 1)
+        _coverage(None, None, level, covered.to_numpy(), weights)
+        for level, covered in held_out.covered.items()
+        if level == LEVEL or support.allows(level)
     ]
-    covered = errors <= _half_widths(table, rows, LEVEL)
-    for split_by, region, in_region in _regions(table, rows):
-        counts.append(_coverage(split_by, region, LEVEL, covered[in_region]))
+    covered = held_out.covered[LEVEL].to_numpy()
+    for split_by, region, inside in _regions(rows, held_out.predictions):
+        counts.append(_coverage(split_by, region, LEVEL, covered[inside], weights[inside]))
     return pd.DataFrame(counts).rename_axis("position").reset_index()
 
 
-def repeated_rows(table: Table, folds: Array) -> tuple[int, int]:
+def repeated_rows(inputs: Array, y: Array, folds: Array) -> tuple[int, int]:
     """Count the rows whose inputs occur in another fold, and those whose target does too."""
-    inputs = pd.util.hash_pandas_object(pd.DataFrame(table.x), index=False)
-    rows = pd.DataFrame({"inputs": inputs, "y": table.y, "fold": folds})
+    hashes = pd.util.hash_pandas_object(pd.DataFrame(inputs), index=False)
+    rows = pd.DataFrame({"inputs": hashes, "y": y, "fold": folds})
     same_inputs, same_rows = (
         int((rows.groupby(keys)["fold"].transform("nunique") > 1).sum())
         for keys in (["inputs"], ["inputs", "y"])
@@ -63,43 +42,32 @@ def repeated_rows(table: Table, folds: Array) -> tuple[int, int]:
     return same_inputs, same_rows
 
 
-def _half_widths(table: Table, rows: pd.DataFrame, level: float) -> Array:
-    scores = ((rows["y"] - rows["mean"]).abs() / rows["std"]).to_numpy()
-    folds, half_widths = rows["fold"].to_numpy(), rows["std"].to_numpy(copy=True)
-    for fold in np.unique(folds):
-        calibrating = folds != fold
-        if table.folding.by == "time":  # the first fold has no earlier one, and borrows the second
-            calibrating = folds < fold if fold else folds == 1
-        others = np.sort(scores[calibrating])
-        highest_level = len(others) / (len(others) + 1)
-        half_widths[folds == fold] *= conformal_quantile(others, min(level, highest_level))
-    return half_widths
-
-
 def _coverage(
-    split_by: str | None, region: str | None, level: float, covered: Array
+    split_by: str | None, region: str | None, level: float, covered: Array, weights: Array
 ) -> dict[str, object]:
-    low, high = np.array(binom.interval(0.95, len(covered), level)) / len(covered)
+    effective_rows = round(weights.sum() ** 2 / np.square(weights).sum())
+    low, high = np.array(binom.interval(0.95, effective_rows, level)) / effective_rows
     return {
         "split_by": split_by,
         "region": region,
         "level": level,
-        "n": len(covered),
-        "coverage": covered.mean(),
+        "n": effective_rows,
+        "coverage": np.average(covered, weights=weights),
         "band_low": low,
         "band_high": high,
     }
 
 
-def _regions(table: Table, rows: pd.DataFrame) -> Iterator[_Region]:
-    yield from _quartiles("the prediction", rows["mean"].to_numpy(), "number")
-    yield from _quartiles("its deviation", rows["std"].to_numpy(), "number")
-    if table.folding.by == "time":
-        yield from _quartiles("the fold in time", rows["fold"].to_numpy(float), "number")
-    held_out = np.isin(table.rows, rows["row"])
-    inputs = pd.DataFrame({name: values[held_out] for name, values in table.values.items()})
+def _regions(rows: ModelRows, predictions: pd.DataFrame) -> Iterator[_Region]:
+    table, means = rows.table, predictions["mean"].to_numpy()
+    yield from _quartiles("the prediction", means, "number")
+    yield from _quartiles("its deviation", predictions["std"].to_numpy(), "number")
+    if rows.folding.by == "time":
+        yield from _quartiles("the fold in time", predictions["fold"].to_numpy(float), "number")
+    positions = rows.positions[predictions.index]
+    inputs = pd.DataFrame({name: values[positions] for name, values in table.values.items()})
     with np.errstate(all="ignore"):
-        rank_correlations = inputs.rank().corrwith(rows["mean"].rank()).abs().fillna(0)
+        rank_correlations = inputs.rank().corrwith(pd.Series(means).rank()).abs().fillna(0)
     strongest = rank_correlations.nlargest(_MAX_COLUMNS).index
     for column in (column for column in table.encoding.columns if column.name in strongest):
         values = inputs[column.name]

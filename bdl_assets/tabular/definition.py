@@ -1,32 +1,73 @@
-"""A study that searches a grid of networks for the model of one table."""
+"""The studies that make a table's model: a search over our recipes, or over a user's own grid."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Self
 
+import numpy as np
+
+from bdl_assets.core.arrays import Array
 from bdl_assets.core.errors import InputError
+from bdl_assets.core.identity import digest, random_key
+from bdl_assets.data.dataset import Dataset, Split
 from bdl_assets.inference import methods_with
+from bdl_assets.inference.method import Fit
+from bdl_assets.nets.architecture import Architecture, Network
 from bdl_assets.nets.likelihood import InputDependentGaussian
+from bdl_assets.pipeline.datasets import Points
 from bdl_assets.pipeline.effort import training_seconds
-from bdl_assets.study.cells import Cell
+from bdl_assets.pipeline.fit import fit_task
+from bdl_assets.pipeline.score import Sizes, score_task
+from bdl_assets.study.cells import Cell, Variant
 from bdl_assets.study.definition import Study
 from bdl_assets.study.table import TableSpec
 from bdl_assets.tables.table import Table
+from bdl_assets.tabular.recipes import OF_A_GRID, RecipeConfig
+from bdl_assets.tabular.relevance import PILOT_BINS, relevance
+from bdl_assets.tabular.rows import ModelRows
+from bdl_assets.work.features import Features
+from bdl_assets.work.heads import learn_head
+from bdl_assets.work.recipes import (
+    MAX_VALUES,
+    Fold,
+    Predictor,
+    RecipeScoreTask,
+    RecipeTask,
+    halves,
+)
 
 STORED_KIND = "model"
+_MAX_FEATURES = 450  # that bins may bring a table up to
+_MAX_EMPHASIS = 2.5
+
+
+@dataclass(frozen=True)
+class Candidate:
+    variant: Variant
+    architecture: Architecture
+
+    @property
+    def config(self) -> RecipeConfig:
+        config = self.variant.config
+        return config if isinstance(config, RecipeConfig) else OF_A_GRID
 
 
 @dataclass(frozen=True, kw_only=True)
 class ModelStudy(Study):
-    """It has one table and one method, as `check_model_study` ensures."""
+    """It has one table and one method."""
+
+    budget: float = 1.0
+    _learnt: dict = field(default_factory=dict, compare=False, repr=False)  # see `_features`
+
+    @property
+    @abstractmethod
+    def rows(self) -> ModelRows: ...
 
     @property
     def stored_kind(self) -> str:
         return STORED_KIND
-
-    @property
-    def identity(self) -> list[object]:
-        # A sweep over the same table hashes False in the place of True.
-        return [(True, self.spec.label, self.table.description)]
 
     @property
     def spec(self) -> TableSpec:
@@ -44,16 +85,90 @@ class ModelStudy(Study):
 
     @property
     def search_seconds(self) -> float:
-        """The estimated time to train the search. The folds' ensembles take about as long."""
+        """The estimated time to train the search. The model's own networks take no longer."""
         return sum(training_seconds(self, cell) for cell in self.search_cells())
 
     def search_cells(self) -> Iterator[Cell]:
         for architecture in self.architectures:
             yield from self.cells(self.method, architecture)
 
+    def predictor(self, candidate: Candidate) -> Predictor:
+        config, architecture = candidate.config, candidate.architecture
+        if config.head not in self._learnt:
+            self._learnt[config.head] = learn_head(config.head, self.rows.y)
+        features, head = self._features(config.bins, config.ramp), self._learnt[config.head]
+        network = Network(
+            architecture.width,
+            architecture.depth,
+            len(features),
+            head.likelihood.outputs,
+            candidate.variant.training.activation,
+        )
+        return Predictor(features=features, head=head, network=network, floor=self.rows.floor)
 
-def check_model_study(study: ModelStudy) -> None:
-    """Calibration needs the spread of independent members, and each member's predicted noise."""
+    def task(
+        self, candidate: Candidate, folds: Iterable[int], all_rows: bool = False
+    ) -> RecipeTask:
+        """One network for each of these folds. With `all_rows` they hold nothing out."""
+        predictor = self.predictor(candidate)
+        likelihood = predictor.head.likelihood
+        if isinstance(likelihood, InputDependentGaussian):
+            likelihood = replace(likelihood, beta=candidate.config.beta)
+        return RecipeTask(
+            predictor=predictor,
+            likelihood=likelihood,
+            training=candidate.variant.training,
+            dropout=candidate.config.dropout,
+            inputs=self.rows.inputs,
+            y=self.rows.y,
+            row_weights=self.rows.weights,
+            folds=[self._fold(candidate, number, all_rows) for number in folds],
+        )
+
+    def fold_key(self, candidate: Candidate, number: int, all_rows: bool) -> int:
+        variant, architecture = candidate.variant.name, candidate.architecture.key
+        return random_key("fold", self.seed, variant, architecture, number, all_rows)
+
+    def _fold(self, candidate: Candidate, number: int, all_rows: bool) -> Fold:
+        rows, power = self.rows, candidate.config.emphasis
+        training = np.arange(len(rows)) if all_rows else rows.training(number)
+        emphasis = np.ones(len(rows.owners))
+        if power:
+            if (name := ("relevance", number, all_rows)) not in self._learnt:
+                features, key = self._features(PILOT_BINS, 1.0), random_key(self.seed, *name)
+                self._learnt[name] = relevance(rows, features, training, key)
+            emphasis = np.minimum(self._learnt[name] ** power, _MAX_EMPHASIS)
+        return Fold(
+            training=training,
+            held_out=np.flatnonzero(rows.folds == number),
+            key=self.fold_key(candidate, number, all_rows),
+            emphasis=emphasis,
+        )
+
+    def _features(self, bins: int, ramp: float) -> Features:
+        """Like heads and relevance, they are learnt once and shared by the candidates."""
+        if (bins, ramp) not in self._learnt:
+            most = min(_MAX_FEATURES, MAX_VALUES // len(self.rows))
+            self._learnt[bins, ramp] = Features.learn(self.rows.inputs, bins, ramp, most)
+        return self._learnt[bins, ramp]
+
+
+@dataclass(frozen=True, kw_only=True)
+class GridSearch(ModelStudy):
+    """Its cells are those of a sweep over the table. The best of them becomes the model."""
+
+    @cached_property
+    def rows(self) -> ModelRows:
+        return ModelRows.of(self.table, self.seed)
+
+    @property
+    def identity(self) -> list[object]:
+        # A sweep over the same table hashes False in the place of True.
+        return [(True, self.spec.label, self.table.description)]
+
+
+def check_grid_search(study: GridSearch) -> None:
+    """The model needs independent members, and each member's predicted noise."""
 
     def needs(requirement: str) -> InputError:
         return InputError(f"{study.source}: model = true needs {requirement}.")
@@ -66,3 +181,77 @@ def check_model_study(study: ModelStudy) -> None:
     for variant in study.variants:
         if not isinstance(variant.training.likelihood(), InputDependentGaussian):
             raise needs('training.noise_model = "input_dependent"')
+
+
+@dataclass(frozen=True, kw_only=True)
+class FoldsSpec(TableSpec):
+    """A model's rows as a study's data. Each replicate holds out one fold."""
+
+    rows: ModelRows = field(compare=False, repr=False)
+
+    @classmethod
+    def of_rows(cls, rows: ModelRows, file: str) -> Self:
+        splits = _splits(rows, 0)
+        return cls(
+            train_size=len(splits["train"]),
+            validation_size=len(splits["validation"]),
+            test_size=len(splits["test"]),
+            ood_size=0,
+            fingerprint=rows.fingerprint,
+            table=rows.table,
+            name=cls.name_of(rows.table, file),
+            rows=rows,
+        )
+
+    def sizes_of(self, number: int, seed: int) -> dict[str, int]:
+        return {split: len(indices) for split, indices in _splits(self.rows, number).items()}
+
+    def draw(self, number: int, seed: int) -> Dataset:
+        x, y, positions = self.table.x, self.rows.y, self.rows.positions
+        return {
+            split: Split(x[positions[indices]], y[indices], np.full(len(indices), np.nan))
+            for split, indices in _splits(self.rows, number).items()
+        }
+
+
+def _splits(rows: ModelRows, fold: int) -> dict[str, Array]:
+    return {"train": rows.training(fold)} | halves(np.flatnonzero(rows.folds == fold))
+
+
+@dataclass(frozen=True, kw_only=True)
+class RecipeSearch(ModelStudy):
+    """Each recipe is a variant with one architecture, and each fold is a replicate."""
+
+    @property
+    def rows(self) -> ModelRows:
+        assert isinstance(self.spec, FoldsSpec)
+        return self.spec.rows
+
+    @property
+    def identity(self) -> list[object]:
+        rows = self.rows
+        notes = [remark.text.flags for remark in rows.remarks]
+        numbering = digest(rows.positions.tobytes())
+        return [self.spec.label, self.table.description, numbering, notes, self.budget]
+
+    @property
+    def candidates(self) -> list[Candidate]:
+        return [Candidate(design.variants[0], design.architectures[0]) for design in self.designs]
+
+    def network(self, cell: Cell) -> Network:
+        return self.predictor(Candidate(cell.variant, cell.architecture)).network
+
+
+@fit_task.register
+def _recipe_task(study: RecipeSearch, cells: list[Cell], points: Points) -> RecipeTask:
+    """The rows come from the study, since the stored points have lost weights and precision."""
+    candidate = Candidate(cells[0].variant, cells[0].architecture)
+    return study.task(candidate, [cell.replicate.number for cell in cells])
+
+
+@score_task.register
+def _recipe_score_task(
+    study: RecipeSearch, cells: list[Cell], fit: Fit, sizes: Sizes, points: Points
+) -> RecipeScoreTask:
+    task = _recipe_task(study, cells, points)
+    return RecipeScoreTask(replace(task, trained=fit.arrays["weights"]))

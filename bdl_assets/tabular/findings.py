@@ -1,58 +1,71 @@
 """A model's findings: how it compares with the baselines, and whether its intervals hold."""
 
+import numpy as np
 import pandas as pd
 
 from bdl_assets.core.formatting import count, listed
 from bdl_assets.reporting.finding import Finding, Unit
-from bdl_assets.reporting.wording import spaced_out
 from bdl_assets.stats.bounds import Estimate
-from bdl_assets.tables.table import Table
+from bdl_assets.tables.folds import Folding
 from bdl_assets.tabular.answer import WARNING
+from bdl_assets.tabular.architecture import architecture_finding
 from bdl_assets.tabular.comparison import BaselineComparison, fold_errors
 from bdl_assets.tabular.coverage import repeated_rows
-from bdl_assets.tabular.coverage_check import CoverageCheck
-from bdl_assets.tabular.cross_validation import SIZE_MARGIN, CVResult
-from bdl_assets.tabular.selection import TIE_MARGIN
+from bdl_assets.tabular.coverage_check import LEVEL, CoverageCheck
+from bdl_assets.tabular.model import Support
+from bdl_assets.tabular.rows import ModelRows
+from bdl_assets.tabular.search import SearchResult
 from bdl_assets.tabular.wording import number
 
 _MAX_NAMED_REGIONS = 3
 
 
 def model_findings(
-    table: Table,
-    candidates: pd.DataFrame,
-    cv: CVResult,
-    predictions: pd.DataFrame,
-    coverages: pd.DataFrame,
+    rows: ModelRows, result: SearchResult, predictions: pd.DataFrame, coverages: pd.DataFrame
 ) -> list[Finding]:
     """The findings are in the order in which the report shows them."""
-    check, (same_inputs, same_rows) = CoverageCheck.of(coverages), repeated_rows(table, cv.folds)
-    warnings = [remark.warning for remark in table.remarks if remark.warning]
+    check, support = CoverageCheck.of(coverages), result.model.support
+    same_inputs, same_rows = repeated_rows(rows.inputs, rows.y, rows.folds)
+    warnings = [remark.warning for remark in rows.remarks if remark.warning]
+    if not support.allows(LEVEL):
+        warnings.insert(0, _highest_level(support))
     if same_rows:
         warnings.append(
             f"{same_rows:,} rows have exact duplicates in other folds, so errors may look too small"
         )
     return [
         BaselineComparison.of(fold_errors(predictions)).finding,
-        _coverage(predictions[predictions["predictor"] == "model"], check),
+        _coverage(predictions[predictions["predictor"] == "model"], check, support),
         _regions(check),
-        _architecture(candidates, cv),
-        Finding("table", " ".join(table.notes)),
-        _folds(table, same_inputs, same_rows),
+        architecture_finding(result),
+        Finding("table", " ".join(remark.text.flags for remark in rows.remarks)),
+        _folds(rows.folding, same_inputs, same_rows),
         *(Finding(WARNING, warning) for warning in warnings),
     ]
 
 
-def _coverage(held_out: pd.DataFrame, check: CoverageCheck) -> Finding:
-    overall = check.overall
+def _highest_level(support: Support) -> str:
+    return f"{support.count} {support.noun} support no level above {support.highest_level:g}"
+
+
+def _coverage(held_out: pd.DataFrame, check: CoverageCheck, support: Support) -> Finding:
+    overall, y, weights = check.overall, held_out["y"], held_out["weight"]
     side = "below" if check.too_narrow else "above" if check.too_wide else "inside"
-    width = number((held_out["upper"] - held_out["lower"]).median())
+    above, below = (y > held_out["upper"]).sum(), (y < held_out["lower"]).sum()
     statement = (
-        f"90% intervals held {overall['coverage']:.1%} of {overall['n']:,} held-out rows, {side}"
-        f" the {overall['band_low']:.1%} to {overall['band_high']:.1%} that chance allows. Their"
-        f" median width is {width}, and the mean log density"
-        f" {number(held_out['log_density'].mean())}."
+        f"90% intervals held {overall['coverage']:.1%} of {len(held_out):,} held-out rows, {side}"
+        f" the {overall['band_low']:.1%} to {overall['band_high']:.1%} that chance allows. Of the"
+        f" misses, {above:,} lay above the interval and {below:,} below. The median width is"
+        f" {number((held_out['upper'] - held_out['lower']).median())}, and the CRPS"
+        f" {number(np.average(held_out['crps'], weights=weights))}."
     )
+    if on_ends := ((y == held_out["lower"]) | (y == held_out["upper"])).sum():
+        statement += (
+            f" In {count(on_ends, 'row')} the target is a lump on the interval's end. An interval"
+            " holds all of a lump, and so more than its level."
+        )
+    if not support.allows(LEVEL):
+        statement += f" The saved model refuses 90%, since {_highest_level(support)}."
     return Finding("coverage", statement, Estimate(effect=overall["coverage"]), Unit.SHARE)
 
 
@@ -74,38 +87,13 @@ def _regions(check: CoverageCheck) -> Finding:
     )
 
 
-def _architecture(candidates: pd.DataFrame, cv: CVResult) -> Finding:
-    [chosen] = candidates[candidates["chosen"]].itertuples()
-    best = candidates.loc[candidates["excess"].idxmin()]
-    if chosen.excess == 0:
-        reason = (
-            f"had the least validation loss of {len(candidates)} candidates, and no cheaper one was"
-            f" shown to be within {TIE_MARGIN:.0%} of it"
-        )
-    else:
-        reason = (
-            f"is, of {len(candidates)} candidates, the cheapest whose validation loss was shown to"
-            f" be within {TIE_MARGIN:.0%} of the best's (width {best['width']}, depth"
-            f" {best['depth']}, {spaced_out(best['variant'])})"
-        )
-    folds, members, _ = cv.model.weights.shape
-    return Finding(
-        "architecture",
-        f"Width {chosen.width} and depth {chosen.depth} with {cv.model.network.activation}, trained"
-        f" for {chosen.steps:,} steps, {reason}. The model is {members} such networks for each of"
-        f" {folds} folds: the fewest shown to be within {SIZE_MARGIN:.0%} of the best ensemble of"
-        f" 2 to {cv.members_trained}. Its errors are Student-t with"
-        f" {cv.model.calibration.degrees_of_freedom:.1f} degrees of freedom.",
-    )
-
-
-def _folds(table: Table, same_inputs: int, same_rows: int) -> Finding:
-    folding = table.folding
+def _folds(folding: Folding, same_inputs: int, same_rows: int) -> Finding:
     scheme = {
         "rows": f"Rows were dealt at random into {folding.count} folds, so overall coverage is near"
         " its level by construction; the regions are the test.",
         "group": f"Each group of {folding.column!r} lies whole in one of {folding.count} folds. Its"
-        " rows hit or miss together, so the binomial bands are too narrow.",
+        " rows hit or miss together, so calibration counts groups, and the binomial bands are"
+        " too narrow.",
         "time": f"The later half by {folding.column!r} was cut into {folding.count} folds, each"
         " predicted from earlier rows alone. The saved networks then learnt from all rows.",
     }[folding.by]

@@ -2,8 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
+from pydantic import Field
+
+from bdl_assets.core.errors import InputError
 from bdl_assets.pipeline.stage import Stage
 from bdl_assets.pipeline.stages import metrics_stage
 from bdl_assets.reporting.answer import Answer
@@ -12,25 +15,40 @@ from bdl_assets.reporting.finding import Paragraph
 from bdl_assets.reporting.reader import Reader
 from bdl_assets.reporting.sections import Overview
 from bdl_assets.store.schema import tables_in
+from bdl_assets.study.blocks import check_keys
 from bdl_assets.study.expansion import single_grid
 from bdl_assets.study.limits import check_study
 from bdl_assets.study.loader import StudyFile
 from bdl_assets.study.schema import SINGLE_GRID_KEYS, section
-from bdl_assets.tabular import report
+from bdl_assets.study.table import table_of_block
+from bdl_assets.tabular import recipes, report
 from bdl_assets.tabular.answer import model_answer
-from bdl_assets.tabular.definition import STORED_KIND, ModelStudy, check_model_study
+from bdl_assets.tabular.definition import (
+    STORED_KIND,
+    FoldsSpec,
+    GridSearch,
+    ModelStudy,
+    RecipeSearch,
+    check_grid_search,
+)
+from bdl_assets.tabular.rows import ModelRows
 from bdl_assets.tabular.stages import MODEL_STAGE
 
+_OWN_KEYS: dict[str, Any] = {
+    "grid": (SINGLE_GRID_KEYS["grid"][0], None),  # without one, our recipes are searched
+    "budget": (Annotated[float, Field(gt=0, le=recipes.MAX_BUDGET)], 1.0),
+}
+_ONLY_WITH_GRID = ("training", "methods", "replicates", "max_replicates")
 _MODEL_FITS = """
 SELECT fold, saved, method, variant, width, depth, members, members_used, fit_id, key, shard
 FROM figure_fits JOIN model_fits USING (study, fit_id)
-WHERE study = $study AND figure = $figure ORDER BY saved, fold
+WHERE study = $study AND figure = $figure ORDER BY saved, variant, fold
 """
 
 
 class ModelKind:
     stored_names = (STORED_KIND,)
-    schema = section("ModelFile", **SINGLE_GRID_KEYS)
+    schema = section("ModelFile", **SINGLE_GRID_KEYS | _OWN_KEYS)
     tables = tables_in(Path(__file__).with_name("tables.sql"))
     sections = report.SECTIONS
     lineage: Mapping[str, str] = {"Fits of the model": _MODEL_FITS}
@@ -40,16 +58,39 @@ class ModelKind:
         return document.get("model") is True
 
     def build(self, file: StudyFile) -> ModelStudy:
-        study = ModelStudy(**file.study_fields, **single_grid(file))
+        if "grid" not in file.document:
+            return self._recipe_search(file)
+        if "budget" in file.document:
+            raise InputError(f"{file.source}: budget is for a model without a [grid].")
+        study = GridSearch(**file.study_fields, **single_grid(file))
         check_study(study)
-        check_model_study(study)
+        check_grid_search(study)
         return study
+
+    def _recipe_search(self, file: StudyFile) -> RecipeSearch:
+        if written := [key for key in _ONLY_WITH_GRID if key in file.document]:
+            raise InputError(f"{file.source}: {written[0]} needs a [grid] with widths and depths.")
+        [block, *others], where = file.checked.data, f"{file.source}: data"
+        if others or block.signal != "table":
+            raise InputError(f"{file.source}: model = true needs exactly one table.")
+        check_keys(block, where)
+        table = file.table or table_of_block(block, where, file.folder)
+        rows, budget = ModelRows.of(table, file.checked.seed), file.checked.budget
+        spec = FoldsSpec.of_rows(rows, block.file)
+        fields = file.study_fields
+        fields["replicates"] = rows.folding.count
+        return RecipeSearch(
+            **fields,
+            designs=recipes.designs(spec, rows.inputs.shape, budget),
+            ensemble_sizes=(1,),
+            budget=budget,
+        )
 
     def stages(self, study: ModelStudy) -> Sequence[Stage]:
         return [metrics_stage(study), MODEL_STAGE]
 
     def figures(self, study: ModelStudy) -> Sequence[FigureSpec]:
-        return report.FIGURES
+        return report.figures(of_recipes=isinstance(study, RecipeSearch))
 
     def answer(self, reader: Reader) -> Answer:
         return model_answer(reader)

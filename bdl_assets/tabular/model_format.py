@@ -16,13 +16,17 @@ from safetensors import SafetensorError
 from bdl_assets.core.arrays import Array
 from bdl_assets.core.errors import InputError
 from bdl_assets.core.identity import content_id, digest
+from bdl_assets.evaluation.quantiles import MixtureCalibration, Recalibration
 from bdl_assets.nets.architecture import Network
 from bdl_assets.tables.columns import Column
 from bdl_assets.tables.encoding import Encoding
-from bdl_assets.tabular.calibration import ConformalCalibration
-from bdl_assets.tabular.model import Model
+from bdl_assets.tabular.gaussian_model import ConformalCalibration, GaussianModel
+from bdl_assets.tabular.model import Component, MixtureModel, Model, Support
+from bdl_assets.work.features import Features
+from bdl_assets.work.heads import GaussianHead, HistogramHead
+from bdl_assets.work.recipes import Predictor
 
-FORMAT = 2  # the newest; a model is written in the oldest that can hold it
+FORMAT = 2  # a MixtureModel. Format 1 is a GaussianModel
 DESCRIPTION = "model.json"
 # The fields of a ConformalCalibration, by their stored names.
 CALIBRATION_FIELDS = {
@@ -32,20 +36,22 @@ CALIBRATION_FIELDS = {
     "scale": "scale",
 }
 _KIND = "bdl-assets model"
-_PLAIN_FIELDS = ("target", "offered", "decimal", "na", "y_mean", "y_std")
+_PLAIN_FIELDS = ("target", "offered", "decimal", "na")
+_HEADS: dict[str, Any] = {"gaussian": GaussianHead, "histogram": HistogramHead}
 # The fields of a Column that format 2 added. Each is stored only if it is not at its default.
 _NEWER_COLUMN_FIELDS = ("keep_case", "duration", "zoned")
+
+_Arrays = dict[str, Array]
 
 
 def to_files(model: Model) -> dict[str, bytes]:
     """The contents of the two files by their names. The description is the last."""
-    encoding, calibration = model.encoding, model.calibration
-    version = _oldest_format(model)
-    arrays = {
-        "weights": model.weights,
-        "scores": calibration.scores,
-        **_encoding_arrays(encoding),
-    }
+    arrays = _encoding_arrays(model.encoding)
+    if isinstance(model, GaussianModel):
+        version, own = 1, _describe_gaussian(model, arrays)
+    else:
+        assert isinstance(model, MixtureModel)
+        version, own = 2, _describe_mixture(model, arrays)
     contiguous = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
     content = safetensors.numpy.save(contiguous, {"format": str(version)})
     description = {
@@ -53,11 +59,8 @@ def to_files(model: Model) -> dict[str, bytes]:
         "format": version,
         "arrays": digest(content),
         **{name: getattr(model, name) for name in _PLAIN_FIELDS},
-        "network": asdict(model.network),
-        "calibration": {
-            key: getattr(calibration, field) for key, field in CALIBRATION_FIELDS.items()
-        },
-        **_describe_encoding(encoding),
+        **own,
+        **_describe_encoding(model.encoding),
     }
     with_checksum = description | {"checksum": content_id(description)}
     return {
@@ -79,19 +82,15 @@ def from_files(read: Callable[[str], bytes | None], where: str) -> Model:
         raise _damaged(where, f"{name} is missing or cut short") from error
     if digest(content) != description["arrays"]:
         raise _damaged(where, f"{name} was changed")
-    factors = {field: description["calibration"][key] for key, field in CALIBRATION_FIELDS.items()}
-    return Model(
-        target=description["target"],
-        offered=tuple(description["offered"]),
-        encoding=_read_encoding(description, arrays),
-        decimal=description["decimal"],
-        na=tuple(description["na"]),
-        network=Network(**description["network"]),
-        weights=arrays["weights"],
-        y_mean=description["y_mean"],
-        y_std=description["y_std"],
-        calibration=ConformalCalibration(**factors, scores=arrays["scores"]),
-    )
+    shared = {
+        "target": description["target"],
+        "offered": tuple(description["offered"]),
+        "encoding": _read_encoding(description, arrays),
+        "decimal": description["decimal"],
+        "na": tuple(description["na"]),
+    }
+    reader = _read_gaussian if description["format"] == 1 else _read_mixture
+    return reader(description, arrays, shared)
 
 
 def parse_description(content: bytes | None, where: str) -> dict[str, Any] | None:
@@ -115,9 +114,100 @@ def arrays_name(description: Mapping[str, Any]) -> str:
     return f"{Path(str(description.get('arrays'))).name}.safetensors"
 
 
-def _oldest_format(model: Model) -> int:
-    stored = {key for column in model.encoding.columns for key in _describe_column(column)}
-    return 1 if stored.isdisjoint(_NEWER_COLUMN_FIELDS) else 2
+def _describe_mixture(model: MixtureModel, arrays: _Arrays) -> dict[str, Any]:
+    """Like each `_describe` below, it adds the arrays to `arrays` and returns the rest."""
+    arrays["recalibration"] = model.calibration.recalibration.logits
+    arrays["threshold"] = np.array([model.calibration.threshold])  # JSON has no infinity
+    return {
+        "calibrated_on": asdict(model.support),
+        "components": [
+            _describe_component(each, arrays, f"{number}.")
+            for number, each in enumerate(model.components)
+        ],
+    }
+
+
+def _describe_component(component: Component, arrays: _Arrays, prefix: str) -> dict[str, Any]:
+    predictor = component.predictor
+    arrays[f"{prefix}weights"] = component.weights
+    arrays[f"{prefix}recalibration"] = component.recalibration.logits
+    [head] = (name for name, kind in _HEADS.items() if isinstance(predictor.head, kind))
+    return {
+        "name": component.name,
+        "share": component.share,
+        "network": asdict(predictor.network),
+        "non_negative": predictor.floor == 0,
+        "features": _describe_fields(predictor.features, arrays, f"{prefix}features."),
+        "head": [head, _describe_fields(predictor.head, arrays, f"{prefix}head.")],
+    }
+
+
+def _describe_fields(record: Any, arrays: _Arrays, prefix: str) -> dict[str, Any]:
+    fields = asdict(record)
+    arrays |= {prefix + key: each for key, each in fields.items() if isinstance(each, np.ndarray)}
+    return {key: each for key, each in fields.items() if prefix + key not in arrays}
+
+
+def _read_mixture(description: dict[str, Any], arrays: _Arrays, shared: dict[str, Any]) -> Model:
+    return MixtureModel(
+        **shared,
+        components=tuple(
+            _read_component(each, _beneath(arrays, f"{number}."))
+            for number, each in enumerate(description["components"])
+        ),
+        calibration=MixtureCalibration(
+            arrays["threshold"].item(), Recalibration(arrays["recalibration"])
+        ),
+        calibrated_on=Support(**description["calibrated_on"]),
+    )
+
+
+def _read_component(stored: dict[str, Any], arrays: _Arrays) -> Component:
+    head, head_fields = stored["head"]
+    predictor = Predictor(
+        features=Features(**stored["features"] | _beneath(arrays, "features.")),
+        head=_HEADS[head](**head_fields | _beneath(arrays, "head.")),
+        network=Network(**stored["network"]),
+        floor=0.0 if stored["non_negative"] else -np.inf,
+    )
+    return Component(
+        name=stored["name"],
+        share=stored["share"],
+        predictor=predictor,
+        weights=arrays["weights"],
+        recalibration=Recalibration(arrays["recalibration"]),
+    )
+
+
+def _beneath(arrays: _Arrays, prefix: str) -> _Arrays:
+    return {
+        key.removeprefix(prefix): each for key, each in arrays.items() if key.startswith(prefix)
+    }
+
+
+def _describe_gaussian(model: GaussianModel, arrays: _Arrays) -> dict[str, Any]:
+    calibration = model.calibration
+    arrays |= {"weights": model.weights, "scores": calibration.scores}
+    return {
+        "y_mean": model.y_mean,
+        "y_std": model.y_std,
+        "network": asdict(model.network),
+        "calibration": {
+            key: getattr(calibration, field) for key, field in CALIBRATION_FIELDS.items()
+        },
+    }
+
+
+def _read_gaussian(description: dict[str, Any], arrays: _Arrays, shared: dict[str, Any]) -> Model:
+    factors = {field: description["calibration"][key] for key, field in CALIBRATION_FIELDS.items()}
+    return GaussianModel(
+        **shared,
+        network=Network(**description["network"]),
+        weights=arrays["weights"],
+        y_mean=description["y_mean"],
+        y_std=description["y_std"],
+        calibration=ConformalCalibration(**factors, scores=arrays["scores"]),
+    )
 
 
 def _encoding_arrays(encoding: Encoding) -> dict[str, Array]:

@@ -1,11 +1,11 @@
 """A model of a table as a scikit-learn estimator."""
 
-import math
 import os
 import warnings
 from collections.abc import Iterable
 from datetime import date, time, timedelta
-from numbers import Integral, Real
+from functools import partial
+from numbers import Integral
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Self
@@ -31,15 +31,17 @@ from bdl_assets.tables.header import match
 from bdl_assets.tables.options import Reading, Roles
 from bdl_assets.tables.table import Table, prepare
 from bdl_assets.tabular import folder
+from bdl_assets.tabular.definition import ModelStudy
 from bdl_assets.tabular.design import search_study
-from bdl_assets.tabular.model import Model
+from bdl_assets.tabular.model import Model, NewRows
 from bdl_assets.tabular.model_format import from_files, to_files
+from bdl_assets.tabular.recipes import check_budget
 from bdl_assets.tabular.search import fit_model, train_candidates
 from bdl_assets.work.runner import Runner
 
 
 class BayesianRegressor(RegressorMixin, BaseEstimator):
-    """An ensemble of small networks whose size is searched for and whose intervals are calibrated.
+    """A mixture of ensembles of small networks, with a calibrated predictive distribution.
 
     X is a DataFrame or an array, and may hold categories, dates and missing values. Columns that
     are not named by strings go by position, and are called c1, c2… in messages.
@@ -47,14 +49,14 @@ class BayesianRegressor(RegressorMixin, BaseEstimator):
     Parameters
     ----------
     budget : float, default=1.0
-        A factor on the training lengths that are searched.
+        Below 1 it shortens all training. Above 1 it lengthens the long recipes and adds members.
     random_state : int, RandomState or None, default=0
         One seed gives one model, the same that `bdl fit` makes with that seed.
 
     Attributes
     ----------
     width_, depth_, ensemble_size_ : int
-        The chosen architecture, and the number of networks in all folds together.
+        The architecture with the largest share, and its networks in all folds together.
     notes_ : list of str
         How `fit` read the table. Those that tell of a loss or a guess are also warnings.
     """
@@ -69,6 +71,7 @@ class BayesianRegressor(RegressorMixin, BaseEstimator):
         self,
         X: Any,
         y: Any,
+        sample_weight: Any = None,
         *,
         groups: Any = None,
         times: Any = None,
@@ -76,11 +79,11 @@ class BayesianRegressor(RegressorMixin, BaseEstimator):
     ) -> Self:
         """Rows that share a value of `groups` stay in one fold. With `times`, folds run forward.
 
+        `sample_weight` says how much each row counts, in training, choice and calibration.
         `keep_case` names the columns in which `AA` and `aa` are two categories. Those of an
         array are numbered from 0.
         """
-        if not (isinstance(self.budget, Real) and 0 < self.budget <= 100):
-            raise InputError(f"budget is {self.budget!r}; it must be above 0 and at most 100.")
+        check_budget(self.budget, "budget")
         name = getattr(y, "name", None)
         cased = [keep_case] if isinstance(keep_case, str | int) else list(keep_case)
         y = _durations_as_seconds(y)
@@ -95,38 +98,71 @@ class BayesianRegressor(RegressorMixin, BaseEstimator):
         else:
             X, y = validate_data(self, X, y, ensure_all_finite="allow-nan", y_numeric=True)
             X = pd.DataFrame(X, columns=_default_names(X.shape[1]), dtype=float)
-        check_consistent_length(X, y, groups, times)
+        if sample_weight is not None:
+            sample_weight = _vector(sample_weight, "sample_weight")
+        check_consistent_length(X, y, sample_weight, groups, times)
         frame = X.set_axis(pd.RangeIndex(1, len(X) + 1))
         frame.attrs = {}  # the user's own are not a file reader's
         target = _add_column(frame, name if isinstance(name, str) else "y", y)
         group = None if groups is None else _add_column(frame, "groups", groups)
         when = None if times is None else _add_column(frame, "times", times)
+        weight = None if sample_weight is None else _add_column(frame, "weight", sample_weight)
         roles = Roles(
-            target, (when,) if when else (), group, when, keep_case=tuple(map(str, cased))
+            target=target,
+            drop=(when,) if when else (),
+            group=group,
+            time=when,
+            keep_case=tuple(map(str, cased)),
+            weight=weight,
         )
-        table = prepare(frame, Reading(), roles)
-        self.notes_ = [remark.text.python for remark in table.remarks]
-        for remark in table.remarks:
+        study = self._study(prepare(frame, Reading(), roles))
+        self.notes_ = [remark.text.python for remark in study.rows.remarks]
+        for remark in study.rows.remarks:
             if remark.matters:
                 warnings.warn(remark.text.python.removeprefix("Warning: "), stacklevel=2)
+        return self._set_model(_fit_study(study))
+
+    def _study(self, table: Table) -> ModelStudy:
         seed = self.random_state
         if not isinstance(seed, Integral):
             seed = check_random_state(seed).randint(2**31)
-        return self._set_model(_fit_table(table, int(seed), float(self.budget)))
+        data = {"file": "table"}  # a study must name a file, but this one is never read
+        budget = float(self.budget)
+        return search_study(table, name="table", title="", seed=int(seed), data=data, budget=budget)
 
     def predict(self, X: Any, return_std: bool = False) -> Array | tuple[Array, Array]:
         """Return the mean and, with `return_std`, the standard deviation including the noise."""
-        table = self._predict(X, None)
+        rows = self._read(X)
+        table = self._model.predict(rows, None)
         mean, std = (table[name].to_numpy(copy=True) for name in ("mean", "std"))
         return (mean, std) if return_std else mean
 
     def predict_interval(self, X: Any, level: float = 0.9) -> Array:
         """Return an interval of nominal coverage `level` for each row, [row, (lower, upper)]."""
-        return self._predict(X, level)[["lower", "upper"]].to_numpy(copy=True)
+        rows = self._read(X)
+        return self._model.predict(rows, level)[["lower", "upper"]].to_numpy(copy=True)
+
+    def predict_quantiles(self, X: Any, levels: Any) -> Array:
+        """Return each row's quantiles at levels between 0 and 1, [row, level]."""
+        rows, warn = self._read(X), partial(warnings.warn, stacklevel=3)
+        return self._model.quantiles(rows, _vector(levels, "levels"), warn)
+
+    def predict_cdf(self, X: Any, values: Any) -> Array:
+        """Return the probability that the target is at most each value, [row, value]."""
+        rows = self._read(X)
+        return self._model.cdf(rows, _vector(values, "values"))
+
+    def sample(self, X: Any, n: int = 1, random_state: Any = None) -> Array:
+        """Return n draws from each row's distribution, [row, n]. Rows are drawn independently."""
+        if not isinstance(n, Integral) or int(n) < 1:
+            raise InputError(f"n is {n!r}; it must be a whole number, at least 1.")
+        rows = self._read(X)
+        return self._model.sample(rows, int(n), check_random_state(random_state))
 
     def predict_table(self, X: Any, level: float = 0.9) -> pd.DataFrame:
         """Return the columns that `bdl predict` prints."""
-        table = self._predict(X, level, with_target=True)
+        rows = self._read(X, with_target=True)
+        table = self._model.predict(rows, level)
         return table.set_axis(X.index) if isinstance(X, pd.DataFrame) else table
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -134,7 +170,7 @@ class BayesianRegressor(RegressorMixin, BaseEstimator):
         check_is_fitted(self)
         folder.save(self._model, Path(path))
 
-    def _predict(self, X: Any, level: float | None, with_target: bool = False) -> pd.DataFrame:
+    def _read(self, X: Any, with_target: bool = False) -> NewRows:
         check_is_fitted(self)
         frame = self._with_fitted_names(X)
         if not with_target:
@@ -142,10 +178,10 @@ class BayesianRegressor(RegressorMixin, BaseEstimator):
         frame = frame.set_axis(pd.RangeIndex(1, len(frame) + 1))
         frame.attrs = {}
         messages: list[str] = []
-        table = self._model.predict(frame, level, Reading(), warn=messages.append)
+        rows = self._model.read(frame, Reading(), warn=messages.append)
         for message in messages:
             warnings.warn(message, stacklevel=3)
-        return table
+        return rows
 
     def _with_fitted_names(self, X: Any) -> pd.DataFrame:
         """Columns go by name if both X and the model have names, and otherwise by position."""
@@ -166,8 +202,8 @@ class BayesianRegressor(RegressorMixin, BaseEstimator):
         return frame.set_axis(names, axis=1)
 
     def _set_model(self, model: Model) -> Self:
-        self._model, self.ensemble_size_ = model, math.prod(model.weights.shape[:2])
-        self.width_, self.depth_ = model.network.width, model.network.depth
+        self._model, (network, self.ensemble_size_) = model, model.main
+        self.width_, self.depth_ = network.width, network.depth
         return self
 
     def __getstate__(self) -> dict[str, Any]:
@@ -199,14 +235,22 @@ def load_model(path: str | os.PathLike[str]) -> BayesianRegressor:
     return regressor
 
 
-def _fit_table(table: Table, seed: int, budget: float) -> Model:
+def _fit_study(study: ModelStudy) -> Model:
     """Run the search of `bdl fit`, with a temporary folder in the place of the warehouse."""
-    data = {"file": "table"}  # a study must name a file, but this one is never read
-    study = search_study(table, name="table", title="", seed=seed, data=data, budget=budget)
     with TemporaryDirectory(prefix="bdl-") as scratch:
         layout, runner = Layout(Path(scratch)), Runner("fused", "cpu")
         train_candidates(study, layout, runner)
-        return fit_model(study, layout, runner).cv.model
+        return fit_model(study, layout, runner).model
+
+
+def _vector(numbers: Any, name: str) -> Array:
+    try:
+        vector = np.atleast_1d(np.asarray(numbers, float))
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must be numbers.") from error
+    if vector.ndim > 1:
+        raise InputError(f"{name} has the shape {vector.shape}; it must be one list of numbers.")
+    return vector
 
 
 def _has_column_names(X: Any) -> bool:

@@ -1,5 +1,7 @@
 """What a model's report is made of: its findings, figures and sections."""
 
+from dataclasses import replace
+
 from bdl_assets.core.formatting import count
 from bdl_assets.reporting import sections
 from bdl_assets.reporting.caveats import caveats
@@ -7,8 +9,8 @@ from bdl_assets.reporting.explorer import explorer_section
 from bdl_assets.reporting.figure import FigureSpec
 from bdl_assets.reporting.finding import Paragraph, read_findings, topic_of
 from bdl_assets.reporting.reader import Reader
-from bdl_assets.reporting.sections import Overview, Section, grid_size
-from bdl_assets.tabular.answer import WARNING
+from bdl_assets.reporting.sections import Overview, Report, Section, Values, grid_size
+from bdl_assets.tabular.answer import WARNING, searches_recipes
 from bdl_assets.tabular.comparison import read_comparison
 
 _RANKS = """
@@ -19,18 +21,20 @@ JOIN (SELECT study, ensemble_sizes FROM studies) USING (study)
 JOIN (SELECT DISTINCT study, dataset, method FROM fits) USING (study)
 """
 _SAVED_NETWORKS = """
-SELECT width, depth, sum(members_used)::BIGINT AS networks
-FROM model_fits WHERE study = $study AND saved GROUP BY ALL
+SELECT width, depth, sum(members_used)::BIGINT AS networks, count(*) OVER () AS recipes
+FROM model_fits JOIN candidates USING (study, variant, width, depth)
+WHERE study = $study AND saved GROUP BY variant, width, depth, chosen QUALIFY chosen
 """
 
-FIGURES = (
+_FIGURES = (
     FigureSpec(
         name="baselines",
         title="The networks against the baselines",
-        description="The root mean squared error on the held-out rows that model selection did not"
-        " use, with the same folds and inputs for all. A shorter bar is better, but the findings"
-        " say whether a gap is more than noise.",
+        description="The root mean squared error on held-out rows, each predicted by a model that"
+        " it did not help to choose. All have the same folds and columns. A shorter bar is better,"
+        " but the findings say whether a gap is more than noise.",
         module="bdl_assets.tabular.figures.baselines",
+        version=2,
     ),
     FigureSpec(
         name="coverage",
@@ -48,22 +52,41 @@ FIGURES = (
         name="residuals",
         title="Predictions and residuals",
         description="A and B show at most 2,000 held-out rows. In B, residuals are in the model's"
-        " predictive standard deviations, and should form an even band about zero. C compares the"
-        " error on all held-out rows with the baselines'. Those include the rows that chose the"
-        " networks, which favours them, so the findings do not rest on it.",
+        " predictive standard deviations, and should form a band about zero, lopsided if the noise"
+        " is skewed. C compares the error on all held-out rows with the baselines'.",
         module="bdl_assets.tabular.figures.residuals",
-        version=3,
-    ),
-    FigureSpec(
-        name="search",
-        title="The search over width, depth and training length",
-        description="Each cell shows how much one network's validation loss exceeds the best"
-        " candidate's. The loss scores the mean and the uncertainty together. The cheapest"
-        " candidate that is tied with the best is chosen.",
-        module="bdl_assets.tabular.figures.search",
-        version=2,
+        version=4,
     ),
 )
+_RECIPE_SEARCH = FigureSpec(
+    name="search",
+    title="The search over recipes",
+    description="A recipe is an encoding, a head, a size and a training length. Its loss scores the"
+    " whole predicted distribution on held-out rows. A recipe that is worse alone can still earn a"
+    " share, if it errs on other rows than the best does.",
+    module="bdl_assets.tabular.figures.recipe_search",
+    version=3,
+)
+_GRID_SEARCH = FigureSpec(
+    name="search",
+    title="The search over width, depth and training length",
+    description="Each cell shows how much one network's validation loss exceeds the best"
+    " candidate's. The loss scores the mean and the uncertainty together. The cheapest"
+    " candidate that is tied with the best is chosen.",
+    module="bdl_assets.tabular.figures.grid_search",
+    version=2,
+)
+_EXPLORER = explorer_section(_RANKS)
+
+
+def figures(of_recipes: bool) -> list[FigureSpec]:
+    return [*_FIGURES, _RECIPE_SEARCH if of_recipes else _GRID_SEARCH]
+
+
+def _explore_grid(report: Report) -> Values:
+    """Recipes differ in more than width and depth, so they form no landscape."""
+    return None if searches_recipes(report) else _EXPLORER.read(report)
+
 
 SECTIONS = (
     Section(
@@ -73,7 +96,7 @@ SECTIONS = (
         read=lambda report: {"findings": report.findings},
     ),
     sections.MISSING,
-    explorer_section(_RANKS),
+    replace(_EXPLORER, read=_explore_grid),
     sections.FIGURES,
     sections.FAILURES,
     sections.GRID_DESIGN,
@@ -94,4 +117,9 @@ def overview(reader: Reader) -> Overview:
     for row in reader.rows(_SAVED_NETWORKS):  # there is one, once the model is made
         networks = count(row["networks"], "network")
         results["Model"] = f"{networks} of width {row['width']} and depth {row['depth']}"
-    return Overview(grid_size(reader), results)
+        if row["recipes"] > 1:
+            results["Model"] += f", and {count(row['recipes'] - 1, 'other recipe')}"
+    if not searches_recipes(reader):
+        return Overview(grid_size(reader), results)
+    study = reader.definition
+    return Overview(f"{count(study['models'], 'recipe')} × {study['replicates']} folds", results)

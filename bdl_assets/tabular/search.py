@@ -1,41 +1,82 @@
 """From a table's study to its model. `bdl fit` and `BayesianRegressor.fit` both run this."""
 
 from collections import deque
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
-import pandas as pd
+import numpy as np
 
+from bdl_assets.evaluation.quantiles import MixtureCalibration, Quantiles
 from bdl_assets.pipeline.batches import Advance, ignore_progress
 from bdl_assets.pipeline.fit import fit_architectures
-from bdl_assets.pipeline.score import score_ensembles
 from bdl_assets.store.layout import Layout
-from bdl_assets.tabular.cross_validation import CVResult, fit_cv_ensemble
+from bdl_assets.tabular.cross_validation import CrossValidated
 from bdl_assets.tabular.definition import ModelStudy
-from bdl_assets.tabular.selection import chosen_candidate, compare_candidates
+from bdl_assets.tabular.fold_fits import FoldEnsembles, ModelFit, train_ensembles
+from bdl_assets.tabular.model import MixtureModel, Support
+from bdl_assets.tabular.selection import Choice, choose
 from bdl_assets.work.runner import Runner
 
 
-class SearchResult(NamedTuple):
-    candidates: pd.DataFrame  # the rows of the table `candidates`
-    cv: CVResult
+@dataclass(frozen=True, kw_only=True)
+class SearchResult:
+    choice: Choice
+    model: MixtureModel
+    fits: list[ModelFit]  # the stored fits behind the model and its calibration
+    validated: dict[int, CrossValidated]  # the model's candidates, by their place in the choice
 
 
 def train_candidates(study: ModelStudy, layout: Layout, runner: Runner) -> None:
-    """Do the work of the assets `networks` and `ensembles`, for a caller without Dagster."""
-    method, sizes = study.method, dict.fromkeys(study.architectures, study.ensemble_sizes)
-    # These two do their work as they are iterated.
-    deque(fit_architectures(study, method, study.architectures, layout, runner), maxlen=0)
-    deque(score_ensembles(study, method, sizes, layout, runner), maxlen=0)
+    """Do the work of the asset `networks`, for a caller without Dagster."""
+    deque(fit_architectures(study, study.method, study.architectures, layout, runner), maxlen=0)
 
 
 def fit_model(
     study: ModelStudy, layout: Layout, runner: Runner, advance: Advance = ignore_progress
 ) -> SearchResult:
-    """Choose among the candidates that are scored, and train that one's ensemble on every fold.
+    """Choose a mixture of the trained candidates, give it more members, and calibrate it.
 
     Every fit is stored under `layout`, and none that is there is trained again.
     """
-    candidates = compare_candidates(study, layout)
-    variant, architecture = chosen_candidate(study, candidates)
-    cv = fit_cv_ensemble(study, variant, architecture, layout, runner, advance)
-    return SearchResult(candidates, cv)
+    choice, rows, table = choose(study, layout, runner.engine), study.rows, study.table
+    places = [int(place) for place in choice.ranking if choice.shares[place]]
+    shares = choice.shares[places]
+    ensembles = [
+        FoldEnsembles(
+            study=study,
+            layout=layout,
+            candidate=choice.candidates[place],
+            members=choice.candidates[place].config.members_at(choice.shares[place], study.budget),
+            searched=choice.searched[place].weights if choice.searched else None,
+        )
+        for place in places
+    ]
+    saved, in_time = ensembles, rows.folding.by == "time"
+    if in_time:  # no fold's networks have seen the latest rows
+        saved = [replace(each, all_rows=True, searched=None) for each in ensembles]
+    calibrating = ensembles if in_time else []
+    train_ensembles([*calibrating, *saved], runner, advance)
+
+    validated = [
+        CrossValidated(study, each.candidate, each.weights(), runner.engine) for each in ensembles
+    ]
+    mixture = Quantiles.average([each.of_sample for each in validated], shares)
+    masses = rows.masses(rows.sample)
+    model = MixtureModel(
+        target=table.target,
+        offered=table.offered,
+        encoding=table.encoding,
+        decimal=table.decimal,
+        na=table.na,
+        components=tuple(
+            each.component(float(share), final.weights())
+            for each, share, final in zip(validated, shares, saved, strict=True)
+        ),
+        calibration=MixtureCalibration.fit(mixture, rows.y[rows.sample], masses),
+        calibrated_on=Support(
+            float(np.round(masses.sum(), 6)), "groups" if rows.folding.by == "group" else "rows"
+        ),
+    )
+    fits = [fit for each in calibrating for fit in each.describe(saved=False)]
+    fits += [fit for each in saved for fit in each.describe(saved=True)]
+    by_place = dict(zip(places, validated, strict=True))
+    return SearchResult(choice=choice, model=model, fits=fits, validated=by_place)

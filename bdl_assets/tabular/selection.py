@@ -1,6 +1,7 @@
-"""Choosing among the candidates of a search. Validation folds choose, and test folds report."""
+"""Choosing among the candidates of a search, by rows that their networks did not see."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,25 +10,49 @@ import pandas as pd
 from bdl_assets.core.arrays import Array
 from bdl_assets.core.errors import InputError
 from bdl_assets.nets.architecture import Architecture
+from bdl_assets.nets.engine import Engine
 from bdl_assets.stats.bounds import ALPHA, Differences
+from bdl_assets.store.fits import read_arrays, stored_fits
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.scores import read_scores
-from bdl_assets.study.cells import Variant
-from bdl_assets.tabular.definition import ModelStudy
+from bdl_assets.tabular.cross_validation import CrossValidated
+from bdl_assets.tabular.definition import Candidate, ModelStudy, RecipeSearch
+from bdl_assets.tabular.mixture import Forecasts
+from bdl_assets.work.recipes import halves
 
 TIE_MARGIN = 0.05  # tighter than a sweep's margin, since this one model is all that the user gets
 _SPLITS = ("validation", "test")
 _CHEAPEST_FIRST = ["parameters", "steps", "width", "depth", "variant"]
+_NONE_LEFT = "No candidate was scored on every fold: all diverged, or none is trained."
 
 
-@np.errstate(over="ignore")  # an infinite loss rules its candidate out
-def selection_loss(l1: Array, nll: Array) -> Array:
-    """The loss by which candidates are compared. Its NLL scores how well the noise is learnt.
+@dataclass(frozen=True, kw_only=True)
+class Choice:
+    candidates: list[Candidate]
+    table: pd.DataFrame  # their rows of `candidates`, in the same order
+    used_for_selection: Array  # [row]: whether the choice that predicts it has seen its target
+    # Only a search of recipes has predictions of every held-out row, by each candidate.
+    searched: list[CrossValidated] | None = None
+    forecasts: Forecasts | None = None  # of `ModelRows.sample`
 
-    NLL weighs little because a candidate is one network, which is overconfident in a way that the
-    final ensemble is not.
-    """
-    return l1**0.8 * np.exp(0.2 * nll)
+    @property
+    def shares(self) -> Array:
+        return self.table["share"].to_numpy()
+
+    @property
+    def ranking(self) -> Array:
+        """The candidates' places, the main one first."""
+        return np.lexsort([self.table["validation_loss"], -self.shares])
+
+    def shares_without(self, allowed: Array) -> Array:
+        """The shares that only these rows of the sample would choose."""
+        return self.forecasts.take(allowed).shares() if self.forecasts else self.shares
+
+
+def choose(study: ModelStudy, layout: Layout, engine: Engine) -> Choice:
+    if isinstance(study, RecipeSearch):
+        return _mix_recipes(study, layout, engine)
+    return _pick_from_grid(study, layout)
 
 
 def ties_with_best(errors: Array, margin: float) -> tuple[Array, Array]:
@@ -40,27 +65,88 @@ def ties_with_best(errors: Array, margin: float) -> tuple[Array, Array]:
     return np.expm1(excess.mean), (excess.upper(ALPHA) < np.log1p(margin)) | (excess.mean == 0)
 
 
-def compare_candidates(study: ModelStudy, layout: Layout) -> pd.DataFrame:
-    """The rows of `candidates`, the cheapest first, from the stored scores of the search."""
+def _mix_recipes(study: RecipeSearch, layout: Layout, engine: Engine) -> Choice:
+    searched, rows = list(_trained_recipes(study, layout, engine)), study.rows
+    if not searched:
+        raise InputError(_NONE_LEFT)
+    predictions, folds = [each.of_sample for each in searched], rows.folds[rows.sample]
+    forecasts = Forecasts.of(predictions, rows.y[rows.sample], rows.weights[rows.sample])
+    by_fold = [forecasts.take(folds == fold).losses() for fold in np.unique(folds)]
+    tests = [halves(np.flatnonzero(rows.folds == fold))["test"] for fold in np.unique(folds)]
+    losses, shares = forecasts.losses().clip(1e-300), forecasts.shares()
+    table = pd.DataFrame(_described(study, each.candidate) for each in searched).assign(
+        validation_loss=losses,
+        test_loss=forecasts.take(np.isin(rows.sample, np.concatenate(tests))).losses(),
+        excess=losses / losses.min() - 1,
+        tied=ties_with_best(np.array(by_fold), TIE_MARGIN)[1] | (losses == losses.min()),
+        chosen=np.arange(len(shares)) == np.lexsort([losses, -shares])[0],
+        share=shares,
+    )
+    return Choice(
+        candidates=[each.candidate for each in searched],
+        table=table,
+        used_for_selection=np.zeros(len(rows), bool),  # each fold gets the others' choice
+        searched=searched,
+        forecasts=forecasts,
+    )
+
+
+def _trained_recipes(
+    study: RecipeSearch, layout: Layout, engine: Engine
+) -> Iterator[CrossValidated]:
+    for design, candidate in zip(study.designs, study.candidates, strict=True):
+        stored = stored_fits(layout, study.method, candidate.architecture.key)
+        cells = study.cells_in(design, study.method, candidate.architecture)
+        fits = [stored[cell.fit_id] for cell in cells if cell.fit_id in stored]
+        if len(fits) == len(cells) and all(fit.status != "diverged" for fit in fits):
+            yield CrossValidated(study, candidate, read_arrays(fits)["weights"], engine)
+
+
+def _described(study: ModelStudy, candidate: Candidate) -> dict[str, Any]:
+    return {
+        "variant": candidate.variant.name,
+        "width": candidate.architecture.width,
+        "depth": candidate.architecture.depth,
+        "steps": candidate.variant.training.steps,
+        "parameters": study.predictor(candidate).network.parameters,
+    }
+
+
+@np.errstate(over="ignore")  # an infinite loss rules its candidate out
+def grid_loss(l1: Array, nll: Array) -> Array:
+    """The loss by which a grid's candidates are compared. Its NLL scores the learnt noise.
+
+    NLL weighs little because a candidate is one network, which is overconfident in a way that the
+    final ensemble is not.
+    """
+    return l1**0.8 * np.exp(0.2 * nll)
+
+
+def _pick_from_grid(study: ModelStudy, layout: Layout) -> Choice:
+    """The cheapest candidate that is tied with the best on the validation folds."""
     scores = pd.DataFrame(_scores(study, layout))
-    scores["loss"] = selection_loss(scores["l1"], scores["nll"])
+    scores["loss"] = grid_loss(scores["l1"], scores["nll"])
     scores["loss"] = scores["loss"].replace(np.inf, np.nan)
     losses = scores.pivot(index=_CHEAPEST_FIRST, columns=["split", "replicate"], values="loss")
     losses = losses[losses["validation"].notna().all(axis=1)]
     if losses.empty:
-        raise InputError("No candidate was scored on every fold: all diverged, or none is trained.")
+        raise InputError(_NONE_LEFT)
     table = losses.index.to_frame(index=False)
     for split in _SPLITS:
         table[f"{split}_loss"] = np.exp(np.log(losses[split].clip(1e-300)).mean(axis=1)).to_numpy()
     table["excess"], table["tied"] = ties_with_best(losses["validation"].to_numpy().T, TIE_MARGIN)
     table["chosen"] = table.index == table["tied"].idxmax()
-    return table
-
-
-def chosen_candidate(study: ModelStudy, candidates: pd.DataFrame) -> tuple[Variant, Architecture]:
-    [chosen] = candidates[candidates["chosen"]].itertuples()
-    [variant] = (variant for variant in study.variants if variant.name == chosen.variant)
-    return variant, Architecture(chosen.width, chosen.depth)
+    variants = {variant.name: variant for variant in study.variants}
+    splits = (study.table.folding.split(study.seed, number) for number in range(study.replicates))
+    validating = np.any([split["validation"] for split in splits], axis=0)
+    return Choice(
+        candidates=[
+            Candidate(variants[row.variant], Architecture(row.width, row.depth))
+            for row in table.itertuples()
+        ],
+        table=table.assign(share=table["chosen"].astype(float)),
+        used_for_selection=validating[study.rows.positions],
+    )
 
 
 def _scores(study: ModelStudy, layout: Layout) -> Iterator[dict[str, Any]]:

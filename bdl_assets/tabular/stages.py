@@ -25,9 +25,9 @@ from bdl_assets.tabular.definition import ModelStudy
 from bdl_assets.work.runner import Runner
 
 if TYPE_CHECKING:
-    from bdl_assets.tabular.cross_validation import CVResult
+    from bdl_assets.tabular.held_out import HeldOut
 
-VERSION = 5  # raise it when any of the stage's rows change
+VERSION = 6  # raise it when any of the stage's rows change
 _TABLES = ("candidates", "model_fits", "predictions", "coverages", "findings")
 
 
@@ -42,24 +42,25 @@ def _run(context: StageContext[ModelStudy]) -> StageResult:
 
 def _make_model(context: StageContext[ModelStudy]) -> None:
     from bdl_assets.tabular import folder
-    from bdl_assets.tabular.coverage import coverage_table, held_out_predictions
+    from bdl_assets.tabular.coverage import coverage_table
     from bdl_assets.tabular.findings import model_findings
+    from bdl_assets.tabular.held_out import HeldOut
     from bdl_assets.tabular.search import fit_model
 
     study, layout = context.study, context.layout
-    candidates, cv = fit_model(study, layout, context.runner, context.advance)
-    held_out = held_out_predictions(study.table, cv)
-    predictions = _with_baselines(study, cv, held_out)
-    coverages = coverage_table(study.table, held_out)
-    findings = model_findings(study.table, candidates, cv, predictions, coverages)
+    result = fit_model(study, layout, context.runner, context.advance)
+    held_out = HeldOut.of(study.rows, result)
+    predictions = _with_baselines(study, held_out)
+    coverages = coverage_table(study.rows, held_out, result.model.support)
+    findings = model_findings(study.rows, result, predictions, coverages)
     model_fits = pd.DataFrame(
-        asdict(fit) | {"shard": layout.relative(fit.shard)} for fit in cv.fits
+        asdict(fit) | {"shard": layout.relative(fit.shard)} for fit in result.fits
     )
     with context.results() as results:
         _remove_if_damaged(layout.model(study.name))
-        folder.save(cv.model, layout.model(study.name))
+        folder.save(result.model, layout.model(study.name))
         _derived(results).write(
-            candidates,
+            result.choice.table,
             model_fits,
             predictions.rename(columns={"used_for_selection": "chose"}),  # its stored name
             coverages,
@@ -67,13 +68,14 @@ def _make_model(context: StageContext[ModelStudy]) -> None:
         )
 
 
-def _with_baselines(study: ModelStudy, cv: "CVResult", held_out: pd.DataFrame) -> pd.DataFrame:
+def _with_baselines(study: ModelStudy, held_out: "HeldOut") -> pd.DataFrame:
     from bdl_assets.tabular.baselines import baseline_predictions
 
-    baselines = baseline_predictions(study.table, cv.folds, study.seed, Runner("fused", "cpu"))
-    rows = held_out[["row", "fold", "used_for_selection", "y"]]
+    baselines = baseline_predictions(study.rows, study.seed, Runner("fused", "cpu"))
+    rows = held_out.predictions[["row", "fold", "used_for_selection", "weight", "y"]]
     parts = [rows.assign(predictor=name, mean=mean) for name, mean in baselines.items()]
-    return pd.concat([held_out.assign(predictor="model"), *parts], ignore_index=True)
+    parts.insert(0, held_out.predictions.assign(predictor="model"))
+    return pd.concat([part.sort_values("row") for part in parts], ignore_index=True)
 
 
 def _derived(results: Results) -> Derived:
@@ -115,8 +117,7 @@ def _seconds_left(study: ModelStudy, layout: Layout) -> float:
 
 MODEL_STAGE = Stage(
     name="model",
-    description="The chosen candidate, trained on every fold, calibrated and compared with"
-    " baselines.",
+    description="The best mixture of the candidates, calibrated and compared with baselines.",
     tool="scikitlearn",
     run=_run,
     after=[METRICS],

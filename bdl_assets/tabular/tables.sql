@@ -1,21 +1,22 @@
 -- The warehouse's tables for models of tables. The comment after each column is stored with it.
 
--- What a model's search compared: one network of each architecture and training length.
+-- What a model's search compared: each recipe, or each architecture and variant of a grid.
 CREATE TABLE candidates (
     study VARCHAR,          -- The study's name.
-    variant VARCHAR,        -- The combination of swept settings; see settings.
+    variant VARCHAR,        -- The recipe's name, or the combination of swept settings; see settings.
     width INTEGER,          -- Units per hidden layer.
     depth INTEGER,          -- Number of hidden layers.
     steps INTEGER,          -- The training length.
     parameters BIGINT,      -- Weights and biases of one network.
-    validation_loss DOUBLE, -- l1^0.8 × exp(nll)^0.2, as a geometric mean over folds; it alone decides the choice.
-    test_loss DOUBLE,       -- The same on test folds.
+    validation_loss DOUBLE, -- For a recipe, crps^(2/3) × l2^(1/3) on all held-out rows. In a grid, l1^0.8 × exp(nll)^0.2 on the validation folds.
+    test_loss DOUBLE,       -- The same on the replicates' test rows.
     excess DOUBLE,          -- Relative excess of validation_loss over the best candidate's.
     tied BOOLEAN,           -- Whether that excess is shown to be below 5%.
-    chosen BOOLEAN          -- Whether it is the tied one with the fewest parameters, and then steps.
+    chosen BOOLEAN,         -- Whether it is the main one. In a grid, that is the tied one with the fewest parameters, and then steps.
+    share DOUBLE            -- Its weight in the model's mixture.
 );
 
--- The ensembles that were trained for a model after its search: one stored fit for each fold.
+-- The ensembles that were trained for a model after its search: one stored fit for each recipe and fold.
 CREATE TABLE model_fits (
     study VARCHAR,        -- The study's name.
     fit_id VARCHAR,       -- Hash of the table, seed, fold, architecture, training and members.
@@ -24,7 +25,7 @@ CREATE TABLE model_fits (
     members INTEGER,      -- The networks that were trained.
     members_used INTEGER, -- How many of them, from the first, the model or its calibration uses.
     method VARCHAR,       -- The Bayesian method.
-    variant VARCHAR,      -- The combination of swept settings; see settings.
+    variant VARCHAR,      -- The recipe's name, or the combination of swept settings; see settings.
     width INTEGER,        -- Units per hidden layer.
     depth INTEGER,        -- Number of hidden layers.
     key UBIGINT,          -- The random key of its initial weights and batches.
@@ -37,13 +38,15 @@ CREATE TABLE predictions (
     predictor VARCHAR, -- model, linear, polynomial, gaussian_process or gradient_boosting.
     row BIGINT,        -- The table's row, from 1, not counting the header or empty rows.
     fold INTEGER,      -- The fold that holds it out.
-    chose BOOLEAN,     -- Whether it was used for selection, as a validation row of the search.
+    chose BOOLEAN,     -- Whether it helped to choose the model that predicts it, as a validation row of a grid's search.
     y DOUBLE,          -- The target.
     mean DOUBLE,       -- The prediction.
     std DOUBLE,        -- Its standard deviation, with the noise; NULL for a baseline, like the rest.
     lower DOUBLE,      -- The start of the 90% interval, calibrated on the other folds.
     upper DOUBLE,      -- Its end.
-    log_density DOUBLE -- Of the target, under the predictive distribution.
+    log_density DOUBLE, -- Of the target, under the predictive distribution; at a lump, of its probability.
+    crps DOUBLE,       -- Twice the mean pinball loss at the levels 0.05, 0.10 … 0.95.
+    weight DOUBLE      -- The row's weight, with those of its exact copies, scaled to a mean of 1.
 );
 
 -- How often a model's intervals held the out-of-fold target, overall and by region.
@@ -53,8 +56,8 @@ CREATE TABLE coverages (
     split_by VARCHAR, -- The column or quantity that defines the region; NULL for all rows.
     region VARCHAR,   -- Its range or category.
     level DOUBLE,     -- The nominal coverage.
-    n BIGINT,         -- Rows in the region.
-    coverage DOUBLE,  -- The share of those rows whose interval held the target.
+    n BIGINT,         -- Rows in the region; with weights, their effective number.
+    coverage DOUBLE,  -- The weighted share of those rows whose interval held the target.
     band_low DOUBLE,  -- The start of the binomial band that holds 95% of results at the nominal coverage.
     band_high DOUBLE  -- Its end.
 );

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import singledispatch
 from typing import Any
 
 import numpy as np
@@ -43,8 +44,15 @@ class Fitted:
     seconds: float  # without start-up, such as compiling kernels
 
 
+@singledispatch
+def fit_batch(task: object, engine: Engine) -> Fitted:
+    """Each type of task registers the function that fits it."""
+    raise TypeError(f"Nothing is registered to fit a {type(task).__name__}.")
+
+
+@fit_batch.register
 @np.errstate(all="ignore")  # divergence is reported as a status
-def fit_batch(task: FitTask, engine: Engine) -> Fitted:
+def _fit_by_method(task: FitTask, engine: Engine) -> Fitted:
     method, likelihood = METHODS[task.method], task.likelihood
     if likelihood.classifies and not method.CAPABILITIES.classifies:
         raise InputError(f"The method {task.method} cannot classify. Use another method.")

@@ -1,6 +1,7 @@
 """Scoring one batch of fits at several ensemble sizes."""
 
 from dataclasses import dataclass
+from functools import singledispatch
 
 import numpy as np
 
@@ -29,8 +30,15 @@ class ScoreTask:
     polynomials: Array | None = None  # the true signals at order.NODES, [fit, node]
 
 
+@singledispatch
+def score_batch(task: object, engine: Engine) -> Scores:
+    """Each type of task registers the function that scores it."""
+    raise TypeError(f"Nothing is registered to score a {type(task).__name__}.")
+
+
+@score_batch.register
 @np.errstate(all="ignore")  # a diverged fit has non-finite scores
-def score_batch(task: ScoreTask, engine: Engine) -> Scores:
+def _score_by_method(task: ScoreTask, engine: Engine) -> Scores:
     points = sum(len(split.y) for split in scored_splits(task.datasets[0]).values())
     step = max(1, _CHUNK_VALUES // (points * task.sizes[-1]))
     score = _score_classification if task.fit.likelihood.classifies else _score_regression

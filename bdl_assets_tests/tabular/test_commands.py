@@ -1,11 +1,8 @@
 """From a file to a model and its predictions, with a smaller search than the real one."""
 
 import io
-import json
 import re
 import shutil
-import zlib
-from base64 import b64decode
 from contextlib import chdir
 from pathlib import Path
 
@@ -20,14 +17,15 @@ import bdl_assets
 from bdl_assets.cli import main
 from bdl_assets.core.formatting import escape_formula
 from bdl_assets.library import known_studies
+from bdl_assets.pipeline.reproduction import reproduce
 from bdl_assets.reporting.figure import literal
 from bdl_assets.reporting.reader import Reader
-from bdl_assets.reporting.wording import model_name
 from bdl_assets.store.layout import Layout
 from bdl_assets.tables.notes import placeholder_warnings, total_warnings
-from bdl_assets.tabular import design, fold_fits
+from bdl_assets.tabular import fold_fits, recipes
 from bdl_assets.tabular.folder import load
 from bdl_assets.tabular.kind import MODELS
+from bdl_assets.work.runner import Runner
 from bdl_assets_tests.studies import BRIEF, OF_A_MODEL, rows
 
 AWKWARD = "<b>$x^{'=1"
@@ -42,8 +40,9 @@ def bdl(*arguments, code=0):
 @pytest.fixture(scope="module", autouse=True)
 def folder(tmp_path_factory):
     with chdir(tmp_path_factory.mktemp("tables")), pytest.MonkeyPatch.context() as patch:
-        for name, values in (("WIDTHS", (4, 16)), ("DEPTHS", (2,)), ("STEPS", (10, 500))):
-            patch.setattr(design, name, values)
+        few = {name: recipes.RECIPES[name] for name in ("smooth", "brief_histogram")}
+        few["untrained"] = recipes.RECIPES["shallow"] | {"steps": 1}
+        patch.setattr(recipes, "RECIPES", few)
         yield
 
 
@@ -63,14 +62,20 @@ def figure_data(figure, query):
     return pd.read_csv(Layout.at().figures(study_name()) / f"{figure}.{query}.csv")
 
 
-def saved_weights(warehouse):
-    """The networks that `model_fits` says are in the model, read from their shards."""
-    fits = rows(warehouse, "SELECT shard, members_used FROM model_fits WHERE saved ORDER BY fold")
-    return np.stack(
-        [
-            safetensors.numpy.load_file(Path(warehouse, shard))["weights"][0, :members]
-            for shard, members in fits
-        ]
+def assert_stored_in(warehouse, model):
+    """The model's networks are those that `model_fits` lists as saved, read from their shards."""
+    fits = rows(
+        warehouse,
+        "SELECT variant, list(shard ORDER BY fold) FROM model_fits WHERE saved GROUP BY 1",
+    )
+    stored = {
+        name: np.concatenate(
+            [safetensors.numpy.load_file(Path(warehouse, shard))["weights"] for shard in shards]
+        )
+        for name, shards in fits
+    }
+    np.testing.assert_equal(
+        {each.name: each.weights for each in load(Path(model)).components}, stored
     )
 
 
@@ -86,8 +91,8 @@ def test_the_command_and_the_estimator_make_one_model(fitted):
 
 
 def test_the_search_and_the_scores_are_in_the_warehouse(fitted):
-    assert rows("warehouse", "SELECT count(*) FROM fits") == [(2 * 2 * 2 * 5,)]
-    assert rows("warehouse", "SELECT steps FROM candidates WHERE chosen") == [(500,)]
+    assert rows("warehouse", "SELECT count(*) FROM fits") == [(3 * 10,)]
+    assert rows("warehouse", "SELECT variant FROM candidates WHERE chosen") == [("smooth",)]
     [(coverage, count)] = rows(
         "warehouse",
         "SELECT avg((y BETWEEN lower AND upper)::INT), count(*) FROM predictions WHERE predictor ="
@@ -96,39 +101,43 @@ def test_the_search_and_the_scores_are_in_the_warehouse(fitted):
     assert count == 400 and f"held {coverage:.1%} of 400" in fitted
     name = study_name()
     assert "0 trained now" in bdl("run", name).stdout
-    assert "Fits (40)" in bdl("lineage", name, "search").stdout
+    assert "Fits (30)" in bdl("lineage", name, "search").stdout
 
 
 def test_the_saved_model_s_weights_are_those_of_its_stored_fits(fitted):
-    np.testing.assert_array_equal(load(Path("my model")).weights, saved_weights("warehouse"))
-    assert rows("warehouse", "SELECT count(DISTINCT fit_id), bool_and(saved) FROM model_fits") == [
-        (10, True)
-    ]
+    assert_stored_in("warehouse", "my model")
+    shares = {each.name: each.share for each in load(Path("my model")).components}
+    assert (
+        dict(rows("warehouse", "SELECT variant, share FROM candidates WHERE share > 0")) == shares
+    )
     assert rows("warehouse", "FROM fits SEMI JOIN model_fits USING (fit_id)") == []
 
 
 @pytest.mark.parametrize("figure", ["coverage", "residuals"])
 def test_lineage_lists_the_fits_of_the_model_with_their_keys_and_shards(fitted, figure):
     printed = bdl("lineage", study_name(), figure).stdout
-    assert "Fits (40)" in printed and "Fits of the model (10)" in printed
+    fits = 10 * len(load(Path("my model")).components)
+    assert "Fits (30)" in printed and f"Fits of the model ({fits})" in printed
     for fit_id, shard in rows("warehouse", "SELECT fit_id, shard FROM model_fits"):
         assert fit_id in printed and shard in printed
 
 
 def test_only_a_fold_whose_fit_is_lost_is_trained_again(fitted, monkeypatch):
-    trained, train_fold = [], fold_fits.train_fold
+    trained, train_fold = [], fold_fits.train_recipe
 
     def counting(task, engine):
-        trained.append(task.key)
+        trained.append(task.folds[0].key)
         return train_fold(task, engine)
 
-    monkeypatch.setattr(fold_fits, "train_fold", counting)
-    [(key, shard)] = rows("warehouse", "SELECT key, shard FROM model_fits WHERE fold = 3")
+    monkeypatch.setattr(fold_fits, "train_recipe", counting)
+    [(key, shard)] = rows(
+        "warehouse", "SELECT key, shard FROM model_fits WHERE fold = 3 AND variant = 'smooth'"
+    )
     bdl("gc", "--delete")  # which must keep them all
     Path("warehouse", shard).unlink()
     bdl("run", study_name())
     assert trained == [key]
-    np.testing.assert_array_equal(load(Path("my model")).weights, saved_weights("warehouse"))
+    assert_stored_in("warehouse", "my model")
 
 
 @pytest.mark.parametrize("name", OF_A_MODEL)
@@ -163,27 +172,51 @@ def test_the_figures_show_the_table_s_targets_and_the_errors_made_on_them(fitted
     assert set(coverages.groupby("split_by")["n"].sum()) == {400}
 
     candidates = figure_data("search", "candidates")
-    assert len(candidates) == 8
-    assert set(candidates["parameters"]) == {62, 434}  # 7 inputs, two layers of 4 or 16, 2 outputs
+    assert len(candidates) == 3 and candidates["share"].sum() == pytest.approx(1)
     [chosen] = candidates[candidates["chosen"]].itertuples()
-    assert chosen.width == load(Path("my model")).network.width
+    assert chosen.parameters == 2434  # 7 inputs, three layers of 32, and 2 outputs
 
 
-def test_the_explorer_ranks_the_chosen_candidate_highest(fitted):
-    page = Path("my model/report.html").read_text()
-    data = json.loads(re.search(r'id="explorer-data">(.*?)</script>', page)[1])
-    [(variant, width)] = rows("warehouse", "SELECT variant, width FROM candidates WHERE chosen")
-    high, low = np.frombuffer(zlib.decompress(b64decode(data["fits"]["rank"])), "u1").reshape(2, -1)
-    ranks = (256 * high.astype(int) + low).reshape(len(data["models"]), len(data["widths"]))
-    model, column = np.unravel_index(ranks.argmax(), ranks.shape)
-    assert (data["models"][model], data["widths"][column]) == (
-        model_name("deep_ensemble", variant),
-        width,
+def test_quantiles_and_exceedances_are_added_as_columns(fitted):
+    options = ["--quantile=0.05", "--quantile=0.5", "--above=100", "--above=-2.5"]
+    table = pd.read_csv(io.StringIO(bdl("predict", "my model", "pumps.csv", *options).stdout))
+    assert list(table)[-4:] == ["q0.05", "q0.5", "p_above_100", "p_above_-2.5"]
+    np.testing.assert_allclose(table["q0.05"], table["lower"])
+    assert ((table["p_above_100"] > 0.5) == (table["q0.5"] > 100)).all()
+    below = bdl_assets.load_model("my model").predict_cdf(pd.read_csv("pumps.csv"), [100, -2.5])
+    np.testing.assert_allclose(table.iloc[:, -2:], 1 - below, atol=1e-12)
+
+
+def test_the_recipes_are_scored_as_any_study_s_fits_and_reproduce(fitted):
+    [(held, crps)] = rows(
+        "warehouse",
+        """SELECT avg(value) FILTER (metric = 'coverage_90'), avg(value) FILTER (metric = 'crps')
+        FROM scores WHERE variant = 'smooth' AND split = 'test'""",
     )
+    [(model_crps,)] = rows("warehouse", "SELECT avg(crps) FROM predictions")
+    assert held == pytest.approx(0.9, abs=0.07) and crps == pytest.approx(model_crps, rel=0.3)
+    study = known_studies(Layout.at())[0][study_name()]
+    assert reproduce(study, Layout.at(), Runner("fused"), 3, "").summary.startswith("3 of 3")
+
+
+def test_weights_groups_and_the_budget_reach_the_report(fitted):
+    table = pd.read_csv("pumps.csv")[:120]
+    table.assign(site=table.index % 4, hours=table.index % 3).to_csv("sites.csv", index=False)
+    options = ["--group=site", "--weight=hours", "--budget=0.1", "--warehouse=w4"]
+    printed = bdl("fit", "sites.csv", "--target=power", "--out=sites", *options).stdout
+    assert "groups support no level above" in printed and "40 with a weight of 0" in printed
+    [(rmse, weights)] = rows(
+        "w4",
+        "SELECT weighted_avg((y - mean) ** 2, weight) ** 0.5, list_sort(list(DISTINCT weight))"
+        " FROM predictions WHERE predictor = 'model'",
+    )
+    assert f"{rmse:#.3g}" in printed and weights == pytest.approx([2 / 3, 4 / 3])
+    assert rows("w4", "SELECT max(steps) FROM candidates") == [(19,)]
+    assert "Too few groups" in bdl("predict", "sites", "sites.csv", code=2).stderr
 
 
 def test_the_answer_names_the_saved_model_and_its_error_on_untouched_rows(fitted):
-    folds, members, _ = (model := load(Path("my model"))).weights.shape
+    folds, members, _ = load(Path("my model")).components[0].weights.shape
     [(rmse,)] = rows(
         "warehouse",
         "SELECT avg((y - mean) ** 2) ** 0.5 FROM predictions WHERE predictor='model' AND NOT chose",
@@ -191,10 +224,10 @@ def test_the_answer_names_the_saved_model_and_its_error_on_untouched_rows(fitted
     with bdl_assets.connect() as connection:
         answer = MODELS.answer(Reader(connection, study_name()))
     assert answer.headline.startswith(
-        f"Built width {model.network.width} and depth 2, with {members} members for each of {folds}"
+        f"Built width 32 and depth 3, with {members} members for each of {folds}"
     )
     assert f"{rmse:#.3g}" in answer.headline and answer.figure in OF_A_MODEL
-    assert answer.notes[-1].endswith("longest trained.") and "deepest" not in answer.notes[-1]
+    assert "longest trained" in answer.notes[-1]
 
 
 def answer_after(change, folder):
@@ -245,9 +278,9 @@ def test_a_baseline_that_wins_is_reported_first_and_time_splits_forward():
     arguments = ["--target=y", "--time=t", "--drop=t", "--out=line", "--warehouse=w2"]
     assert "A baseline wins" in bdl("fit", "line.parquet", *arguments).stdout.splitlines()[0]
     assert rows("w2", "SELECT min(row), count(DISTINCT predictor) FROM predictions") == [(31, 5)]
-    roles = rows("w2", "SELECT saved, count(DISTINCT fit_id) FROM model_fits GROUP BY 1 ORDER BY 1")
+    roles = rows("w2", "SELECT saved, count(DISTINCT fold) FROM model_fits GROUP BY 1 ORDER BY 1")
     assert roles == [(False, 10), (True, 10)]
-    np.testing.assert_array_equal(load(Path("line")).weights, saved_weights("w2"))
+    assert_stored_in("w2", "line")
 
 
 @pytest.mark.parametrize(
@@ -259,6 +292,9 @@ def test_a_baseline_that_wins_is_reported_first_and_time_splits_forward():
         (["predict", "my model", "pumps.csv", "--level", "0.999"], "Too few rows"),
         (["predict", "my model", "pumps.csv", "--no-header"], "'kind' is not a column"),
         (["predict", "warehouse", "pumps.csv"], "not a saved model"),
+        (["predict", "my model", "pumps.csv", "--quantile", "95"], "level is 95"),
+        (["fit", "pumps.csv", "--target=power", "--out=new", "--budget=nan"], "--budget is nan"),
+        (["fit", "pumps.csv", "--target=power", "--out=new", "--weight=kind"], "hold numbers"),
         (["example"], "exists already"),
     ],
 )
@@ -296,4 +332,4 @@ def test_lineage_reads_a_database_that_has_no_table_of_the_model_s_fits(fitted, 
     with duckdb.connect(tmp_path / "bdl.duckdb") as connection:
         connection.execute("DROP TABLE model_fits")
         [(name,)] = connection.sql("SELECT study FROM studies WHERE study ^@ 'fit-my'").fetchall()
-    assert "Fits (40)" in bdl("lineage", name, "coverage", "--warehouse", str(tmp_path)).stdout
+    assert "Fits (30)" in bdl("lineage", name, "coverage", "--warehouse", str(tmp_path)).stdout

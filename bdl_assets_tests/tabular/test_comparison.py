@@ -20,7 +20,7 @@ def compared(selected_folds=5, **errors):
     ]
     predictions = pd.DataFrame(rows, columns=["predictor", "fold", "used_for_selection", "mean"])
     predictions["used_for_selection"] |= predictions["fold"] >= 10 - selected_folds
-    return BaselineComparison.of(fold_errors(predictions.assign(y=0.0)))
+    return BaselineComparison.of(fold_errors(predictions.assign(y=0.0, weight=1.0)))
 
 
 @pytest.mark.parametrize(

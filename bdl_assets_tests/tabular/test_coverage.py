@@ -1,26 +1,45 @@
-from types import SimpleNamespace
-
 import numpy as np
 import pandas as pd
+import pytest
 
 from bdl_assets.reporting import canvas
+from bdl_assets.store.layout import Layout
 from bdl_assets.tables.options import Reading, Roles
 from bdl_assets.tables.table import prepare
+from bdl_assets.tabular.baselines import baseline_predictions
 from bdl_assets.tabular.coverage import coverage_table, repeated_rows
 from bdl_assets.tabular.coverage_check import CoverageCheck
+from bdl_assets.tabular.design import search_study
 from bdl_assets.tabular.figures.coverage import draw
+from bdl_assets.tabular.held_out import HeldOut
+from bdl_assets.tabular.rows import ModelRows
+from bdl_assets.tabular.search import fit_model, train_candidates
+from bdl_assets.work.runner import Runner
 
-rng = np.random.default_rng(0)
+RUNNER = Runner("fused", "cpu")
 
 
-def test_growing_noise_shows_as_lost_coverage_when_folds_run_forward():
-    t = np.arange(2000)
-    frame = pd.DataFrame({"t": t, "y": rng.normal(size=2000) * np.exp(t / 300)})
-    table = prepare(frame, Reading(), Roles("y", time="t"))
-    rows = pd.DataFrame({"row": table.rows, "fold": table.folding.folds(0), "y": table.y})
-    found = coverage_table(table, rows[rows["fold"] >= 0].assign(mean=0.0, std=1.0))
+def test_growing_noise_shows_as_lost_coverage_when_folds_run_forward(tmp_path):
+    rng, t = np.random.default_rng(0), np.arange(2000)
+    frame = pd.DataFrame({"t": t, "x": rng.random(2000), "y": rng.normal(size=2000) * 1.003**t})
+    table = prepare(frame, Reading(), Roles("y", drop=("t",), time="t"))
+    study = search_study(table, name="t", title="", seed=0, data={"file": "t"}, budget=0.01)
+    train_candidates(study, Layout(tmp_path), RUNNER)
+    result = fit_model(study, Layout(tmp_path), RUNNER)
+    found = coverage_table(study.rows, HeldOut.of(study.rows, result), result.model.support)
     [overall] = found[found["split_by"].isna() & (found["level"] == 0.9)].itertuples()
-    assert overall.coverage < 0.75 < overall.band_low
+    assert overall.coverage < 0.85 < overall.band_low
+
+
+def test_every_baseline_follows_the_rows_that_weigh():
+    rng, heavy = np.random.default_rng(0), np.arange(120) % 2 == 0
+    x = rng.uniform(-1, 1, 120)
+    y = np.where(heavy, x, 2 - x) + rng.normal(0, 0.1, 120)
+    frame = pd.DataFrame({"x": x, "y": y, "w": np.where(heavy, 1, 1e-4)})
+    rows = ModelRows.of(prepare(frame, Reading(), Roles("y", weight="w")), seed=0)
+    found = baseline_predictions(rows, 0, RUNNER)
+    errors = {name: np.abs(means - rows.inputs[:, 0]).mean() for name, means in found.items()}
+    assert errors == pytest.approx(dict.fromkeys(found, 0), abs=0.2) and len(errors) == 4
 
 
 def test_the_figure_marks_the_regions_that_fall_short_and_not_all_below_their_band():
@@ -34,5 +53,5 @@ def test_the_figure_marks_the_regions_that_fall_short_and_not_all_below_their_ba
 
 
 def test_only_repeats_across_folds_are_counted():
-    table = SimpleNamespace(x=np.array([[1], [1], [2], [2], [3], [3]]), y=[0, 0, 0, 1, 0, 0])
-    assert repeated_rows(table, np.array([0, 1, 0, 1, 2, 2])) == (4, 2)
+    inputs, y = np.array([[1], [1], [2], [2], [3], [3]]), np.array([0, 0, 0, 1, 0, 0])
+    assert repeated_rows(inputs, y, np.array([0, 1, 0, 1, 2, 2])) == (4, 2)

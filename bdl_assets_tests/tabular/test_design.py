@@ -11,7 +11,9 @@ from hypothesis import strategies as st
 
 from bdl_assets.core.errors import InputError
 from bdl_assets.kinds import parse_study
+from bdl_assets.pipeline.score import score_ensembles
 from bdl_assets.pipeline.stage import StageContext
+from bdl_assets.pipeline.stages import draw_figure
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.registration import register
 from bdl_assets.tables.options import Reading, Roles
@@ -29,6 +31,7 @@ AWKWARD = st.text(
 STUDY = """
 name = "mine"
 model = true
+replicates = 5
 [[data]]
 signal = "table"
 file = "rows.csv"
@@ -86,6 +89,21 @@ def test_a_study_that_cannot_make_a_model_says_what_it_needs(tmp_path, old, new,
         parse_study(STUDY.replace(old, new), path=path)
 
 
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (f"budget = 2{STUDY}", "budget is for a model without a"),
+        (STUDY.replace('"y"', '"y"\nweight = "a"'), "weight needs model = true, and no"),
+        (STUDY.replace("[grid]\nwidths = 4\ndepths = 1", ""), "training needs a .grid."),
+        ("budget = 0" + STUDY.partition("[grid]")[0], "budget = 0 is not allowed"),
+    ],
+)
+def test_a_setting_of_the_other_search_is_refused(tmp_path, text, message):
+    FRAME.to_csv(tmp_path / "rows.csv", index=False)
+    with pytest.raises(InputError, match=message):
+        parse_study(text, path=tmp_path / "mine.toml")
+
+
 def test_the_model_stage_makes_a_model_of_the_scored_candidates(tmp_path):
     FRAME.to_csv(tmp_path / "rows.csv", index=False)
     text = STUDY.replace("[training]", "ensemble_sizes = 1\n[training]\nsteps = 20") + "members = 1"
@@ -94,10 +112,17 @@ def test_the_model_stage_makes_a_model_of_the_scored_candidates(tmp_path):
     assert MODEL_STAGE.seconds_left(context.study, layout) > 0
     with pytest.raises(ValueError, match="No candidate was scored"):
         MODEL_STAGE.run(context)
-    train_candidates(context.study, layout, context.runner)
+    study = context.study
+    train_candidates(study, layout, context.runner)
+    list(
+        score_ensembles(study, study.method, {study.architectures[0]: [1]}, layout, context.runner)
+    )
     MODEL_STAGE.run(context)
     assert MODEL_STAGE.seconds_left(context.study, layout) == 0
     with context.results() as results:
         assert results.query("FROM missing WHERE study = $study").empty
-        overview = context.study.kind.overview(results.reader)
+        overview = study.kind.overview(results.reader)
+        assert study.kind.answer(results.reader).headline.startswith("Built width 4 and depth 1")
+        assert results.query("FROM predictions WHERE study = $study")["chose"].mean() == 0.5
+        assert b"PNG" in draw_figure(results, study.kind.figures(study)[-1])[0].read_bytes()[:8]
     assert overview.results["Model"].endswith("0 networks of width 4 and depth 1")

@@ -13,12 +13,7 @@ import pytest
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import bdl_assets
-from bdl_assets.inference import members
-from bdl_assets.inference.method import Problems
-from bdl_assets.inference.settings import Training
-from bdl_assets.nets.fused import FusedEngine
-from bdl_assets.tabular import design
-from bdl_assets.work.folds import FoldTask, train_fold
+from bdl_assets.tabular import recipes
 
 rng = np.random.default_rng(0)
 
@@ -40,8 +35,8 @@ def model():
 
 @parametrize_with_checks([bdl_assets.BayesianRegressor(budget=0.2)])
 def test_it_passes_the_checks_of_scikit_learn(estimator, check, monkeypatch):
-    for name, values in (("WIDTHS", (8,)), ("DEPTHS", (1,)), ("STEPS", (2000,))):
-        monkeypatch.setattr(design, name, values)  # the checks fit about a hundred times
+    # The checks fit about a hundred times.
+    monkeypatch.setattr(recipes, "RECIPES", {"one": recipes.RECIPES["shallow"] | {"steps": 2000}})
     check(estimator)
 
 
@@ -97,10 +92,10 @@ def test_a_saved_model_predicts_the_same_and_replaces_only_a_model(model, tmp_pa
         ("*.json", lambda b: b[:-9], "damaged: model.json"),
         (
             "*.json",
-            lambda b: json.dumps(json.loads(b) | {"y_std": 2}).encode(),
+            lambda b: json.dumps(json.loads(b) | {"target": "x"}).encode(),
             "damaged: model.json",
         ),
-        ("*.json", lambda b: b.replace(b'"format": 1', b'"format": 9'), "has format 9"),
+        ("*.json", lambda b: b.replace(b'"format": 2', b'"format": 9'), "has format 9"),
         ("*.safetensors", lambda b: b[:99], "cut short"),
         ("*.safetensors", lambda b: b[:-1] + bytes([b[-1] ^ 1]), "safetensors was changed"),
     ],
@@ -137,7 +132,7 @@ def test_a_pickle_holds_the_saved_files_and_names_only_the_public_class(model, t
 
 
 def test_a_pickle_of_a_newer_format_is_refused(model):
-    newer = pickle.dumps(model).replace(b'"format": 1', b'"format": 9')
+    newer = pickle.dumps(model).replace(b'"format": 2', b'"format": 9')
     with pytest.raises(ValueError, match=r"this pickle has format 9.*Upgrade bdl-assets"):
         pickle.loads(newer)
 
@@ -165,19 +160,3 @@ def test_groups_keep_a_subject_s_offset_from_narrowing_the_intervals():
         np.ptp(honest.predict_interval(x), axis=1).mean()
         > 3 * np.ptp(leaky.predict_interval(x), axis=1).mean()
     )
-
-
-def test_a_member_that_diverges_is_trained_again_and_the_others_are_kept():
-    x = np.linspace(-1.7, 1.7, 200, dtype=np.float32)[None, :, None]
-    training = Training(steps=300, learning_rate=0.6, noise_model="input_dependent")
-    problems = Problems(
-        training.network(16, 3, 1), training.likelihood(), training, None, x, x[..., 0]
-    )
-    engine = FusedEngine()
-    first = members.train(problems, np.array([0], np.uint64), engine, 16)[0]
-    finite = np.isfinite(first).all(axis=1)
-    assert 0 < finite.sum() < 16
-    fitted = train_fold(FoldTask(problems, 0, 16), engine)
-    [mended] = fitted.fit.arrays["weights"]
-    assert np.isfinite(mended).all()
-    assert (mended[finite] == first[finite]).all(axis=1).any()

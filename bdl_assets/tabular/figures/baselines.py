@@ -31,6 +31,6 @@ def draw(data: Tables) -> Figure:
     if comparison.standing is Standing.UNTESTED:
         rows = f"all {comparison.rows:,} held-out rows"
     else:
-        rows = f"{comparison.rows:,} rows not used for selection"
+        rows = f"{comparison.rows:,} held-out rows"
     figure.suptitle(f"RMSE on {rows}", size=10)
     return figure

@@ -23,7 +23,7 @@ LIMIT {MAX_POINTS}""",
     source.query(
         "errors",
         f"""
-SELECT predictor, sqrt(avg((y - mean) ** 2))::FLOAT AS rmse
+SELECT predictor, sqrt(weighted_avg((y - mean) ** 2, coalesce(weight, 1)))::FLOAT AS rmse
 FROM predictions
 WHERE {source.in_study}
 GROUP BY predictor

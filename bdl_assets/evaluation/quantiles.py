@@ -1,0 +1,210 @@
+"""Predictive distributions of any shape, held as quantile functions, and their recalibration.
+
+A quantile function is given at `KNOTS`, and is linear between them in the logit of the level.
+Its tails are therefore exponential, and a flat stretch is a lump of probability at one value.
+Every result for a row is computed from that row alone.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.special import expit, exprel, log_expit, logit
+
+from bdl_assets.core.arrays import Array
+
+# Logits of levels: two points apart near the median, and out to one in ten million. Saved models
+# hold values at these knots, so changing them needs a new model format.
+KNOTS = np.sinh(np.arange(-40, 41) * np.arcsinh(16) / 40)
+LEVELS = expit(KNOTS)
+CRPS_LEVELS = np.arange(1, 20) / 20
+# A recalibration follows the data at these levels, and is straight between them.
+_ANCHORS = logit([0.001, 0.005, 0.025, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.975, 0.995, 0.999])
+_LEAST_STRETCH = 0.4  # in logits; a shorter one at the end would rest on a single row
+_TAIL_STRETCH = 2.5  # a tail goes on with the slope of this many logits
+_POOLED_ROWS = 2000
+
+
+def _moment_weights() -> tuple[Array, Array, Array]:
+    """Integrals over the level of each knot's hat function, its square, and neighbours' product."""
+    nodes, weights = np.polynomial.legendre.leggauss(12)
+    right, widths = (nodes + 1) / 2, np.diff(KNOTS)[:, None]
+    levels = expit(KNOTS[:-1, None] + widths * right)
+    mass = levels * (1 - levels) * widths * weights
+    mass /= mass.sum()
+
+    def by_knot(power: int) -> Array:
+        return np.r_[mass @ (1 - right) ** power, 0] + np.r_[0, mass @ right**power]
+
+    return by_knot(1), by_knot(2), mass @ (right * (1 - right))
+
+
+_MEAN, _SQUARE, _PRODUCT = _moment_weights()
+
+
+@dataclass(frozen=True)
+class Quantiles:
+    """A distribution for each row."""
+
+    values: Array  # [row, knot], ascending along the knots
+    floor: float = -np.inf  # no quantile lies below it
+
+    @classmethod
+    def of(cls, values: Array, floor: float) -> Self:
+        """What would lie below the floor becomes a lump at it."""
+        return cls(np.maximum.accumulate(np.maximum(values, floor), axis=1), floor)
+
+    @classmethod
+    def average(cls, parts: Sequence[Self], shares: Sequence[float] | Array) -> Self:
+        """The weighted mean of the quantiles. Where all parts agree, it has no rounding error."""
+        first = parts[0]
+        steps = (
+            share * (part.values - first.values) for part, share in zip(parts, shares, strict=True)
+        )
+        return cls.of(first.values + sum(steps), first.floor)
+
+    def take(self, rows: Array) -> "Quantiles":
+        return Quantiles(self.values[rows], self.floor)
+
+    @property
+    def mean(self) -> Array:
+        return (np.ascontiguousarray(self.values) * _MEAN).sum(axis=1)
+
+    @property
+    def std(self) -> Array:
+        centred = np.ascontiguousarray(self.values) - self.mean[:, None]
+        products = (centred[:, :-1] * centred[:, 1:] * _PRODUCT).sum(axis=1)
+        return np.sqrt((np.square(centred) * _SQUARE).sum(axis=1) + 2 * products)
+
+    def at(self, levels: Array) -> Array:
+        """The quantiles, [row, level], at levels [level] or [row, level]."""
+        return self.at_logits(logit(levels))
+
+    def interval(self, level: float) -> Array:
+        """The lower and the upper end, [2, row], with equal probability beyond each."""
+        return self.at(np.array([1 - level, 1 + level]) / 2).T
+
+    def at_logits(self, logits: Array) -> Array:
+        left = np.searchsorted(KNOTS[1:-1], logits)
+        along = (logits - KNOTS[left]) / (KNOTS[left + 1] - KNOTS[left])
+        rows = np.arange(len(self.values))[:, None]
+        low, high = self.values[rows, left], self.values[rows, left + 1]
+        return np.maximum(low + along * (high - low), self.floor)
+
+    def cdf(self, y: Array) -> Array:
+        """The probability of at most y, [row]."""
+        return expit(self._locate(y, inclusive=True)[0])
+
+    def cdf_below(self, y: Array) -> Array:
+        """The probability of less than y, [row]."""
+        return expit(self._locate(y, inclusive=False)[0])
+
+    @np.errstate(divide="ignore", invalid="ignore")
+    def log_density(self, y: Array) -> Array:
+        """At a lump, it is the logarithm of the lump's probability. It is NaN where y is."""
+        logits, slopes = self._locate(y, inclusive=True)
+        lumps = expit(logits) - self.cdf_below(y)
+        densities = log_expit(logits) + log_expit(-logits) - np.log(slopes)
+        densities = np.where(np.isfinite(logits), densities, -np.inf)
+        return np.where(np.isnan(y), np.nan, np.where(self._is_lump(y), np.log(lumps), densities))
+
+    def scores(self, y: Array) -> Array:
+        """The logit of each target's probability integral transform: its conformity score.
+
+        Targets in a lump are spread evenly over the lump's levels.
+        """
+        logits = self._locate(y, inclusive=True)[0]
+        below = self.cdf_below(y)
+        spread = (np.arange(1, len(y) + 1) * (5**0.5 - 1) / 2) % 1
+        within = logit(below + spread * (expit(logits) - below))
+        return np.where(self._is_lump(y), within, logits).clip(-1e6, 1e6)
+
+    def _is_lump(self, y: Array) -> Array:
+        return (self.values == y[:, None]).sum(axis=1) > 1
+
+    @np.errstate(divide="ignore", invalid="ignore", over="ignore")
+    def _locate(self, y: Array, inclusive: bool) -> tuple[Array, Array]:
+        """The logit of the level at which the quantile is y, and the function's slope there."""
+        passed = (self.values <= y[:, None] if inclusive else self.values < y[:, None]).sum(axis=1)
+        left, rows = (passed - 1).clip(0, len(KNOTS) - 2), np.arange(len(y))
+        low, high = self.values[rows, left], self.values[rows, left + 1]
+        slopes = (high - low) / (KNOTS[left + 1] - KNOTS[left])
+        # Only beyond a flat end can the slope be 0.
+        beyond = np.where(passed > 0, np.inf, -np.inf)
+        logits = np.where(slopes > 0, KNOTS[left] + (y - low) / slopes, beyond)
+        return np.where(y < self.floor, -np.inf, logits), slopes
+
+
+def crps(quantiles: Array, y: Array) -> Array:
+    """Twice the mean pinball loss, [..., row], of quantiles [..., row, level] at `CRPS_LEVELS`."""
+    errors = y[:, None] - quantiles
+    return 2 * (errors * (CRPS_LEVELS - (errors < 0))).mean(axis=-1)
+
+
+def sample_quantiles(
+    values: Array, masses: Array, anchors: Array = KNOTS, tail_index: float = np.inf
+) -> Array:
+    """A sample's quantile function at the knots. It is exact at `anchors`.
+
+    Beyond the sample it has Pareto tails of the given index, or else exponential ones.
+
+    `masses` add up to the number of independent units. One more unit stands for the unseen, half
+    beyond each end, as conformal prediction needs. With unit masses, the i-th of n values is thus
+    the quantile at i / (n + 1).
+    """
+    order = np.argsort(values, kind="stable")
+    values, masses = values[order], masses[order]
+    levels = (0.5 + masses.cumsum() - masses / 2) / (masses.sum() + 1)
+    first, last = logit(levels[[0, -1]])
+    inner = anchors[(anchors > first + _LEAST_STRETCH) & (anchors < last - _LEAST_STRETCH)]
+    logits = np.r_[first, inner, last]
+    found = np.r_[values[0], np.interp(expit(inner), levels, values), values[-1]]
+    stretch = min(_TAIL_STRETCH, last - first) or 1.0
+    start, end = np.interp([first + stretch, last - stretch], logits, found)
+    beyond = np.maximum([first - KNOTS, KNOTS - last], 0)
+    below, above = beyond * exprel(beyond / tail_index) / stretch
+    return (
+        np.interp(KNOTS, logits, found) - below * (start - values[0]) + above * (values[-1] - end)
+    )
+
+
+@dataclass(frozen=True)
+class Recalibration:
+    """For each level, the level of the raw distribution at which that share of targets lay."""
+
+    logits: Array  # [knot]
+
+    @classmethod
+    def fit(cls, scores: Array, masses: Array, tail_index: float = np.inf) -> Self:
+        """`scores` are the `Quantiles.scores` of held-out rows."""
+        return cls(sample_quantiles(scores, masses, _ANCHORS, tail_index))
+
+    def __call__(self, raw: Quantiles) -> Quantiles:
+        return Quantiles.of(raw.at_logits(self.logits), raw.floor)
+
+
+@dataclass(frozen=True)
+class MixtureCalibration:
+    """A recalibration that first restores the lump at 0, which averaging quantiles smears."""
+
+    threshold: float  # quantiles up to this become 0
+    recalibration: Recalibration
+
+    @classmethod
+    def fit(cls, raw: Quantiles, y: Array, masses: Array) -> Self:
+        """The threshold gives the lump, on average over these held-out rows, its observed share."""
+        threshold = -np.inf
+        if share := np.average(y == raw.floor, weights=masses):
+            some = slice(None, None, 1 + len(y) // _POOLED_ROWS)
+            weights = np.outer(masses[some], _MEAN)
+            threshold = np.quantile(raw.values[some], share, weights=weights, method="inverted_cdf")
+        scores = _lumped(raw, threshold).scores(y)
+        return cls(float(threshold), Recalibration.fit(scores, masses))
+
+    def __call__(self, raw: Quantiles) -> Quantiles:
+        return self.recalibration(_lumped(raw, self.threshold))
+
+
+def _lumped(raw: Quantiles, threshold: float) -> Quantiles:
+    return Quantiles(np.where(raw.values <= threshold, raw.floor, raw.values), raw.floor)

@@ -1,0 +1,75 @@
+"""The recipes that `bdl fit` compares. Their cost depends on the table, never on a clock."""
+
+import math
+import tomllib
+from dataclasses import dataclass, fields
+from numbers import Real
+from pathlib import Path
+from typing import Any
+
+from bdl_assets.core.errors import InputError
+from bdl_assets.inference import methods_with
+from bdl_assets.inference.settings import Training
+from bdl_assets.study.cells import Design, Variant
+from bdl_assets.study.table import TableSpec
+from bdl_assets.work.heads import HeadName
+from bdl_assets.work.recipes import VERSION
+
+METHOD = methods_with(lambda method: method.independent_members)[0]
+MAX_BUDGET = 100
+RECIPES = tomllib.loads(Path(__file__).with_name("recipes.toml").read_text(encoding="utf-8"))
+_TRAINING: dict[str, Any] = {"batch_size": 128, "activation": "silu", "initialisation": "torch"}
+_ROWS = 3000  # of the table for which the steps are given
+_LONG_ROWS, _LONG_INPUTS = 200, 12  # with fewer rows or more inputs, a long recipe is shortened
+
+
+@dataclass(frozen=True, kw_only=True)
+class RecipeConfig:
+    """A recipe's settings beside its size and `Training`. They are rows of the table `settings`."""
+
+    head: HeadName
+    version: int
+    beta: float = 0.5  # of a Gaussian head's β-NLL
+    bins: int = 0  # the most into which a number is cut
+    ramp: float = 1.0  # the height of a bin's feature
+    dropout: float = 0.0
+    emphasis: float = 0.0  # each input is scaled by its relevance to this power
+    members: int = 1  # of each fold, in the search
+    # A long recipe is meant for targets with little noise, which gain from long training and many
+    # members even on few rows. The others resist noise by stopping early.
+    long: bool = False
+
+    def members_at(self, share: float, budget: float) -> int:
+        """How many networks each fold gets once the recipe has this share in a model."""
+        return 1 + round(share * (7 if self.long else 2) * math.sqrt(max(budget, 1)))
+
+    def length_factor(self, rows: int, inputs: int, budget: float) -> float:
+        growth = (rows / _ROWS) ** (0.6 if rows > _ROWS else 0.5)
+        if not self.long:
+            return growth * min(budget, 1)
+        return max(growth, min(1, rows / _LONG_ROWS)) * min(1, _LONG_INPUTS / inputs) * budget
+
+
+OF_A_GRID = RecipeConfig(head="gaussian", version=VERSION, long=True)  # for a user's own candidates
+
+
+def designs(spec: TableSpec, shape: tuple[int, ...], budget: float) -> tuple[Design, ...]:
+    """A design of one cell for each recipe. `shape` is that of the table's inputs."""
+    return tuple(_design(name, dict(keys), spec, shape, budget) for name, keys in RECIPES.items())
+
+
+def _design(
+    name: str, keys: dict[str, Any], spec: TableSpec, shape: tuple[int, ...], budget: float
+) -> Design:
+    width, depth = keys.pop("width"), keys.pop("depth")
+    own = {each.name: keys.pop(each.name) for each in fields(RecipeConfig) if each.name in keys}
+    config = RecipeConfig(version=VERSION, **own)
+    keys["steps"] = math.ceil(keys["steps"] * config.length_factor(shape[0], shape[1], budget))
+    keys["noise_model"] = "categorical" if config.head == "histogram" else "input_dependent"
+    variant = Variant(METHOD, name, Training(**_TRAINING | keys), config)
+    return Design((spec,), (width,), (depth,), (variant,))
+
+
+def check_budget(budget: object, name: str) -> None:
+    if not (isinstance(budget, Real) and 0 < float(budget) <= MAX_BUDGET):
+        raise InputError(f"{name} is {budget!r}; it must be above 0 and at most {MAX_BUDGET}.")

@@ -1,0 +1,94 @@
+"""Which rows a model learns from, and how recipes are mixed."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+from bdl_assets.evaluation.quantiles import LEVELS, Quantiles
+from bdl_assets.tables.options import Reading, Roles
+from bdl_assets.tables.table import prepare
+from bdl_assets.tabular.mixture import Forecasts
+from bdl_assets.tabular.relevance import relevance
+from bdl_assets.tabular.rows import ModelRows
+from bdl_assets.tabular.selection import ties_with_best
+from bdl_assets.tabular.suspects import far_values
+from bdl_assets.work.features import Features
+
+FRAME = pd.DataFrame(np.random.default_rng(0).normal(5, 1, (300, 3)), columns=["a", "b", "y"])
+
+
+def rows_of(frame, **roles):
+    return ModelRows.of(prepare(frame, Reading(), Roles("y", **roles)), seed=0)
+
+
+def test_suspect_cells_are_named_by_row_and_column_and_only_a_target_loses_its_row():
+    frame = FRAME.copy()
+    frame.loc[[2, 16, 40], "y"], frame.loc[99, "b"] = [np.nan, 5000, -999], 99999
+    rows = rows_of(frame)
+    assert [remark.warning for remark in rows.remarks if remark.warning] == [
+        "'y' is 5000 in row 17 and -999 in row 41, far from its other values",
+        "'b' is 99999 in row 100, far from its other values",
+    ]
+    assert set(range(1, 301)) - set(rows.table.rows[rows.positions]) == {3, 17, 41}
+    assert rows.floor == 0
+
+
+@pytest.mark.parametrize(
+    "law", [stats.norm(), stats.lognorm(2), stats.pareto(1), stats.poisson(0.1), stats.t(2)]
+)
+@pytest.mark.parametrize("rows", [30, 1000])
+def test_honest_tails_are_seldom_suspected(law, rows):
+    samples = law.rvs((300, rows), random_state=0).astype(float)
+    assert np.mean([far_values(sample).any() for sample in samples]) <= 0.02
+
+
+def test_the_order_of_rows_does_not_matter_and_copies_are_weights():
+    copied = pd.concat([FRAME, FRAME[:5]]).sample(frac=1, random_state=0)
+    weighted = FRAME.assign(w=[2] * 5 + [1] * 295)
+    assert rows_of(copied).fingerprint == rows_of(weighted, weight="w").fingerprint
+    assert rows_of(copied).fingerprint != rows_of(FRAME).fingerprint
+    assert "5 row(s) are exact copies" in rows_of(copied).remarks[-1].text.flags
+
+
+def test_equal_rows_of_coarse_columns_stay_separate_observations():
+    assert len(rows_of(FRAME.round())) == len(rows_of(pd.concat([FRAME[:10]] * 30))) == 300
+
+
+@pytest.mark.parametrize(
+    ("weights", "message"),
+    [
+        ([1, -2] * 150, "-2 in row 1"),
+        ([1, None] * 150, "missing in row 1"),
+        (0, "zero in every row"),
+        ("heavy", "must hold numbers"),
+        ([1] * 3 + [0] * 297, "too few rows"),
+    ],
+)
+def test_wrong_weights_are_refused_with_their_cause(weights, message):
+    with pytest.raises(ValueError, match=message):
+        rows_of(FRAME.assign(w=weights), weight="w")
+
+
+def test_relevance_finds_the_columns_that_matter_without_the_held_out_targets():
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(800, 12))).add_prefix("x")
+    rows = rows_of(frame.assign(y=frame["x3"] ** 2 + frame["x7"]))
+    features, training = Features.learn(rows.inputs, 8, 1.0, 500), rows.training(0)
+    found = relevance(rows, features, training, key=0)
+    assert found[[3, 7]].min() > 4 * np.delete(found, [3, 7]).max()
+    rows.y[rows.folds == 0] = 0
+    np.testing.assert_array_equal(relevance(rows, features, training, key=0), found)
+
+
+def test_opposite_errors_are_mixed_to_cancel_and_weights_decide_whose_rows_count():
+    y = np.random.default_rng(0).normal(size=4000)
+    guesses = [Quantiles(np.tile(stats.norm.ppf(LEVELS) + bias, (4000, 1))) for bias in (-3, 7, 30)]
+    assert Forecasts.of(guesses, y, np.ones(4000)).shares().tolist() == [0.7, 0.3, 0]
+    y[:40] += 30
+    weights = np.where(np.arange(4000) < 40, 1e6, 1)
+    assert Forecasts.of(guesses, y, weights).shares().tolist() == [0, 0, 1]
+
+
+def test_noise_alone_makes_no_tie():
+    errors = np.array([[1, 1.02, 0.5, 1.2], [1, 1.03, 2.1, 1.2]] * 3) * np.arange(1, 7)[:, None]
+    assert ties_with_best(errors, 0.05)[1].tolist() == [True, True, False, False]

@@ -67,6 +67,11 @@ class Quantiles:
     def take(self, rows: Array) -> "Quantiles":
         return Quantiles(self.values[rows], self.floor)
 
+    def widened(self, variances: Array) -> "Quantiles":
+        """With about this much more variance, added in the shape of a logistic distribution."""
+        growth = np.sqrt(np.square(self.std) + variances) - self.std
+        return Quantiles.of(self.values + growth[:, None] * KNOTS * 3**0.5 / np.pi, self.floor)
+
     @property
     def mean(self) -> Array:
         return (np.ascontiguousarray(self.values) * _MEAN).sum(axis=1)

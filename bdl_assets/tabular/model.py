@@ -215,6 +215,21 @@ class MixtureModel(Model):
         return columns if y is None else columns | {"log_density": distribution.log_density(y)}
 
     def _predict(self, inputs: Array) -> tuple[Quantiles, Array]:
+        """The distribution, and its epistemic variance.
+
+        Beyond an input's range the networks agree too well, and no row has calibrated them. So the
+        whole of a prediction's move from the edge of the data counts as a standard deviation.
+        """
+        distribution, variance = self._mixture(inputs)
+        features = self.components[0].predictor.features
+        edge = inputs.clip(features.low, features.high)
+        if (beyond := (np.abs(inputs - edge) > 0).any(axis=1)).any():
+            outside = distribution.take(beyond)
+            variance[beyond] += np.square(outside.mean - self._mixture(edge[beyond])[0].mean)
+            distribution.values[beyond] = outside.widened(variance[beyond]).values
+        return distribution, variance
+
+    def _mixture(self, inputs: Array) -> tuple[Quantiles, Array]:
         parts, variances = zip(*(each.predict(inputs) for each in self.components), strict=True)
         shares = [each.share for each in self.components]
         variance = sum(share * each for share, each in zip(shares, variances, strict=True))

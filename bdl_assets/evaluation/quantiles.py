@@ -67,10 +67,11 @@ class Quantiles:
     def take(self, rows: Array) -> "Quantiles":
         return Quantiles(self.values[rows], self.floor)
 
-    def widened(self, variances: Array) -> "Quantiles":
-        """With about this much more variance, added in the shape of a logistic distribution."""
+    def moved(self, shifts: Array, variances: Array) -> "Quantiles":
+        """Shifted, and with about so much more variance in a logistic distribution's shape."""
         growth = np.sqrt(np.square(self.std) + variances) - self.std
-        return Quantiles.of(self.values + growth[:, None] * KNOTS * 3**0.5 / np.pi, self.floor)
+        values = self.values + shifts[:, None] + growth[:, None] * KNOTS * 3**0.5 / np.pi
+        return Quantiles.of(np.where(self.values > self.floor, values, self.floor), self.floor)
 
     @property
     def mean(self) -> Array:

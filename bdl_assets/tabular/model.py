@@ -191,6 +191,7 @@ class MixtureModel(Model):
     components: tuple[Component, ...]  # the main one first
     calibration: MixtureCalibration
     calibrated_on: Support
+    input_range: Array  # [2, input]: the least and the greatest value that was seen
 
     @property
     def main(self) -> tuple[Network, int]:
@@ -217,16 +218,23 @@ class MixtureModel(Model):
     def _predict(self, inputs: Array) -> tuple[Quantiles, Array]:
         """The distribution, and its epistemic variance.
 
-        Beyond an input's range the networks agree too well, and no row has calibrated them. So the
-        whole of a prediction's move from the edge of the data counts as a standard deviation.
+        Beyond an input's range the networks level off and agree too well. So the prediction at the
+        edge moves on by the lesser of two trends, if they agree: that just inside the edge, and
+        that across the range. The greater of the two counts as a standard deviation.
         """
-        distribution, variance = self._mixture(inputs)
-        features = self.components[0].predictor.features
-        edge = inputs.clip(features.low, features.high)
+        low, high = self.input_range
+        edge = inputs.clip(low, high)
+        distribution, variance = self._mixture(edge)
         if (beyond := (np.abs(inputs - edge) > 0).any(axis=1)).any():
-            outside = distribution.take(beyond)
-            variance[beyond] += np.square(outside.mean - self._mixture(edge[beyond])[0].mean)
-            distribution.values[beyond] = outside.widened(variance[beyond]).values
+            edge, at_edge = edge[beyond], distribution.take(beyond)
+            step = np.nan_to_num(inputs[beyond] - edge).clip(low - high, high - low)
+            reach = (np.abs(step) / np.where(high > low, high - low, 1)).max(axis=1)
+            near = at_edge.mean - self._mixture(edge - step)[0].mean
+            across = edge - step / np.where(reach > 0, reach, 1)[:, None]
+            far = reach * (at_edge.mean - self._mixture(across)[0].mean)
+            variance[beyond] += np.maximum(np.square(near), np.square(far))
+            move = np.median([near, far, np.zeros(len(far))], axis=0)
+            distribution.values[beyond] = at_edge.moved(move, variance[beyond]).values
         return distribution, variance
 
     def _mixture(self, inputs: Array) -> tuple[Quantiles, Array]:

@@ -117,6 +117,7 @@ def arrays_name(description: Mapping[str, Any]) -> str:
 def _describe_mixture(model: MixtureModel, arrays: _Arrays) -> dict[str, Any]:
     """Like each `_describe` below, it adds the arrays to `arrays` and returns the rest."""
     arrays["recalibration"] = model.calibration.recalibration.logits
+    arrays["input_range"] = model.input_range
     arrays["threshold"] = np.array([model.calibration.threshold])  # JSON has no infinity
     return {
         "calibrated_on": asdict(model.support),
@@ -158,6 +159,7 @@ def _read_mixture(description: dict[str, Any], arrays: _Arrays, shared: dict[str
         calibration=MixtureCalibration(
             arrays["threshold"].item(), Recalibration(arrays["recalibration"])
         ),
+        input_range=arrays["input_range"],
         calibrated_on=Support(**description["calibrated_on"]),
     )
 

@@ -72,6 +72,7 @@ def fit_model(
             for each, share, final in zip(validated, shares, saved, strict=True)
         ),
         calibration=MixtureCalibration.fit(mixture, rows.y[rows.sample], masses),
+        input_range=np.stack([np.fmin.reduce(rows.inputs), np.fmax.reduce(rows.inputs)]),
         calibrated_on=Support(
             float(np.round(masses.sum(), 6)), "groups" if rows.folding.by == "group" else "rows"
         ),

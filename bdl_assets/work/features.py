@@ -24,8 +24,6 @@ class Features:
     origin: Array
     scale: Array
     mean: Array  # after clipping
-    low: Array  # [input]: the least value that was seen
-    high: Array
     plain: int  # this many come first and are clipped smoothly; each later one is a bin's ramp
     gain: float  # the height of a ramp
 
@@ -60,8 +58,6 @@ class Features:
             origin=origin,
             scale=scale,
             mean=np.zeros(len(source)),
-            low=np.fmin.reduce(inputs),
-            high=np.fmax.reduce(inputs),
             plain=len(plain),
             gain=gain,
         )
@@ -80,25 +76,16 @@ class Features:
             features[start : start + step] = self._of(inputs[rows[start : start + step]])
         return features
 
-    @np.errstate(over="ignore", invalid="ignore", divide="ignore")
+    @np.errstate(over="ignore")
     def _of(self, inputs: Array) -> Array:
         z = inputs[:, self.source]
         z -= self.origin
         z /= self.scale
         plain, ramps = z[:, : self.plain], z[:, self.plain :]
-        plain[:] = _smooth_clip(plain, _CLIP)
+        plain.clip(-1e6, 1e6, out=plain)
+        plain /= np.sqrt(1 + np.square(plain / _CLIP))
         ramps.clip(0, 1, out=ramps)
-        # From its least value to its greatest, an input raises each of its ramps by 1. Beyond, they
-        # all go on at that rate for a while, so that a trend goes on too.
-        beyond = inputs - inputs.clip(self.low, self.high)
-        if (np.abs(beyond) > 0).any():
-            ramps += _smooth_clip(beyond / (self.high - self.low), 1)[:, self.source[self.plain :]]
         ramps *= self.gain
         z -= self.mean
         z[np.isnan(z)] = 0
         return z
-
-
-def _smooth_clip(z: Array, limit: float) -> Array:
-    z = z.clip(-1e6, 1e6)
-    return z / np.sqrt(1 + np.square(z / limit))

@@ -18,7 +18,7 @@ from bdl_assets.nets.engine import Engine
 from bdl_assets.nets.likelihood import Likelihood
 from bdl_assets.nets.startup import working_clock
 from bdl_assets.work.features import Features
-from bdl_assets.work.fitting import Fitted, fit_batch
+from bdl_assets.work.fitting import COLLAPSED_BELOW, Fitted, fit_batch
 from bdl_assets.work.heads import Head
 from bdl_assets.work.scoring import Scores, score_batch
 
@@ -103,7 +103,7 @@ def _train_fold(task: RecipeTask, fold: Fold, given: Array, engine: Engine) -> t
     """A member that diverges, or falls far behind the first, is trained again at half the rate."""
     weights, predictor = list(given), task.predictor
     if len(weights) == task.members:
-        return np.stack(weights), "ok"
+        return np.stack(weights), _status(task, fold, weights[0], engine)
     rows = repeated_by_weight(fold.training, task.row_weights, len(predictor.features), fold.key)
     emphasis = fold.emphasis[predictor.features.source].astype(np.float32)
     x, y = predictor.features(task.inputs, rows), predictor.head.targets(task.y[rows])
@@ -127,7 +127,14 @@ def _train_fold(task: RecipeTask, fold: Fold, given: Array, engine: Engine) -> t
                 break
         diverged |= not found <= _DIVERGED_ABOVE
         weights.append(member)
-    return np.stack(weights), "diverged" if diverged else "ok"
+    return np.stack(weights), "diverged" if diverged else _status(task, fold, weights[0], engine)
+
+
+def _status(task: RecipeTask, fold: Fold, weights: Array, engine: Engine) -> str:
+    """A network has collapsed if its outputs hardly depend on the inputs."""
+    x = task.predictor.features(task.inputs, fold.training[:_CHECKED_ROWS])
+    spread = task.predictor.outputs(weights[None], x, engine)[0].std(axis=0).max()
+    return "collapsed" if spread < COLLAPSED_BELOW else "ok"
 
 
 def repeated_by_weight(rows: Array, row_weights: Array, features: int, key: int) -> Array:

@@ -78,8 +78,8 @@ def test_two_modes_are_found_with_little_between_them():
 def test_a_trend_runs_past_the_largest_target_and_its_interval_widens():
     x = np.linspace(0, 10, 200)[:, None]
     y = 5 + 2 * x[:, 0] + np.random.default_rng(0).normal(0, 0.3, 200)
-    inside, beyond = fit(x, y, budget=1).predict_table([[5.0], [12.0]]).itertuples()
-    assert y.max() + 1 < beyond.mean and beyond.lower < 29 < beyond.upper
+    inside, beyond = fit(x, y).predict_table([[5.0], [12.0]]).itertuples()
+    assert y.max() + 2 < beyond.mean and beyond.lower < 29 < beyond.upper
     assert inside.std < 0.5 < beyond.epistemic_std
 
 

@@ -25,7 +25,7 @@ def test_features_are_those_worked_out_by_hand():
     features = Features.learn(inputs, bins=2, gain=0.5, most=100)
     assert features.source.tolist() == [0, 1, 0, 0]  # the rare category has none
     found = features(np.array([[50, 0, 0], [200, 1, 1], [25, 0, 0.0]])) + features.mean
-    expected = [[0, 0, 0.5, 0], [3 / 2**0.5, 0.9**0.5, 0.853553, 0.853553], [-0.493197, 0, 0.25, 0]]
+    expected = [[0, 0, 0.5, 0], [3 / 2**0.5, 0.9**0.5, 0.5, 0.5], [-0.493197, 0, 0.25, 0]]
     np.testing.assert_allclose(found, expected, atol=1e-6)
     np.testing.assert_allclose(features(inputs).mean(axis=0), 0, atol=1e-6)
     assert not features(np.full((1, 3), np.nan)).any()
@@ -128,3 +128,9 @@ def test_a_member_that_diverges_is_trained_again():
     assert not np.isfinite(members.train(problems, np.array([0], np.uint64), ENGINE, 16)).all()
     fitted = train_recipe(task, ENGINE)
     assert fitted.statuses == ["ok"] and np.isfinite(fitted.fit.arrays["weights"]).all()
+
+
+def test_a_network_that_ignores_its_inputs_has_collapsed():
+    task = line_task(0.01, 1)
+    decayed = replace(task, training=replace(task.training, weight_decay=90))
+    assert train_recipe(decayed, ENGINE).statuses == ["collapsed"]

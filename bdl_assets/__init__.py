@@ -9,11 +9,12 @@ from typing import Any
 
 _MODULES = {
     "BayesianRegressor": "tabular.regressor",
-    "load_model": "tabular.regressor",
+    "BayesianClassifier": "tabular.classifier",
+    "load_model": "tabular.loading",
     "connect": "store.reader",
     "run_study": "defs.run",
 }
-__all__ = ["BayesianRegressor", "connect", "load_model", "run_study"]
+__all__ = ["BayesianClassifier", "BayesianRegressor", "connect", "load_model", "run_study"]
 
 
 def __getattr__(name: str) -> Any:

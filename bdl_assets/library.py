@@ -151,8 +151,11 @@ def table_files(stored: Manifest) -> list[Path]:
     if not any(row["signal"] == "table" for row in stored.datasets):
         return []
     folder = Path(stored.file).parent if stored.file else Path.cwd()
-    blocks = as_list(tomllib.loads(stored.text)["data"])
-    return [folder / Path(block["file"]).expanduser() for block in blocks]
+    document = tomllib.loads(stored.text)
+    files = [folder / Path(block["file"]).expanduser() for block in as_list(document["data"])]
+    if "watch" in document and (watched := folder / Path(document["watch"]).expanduser()).exists():
+        files.append(watched)
+    return files
 
 
 def find_study(wanted: str | os.PathLike[str], layout: Layout) -> Study:

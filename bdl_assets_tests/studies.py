@@ -18,7 +18,7 @@ OF_METHODS = (
     "method_bands", "calibration_curves", "uncertainty_shift", "quality_cost", "noise_recovery",
     "depth_by_method",
 )  # fmt: skip
-OF_A_MODEL = ("baselines", "coverage", "residuals", "search")
+OF_A_MODEL = ("baselines", "coverage", "effects", "importance", "residuals", "search")
 BRIEF = {
     "mc_dropout": {},
     "deep_ensemble": {"members": 4},

@@ -6,10 +6,11 @@ import click
 
 from bdl_assets.cli.care import gc, rebuild, status, verify
 from bdl_assets.cli.lineage import lineage
+from bdl_assets.cli.models import evaluate, explain, predict
 from bdl_assets.cli.options import interruptible
 from bdl_assets.cli.sql import sql
 from bdl_assets.cli.studies import init, plan, run, studies
-from bdl_assets.cli.tables import example, fit, predict
+from bdl_assets.cli.tables import example, fit
 from bdl_assets.cli.ui import ui
 from bdl_assets.core.errors import InputError, RunError
 
@@ -45,6 +46,8 @@ _WRONG_PATH = (FileExistsError, FileNotFoundError, NotADirectoryError, Permissio
         lineage,
         fit,
         predict,
+        explain,
+        evaluate,
         example,
         status,
         verify,

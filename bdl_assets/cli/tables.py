@@ -1,18 +1,17 @@
-"""`bdl fit`, `bdl predict` and `bdl example`."""
+"""`bdl fit` and `bdl example`."""
 
-import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import click
 
 from bdl_assets.cli.options import resumable, warehouse_option
 from bdl_assets.cli.studies import echo_results
 from bdl_assets.core.errors import InputError
-from bdl_assets.tables.options import Reading, Roles, naming_flags
+from bdl_assets.tables.options import Reading, Roles, TaskName, naming_flags
 
-_PATH = click.Path(path_type=Path)
+PATH = click.Path(path_type=Path)
 _READING_OPTIONS = (
     click.option(
         "--separator", help="One character, tab or whitespace. Default: found in the file."
@@ -37,17 +36,17 @@ _READING_OPTIONS = (
 )
 
 
-def _reading_options(command: Callable) -> Callable:
+def reading_options(command: Callable) -> Callable:
     for option in reversed(_READING_OPTIONS):
         command = option(command)
     return command
 
 
 @click.command()
-@click.argument("file", type=_PATH)
+@click.argument("file", type=PATH)
 @click.option("--target", required=True, metavar="COLUMN", help="The column to predict.")
 @click.option(
-    "--out", required=True, type=_PATH, metavar="DIR", help="A new or empty folder, or a model's."
+    "--out", required=True, type=PATH, metavar="DIR", help="A new or empty folder, or a model's."
 )
 @click.option(
     "--seed",
@@ -73,6 +72,17 @@ def _reading_options(command: Callable) -> Callable:
 )
 @click.option("--group", metavar="COLUMN", help="Rows that share it stay in one fold.")
 @click.option("--time", metavar="COLUMN", help="Test only on rows later than those learnt from.")
+@click.option(
+    "--task",
+    type=click.Choice(get_args(TaskName), case_sensitive=False),
+    help="Default: classification for text and booleans, and regression for numbers.",
+)
+@click.option(
+    "--watch",
+    type=PATH,
+    metavar="FILE",
+    help="New labelled rows, on which each run checks the model.",
+)
 @click.option("--weight", metavar="COLUMN", help="How much each row counts. It is not an input.")
 @click.option(
     "--budget",
@@ -81,7 +91,7 @@ def _reading_options(command: Callable) -> Callable:
     metavar="B",
     help="More or less arithmetic than the default of 1, up to 100.",
 )
-@_reading_options
+@reading_options
 @warehouse_option
 def fit(
     file: Path,
@@ -94,6 +104,8 @@ def fit(
     group: str | None,
     time: str | None,
     weight: str | None,
+    task: TaskName | None,
+    watch: Path | None,
     budget: float,
     warehouse: str | None,
     **reading: Any,
@@ -108,80 +120,17 @@ def fit(
     from bdl_assets.tabular.recipes import check_budget
 
     check_budget(budget, "--budget")
-    roles = Roles(target, drop, group, time, category, keep_case, weight)
+    roles = Roles(target, drop, group, time, category, keep_case, weight, task)
     with resumable(), naming_flags():
-        run = fit_table(file, Reading(**reading), roles, out, seed, Layout.at(warehouse), budget)
+        run = fit_table(
+            file, Reading(**reading), roles, out, seed, Layout.at(warehouse), budget, watch
+        )
     echo_results(run.answer, run.findings)
     click.echo(f"\nStudy: {run.study}\nModel: {out}\nReport: {out / REPORT}")
 
 
 @click.command()
-@click.argument("model_folder", metavar="DIR", type=_PATH)
-@click.argument("file", type=_PATH)
-@click.option(
-    "--level", type=float, default=0.9, show_default=True, help="The interval's coverage."
-)
-@click.option(
-    "--quantile",
-    "levels",
-    type=float,
-    multiple=True,
-    metavar="P",
-    help="Add the quantile at this level, such as 0.95. May be repeated.",
-)
-@click.option(
-    "--above",
-    "thresholds",
-    type=float,
-    multiple=True,
-    metavar="VALUE",
-    help="Add the probability that the target exceeds this. May be repeated.",
-)
-@_reading_options
-@click.option("--warehouse", hidden=True, expose_value=False)  # every command takes it
-def predict(
-    model_folder: Path,
-    file: Path,
-    level: float,
-    levels: tuple[float, ...],
-    thresholds: tuple[float, ...],
-    **options: Any,
-) -> None:
-    """Predict each row of a table, as CSV."""
-    import numpy as np
-
-    from bdl_assets.tables.files import blaming_file, read_cells
-    from bdl_assets.tabular import folder
-
-    model, reading = folder.load(model_folder), Reading(**options)
-    with naming_flags(), blaming_file(file):
-        cells = read_cells(file, reading)
-        remarks = list(cells.attrs.get("notes", ()))
-        rows = model.read(cells, reading, warn=remarks.append)
-    predictions = model.predict(rows, level)
-    if levels:
-        quantiles = model.quantiles(rows, np.array(levels), remarks.append)
-        for each, column in zip(levels, quantiles.T, strict=True):
-            predictions[f"q{each:.15g}"] = column
-    if thresholds:
-        for each, column in zip(thresholds, model.cdf(rows, np.array(thresholds)).T, strict=True):
-            predictions[f"p_above_{each:.15g}"] = 1 - column
-    for remark in remarks:
-        click.echo(remark, err=True)
-    if empty_rows := cells.attrs.get("empty_rows"):
-        click.echo(f"{empty_rows:,} empty row(s) of {file} have no prediction.", err=True)
-    if extrapolating := predictions["extrapolating"].sum():
-        click.echo(
-            f"{extrapolating:,} of {len(predictions):,} rows lie outside what the model has seen;"
-            " their intervals may not hold.",
-            err=True,
-        )
-    predictions["extrapolating"] = predictions["extrapolating"].map({True: "true", False: "false"})
-    predictions.to_csv(sys.stdout, index=False, lineterminator="\n")
-
-
-@click.command()
-@click.argument("file", type=_PATH, default="pumps.csv")
+@click.argument("file", type=PATH, default="pumps.csv")
 @click.option("--warehouse", hidden=True, expose_value=False)
 def example(file: Path) -> None:
     """Write a small invented table to try `bdl fit` on. FILE defaults to pumps.csv."""

@@ -17,7 +17,14 @@ from bdl_assets.tabular.design import data_block, search_study
 
 
 def fit_table(
-    file: Path, reading: Reading, roles: Roles, out: Path, seed: int, layout: Layout, budget: float
+    file: Path,
+    reading: Reading,
+    roles: Roles,
+    out: Path,
+    seed: int,
+    layout: Layout,
+    budget: float,
+    watch: Path | None,
 ) -> StudyRun:
     folder.check_destination(out)
     if layout.root.is_relative_to(out.resolve()) or out.resolve().is_relative_to(layout.root):
@@ -30,7 +37,9 @@ def fit_table(
         table = read_table(file, reading, roles)
         title = f"{table.target} in {file.name}"[:300]
         data = data_block(file.resolve(), reading, roles)
-        study = search_study(table, name=name, title=title, seed=seed, data=data, budget=budget)
+        study = search_study(
+            table, name=name, title=title, seed=seed, data=data, budget=budget, watch=watch
+        )
         run = materialise_study(study, layout, Compute(engine="fused", device="cpu"), progress=True)
     folder.save(folder.load(layout.model(name)), out)
     write_atomically(out / folder.REPORT, run.report.read_bytes())

@@ -23,6 +23,8 @@ CRPS_LEVELS = np.arange(1, 20) / 20
 _ANCHORS = logit([0.001, 0.005, 0.025, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.975, 0.995, 0.999])
 _LEAST_STRETCH = 0.4  # in logits; a shorter one at the end would rest on a single row
 _TAIL_STRETCH = 2.5  # a tail goes on with the slope of this many logits
+_NEXT_ROW = 0.7  # the logits between the farthest value and the next
+_MAX_STEEPENING = 3  # of a tail, by the farthest value alone
 _POOLED_ROWS = 2000
 
 
@@ -64,14 +66,25 @@ class Quantiles:
         )
         return cls.of(first.values + sum(steps), first.floor)
 
-    def take(self, rows: Array) -> "Quantiles":
+    def __getitem__(self, rows: Array) -> "Quantiles":
         return Quantiles(self.values[rows], self.floor)
 
     def moved(self, shifts: Array, variances: Array) -> "Quantiles":
         """Shifted, and with about so much more variance in a logistic distribution's shape."""
         growth = np.sqrt(np.square(self.std) + variances) - self.std
-        values = self.values + shifts[:, None] + growth[:, None] * KNOTS * 3**0.5 / np.pi
-        return Quantiles.of(np.where(self.values > self.floor, values, self.floor), self.floor)
+        shifted = np.where(self.values > self.floor, self.values + shifts[:, None], self.floor)
+        wider = Quantiles.of(shifted + growth[:, None] * KNOTS * 3**0.5 / np.pi, self.floor)
+        if self.floor == -np.inf:
+            return wider
+        # The floor cuts off only the lower side of the widening, which must not raise the mean.
+        wanted, found = (
+            each.mean - self.floor for each in (Quantiles.of(shifted, self.floor), wider)
+        )
+        factors = (wanted / np.where(found > 0, found, 1)).clip(0, 1)
+        return Quantiles(self.floor + factors[:, None] * (wider.values - self.floor), self.floor)
+
+    def up_to(self, ceiling: float) -> "Quantiles":
+        return Quantiles(np.minimum(self.values, ceiling), self.floor)
 
     @property
     def mean(self) -> Array:
@@ -163,16 +176,22 @@ def sample_quantiles(
     values, masses = values[order], masses[order]
     levels = (0.5 + masses.cumsum() - masses / 2) / (masses.sum() + 1)
     first, last = logit(levels[[0, -1]])
+    # An anchor near each end confines the pull of one far value to its own share.
+    anchors = np.sort(np.r_[anchors, first + _NEXT_ROW, last - _NEXT_ROW])
     inner = anchors[(anchors > first + _LEAST_STRETCH) & (anchors < last - _LEAST_STRETCH)]
     logits = np.r_[first, inner, last]
     found = np.r_[values[0], np.interp(expit(inner), levels, values), values[-1]]
     stretch = min(_TAIL_STRETCH, last - first) or 1.0
-    start, end = np.interp([first + stretch, last - stretch], logits, found)
-    beyond = np.maximum([first - KNOTS, KNOTS - last], 0)
-    below, above = beyond * exprel(beyond / tail_index) / stretch
-    return (
-        np.interp(KNOTS, logits, found) - below * (start - values[0]) + above * (values[-1] - end)
-    )
+    result = np.interp(KNOTS, logits, found)
+    for end, outwards in ((first, -1), (last, 1)):
+        starts = end - outwards * np.array([0, _NEXT_ROW])
+        rises = np.interp(starts, logits, found) - np.interp(
+            starts - outwards * stretch, logits, found
+        )
+        rise = outwards * min(abs(rises[0]), _MAX_STEEPENING * abs(rises[1]))
+        beyond = np.maximum(outwards * (KNOTS - end), 0)
+        result += rise / stretch * beyond * exprel(beyond / tail_index)
+    return result
 
 
 @dataclass(frozen=True)
@@ -192,9 +211,9 @@ class Recalibration:
 
 @dataclass(frozen=True)
 class MixtureCalibration:
-    """A recalibration that first restores the lump at 0, which averaging quantiles smears."""
+    """A recalibration that first restores the lump at the floor, which averaging smears."""
 
-    threshold: float  # quantiles up to this become 0
+    threshold: float  # quantiles up to this become the floor
     recalibration: Recalibration
 
     @classmethod

@@ -23,6 +23,7 @@ DESCRIPTIONS = {
     "complete_grid": "Every planned fit is scored at every ensemble size.",
     "finite_scores": "Every scored fit has a finite test error.",
     "collapsed_share": f"At most {_MAX_COLLAPSED:.0%} of the fits collapsed to a constant.",
+    "new_rows_covered": "On the watched file, the model's 90% coverage is not shown to fall short.",
     "coverage": "Each model's scaled 90% intervals hold 90% of test rows, to within"
     f" {100 * _COVERAGE_GAP:.0f} points, on average over its fits.",
 }

@@ -8,7 +8,6 @@ import numpy as np
 import pyarrow as pa
 
 from bdl_assets.data.dataset import Dataset, scored_splits
-from bdl_assets.data.digits import DigitsSpec
 from bdl_assets.evaluation.ensemble import nested_ensembles
 from bdl_assets.evaluation.metrics import accuracy_scores
 from bdl_assets.store.datasets import read_dataset
@@ -43,7 +42,7 @@ def load_data(connection: duckdb.DuckDBPyConnection, layout: Layout, manifest: M
         points: list[pa.Table] = []
         for row in stored[start : start + _DATASETS_AT_ONCE]:
             dataset = read_dataset(layout, row["dataset_id"])
-            if row["signal"] != DigitsSpec.signal:  # classes have no mean to predict
+            if dataset["train"].y.dtype.kind == "f":  # classes have no mean to predict
                 baselines += _baselines(row, dataset)
             curve = dataset["train"].x.shape[1] == 1 and dataset["train"].has_signal
             if curve and row["dataset_id"] not in loaded:

@@ -42,8 +42,9 @@ def data_specs(
         where = f"{source}: data[{number}]" if len(blocks) > 1 else f"{source}: data"
         check_keys(block, where)
         if block.signal == "table":
-            if block.weight is not None:
-                raise InputError(f"{where}.weight needs model = true, and no [grid].")
+            if block.weight is not None or block.task == "classification":
+                key = "task" if block.weight is None else "weight"
+                raise InputError(f"{where}.{key} needs model = true, and no [grid].")
             suffix = str(number) if len(blocks) > 1 else ""
             yield TableSpec.of(table or table_of_block(block, where, folder), block.file, suffix)
             continue

@@ -12,7 +12,7 @@ from bdl_assets.data.signals import MAX_ORDER, OF_ANY_DIMENSION, SHAPES
 from bdl_assets.data.spec import DataSpec
 from bdl_assets.inference import METHODS
 from bdl_assets.inference.settings import MAX_DRAWS, Training
-from bdl_assets.tables.options import DateOrder, Reading
+from bdl_assets.tables.options import DateOrder, Reading, TaskName
 
 NAME = r"[a-z][a-z0-9_-]{0,39}"
 NAME_RULE = "a name is a lower-case letter, then up to 39 of a-z, 0-9, _ and -"
@@ -71,6 +71,7 @@ TABLE_KEYS: dict[str, Any] = {
     **dict.fromkeys(("file", "target", "group", "time", "weight"), (str | None, None)),
     **dict.fromkeys(("separator", "sheet"), (str | None, None)),
     **dict.fromkeys(("drop", "category", "keep_case"), (_Texts, [])),
+    "task": (TaskName | None, None),
     "na": (_Tokens, []),
     "decimal": (Literal[".", ","] | None, None),
     "encoding": (str, Reading.encoding),

@@ -11,7 +11,7 @@ from bdl_assets.core.formatting import slug
 from bdl_assets.core.identity import content_id, digest
 from bdl_assets.data.dataset import Dataset, Split
 from bdl_assets.data.spec import DataSpec
-from bdl_assets.tables.options import Reading, Roles, naming_keys
+from bdl_assets.tables.options import Reading, Roles, TaskName, naming_keys
 from bdl_assets.tables.table import Table, read_table
 
 
@@ -66,9 +66,8 @@ class TableSpec(DataSpec):
         }
 
 
-def table_of_block(block: Any, where: str, folder: Path) -> Table:
-    """Reads the file that a [[data]] block names."""
-    reading = Reading(
+def reading_of(block: Any) -> Reading:
+    return Reading(
         separator=block.separator,
         decimal=block.decimal,
         encoding=block.encoding,
@@ -78,6 +77,12 @@ def table_of_block(block: Any, where: str, folder: Path) -> Table:
         dates=block.dates,
         sheet=block.sheet,
     )
+
+
+def table_of_block(
+    block: Any, where: str, folder: Path, task: TaskName | None = "regression"
+) -> Table:
+    """Reads the file that a [[data]] block names. `task` serves if the block names none."""
     roles = Roles(
         target=block.target,
         drop=tuple(block.drop),
@@ -86,9 +91,10 @@ def table_of_block(block: Any, where: str, folder: Path) -> Table:
         category=tuple(block.category),
         keep_case=tuple(block.keep_case),
         weight=block.weight,
+        task=block.task or task,
     )
     try:
         with naming_keys():
-            return read_table(folder / Path(block.file).expanduser(), reading, roles)
+            return read_table(folder / Path(block.file).expanduser(), reading_of(block), roles)
     except InputError as error:
         raise InputError(f"{where}.file: {error}") from error

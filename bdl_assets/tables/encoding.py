@@ -50,8 +50,8 @@ class Encoding:
 
     def encode(
         self, cells: Cells, names: list[str], warn: Callable[[str], None] | None = None
-    ) -> tuple[Array, Array]:
-        """Returns the inputs before they are standardised, and which rows are extrapolations.
+    ) -> tuple[list[Array], Array, Array]:
+        """Returns the columns' values, the raw inputs, and which rows are extrapolations.
 
         `names` are the names that `columns` have in `cells`. `warn` is told of doubtful cells.
         """
@@ -68,7 +68,7 @@ class Encoding:
                 for message in prediction_warnings(column, cells, name, column_values):
                     warn(message)
         distances = self._mahalanobis_distance(self.standardised(raw))
-        return raw, np.any(unseen, axis=0) | (distances > self.radius)
+        return values, raw, np.any(unseen, axis=0) | (distances > self.radius)
 
     def standardised(self, raw: Array) -> Array:
         z_scores = np.nan_to_num((raw - self.mean) / self.std, copy=False)
@@ -83,3 +83,9 @@ def raw_inputs(columns: Sequence[Column], values: list[Array]) -> Array:
         column.inputs(column_values) for column, column_values in zip(columns, values, strict=True)
     ]
     return np.concatenate(blocks, axis=1, dtype=float)
+
+
+def owners(columns: Sequence[Column]) -> Array:
+    """[input]: the index of the column that it comes from."""
+    counts = [column.inputs(np.zeros(1)).shape[1] for column in columns]
+    return np.repeat(np.arange(len(columns)), counts)

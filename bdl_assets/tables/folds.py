@@ -23,6 +23,7 @@ class Folding:
     column: str | None
     units: Array  # [row]: rows of one unit stay together. Times are numbered in order
     most: int = FOLDS  # the number of folds, if there are as many units
+    strata: Array | None = None  # [unit]: each of these classes is spread evenly over the folds
 
     @classmethod
     def by_group(cls, column: str, groups: Array) -> Self:
@@ -56,6 +57,8 @@ class Folding:
         order = generator("folds", seed, shuffle).permutation(len(sizes))
         # Dealing out the largest units first keeps the folds even.
         order = order[np.argsort(-sizes[order], kind="stable")]
+        if self.strata is not None:
+            order = order[np.argsort(self.strata[order], kind="stable")]
         folds = np.empty_like(order)
         folds[order] = np.arange(len(order)) % self.count
         return folds[self.units]

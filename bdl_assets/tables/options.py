@@ -14,6 +14,7 @@ from typing import Literal, Self
 from bdl_assets.core.errors import InputError
 
 DateOrder = Literal["day-first", "month-first"]
+TaskName = Literal["regression", "classification"]
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,7 @@ class Roles:
     category: tuple[str, ...] = ()  # columns of numbers that are codes
     keep_case: tuple[str, ...] = ()  # columns in which `AA` and `aa` are two categories
     weight: str | None = None
+    task: TaskName | None = None  # None classifies text and booleans, and nothing else
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,9 +8,8 @@ import numpy as np
 import pandas as pd
 
 from bdl_assets.core.arrays import Array
-from bdl_assets.core.errors import InputError
 from bdl_assets.core.identity import digest
-from bdl_assets.tables import notes
+from bdl_assets.tables import notes, targets
 from bdl_assets.tables.columns import Column, UnusableColumnError, learn_column
 from bdl_assets.tables.encoding import Encoding
 from bdl_assets.tables.files import blaming_file, read_cells
@@ -31,7 +30,8 @@ class Table:
     target: str
     offered: tuple[str, ...]  # the candidate inputs, including those that were set aside
     x: Array  # [row, input], standardised
-    y: Array  # [row]
+    y: Array  # [row]: a number, or the index of a class
+    classes: tuple[targets.Label, ...] = ()
     weights: Array | None = None  # [row], all above 0
     rows: Array  # [row]: each row's number in the file, from 1
     values: dict[str, Array]  # of each column that is an input, as `Column.read` gives them
@@ -78,13 +78,22 @@ def prepare(frame: pd.DataFrame, reading: Reading, roles: Roles) -> Table:
     frame = frame.astype(dict.fromkeys(set(roles.category) & set(used), "category"))
     cells = Cells.of(frame, reading)
 
-    y = _read_target(cells, roles.target)
-    has_target = ~np.isnan(y)
-    _check_target(y[has_target], roles.target, FOLDS)
-    weights = _read_weights(cells, roles.weight, has_target) if roles.weight else None
+    has_classes, cased = targets.classifies(cells, roles), roles.target in roles.keep_case
+    if has_classes:
+        read = targets.read_labels(cells, roles.target, cased)
+    else:
+        read = pd.Series(targets.read_numbers(cells, roles.target))
+    has_target = read.notna().to_numpy()
+    targets.check_rows(has_target.sum(), roles.target, FOLDS)
+    weights = targets.read_weights(cells, roles.weight, has_target) if roles.weight else None
     kept = has_target if weights is None else has_target & (weights > 0)
-    cells, y, rows = replace(cells, frame=cells.frame[kept]), y[kept], np.flatnonzero(kept) + 1
-    _check_target(y, roles.target, MIN_WEIGHTED_ROWS)
+    cells, rows = replace(cells, frame=cells.frame[kept]), np.flatnonzero(kept) + 1
+    if has_classes:
+        classes, y = targets.as_classes(read[kept], roles.target)
+    else:
+        classes, y = (), read[kept].to_numpy(copy=True)
+        targets.check_varies(y, roles.target)
+    targets.check_rows(len(y), roles.target, MIN_WEIGHTED_ROWS)
 
     remarks = [notes.rows_read(has_target), *file_notes, *notes.decimal_notes(cells)]
     if weightless := has_target.sum() - kept.sum():
@@ -106,8 +115,13 @@ def prepare(frame: pd.DataFrame, reading: Reading, roles: Roles) -> Table:
     if roles.group:
         remarks += notes.merge_warnings(cells, roles.group, roles.group in roles.keep_case)
     numeric = {column.name: values[column.name] for column in columns if column.kind == "number"}
-    remarks += _placeholder_warnings({roles.target: y} | numeric)
-    remarks += notes.total_warnings(y)
+    if classes:
+        remarks += _placeholder_warnings(numeric)
+        remarks += notes.merge_warnings(cells, roles.target, cased)
+    else:
+        remarks += _placeholder_warnings({roles.target: y} | numeric)
+        remarks += notes.total_warnings(y)
+        remarks += [] if roles.task else targets.class_like_notes(y, roles.target)
     if not columns:
         reasons = [Wording.join(" ", remark.text) for remark in remarks]
         raise TableError(f"no column is left to predict {roles.target!r} from.", *reasons)
@@ -118,6 +132,7 @@ def prepare(frame: pd.DataFrame, reading: Reading, roles: Roles) -> Table:
         offered=tuple(offered),
         x=x,
         y=y,
+        classes=classes,
         weights=None if weights is None else weights[kept],
         rows=rows,
         values=values,
@@ -139,6 +154,7 @@ def _resolve_roles(roles: Roles, frame: pd.DataFrame) -> Roles:
         category=tuple(find_option_column(name, frame, "category") for name in roles.category),
         keep_case=tuple(find_column(name, frame, "to keep its case,") for name in roles.keep_case),
         weight=None if roles.weight is None else find_column(roles.weight, frame, "the weight"),
+        task=roles.task,
     )
     if roles.weight in (roles.target, roles.group or "", roles.time or ""):
         raise TableError(f"{roles.weight!r} holds the weights, and cannot have another role too.")
@@ -157,42 +173,6 @@ def _resolve_roles(roles: Roles, frame: pd.DataFrame) -> Roles:
             " are two ways to split the rows. Give one.",
         )
     return roles
-
-
-def _read_target(cells: Cells, name: str) -> Array:
-    """Returns the target, which is NaN where it is missing."""
-    if (kind := cells.kind(name)) != "number":
-        content = "nothing"
-        if example := next(filter(None, cells.categories(name)), "")[:40]:
-            noun = "text" if kind == "category" else f"{kind}s"
-            content = f"{noun}, such as {example!r}"
-        raise TableError(
-            f"the target {name!r} holds {content}, and must hold numbers.", suggests_misreading=True
-        )
-    return cells.values(name, "number")
-
-
-def _check_target(known: Array, name: str, least: int) -> None:
-    if len(known) < least:
-        raise InputError(
-            f"too few rows: the target {name!r} has {len(known)} sample(s), and {least} are needed."
-        )
-    if not known.std() > 1e-14 * np.abs(known).max():
-        raise InputError(f"the target {name!r} is constant: it is {known[0]:g} in every row.")
-
-
-def _read_weights(cells: Cells, name: str, has_target: Array) -> Array:
-    subject = Wording(python="sample_weight", flags=f"the weight {name!r}", keys=f"weight {name!r}")
-    if cells.kind(name) != "number":
-        raise TableError(subject, " must hold numbers.")
-    weights = cells.values(name, "number")
-    if (wrong := has_target & ~(weights >= 0)).any():
-        weight, row = weights[wrong][0], cells.frame.index[wrong.argmax()]
-        content = "missing" if np.isnan(weight) else f"{weight:g}"
-        raise TableError(subject, f" is {content} in row {row}, and must be 0 or more.")
-    if not weights[has_target].any():
-        raise TableError(subject, " is zero in every row.")
-    return weights
 
 
 def _reading_notes(cells: Cells, column: Column, values: Array) -> Iterator[Note]:

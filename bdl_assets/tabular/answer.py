@@ -9,17 +9,24 @@ from bdl_assets.core.formatting import count, listed
 from bdl_assets.reporting.answer import Answer
 from bdl_assets.reporting.finding import read_findings
 from bdl_assets.reporting.reader import Reader
+from bdl_assets.reporting.wording import shortened
 from bdl_assets.tabular.comparison import read_comparison
 from bdl_assets.tabular.coverage_check import CoverageCheck
 
 WARNING = "warning"  # the name of a finding that repeats, in brief, a warning of the others
+UNSUPPORTED = "level"  # the name of the finding that the model refuses the level 90%
 _CANDIDATES = "FROM candidates WHERE study = $study"
+_ON_LUMPS = "SELECT row FROM predictions WHERE study = $study AND y IN (lower, upper) LIMIT 1"
 _HEADS = "FROM settings WHERE study = $study AND key = 'head'"
 _COVERAGES = "FROM coverages WHERE study = $study ORDER BY position"
 _ENSEMBLE = """
 SELECT members_used FROM model_fits JOIN candidates USING (study, variant, width, depth)
 WHERE study = $study AND saved AND chosen
 """
+_MATTERING = """
+SELECT input, low > 0 AS matters FROM importances WHERE study = $study ORDER BY importance DESC
+"""
+_MAX_INPUTS, _NAME_LENGTH = 4, 23
 _WARNING_WORDS = 16  # a column's name may be of any length
 
 
@@ -40,7 +47,8 @@ def model_answer(reader: Reader) -> Answer:
     return Answer(
         headline=f"{built}. {comparison.summary}",
         notes=[
-            _intervals(CoverageCheck.of(reader.frame(_COVERAGES))),
+            *_main_inputs(reader),
+            _coverage(reader),
             *_table_warnings(warnings),
             *limits(reader, candidates, chosen),
         ],
@@ -53,17 +61,32 @@ def searches_recipes(reader: Reader) -> bool:
     return bool(reader.rows(_HEADS))
 
 
-def _intervals(check: CoverageCheck) -> str:
+def _main_inputs(reader: Reader) -> Iterator[str]:
+    if not (inputs := reader.rows(_MATTERING)):  # the first release did not list them
+        return
+    names = [shortened(row["input"], _NAME_LENGTH) for row in inputs if row["matters"]]
+    if len(names) > _MAX_INPUTS:
+        names[_MAX_INPUTS:] = [f"{len(names) - _MAX_INPUTS} more"]
+    yield f"Inputs that matter: {listed(names)}." if names else "No input is shown to matter."
+
+
+def _coverage(reader: Reader) -> str:
+    check = CoverageCheck.of(reader.frame(_COVERAGES))
     short = len(check.short_regions)
-    if check.too_narrow:
-        state = "are too narrow"
-    elif check.too_wide:
+    # A set always has the likeliest class, and an interval all of a lump, so both hold more.
+    may_hold_more = check.of_sets or reader.rows(_ON_LUMPS)
+    if any(finding.name == UNSUPPORTED for finding in read_findings(reader)):
+        state = "cannot be relied on"
+    elif check.too_narrow:
+        state = "are too small" if check.of_sets else "are too narrow"
+    elif check.too_wide and not may_hold_more:
         state = "are too wide"
     else:
         state = "hold only on average" if short else "hold"
     return (
-        f"The 90% intervals {state}: they cover {check.overall['coverage']:.1%} of held-out rows,"
-        f" and clearly fall short in {short or 'none'} of {count(len(check.regions), 'region')}."
+        f"The 90% {check.noun} {state}: they cover {check.overall['coverage']:.1%} of held-out"
+        f" rows, and clearly fall short in {short or 'none'} of"
+        f" {count(len(check.regions), 'region')}."
     )
 
 

@@ -5,10 +5,10 @@ import numpy as np
 from bdl_assets.core.formatting import count, listed, percent
 from bdl_assets.reporting.finding import Finding
 from bdl_assets.reporting.wording import spaced_out
-from bdl_assets.tabular.model import Component
+from bdl_assets.tabular.components import Component
 from bdl_assets.tabular.search import SearchResult
 from bdl_assets.tabular.selection import TIE_MARGIN, Choice
-from bdl_assets.work.heads import GaussianHead
+from bdl_assets.work.heads import ClassHead, GaussianHead
 
 
 def architecture_finding(result: SearchResult) -> Finding:
@@ -38,7 +38,7 @@ def _reason_for_mixture(choice: Choice) -> str:
             " and mixing in another did not lower it. The recipe"
         )
     assert choice.forecasts is not None
-    ratio = choice.forecasts.mixed(choice.shares).losses().item() / best["validation_loss"]
+    ratio = choice.forecasts.loss_of_mixture(choice.shares) / best["validation_loss"]
     shares = [f"{row.variant} ({row.share:.0%})" for row in mixed.itertuples()]
     return (
         f"Of {len(table)} recipes the model mixes {listed(shares)}, adding at each step the one"
@@ -71,6 +71,8 @@ def _encoding(component: Component, scaled: bool) -> str:
 
 def _head(component: Component) -> str:
     head = component.predictor.head
+    if isinstance(head, ClassHead):
+        return "a probability for each class"
     if not isinstance(head, GaussianHead):
         return "a histogram of the target"
     return "a mean and a variance of the target" + ("" if head.shift is None else "'s logarithm")

@@ -1,15 +1,17 @@
-"""The baselines of a model: scikit-learn's regressors, on the same inputs and folds."""
+"""The baselines of a model: scikit-learn's estimators, on the same inputs and folds."""
 
 import warnings
 from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.base import BaseEstimator, clone
+from sklearn.dummy import DummyClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import ConstantKernel, Matern, Sum, WhiteKernel
-from sklearn.linear_model import RidgeCV
+from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import MinMaxScaler, PolynomialFeatures
 from sklearn.utils import gen_batches
@@ -17,6 +19,7 @@ from threadpoolctl import threadpool_limits
 
 from bdl_assets.core.arrays import Array
 from bdl_assets.core.identity import generator
+from bdl_assets.evaluation.errors import class_errors
 from bdl_assets.tabular.rows import ModelRows
 from bdl_assets.work.runner import Runner
 
@@ -25,12 +28,15 @@ KERNEL_ROWS, PROCESS_ROWS, DEGREE_ROWS = 300, 2000, 5000  # costs grow fast, so 
 _SEPARATE_SCALES = 16  # the most inputs that get a length scale each
 
 Predict = Callable[[Array], Array]
+Learner = Callable[[Array, Array, Array], Predict]  # from inputs, targets and weights
 
 
 def baseline_predictions(rows: ModelRows, seed: int, runner: Runner) -> dict[str, Array]:
-    """Return each baseline's out-of-fold predictions, for the rows that are held out."""
+    """Return each baseline's out-of-fold means or probabilities, for the held-out rows."""
     x, folds = rows.table.x[rows.positions].astype(float), rows.folds
-    y = (rows.y - rows.y.mean()) / rows.y.std()
+    classes = len(rows.table.classes)
+    centre, scale = (0, 1) if classes else (rows.y.mean(), rows.y.std())
+    y = rows.y if classes else (rows.y - centre) / scale
     random = generator("baselines", seed)
     # They are shuffled, so that a prefix is a fair sample.
     training = [random.permutation(rows.training(fold)) for fold in range(rows.folding.count)]
@@ -45,21 +51,63 @@ def baseline_predictions(rows: ModelRows, seed: int, runner: Runner) -> dict[str
             return np.concatenate([predictor(held_out[part]) for part in parts])
 
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        with threadpool_limits(1):
-            weights = rows.weights[training[0]]  # a kernel cannot use them, so light rows stay out
-            first = training[0][weights >= weights.mean() / 2][:KERNEL_ROWS]
-            kernel = _learnt_kernel(x[first], y[first])
-        learners: dict[str, Callable[[Array, Array, Array], Predict]] = {
-            "linear": lambda x, y, w: RidgeCV(np.logspace(-6, 4, 11)).fit(x, y, w).predict,
-            **({"polynomial": _polynomial} if x.shape[1] in MAX_DEGREE else {}),
-            "gaussian_process": partial(_gaussian_process, kernel),
-            "gradient_boosting": _boosting,
-        }
+        learners = _classifiers(classes) if classes else _regressors(x, y, rows, training[0])
         tasks = [(name, fold) for name in learners for fold in range(len(training))]
-        predictions = {name: np.zeros(len(y)) for name in learners}
+        predictions = {
+            name: np.zeros((len(y), classes) if classes else len(y)) for name in learners
+        }
         for (name, fold), values in runner.map(predict, zip(tasks, tasks, strict=True)):
-            predictions[name][folds == fold] = values * rows.y.std() + rows.y.mean()
+            predictions[name][folds == fold] = values * scale + centre
     return {name: values[folds >= 0] for name, values in predictions.items()}
+
+
+def _regressors(x: Array, y: Array, rows: ModelRows, training: Array) -> dict[str, Learner]:
+    weights = rows.weights[training]  # a kernel cannot use them, so light rows stay out
+    first = training[weights >= weights.mean() / 2][:KERNEL_ROWS]
+    with threadpool_limits(1):
+        kernel = _learnt_kernel(x[first], y[first])
+    return {
+        "linear": lambda x, y, w: RidgeCV(np.logspace(-6, 4, 11)).fit(x, y, w).predict,
+        **({"polynomial": _polynomial} if x.shape[1] in MAX_DEGREE else {}),
+        "gaussian_process": partial(_gaussian_process, kernel),
+        "gradient_boosting": _boosting,
+    }
+
+
+def _classifiers(classes: int) -> dict[str, Learner]:
+    """Each is tuned on a fifth of its training rows, since log loss punishes overfitting hard."""
+    logistic = [LogisticRegression(C=c, max_iter=200) for c in (0.01, 0.1, 1, 10)]
+    trees = [
+        HistGradientBoostingClassifier(
+            max_iter=rounds, max_leaf_nodes=leaves, l2_regularization=1, early_stopping=False
+        )
+        for rounds, leaves in ((25, 6), (80, 6), (80, 24))
+    ]
+    return {
+        "logistic": partial(_best_classifier, classes, logistic),
+        "gradient_boosting": partial(_best_classifier, classes, trees),
+    }
+
+
+def _best_classifier(
+    classes: int, options: list[BaseEstimator], x: Array, y: Array, weights: Array
+) -> Predict:
+    def fitted(option: BaseEstimator, rows: slice) -> Predict:
+        seen = np.unique(y[rows])
+        learner = clone(option).set_params(random_state=0) if len(seen) > 1 else DummyClassifier()
+        learner.fit(x[rows], y[rows], weights[rows] if np.ptp(weights) else None)
+        # As the networks do, it leaves one row's worth of doubt, also for a class that it lacks.
+        doubt = 1 / (len(y) + 2)
+        spread = np.eye(classes)[seen] * (1 - doubt) + doubt / classes
+        return lambda new: learner.predict_proba(new) @ spread
+
+    used = min(len(y), DEGREE_ROWS)
+    tuning, rest = slice(max(1, used // 5)), slice(max(1, used // 5), used)
+
+    def loss(option: BaseEstimator) -> float:
+        return class_errors(fitted(option, rest)(x[tuning]), y[tuning], weights[tuning])["log_loss"]
+
+    return fitted(min(options, key=loss) if used > 1 else options[0], slice(None))
 
 
 def _polynomial(x: Array, y: Array, weights: Array) -> Predict:

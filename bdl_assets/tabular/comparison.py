@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bdl_assets.core.formatting import listed
+from bdl_assets.evaluation.probabilities import log_loss
 from bdl_assets.reporting.finding import Finding, Unit
 from bdl_assets.reporting.reader import Reader
 from bdl_assets.stats.bounds import ALPHA, Differences, Estimate, Verdict
@@ -15,10 +16,16 @@ from bdl_assets.tabular.wording import PREDICTORS, number
 
 MIN_FOLDS = 3  # with rows that selection did not use; fewer say too little of the noise
 FOLD_ERRORS = """
-SELECT predictor, fold, chose AS used_for_selection, count(*) AS n,
-    sum(coalesce(weight, 1) ORDER BY row) AS weight,
-    sum(coalesce(weight, 1) * (y - mean) ** 2 ORDER BY row) AS squared_error
-FROM predictions
+SELECT predictor, fold, chose AS used_for_selection, measure, count(*) AS n,
+    sum(weight ORDER BY row) AS weight, sum(weight * loss ORDER BY row) AS loss
+FROM (
+    SELECT study, predictor, row, fold, chose, coalesce(weight, 1) AS weight, 'RMSE' AS measure,
+        (y - mean) ** 2 AS loss
+    FROM predictions
+    UNION ALL
+    SELECT study, predictor, row, fold, chose, weight, 'log loss', -ln(greatest(probability, 1e-15))
+    FROM class_predictions
+)
 WHERE {in_study}
 GROUP BY ALL
 ORDER BY ALL"""
@@ -35,17 +42,21 @@ class Standing(Enum):
 
 def fold_errors(predictions: pd.DataFrame) -> pd.DataFrame:
     """The rows of `FOLD_ERRORS`, for predictions that are not stored yet."""
-    squared = predictions["weight"] * (predictions["y"] - predictions["mean"]) ** 2
-    rows = predictions.assign(n=1, squared_error=squared)
-    groups = rows.groupby(["predictor", "fold", "used_for_selection"])
-    return groups[["n", "weight", "squared_error"]].sum().reset_index()
+    if "probability" in predictions:
+        measure, losses = "log loss", log_loss(predictions["probability"])
+    else:
+        measure, losses = "RMSE", (predictions["y"] - predictions["mean"]) ** 2
+    rows = predictions.assign(n=1, measure=measure, loss=predictions["weight"] * losses)
+    groups = rows.groupby(["predictor", "fold", "used_for_selection", "measure"])
+    return groups[["n", "weight", "loss"]].sum().reset_index()
 
 
 @dataclass(frozen=True, kw_only=True)
 class BaselineComparison:
     standing: Standing
     rival: str  # the best of the baselines that decide the standing
-    rmse: pd.Series  # by predictor, the least first
+    measure: str  # RMSE or log loss
+    scores: pd.Series  # by predictor, the least first
     rows: int
     folds: int
 
@@ -59,15 +70,17 @@ class BaselineComparison:
         untouched = errors[~errors["used_for_selection"]]
         testable = untouched["fold"].nunique() >= MIN_FOLDS
         errors = untouched if testable else errors
-        totals = errors.groupby("predictor")[["squared_error", "weight", "n"]].sum()
-        rmse = ((totals["squared_error"] / totals["weight"]) ** 0.5).sort_values(kind="stable")
-        baselines = rmse.drop("model")
+        totals = errors.groupby("predictor")[["loss", "weight", "n"]].sum()
+        measure = errors["measure"].iloc[0]
+        power = 0.5 if measure == "RMSE" else 1
+        scores = ((totals["loss"] / totals["weight"]) ** power).sort_values(kind="stable")
+        baselines = scores.drop("model")
 
-        by_fold = errors.pivot_table("squared_error", "fold", "predictor", aggfunc="sum")
+        by_fold = errors.pivot_table("loss", "fold", "predictor", aggfunc="sum")
         logs = np.log(by_fold.clip(lower=np.finfo(float).tiny))
         gaps = Differences.of(logs[baselines.index].sub(logs["model"], axis=0).to_numpy())
-        beaten = (gaps.lower(ALPHA / 2) > 0) & (baselines > rmse["model"])
-        winning = (gaps.upper(ALPHA / 2) < 0) & (baselines < rmse["model"])
+        beaten = (gaps.lower(ALPHA / 2) > 0) & (baselines > scores["model"])
+        winning = (gaps.upper(ALPHA / 2) < 0) & (baselines < scores["model"])
         if not testable:
             standing, rivals = Standing.UNTESTED, baselines
         elif winning.any():
@@ -77,21 +90,28 @@ class BaselineComparison:
         else:
             standing, rivals = Standing.TIED, baselines[~beaten]
         rows = int(totals["n"]["model"])
-        return cls(standing=standing, rival=rivals.index[0], rmse=rmse, rows=rows, folds=gaps.n)
+        return cls(
+            standing=standing,
+            rival=rivals.index[0],
+            measure=measure,
+            scores=scores,
+            rows=rows,
+            folds=gaps.n,
+        )
 
     @property
     def summary(self) -> str:
-        rival = PREDICTORS[self.rival]
-        ours, theirs = number(self.rmse["model"]), number(self.rmse[self.rival])
+        rival, measure = PREDICTORS[self.rival], self.measure
+        ours, theirs = number(self.scores["model"]), number(self.scores[self.rival])
         return {
-            Standing.NETWORKS_WIN: f"The networks beat every baseline: their RMSE is {ours},"
+            Standing.NETWORKS_WIN: f"The networks beat every baseline: their {measure} is {ours},"
             f" against {theirs} for {rival}.",
-            Standing.BASELINE_WINS: f"A baseline wins: {rival} has an RMSE of {theirs}, against"
-            f" {ours} for the networks.",
-            Standing.TIED: f"The networks are tied with {rival}: their RMSE is {ours} against"
-            f" {theirs}, a gap that may be noise.",
-            Standing.UNTESTED: f"No fair test of the baselines: the networks' RMSE of {ours},"
-            f" against {theirs} for {rival}, counts rows that chose them.",
+            Standing.BASELINE_WINS: f"A baseline wins: the {measure} of {rival} is {theirs},"
+            f" against {ours} for the networks.",
+            Standing.TIED: f"The networks are tied with {rival}: their {measure} is {ours}"
+            f" against {theirs}, a gap that may be noise.",
+            Standing.UNTESTED: f"No fair test of the baselines: the networks' {measure} of"
+            f" {ours}, against {theirs} for {rival}, counts rows that chose them.",
         }[self.standing]
 
     @property
@@ -107,11 +127,11 @@ class BaselineComparison:
                 f" it did not help to choose. A win must be more than the noise between their"
                 f" {self.folds} folds."
             )
-        others = self.rmse.drop(["model", self.rival])
+        others = self.scores.drop(["model", self.rival])
         rest = [f"{number(value)} for {PREDICTORS[name]}" for name, value in others.items()]
-        rival_rmse = self.rmse[self.rival]
+        rival_scores = self.scores[self.rival]
         estimate = Estimate(
-            effect=1 - self.rmse["model"] / rival_rmse if rival_rmse else np.nan,
+            effect=1 - self.scores["model"] / rival_scores if rival_scores else np.nan,
             replicates=self.folds,
             verdict=self.standing.value,
         )

@@ -7,26 +7,27 @@ import pandas as pd
 from scipy.stats import binom
 
 from bdl_assets.core.arrays import Array
-from bdl_assets.tabular.coverage_check import LEVEL
+from bdl_assets.tabular.coverage_check import BY_CLASS, LEVEL
 from bdl_assets.tabular.held_out import HeldOut
-from bdl_assets.tabular.model import Support
+from bdl_assets.tabular.mixture_models import MixtureModel
 from bdl_assets.tabular.rows import ModelRows
+from bdl_assets.tabular.wording import cell_in_words, value_in_words
 
 _MAX_COLUMNS, _MAX_CATEGORIES = 6, 6  # that define regions
 
 _Region = tuple[str, str, Array]  # what it is split by, its range or category, and its rows
 
 
-def coverage_table(rows: ModelRows, held_out: HeldOut, support: Support) -> pd.DataFrame:
+def coverage_table(rows: ModelRows, held_out: HeldOut, model: MixtureModel) -> pd.DataFrame:
     """The rows of `coverages`: over all held-out rows at each level, and by region at 90%."""
     weights = held_out.predictions["weight"].to_numpy()
     counts = [
         _coverage(None, None, level, covered.to_numpy(), weights)
         for level, covered in held_out.covered.items()
-        if level == LEVEL or support.allows(level)
+        if level == LEVEL or model.support.allows(level)
     ]
     covered = held_out.covered[LEVEL].to_numpy()
-    for split_by, region, inside in _regions(rows, held_out.predictions):
+    for split_by, region, inside in _regions(rows, held_out.predictions, model.reference.ranking):
         counts.append(_coverage(split_by, region, LEVEL, covered[inside], weights[inside]))
     return pd.DataFrame(counts).rename_axis("position").reset_index()
 
@@ -58,24 +59,25 @@ def _coverage(
     }
 
 
-def _regions(rows: ModelRows, predictions: pd.DataFrame) -> Iterator[_Region]:
-    table, means = rows.table, predictions["mean"].to_numpy()
-    yield from _quartiles("the prediction", means, "number")
-    yield from _quartiles("its deviation", predictions["std"].to_numpy(), "number")
+def _regions(rows: ModelRows, predictions: pd.DataFrame, main: Array) -> Iterator[_Region]:
+    """`main` are the columns' indices, the most important first."""
+    table = rows.table
+    if table.classes:
+        y = rows.y[predictions.index]
+        yield from ((BY_CLASS, str(table.classes[at]), y == at) for at in np.unique(y))
+    else:
+        yield from _quartiles("the prediction", predictions["mean"].to_numpy(), "number")
+        yield from _quartiles("its deviation", predictions["std"].to_numpy(), "number")
     if rows.folding.by == "time":
         yield from _quartiles("the fold in time", predictions["fold"].to_numpy(float), "number")
     positions = rows.positions[predictions.index]
-    inputs = pd.DataFrame({name: values[positions] for name, values in table.values.items()})
-    with np.errstate(all="ignore"):
-        rank_correlations = inputs.rank().corrwith(pd.Series(means).rank()).abs().fillna(0)
-    strongest = rank_correlations.nlargest(_MAX_COLUMNS).index
-    for column in (column for column in table.encoding.columns if column.name in strongest):
-        values = inputs[column.name]
+    for column in (table.encoding.columns[at] for at in np.sort(main[:_MAX_COLUMNS])):
+        values = pd.Series(table.values[column.name][positions])
         if column.kind != "category":
             yield from _quartiles(column.name, values.to_numpy(), column.kind)
             continue
         for code in sorted(values.value_counts().index[:_MAX_CATEGORIES]):
-            yield column.name, column.categories[code] or "missing", (values == code).to_numpy()
+            yield column.name, cell_in_words(column, code), (values == code).to_numpy()
 
 
 def _quartiles(name: str, values: Array, kind: str) -> Iterator[_Region]:
@@ -84,14 +86,9 @@ def _quartiles(name: str, values: Array, kind: str) -> Iterator[_Region]:
         quartiles = np.searchsorted(np.quantile(values[known], [0.25, 0.5, 0.75]), values)
         for quartile in np.unique(quartiles[known]):
             rows = known & (quartiles == quartile)
-            ends = dict.fromkeys(_formatted(end(values[rows]), kind) for end in (np.min, np.max))
+            ends = dict.fromkeys(
+                value_in_words(end(values[rows]), kind) for end in (np.min, np.max)
+            )
             yield name, " to ".join(ends), rows
     if not known.all():
         yield name, "missing", ~known
-
-
-def _formatted(value: float, kind: str) -> str:
-    if kind == "number":
-        return f"{value:,.0f}" if 1000 <= abs(value) < 1e9 else f"{value:.3g}"
-    moment = pd.Timestamp("1970") + pd.Timedelta(round(value * 86_400), "s")
-    return moment.strftime("%Y-%m-%d" if kind == "date" else "%H:%M")

@@ -12,6 +12,7 @@ from scipy.special import bdtr
 from bdl_assets.stats.bounds import ALPHA
 
 LEVEL = 0.9
+BY_CLASS = "the true class"  # what defines a classifier's first regions
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +30,14 @@ class CoverageCheck:
             overall=at_level[at_level["split_by"].isna()].iloc[0],
             regions=regions.assign(p_value=p_values, falls_short=p_values * len(regions) < ALPHA),
         )
+
+    @property
+    def of_sets(self) -> bool:
+        return bool((self.regions["split_by"] == BY_CLASS).any())
+
+    @property
+    def noun(self) -> str:
+        return "sets" if self.of_sets else "intervals"
 
     @property
     def too_narrow(self) -> bool:

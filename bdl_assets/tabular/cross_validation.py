@@ -1,18 +1,15 @@
 """A candidate's predictions of the rows that its folds held out."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from bdl_assets.core.arrays import Array
-from bdl_assets.evaluation.quantiles import Quantiles, Recalibration
 from bdl_assets.nets.engine import Engine
+from bdl_assets.tabular.components import ClassComponent, Component, NumberComponent
 from bdl_assets.tabular.definition import Candidate, ModelStudy
-from bdl_assets.tabular.model import Component
-from bdl_assets.work.recipes import Predictor
-
-_TAIL_INDEX = 4.0  # beyond the errors that were seen; real ones seldom fall off exponentially
 
 
 @dataclass(frozen=True)
@@ -22,36 +19,33 @@ class CrossValidated:
     weights: Array  # [fold, member, parameter]
     engine: Engine
 
-    def predict(self, indices: Array) -> Quantiles:
-        """The calibrated distribution of these rows, each from the networks that did not see it."""
-        predictor, recalibration, _ = self._calibrated
-        return predictor.calibrated(predictor.raw(self._outputs(indices)[None]), recalibration)
+    @property
+    def component(self) -> Component:
+        """These networks, calibrated on `ModelRows.sample`."""
+        return self._calibrated[0]
+
+    def predict(self, indices: Array) -> Any:
+        """The calibrated prediction of these rows, each by the networks that did not see it."""
+        return self.component.of_outputs(self._outputs(indices)[None])
 
     @property
-    def of_sample(self) -> Quantiles:
+    def of_sample(self) -> Any:
         """The same for `ModelRows.sample`."""
-        return self._calibrated[2]
-
-    def component(self, share: float, weights: Array) -> Component:
-        predictor, recalibration, _ = self._calibrated
-        return Component(
-            name=self.candidate.variant.name,
-            share=share,
-            predictor=predictor,
-            weights=weights,
-            recalibration=recalibration,
-        )
+        return self._calibrated[1]
 
     @cached_property
-    def _calibrated(self) -> tuple[Predictor, Recalibration, Quantiles]:
-        """The recalibration gives the errors' shape to a Gaussian head, and tempers a histogram."""
-        rows, predictor = self.study.rows, self.study.predictor(self.candidate)
-        outputs, y = self._outputs(rows.sample), rows.y[rows.sample]
-        head = predictor.head.tuned(outputs, y, rows.weights[rows.sample])
-        predictor = replace(predictor, head=head)
-        raw = predictor.raw(outputs[None])
-        recalibration = Recalibration.fit(raw.scores(y), rows.masses(rows.sample), _TAIL_INDEX)
-        return predictor, recalibration, predictor.calibrated(raw, recalibration)
+    def _calibrated(self) -> tuple[Component, Any]:
+        rows, outputs = self.study.rows, self._outputs(self.study.rows.sample)
+        kind: type[Component] = ClassComponent if rows.table.classes else NumberComponent
+        component = kind.calibrated(
+            self.candidate.variant.name,
+            self.study.predictor(self.candidate),
+            self.weights,
+            outputs,
+            rows.y[rows.sample],
+            rows.masses(rows.sample),
+        )
+        return component, component.of_outputs(outputs[None])
 
     def _outputs(self, indices: Array) -> Array:
         """[member, row, output]."""

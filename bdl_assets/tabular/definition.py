@@ -4,6 +4,7 @@ from abc import abstractmethod
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -23,6 +24,7 @@ from bdl_assets.pipeline.score import Sizes, score_task
 from bdl_assets.study.cells import Cell, Variant
 from bdl_assets.study.definition import Study
 from bdl_assets.study.table import TableSpec
+from bdl_assets.tables.options import Reading
 from bdl_assets.tables.table import Table
 from bdl_assets.tabular.recipes import OF_A_GRID, RecipeConfig
 from bdl_assets.tabular.relevance import PILOT_BINS, relevance
@@ -95,7 +97,9 @@ class ModelStudy(Study):
     def predictor(self, candidate: Candidate) -> Predictor:
         config, architecture = candidate.config, candidate.architecture
         if config.head not in self._learnt:
-            self._learnt[config.head] = learn_head(config.head, self.rows.y)
+            self._learnt[config.head] = learn_head(
+                config.head, self.rows.y, len(self.table.classes)
+            )
         features, head = self._features(config.bins, config.ramp), self._learnt[config.head]
         network = Network(
             architecture.width,
@@ -203,6 +207,10 @@ class FoldsSpec(TableSpec):
             rows=rows,
         )
 
+    @property
+    def classes(self) -> int:  # type: ignore[override]  # other sources know it without data
+        return len(self.table.classes)
+
     def sizes_of(self, number: int, seed: int) -> dict[str, int]:
         return {split: len(indices) for split, indices in _splits(self.rows, number).items()}
 
@@ -222,6 +230,8 @@ def _splits(rows: ModelRows, fold: int) -> dict[str, Array]:
 class RecipeSearch(ModelStudy):
     """Each recipe is a variant with one architecture, and each fold is a replicate."""
 
+    watched: tuple[Path, Reading] | None = None  # a file of new rows to evaluate the model on
+
     @property
     def rows(self) -> ModelRows:
         assert isinstance(self.spec, FoldsSpec)
@@ -232,7 +242,8 @@ class RecipeSearch(ModelStudy):
         rows = self.rows
         notes = [remark.text.flags for remark in rows.remarks]
         numbering = digest(rows.positions.tobytes())
-        return [self.spec.label, self.table.description, numbering, notes, self.budget]
+        settings = self.table.classes, self.budget
+        return [self.spec.label, self.table.description, numbering, notes, *settings]
 
     @property
     def candidates(self) -> list[Candidate]:

@@ -14,7 +14,14 @@ from bdl_assets.tabular.kind import MODELS
 
 
 def search_study(
-    table: Table, *, name: str, title: str, seed: int, data: dict[str, Any], budget: float = 1.0
+    table: Table,
+    *,
+    name: str,
+    title: str,
+    seed: int,
+    data: dict[str, Any],
+    budget: float = 1.0,
+    watch: Path | None = None,
 ) -> ModelStudy:
     """`data` says where the table came from, in the keys of a [[data]] block."""
     document = {
@@ -23,6 +30,7 @@ def search_study(
         "seed": seed,
         "model": True,
         "budget": budget,
+        **({"watch": str(watch.resolve())} if watch else {}),
         "data": [{"signal": "table", "target": table.target} | data],
     }
     checked = check_document(document, MODELS, name)

@@ -1,5 +1,7 @@
 """A model's findings: how it compares with the baselines, and whether its intervals hold."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 
@@ -7,21 +9,27 @@ from bdl_assets.core.formatting import count, listed
 from bdl_assets.reporting.finding import Finding, Unit
 from bdl_assets.stats.bounds import Estimate
 from bdl_assets.tables.folds import Folding
-from bdl_assets.tabular.answer import WARNING
+from bdl_assets.tabular.answer import UNSUPPORTED, WARNING
 from bdl_assets.tabular.architecture import architecture_finding
 from bdl_assets.tabular.comparison import BaselineComparison, fold_errors
 from bdl_assets.tabular.coverage import repeated_rows
-from bdl_assets.tabular.coverage_check import LEVEL, CoverageCheck
+from bdl_assets.tabular.coverage_check import BY_CLASS, LEVEL, CoverageCheck
+from bdl_assets.tabular.explanation import correlation_notes
+from bdl_assets.tabular.mixture_models import MixtureModel
 from bdl_assets.tabular.model import Support
 from bdl_assets.tabular.rows import ModelRows
 from bdl_assets.tabular.search import SearchResult
 from bdl_assets.tabular.wording import number
 
-_MAX_NAMED_REGIONS = 3
+_MAX_NAMED_REGIONS, _MAX_NAMED = 3, 10
 
 
 def model_findings(
-    rows: ModelRows, result: SearchResult, predictions: pd.DataFrame, coverages: pd.DataFrame
+    rows: ModelRows,
+    result: SearchResult,
+    predictions: pd.DataFrame,
+    coverages: pd.DataFrame,
+    importances: pd.DataFrame,
 ) -> list[Finding]:
     """The findings are in the order in which the report shows them."""
     check, support = CoverageCheck.of(coverages), result.model.support
@@ -29,14 +37,20 @@ def model_findings(
     warnings = [remark.warning for remark in rows.remarks if remark.warning]
     if not support.allows(LEVEL):
         warnings.insert(0, _highest_level(support))
+    short = check.short_regions
+    if classes := [repr(name[:40]) for name in short[short["split_by"] == BY_CLASS]["region"]]:
+        warnings.append(f"the sets fall short for the class(es) {_first_few(classes)}")
     if same_rows:
         warnings.append(
             f"{same_rows:,} rows have exact duplicates in other folds, so errors may look too small"
         )
     return [
         BaselineComparison.of(fold_errors(predictions)).finding,
-        _coverage(predictions[predictions["predictor"] == "model"], check, support),
-        _regions(check),
+        _coverage(predictions[predictions["predictor"] == "model"], check),
+        *_refusal(support),
+        _regions(check, "effective row" if np.ptp(rows.weights) else "row"),
+        *(_classes(check) if check.of_sets else ()),
+        _inputs(importances, result.model),
         architecture_finding(result),
         Finding("table", " ".join(remark.text.flags for remark in rows.remarks)),
         _folds(rows.folding, same_inputs, same_rows),
@@ -48,28 +62,87 @@ def _highest_level(support: Support) -> str:
     return f"{support.count} {support.noun} support no level above {support.highest_level:g}"
 
 
-def _coverage(held_out: pd.DataFrame, check: CoverageCheck, support: Support) -> Finding:
-    overall, y, weights = check.overall, held_out["y"], held_out["weight"]
+def _refusal(support: Support) -> Iterator[Finding]:
+    if not support.allows(LEVEL):
+        statement = f"The saved model refuses the level 90%, since {_highest_level(support)}."
+        yield Finding(UNSUPPORTED, statement)
+
+
+def _coverage(held_out: pd.DataFrame, check: CoverageCheck) -> Finding:
+    overall = check.overall
     side = "below" if check.too_narrow else "above" if check.too_wide else "inside"
-    above, below = (y > held_out["upper"]).sum(), (y < held_out["lower"]).sum()
-    statement = (
-        f"90% intervals held {overall['coverage']:.1%} of {len(held_out):,} held-out rows, {side}"
-        f" the {overall['band_low']:.1%} to {overall['band_high']:.1%} that chance allows. Of the"
-        f" misses, {above:,} lay above the interval and {below:,} below. The median width is"
-        f" {number((held_out['upper'] - held_out['lower']).median())}, and the CRPS"
-        f" {number(np.average(held_out['crps'], weights=weights))}."
+    sentences = [
+        f"90% {check.noun} held {overall['coverage']:.1%} of {len(held_out):,} held-out rows,"
+        f" {side} the {overall['band_low']:.1%} to {overall['band_high']:.1%} that chance allows.",
+        *(_of_sets(held_out) if check.of_sets else _of_intervals(held_out)),
+    ]
+    return Finding(
+        "coverage", " ".join(sentences), Estimate(effect=overall["coverage"]), Unit.SHARE
     )
-    if on_ends := ((y == held_out["lower"]) | (y == held_out["upper"])).sum():
-        statement += (
-            f" In {count(on_ends, 'row')} the target is a lump on the interval's end. An interval"
+
+
+def _of_intervals(held_out: pd.DataFrame) -> Iterator[str]:
+    y, lower, upper = held_out["y"], held_out["lower"], held_out["upper"]
+    yield (
+        f"Of the misses, {(y > upper).sum():,} lay above the interval and {(y < lower).sum():,}"
+        f" below. The median width is {number((upper - lower).median())}, and the CRPS"
+        f" {number(np.average(held_out['crps'], weights=held_out['weight']))}."
+    )
+    if on_ends := ((y == lower) | (y == upper)).sum():
+        yield (
+            f"In {count(on_ends, 'row')} the target is a lump on the interval's end. An interval"
             " holds all of a lump, and so more than its level."
         )
-    if not support.allows(LEVEL):
-        statement += f" The saved model refuses 90%, since {_highest_level(support)}."
-    return Finding("coverage", statement, Estimate(effect=overall["coverage"]), Unit.SHARE)
 
 
-def _regions(check: CoverageCheck) -> Finding:
+def _of_sets(held_out: pd.DataFrame) -> Iterator[str]:
+    size, right = (
+        np.average(values, weights=held_out["weight"])
+        for values in (held_out["set_size"], held_out["label"] == held_out["predicted"])
+    )
+    yield (
+        f"They have {size:.2f} classes on average. Each has the likeliest class, which alone is"
+        f" right in {right:.1%}."
+    )
+
+
+def _classes(check: CoverageCheck) -> Iterator[Finding]:
+    classes = check.regions[check.regions["split_by"] == BY_CLASS].sort_values("coverage")
+    if len(short := classes[classes["falls_short"]]):
+        named = [
+            f"{row.region!r} ({row.coverage:.0%} of {count(row.n, 'row')})"
+            for row in short.itertuples()
+        ]
+        yield Finding(
+            "classes",
+            f"The sets fall short for {_first_few(named)}. Their level is an average over all rows,"
+            " in which a rare class counts little. For such a class, act on its probability.",
+        )
+
+
+def _inputs(importances: pd.DataFrame, model: MixtureModel) -> Finding:
+    matters = importances["low"] > 0
+    shown, others = (list(map(repr, importances["input"][mask])) for mask in (matters, ~matters))
+    sentences = [
+        f"Shuffling a column is shown to raise the held-out error for {len(shown) or 'none'} of"
+        f" {count(len(importances), 'input')}" + (f": {_first_few(shown)}." if shown else ".")
+    ]
+    if shown and others:
+        sentences.append(f"It is not shown for {_first_few(others)}.")
+    driver = importances.loc[importances["uncertainty"].idxmax()]
+    sentences.append(
+        f"The uncertainty depends most on {driver['input']!r}: shuffling that changes it by"
+        f" {driver['uncertainty']:.0%} on average."
+    )
+    return Finding("inputs", " ".join([*sentences, *correlation_notes(model)[:_MAX_NAMED]]))
+
+
+def _first_few(names: list[str]) -> str:
+    more = [f"{len(names) - _MAX_NAMED:,} more"] if len(names) > _MAX_NAMED else []
+    return listed([*names[:_MAX_NAMED], *more])
+
+
+def _regions(check: CoverageCheck, unit: str) -> Finding:
     short = check.short_regions
     if short.empty:
         lead, named = "The lowest coverage is", check.regions.nsmallest(1, "coverage")
@@ -77,7 +150,7 @@ def _regions(check: CoverageCheck) -> Finding:
         named = short[:_MAX_NAMED_REGIONS]
         lead = "The clearest shortfalls are" if len(named) < len(short) else "That is"
     places = [
-        f"where {row.split_by} is {row.region} ({row.coverage:.0%} of {count(row.n, 'row')})"
+        f"where {row.split_by} is {row.region} ({row.coverage:.0%} of {count(row.n, unit)})"
         for row in named.itertuples()
     ]
     return Finding(

@@ -14,7 +14,7 @@ from bdl_assets.evaluation.quantiles import Quantiles, sample_quantiles
 from bdl_assets.inference.members import outputs
 from bdl_assets.nets.architecture import Network
 from bdl_assets.nets.fused import FusedEngine
-from bdl_assets.tabular.model import Model, Support
+from bdl_assets.tabular.model import NumberModel, Support
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class ConformalCalibration:
 
 
 @dataclass(frozen=True)
-class GaussianModel(Model):
+class GaussianModel(NumberModel):
     """Old pickles name these fields, so they keep their names."""
 
     network: Network

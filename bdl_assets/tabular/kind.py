@@ -20,7 +20,7 @@ from bdl_assets.study.expansion import single_grid
 from bdl_assets.study.limits import check_study
 from bdl_assets.study.loader import StudyFile
 from bdl_assets.study.schema import SINGLE_GRID_KEYS, section
-from bdl_assets.study.table import table_of_block
+from bdl_assets.study.table import reading_of, table_of_block
 from bdl_assets.tabular import recipes, report
 from bdl_assets.tabular.answer import model_answer
 from bdl_assets.tabular.definition import (
@@ -33,10 +33,12 @@ from bdl_assets.tabular.definition import (
 )
 from bdl_assets.tabular.rows import ModelRows
 from bdl_assets.tabular.stages import MODEL_STAGE
+from bdl_assets.tabular.watching import EVALUATION_STAGE
 
 _OWN_KEYS: dict[str, Any] = {
     "grid": (SINGLE_GRID_KEYS["grid"][0], None),  # without one, our recipes are searched
     "budget": (Annotated[float, Field(gt=0, le=recipes.MAX_BUDGET)], 1.0),
+    "watch": (str | None, None),
 }
 _ONLY_WITH_GRID = ("training", "methods", "replicates", "max_replicates")
 _MODEL_FITS = """
@@ -60,8 +62,8 @@ class ModelKind:
     def build(self, file: StudyFile) -> ModelStudy:
         if "grid" not in file.document:
             return self._recipe_search(file)
-        if "budget" in file.document:
-            raise InputError(f"{file.source}: budget is for a model without a [grid].")
+        if written := [key for key in ("budget", "watch") if key in file.document]:
+            raise InputError(f"{file.source}: {written[0]} is for a model without a [grid].")
         study = GridSearch(**file.study_fields, **single_grid(file))
         check_study(study)
         check_grid_search(study)
@@ -74,23 +76,25 @@ class ModelKind:
         if others or block.signal != "table":
             raise InputError(f"{file.source}: model = true needs exactly one table.")
         check_keys(block, where)
-        table = file.table or table_of_block(block, where, file.folder)
+        table = file.table or table_of_block(block, where, file.folder, task=None)
         rows, budget = ModelRows.of(table, file.checked.seed), file.checked.budget
         spec = FoldsSpec.of_rows(rows, block.file)
-        fields = file.study_fields
+        fields, watch = file.study_fields, file.checked.watch
         fields["replicates"] = rows.folding.count
         return RecipeSearch(
             **fields,
             designs=recipes.designs(spec, rows.inputs.shape, budget),
             ensemble_sizes=(1,),
             budget=budget,
+            watched=(file.folder / Path(watch).expanduser(), reading_of(block)) if watch else None,
         )
 
     def stages(self, study: ModelStudy) -> Sequence[Stage]:
-        return [metrics_stage(study), MODEL_STAGE]
+        watches = isinstance(study, RecipeSearch) and study.watched
+        return [metrics_stage(study), MODEL_STAGE, *([EVALUATION_STAGE] if watches else [])]
 
     def figures(self, study: ModelStudy) -> Sequence[FigureSpec]:
-        return report.figures(of_recipes=isinstance(study, RecipeSearch))
+        return report.figures(isinstance(study, RecipeSearch), bool(study.table.classes))
 
     def answer(self, reader: Reader) -> Answer:
         return model_answer(reader)

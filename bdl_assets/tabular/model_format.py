@@ -4,8 +4,8 @@ A model's folder holds these two files, and a pickled estimator holds their byte
 """
 
 import json
-from collections.abc import Callable, Mapping
-from dataclasses import asdict
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import asdict, fields, is_dataclass
 from pathlib import Path
 from typing import Any
 
@@ -16,14 +16,18 @@ from safetensors import SafetensorError
 from bdl_assets.core.arrays import Array
 from bdl_assets.core.errors import InputError
 from bdl_assets.core.identity import content_id, digest
+from bdl_assets.evaluation.probabilities import ClassCalibration, TemperatureScaling
 from bdl_assets.evaluation.quantiles import MixtureCalibration, Recalibration
 from bdl_assets.nets.architecture import Network
 from bdl_assets.tables.columns import Column
 from bdl_assets.tables.encoding import Encoding
+from bdl_assets.tabular.components import ClassComponent, NumberComponent
 from bdl_assets.tabular.gaussian_model import ConformalCalibration, GaussianModel
-from bdl_assets.tabular.model import Component, MixtureModel, Model, Support
+from bdl_assets.tabular.mixture_models import ClassMixture, QuantileMixture
+from bdl_assets.tabular.model import Model, Support
+from bdl_assets.tabular.reference import Reference
 from bdl_assets.work.features import Features
-from bdl_assets.work.heads import GaussianHead, HistogramHead
+from bdl_assets.work.heads import ClassHead, GaussianHead, HistogramHead
 from bdl_assets.work.recipes import Predictor
 
 FORMAT = 2  # a MixtureModel. Format 1 is a GaussianModel
@@ -37,7 +41,26 @@ CALIBRATION_FIELDS = {
 }
 _KIND = "bdl-assets model"
 _PLAIN_FIELDS = ("target", "offered", "decimal", "na")
-_HEADS: dict[str, Any] = {"gaussian": GaussianHead, "histogram": HistogramHead}
+# What format 2 is made of, by stored names. Their fields are stored by name too, and keep it.
+_RECORDS: dict[str, Any] = {
+    "quantile_mixture": QuantileMixture,
+    "class_mixture": ClassMixture,
+    "number_component": NumberComponent,
+    "class_component": ClassComponent,
+    "predictor": Predictor,
+    "features": Features,
+    "network": Network,
+    "gaussian_head": GaussianHead,
+    "histogram_head": HistogramHead,
+    "class_head": ClassHead,
+    "recalibration": Recalibration,
+    "mixture_calibration": MixtureCalibration,
+    "temperature_scaling": TemperatureScaling,
+    "class_calibration": ClassCalibration,
+    "support": Support,
+    "reference": Reference,
+}
+_RECORD_NAMES = {kind: name for name, kind in _RECORDS.items()}
 # The fields of a Column that format 2 added. Each is stored only if it is not at its default.
 _NEWER_COLUMN_FIELDS = ("keep_case", "duration", "zoned")
 
@@ -50,8 +73,7 @@ def to_files(model: Model) -> dict[str, bytes]:
     if isinstance(model, GaussianModel):
         version, own = 1, _describe_gaussian(model, arrays)
     else:
-        assert isinstance(model, MixtureModel)
-        version, own = 2, _describe_mixture(model, arrays)
+        version, own = 2, {"mixture": _record(model, arrays, "", (*_PLAIN_FIELDS, "encoding"))}
     contiguous = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
     content = safetensors.numpy.save(contiguous, {"format": str(version)})
     description = {
@@ -89,8 +111,9 @@ def from_files(read: Callable[[str], bytes | None], where: str) -> Model:
         "decimal": description["decimal"],
         "na": tuple(description["na"]),
     }
-    reader = _read_gaussian if description["format"] == 1 else _read_mixture
-    return reader(description, arrays, shared)
+    if description["format"] == 1:
+        return _read_gaussian(description, arrays, shared)
+    return _restored(description["mixture"], arrays, **shared)
 
 
 def parse_description(content: bytes | None, where: str) -> dict[str, Any] | None:
@@ -114,77 +137,37 @@ def arrays_name(description: Mapping[str, Any]) -> str:
     return f"{Path(str(description.get('arrays'))).name}.safetensors"
 
 
-def _describe_mixture(model: MixtureModel, arrays: _Arrays) -> dict[str, Any]:
-    """Like each `_describe` below, it adds the arrays to `arrays` and returns the rest."""
-    arrays["recalibration"] = model.calibration.recalibration.logits
-    arrays["input_range"] = model.input_range
-    arrays["threshold"] = np.array([model.calibration.threshold])  # JSON has no infinity
-    return {
-        "calibrated_on": asdict(model.support),
-        "components": [
-            _describe_component(each, arrays, f"{number}.")
-            for number, each in enumerate(model.components)
-        ],
-    }
+def _record(record: Any, arrays: _Arrays, path: str, omit: Collection[str] = ()) -> dict[str, Any]:
+    """A dataclass as JSON. Its arrays are added to `arrays`, under names that start with `path`."""
+    names = [field.name for field in fields(record) if field.name not in omit]
+    stored = {name: _stored(getattr(record, name), arrays, f"{path}{name}.") for name in names}
+    return {"record": _RECORD_NAMES[type(record)]} | stored
 
 
-def _describe_component(component: Component, arrays: _Arrays, prefix: str) -> dict[str, Any]:
-    predictor = component.predictor
-    arrays[f"{prefix}weights"] = component.weights
-    arrays[f"{prefix}recalibration"] = component.recalibration.logits
-    [head] = (name for name, kind in _HEADS.items() if isinstance(predictor.head, kind))
-    return {
-        "name": component.name,
-        "share": component.share,
-        "network": asdict(predictor.network),
-        "non_negative": predictor.floor == 0,
-        "features": _describe_fields(predictor.features, arrays, f"{prefix}features."),
-        "head": [head, _describe_fields(predictor.head, arrays, f"{prefix}head.")],
-    }
+def _stored(value: Any, arrays: _Arrays, path: str) -> Any:
+    if is_dataclass(value):
+        return _record(value, arrays, path)
+    if isinstance(value, tuple):
+        return [_stored(each, arrays, f"{path}{at}.") for at, each in enumerate(value)]
+    if isinstance(value, np.ndarray):
+        arrays[path.rstrip(".")] = value
+        return {"array": path.rstrip(".")}
+    if isinstance(value, float) and not np.isfinite(value):  # JSON has no infinity
+        return {"float": str(value)}
+    return value
 
 
-def _describe_fields(record: Any, arrays: _Arrays, prefix: str) -> dict[str, Any]:
-    fields = asdict(record)
-    arrays |= {prefix + key: each for key, each in fields.items() if isinstance(each, np.ndarray)}
-    return {key: each for key, each in fields.items() if prefix + key not in arrays}
-
-
-def _read_mixture(description: dict[str, Any], arrays: _Arrays, shared: dict[str, Any]) -> Model:
-    return MixtureModel(
-        **shared,
-        components=tuple(
-            _read_component(each, _beneath(arrays, f"{number}."))
-            for number, each in enumerate(description["components"])
-        ),
-        calibration=MixtureCalibration(
-            arrays["threshold"].item(), Recalibration(arrays["recalibration"])
-        ),
-        input_range=arrays["input_range"],
-        calibrated_on=Support(**description["calibrated_on"]),
-    )
-
-
-def _read_component(stored: dict[str, Any], arrays: _Arrays) -> Component:
-    head, head_fields = stored["head"]
-    predictor = Predictor(
-        features=Features(**stored["features"] | _beneath(arrays, "features.")),
-        head=_HEADS[head](**head_fields | _beneath(arrays, "head.")),
-        network=Network(**stored["network"]),
-        floor=0.0 if stored["non_negative"] else -np.inf,
-    )
-    return Component(
-        name=stored["name"],
-        share=stored["share"],
-        predictor=predictor,
-        weights=arrays["weights"],
-        recalibration=Recalibration(arrays["recalibration"]),
-    )
-
-
-def _beneath(arrays: _Arrays, prefix: str) -> _Arrays:
-    return {
-        key.removeprefix(prefix): each for key, each in arrays.items() if key.startswith(prefix)
-    }
+def _restored(stored: Any, arrays: _Arrays, **more: Any) -> Any:
+    match stored:
+        case {"record": name, **values}:
+            return _RECORDS[name](**{k: _restored(v, arrays) for k, v in values.items()}, **more)
+        case {"array": name}:
+            return arrays[name]
+        case {"float": text}:
+            return float(text)
+        case [*values]:
+            return tuple(_restored(each, arrays) for each in values)
+    return stored
 
 
 def _describe_gaussian(model: GaussianModel, arrays: _Arrays) -> dict[str, Any]:

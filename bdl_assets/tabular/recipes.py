@@ -17,7 +17,10 @@ from bdl_assets.work.recipes import VERSION
 
 METHOD = methods_with(lambda method: method.independent_members)[0]
 MAX_BUDGET = 100
-RECIPES = tomllib.loads(Path(__file__).with_name("recipes.toml").read_text(encoding="utf-8"))
+RECIPES, CLASS_RECIPES = (
+    tomllib.loads(Path(__file__).with_name(name).read_text(encoding="utf-8"))
+    for name in ("recipes.toml", "class_recipes.toml")
+)
 _TRAINING: dict[str, Any] = {"batch_size": 128, "activation": "silu", "initialisation": "torch"}
 _ROWS = 3000  # of the table for which the steps are given
 _LONG_ROWS, _LONG_INPUTS = 200, 12  # with fewer rows or more inputs, a long recipe is shortened
@@ -55,7 +58,8 @@ OF_A_GRID = RecipeConfig(head="gaussian", version=VERSION, long=True)  # for a u
 
 def designs(spec: TableSpec, shape: tuple[int, ...], budget: float) -> tuple[Design, ...]:
     """A design of one cell for each recipe. `shape` is that of the table's inputs."""
-    return tuple(_design(name, dict(keys), spec, shape, budget) for name, keys in RECIPES.items())
+    recipes, own = (CLASS_RECIPES, {"head": "classes"}) if spec.classes else (RECIPES, {})
+    return tuple(_design(name, own | keys, spec, shape, budget) for name, keys in recipes.items())
 
 
 def _design(
@@ -65,7 +69,7 @@ def _design(
     own = {each.name: keys.pop(each.name) for each in fields(RecipeConfig) if each.name in keys}
     config = RecipeConfig(version=VERSION, **own)
     keys["steps"] = math.ceil(keys["steps"] * config.length_factor(shape[0], shape[1], budget))
-    keys["noise_model"] = "categorical" if config.head == "histogram" else "input_dependent"
+    keys["noise_model"] = "input_dependent" if config.head.endswith("gaussian") else "categorical"
     variant = Variant(METHOD, name, Training(**_TRAINING | keys), config)
     return Design((spec,), (width,), (depth,), (variant,))
 

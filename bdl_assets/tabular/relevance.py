@@ -29,21 +29,27 @@ def relevance(rows: ModelRows, features: Features, training_rows: Array, key: in
     random, engine = generator("relevance", key), FusedEngine()
     repeated = repeated_by_weight(training_rows, rows.weights, len(features), key)
     sample = random.permutation(repeated)[:_MAX_ROWS]
-    x = features(rows.inputs, sample)
+    x, classes = features(rows.inputs, sample), len(rows.table.classes)
     training = Training(
         steps=math.ceil(_STEPS * math.sqrt(min(len(training_rows), _MAX_ROWS))),
         learning_rate=0.01,
         weight_decay=0.3,
         activation="silu",
         initialisation="torch",
+        noise_model="categorical" if classes else "constant",
     )
-    network, y = training.network(_WIDTH, _DEPTH, len(features)), _tamed(rows.y[sample])
-    problems = Problems(network, training.likelihood(), training, None, x[None], y[None])
+    network = training.network(_WIDTH, _DEPTH, len(features), classes)
+    y, likelihood = (
+        rows.y[sample] if classes else _tamed(rows.y[sample]),
+        training.likelihood(classes),
+    )
+    problems = Problems(network, likelihood, training, None, x[None], y[None])
     weights = descent.train(problems, np.array([key], np.uint64), engine, _DROPOUT)
 
     # To first order, this is how far a prediction moves when a column takes another row's value.
     x = x[:_PROBED_ROWS]
-    gradients = engine.input_gradient(network, weights, x[None], np.ones((1, len(x), 1)))[0]
+    direction = likelihood.targets(y[: len(x)]) - 1 / classes if classes else np.ones((len(x), 1))
+    gradients = engine.input_gradient(network, weights, x[None], direction[None])[0]
     moves = pd.DataFrame((gradients * (x - np.roll(x, 1, axis=0))).T, dtype=float)
     by_column = moves.groupby(rows.owners[features.source]).sum().std(axis=1, ddof=0)
     if not (typical := np.sqrt(np.square(by_column).mean())) > 0:

@@ -30,7 +30,7 @@ _FIGURES = (
     FigureSpec(
         name="baselines",
         title="The networks against the baselines",
-        description="The root mean squared error on held-out rows, each predicted by a model that"
+        description="The error on held-out rows, each predicted by a model that"
         " it did not help to choose. All have the same folds and columns. A shorter bar is better,"
         " but the findings say whether a gap is more than noise.",
         module="bdl_assets.tabular.figures.baselines",
@@ -38,25 +38,52 @@ _FIGURES = (
     ),
     FigureSpec(
         name="coverage",
-        title="Do the intervals hold?",
+        title="Does the coverage hold?",
         description="Left: observed against nominal coverage over all held-out rows. Each row's"
-        " interval is calibrated on the other folds (in time, the earlier ones), so the two agree"
-        " unless the folds differ. Right: the harder test, 90% intervals in regions of the data."
-        " The grey binomial band holds 95% of results if the intervals are calibrated, so among"
+        " interval or set is calibrated on the other folds (in time, the earlier ones), so the two"
+        " agree unless the folds differ. A set is never empty, so it holds more at low levels."
+        " Right: the harder test, the level 90% in regions of the data."
+        " The grey binomial band holds 95% of results if the model is calibrated, so among"
         " many regions a few lie outside it by chance. Orange marks those that fall short even"
         " allowing for their number.",
         module="bdl_assets.tabular.figures.coverage",
-        version=3,
-    ),
-    FigureSpec(
-        name="residuals",
-        title="Predictions and residuals",
-        description="A and B show at most 2,000 held-out rows. In B, residuals are in the model's"
-        " predictive standard deviations, and should form a band about zero, lopsided if the noise"
-        " is skewed. C compares the error on all held-out rows with the baselines'.",
-        module="bdl_assets.tabular.figures.residuals",
         version=4,
     ),
+)
+_EXPLANATIONS = (
+    FigureSpec(
+        name="importance",
+        title="Which inputs matter?",
+        description="A: how much the mean absolute error, or the log loss, rises on held-out rows"
+        " when a column is shuffled, with 95% bounds. Grey columns are not shown to matter. B: how"
+        " much that changes the predicted deviation, or the entropy. Both describe the model, not"
+        " causes.",
+        module="bdl_assets.tabular.figures.importance",
+    ),
+    FigureSpec(
+        name="effects",
+        title="The effects of the main inputs",
+        description="The mean prediction for a sample of rows, when one column is set to each"
+        " value and the others stay. The band spans the folds' networks. Those share most of their"
+        " rows, so the real uncertainty is larger.",
+        module="bdl_assets.tabular.figures.effects",
+    ),
+)
+_CLASSES = FigureSpec(
+    name="classes",
+    title="Classes and probabilities",
+    description="All of held-out rows. A is shaded by the share of each true class. In B each point"
+    " is an eighth of the rows, and calibrated probabilities lie on the diagonal.",
+    module="bdl_assets.tabular.figures.classes",
+)
+_RESIDUALS = FigureSpec(
+    name="residuals",
+    title="Predictions and residuals",
+    description="A and B show at most 2,000 held-out rows. In B, residuals are in the model's"
+    " predictive standard deviations, and should form a band about zero, lopsided if the noise"
+    " is skewed. C compares the error on all held-out rows with the baselines'.",
+    module="bdl_assets.tabular.figures.residuals",
+    version=4,
 )
 _RECIPE_SEARCH = FigureSpec(
     name="search",
@@ -79,8 +106,9 @@ _GRID_SEARCH = FigureSpec(
 _EXPLORER = explorer_section(_RANKS)
 
 
-def figures(of_recipes: bool) -> list[FigureSpec]:
-    return [*_FIGURES, _RECIPE_SEARCH if of_recipes else _GRID_SEARCH]
+def figures(of_recipes: bool, of_classes: bool) -> list[FigureSpec]:
+    search = _RECIPE_SEARCH if of_recipes else _GRID_SEARCH
+    return [*_EXPLANATIONS, *_FIGURES, _CLASSES if of_classes else _RESIDUALS, search]
 
 
 def _explore_grid(report: Report) -> Values:

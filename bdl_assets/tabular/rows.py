@@ -1,4 +1,4 @@
-"""The rows that a model learns from: their inputs, weights and folds, without suspect targets."""
+"""The rows that a model learns from: their inputs, weights and folds, without suspect rows."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,17 +9,18 @@ import pandas as pd
 
 from bdl_assets.core.arrays import Array
 from bdl_assets.core.errors import InputError
-from bdl_assets.core.identity import content_id, digest, generator
-from bdl_assets.tables.encoding import raw_inputs
+from bdl_assets.core.identity import content_id, digest, generator, random_key
+from bdl_assets.tables.encoding import Encoding, owners, raw_inputs
 from bdl_assets.tables.folds import FOLDS, MIN_GROUPS, MIN_WEIGHTED_ROWS, Folding
 from bdl_assets.tables.notes import Note
 from bdl_assets.tables.table import Table
-from bdl_assets.tabular.suspects import far_values, suspect_inputs, suspect_targets
+from bdl_assets.tabular.suspects import rare_classes, suspect_rows
 from bdl_assets.work.recipes import calibration_masses
 
 _FEW_ROWS = 1200  # up to here every row counts, and ten folds cost little; beyond, there are five
 _SAMPLE_ROWS = 20_000
-_MAX_COPIES = 5  # of the average row
+_MAX_COPIES = 5  # of one row
+_BOUND_ROWS, _BOUND_SHARE = 5, 0.05  # with the same least or greatest target
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,7 +40,7 @@ class ModelRows:
         weights = np.ones(len(table.y)) if table.weights is None else table.weights
         positions, remarks = np.arange(len(table.y)), list(table.remarks)
         if table.folding.by == "rows":
-            positions, weights = _distinct_rows(inputs, table.y, weights)
+            positions, weights = _distinct_rows(inputs, table.y, weights, seed)
             if copies := len(table.y) - len(positions):
                 remarks.append(
                     Note.on_reading(
@@ -47,10 +48,18 @@ class ModelRows:
                         " its original, so that the two cannot lie in different folds."
                     )
                 )
-        far = far_values(table.y[positions])
-        remarks += [*suspect_targets(table, np.sort(positions[far])), *suspect_inputs(table)]
-        positions, weights = positions[~far], weights[~far]
+        suspect, notes = suspect_rows(table, positions, inputs[positions])
+        positions, weights, remarks = positions[~suspect], weights[~suspect], remarks + notes
         folding = _folding_of(table.folding, positions)
+        if table.classes:
+            folding = _stratified(folding, table.y[positions])
+            remarks += rare_classes(
+                table, np.bincount(table.y[positions], minlength=len(table.classes))
+            )
+        folds = folding.folds(seed)
+        if folding.by == "rows" and not table.classes:
+            # The order is random already. Cut into runs, one changed row moves few others.
+            folds = folding.units * folding.count // len(positions)
         return cls(
             table=table,
             positions=positions,
@@ -58,7 +67,7 @@ class ModelRows:
             y=table.y[positions],
             weights=weights / weights.mean(),
             folding=folding,
-            folds=folding.folds(seed),
+            folds=folds,
             remarks=tuple(remarks),
         )
 
@@ -68,14 +77,14 @@ class ModelRows:
     @cached_property
     def fingerprint(self) -> str:
         arrays = (self.inputs, self.y, self.weights, self.folding.units, self.owners)
-        return content_id([digest(array.tobytes()) for array in arrays], self.folding.by)
+        return content_id(
+            [digest(array.tobytes()) for array in arrays], self.folding.by, len(self.table.classes)
+        )
 
     @cached_property
     def owners(self) -> Array:
         """[input]: the index of the column that it comes from."""
-        columns = self.table.encoding.columns
-        counts = [column.inputs(np.zeros(1)).shape[1] for column in columns]
-        return np.repeat(np.arange(len(columns)), counts)
+        return owners(self.table.encoding.columns)
 
     @cached_property
     def held_out(self) -> Array:
@@ -92,7 +101,29 @@ class ModelRows:
 
     @property
     def floor(self) -> float:
+        """No prediction lies below it."""
+        if self._is_bound(self.y.min()):
+            return float(self.y.min())
         return 0.0 if self.y.min() >= 0 else -np.inf
+
+    @property
+    def ceiling(self) -> float:
+        return float(self.y.max()) if self._is_bound(self.y.max()) else np.inf
+
+    @property
+    def encoding(self) -> Encoding:
+        """The table's, with the numbers' ranges of these rows, so that none ends at a suspect."""
+        encoding, columns = self.table.encoding, []
+        for column, values in zip(encoding.columns, self.table.values.values(), strict=True):
+            known = values[self.positions][~np.isnan(values[self.positions])]
+            if column.kind == "number" and len(known):
+                column = replace(column, low=float(known.min()), high=float(known.max()))
+            columns.append(column)
+        return replace(encoding, columns=tuple(columns))
+
+    def _is_bound(self, value: float) -> bool:
+        """Whether many targets are at this end, as at that of a rating's scale."""
+        return (self.y == value).sum() >= max(_BOUND_ROWS, _BOUND_SHARE * len(self))
 
     def masses(self, rows: Array) -> Array:
         """These rows' masses in a calibration, where a group counts once."""
@@ -107,16 +138,19 @@ class ModelRows:
         return folds < fold if fold else folds == 1  # the first has to borrow the second
 
 
-def _distinct_rows(inputs: Array, y: Array, weights: Array) -> tuple[Array, Array]:
-    """The rows in an order that depends on their content alone, and their weights.
+def _distinct_rows(inputs: Array, y: Array, weights: Array, seed: int) -> tuple[Array, Array]:
+    """The rows in a random order that depends on their content and the seed, and their weights.
 
     Equal rows become one if an input is fine enough to tell all the different rows apart. Without
     such an input, or if they are very many, equal rows may well be separate observations.
     """
     hashes = pd.util.hash_pandas_object(pd.DataFrame(inputs).assign(y=y), index=False).to_numpy()
+    hashes = pd.util.hash_array(hashes ^ np.uint64(random_key("rows", seed)))
     _, firsts, original = np.unique(hashes, return_index=True, return_inverse=True)
-    if max(MIN_WEIGHTED_ROWS, len(y) / _MAX_COPIES) <= len(firsts) < len(y) and any(
-        len(np.unique(column[firsts])) == len(firsts) for column in inputs.T
+    if (
+        MIN_WEIGHTED_ROWS <= len(firsts) < len(y)
+        and np.bincount(original).max() <= _MAX_COPIES
+        and any(len(np.unique(column[firsts])) == len(firsts) for column in inputs.T)
     ):
         return firsts, np.bincount(original, weights)
     order = np.lexsort([weights, hashes])
@@ -129,7 +163,15 @@ def _folding_of(folding: Folding, positions: Array) -> Folding:
         return replace(folding, units=np.arange(len(positions)), most=most)
     distinct, units = np.unique(folding.units[positions], return_inverse=True)
     if len(distinct) < MIN_GROUPS:
-        raise InputError(f"Without the suspect targets, fewer than {MIN_GROUPS} groups are left.")
+        raise InputError(f"Without the suspect rows, fewer than {MIN_GROUPS} groups are left.")
     if folding.by == "time":  # each fold of the later half needs a time
         most = min(most, len(distinct) // 2)
     return replace(folding, units=units, most=most)
+
+
+def _stratified(folding: Folding, y: Array) -> Folding:
+    """A group counts as its commonest class."""
+    counts = pd.DataFrame({"unit": folding.units, "y": y}).value_counts(sort=False).sort_index()
+    commonest = counts.sort_values(kind="stable").index.to_frame(index=False)
+    by_unit = commonest.drop_duplicates("unit", keep="last").sort_values("unit")
+    return replace(folding, strata=by_unit["y"].to_numpy())

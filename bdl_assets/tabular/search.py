@@ -2,17 +2,20 @@
 
 from collections import deque
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from bdl_assets.evaluation.quantiles import MixtureCalibration, Quantiles
+from bdl_assets.core.arrays import Array
 from bdl_assets.pipeline.batches import Advance, ignore_progress
 from bdl_assets.pipeline.fit import fit_architectures
 from bdl_assets.store.layout import Layout
 from bdl_assets.tabular.cross_validation import CrossValidated
 from bdl_assets.tabular.definition import ModelStudy
 from bdl_assets.tabular.fold_fits import FoldEnsembles, ModelFit, train_ensembles
-from bdl_assets.tabular.model import MixtureModel, Support
+from bdl_assets.tabular.importance import reference_of
+from bdl_assets.tabular.mixture_models import ClassMixture, MixtureModel, QuantileMixture
+from bdl_assets.tabular.model import Support
 from bdl_assets.tabular.selection import Choice, choose
 from bdl_assets.work.runner import Runner
 
@@ -37,7 +40,7 @@ def fit_model(
 
     Every fit is stored under `layout`, and none that is there is trained again.
     """
-    choice, rows, table = choose(study, layout, runner.engine), study.rows, study.table
+    choice, rows = choose(study, layout, runner.engine), study.rows
     places = [int(place) for place in choice.ranking if choice.shares[place]]
     shares = choice.shares[places]
     ensembles = [
@@ -59,25 +62,43 @@ def fit_model(
     validated = [
         CrossValidated(study, each.candidate, each.weights(), runner.engine) for each in ensembles
     ]
-    mixture = Quantiles.average([each.of_sample for each in validated], shares)
-    masses = rows.masses(rows.sample)
-    model = MixtureModel(
-        target=table.target,
-        offered=table.offered,
-        encoding=table.encoding,
-        decimal=table.decimal,
-        na=table.na,
-        components=tuple(
-            each.component(float(share), final.weights())
-            for each, share, final in zip(validated, shares, saved, strict=True)
-        ),
-        calibration=MixtureCalibration.fit(mixture, rows.y[rows.sample], masses),
-        input_range=np.stack([np.fmin.reduce(rows.inputs), np.fmax.reduce(rows.inputs)]),
-        calibrated_on=Support(
-            float(np.round(masses.sum(), 6)), "groups" if rows.folding.by == "group" else "rows"
-        ),
-    )
+    model = _calibrated_model(study, validated, shares, [each.weights() for each in saved])
     fits = [fit for each in calibrating for fit in each.describe(saved=False)]
     fits += [fit for each in saved for fit in each.describe(saved=True)]
     by_place = dict(zip(places, validated, strict=True))
     return SearchResult(choice=choice, model=model, fits=fits, validated=by_place)
+
+
+def _calibrated_model(
+    study: ModelStudy, validated: list[CrossValidated], shares: Array, saved: list[Array]
+) -> MixtureModel:
+    """`saved` are the weights that each component predicts with."""
+    rows, table = study.rows, study.table
+    kind: type[MixtureModel] = ClassMixture if table.classes else QuantileMixture
+    own: dict[str, Any] = {"classes": table.classes}
+    if not table.classes:
+        ends = [np.fmin.reduce(rows.inputs), np.fmax.reduce(rows.inputs)]
+        own = {"input_range": np.stack(ends), "ceiling": rows.ceiling}
+    y, masses = rows.y[rows.sample], rows.masses(rows.sample)
+    mixed = kind.mix([each.of_sample for each in validated], shares)
+    calibration = kind.calibration_type.fit(mixed, y, masses)
+    errors = kind.errors_of(calibration(mixed), y, rows.weights[rows.sample])
+    components = [
+        replace(each.component, share=float(share))
+        for each, share in zip(validated, shares, strict=True)
+    ]
+    noun = "groups" if rows.folding.by == "group" else "rows"
+    return kind(
+        target=table.target,
+        offered=table.offered,
+        encoding=rows.encoding,
+        decimal=table.decimal,
+        na=table.na,
+        components=tuple(
+            replace(each, weights=weights) for each, weights in zip(components, saved, strict=True)
+        ),
+        calibration=calibration,
+        calibrated_on=Support(float(np.round(masses.sum(), 6)), noun),
+        reference=reference_of(rows, components, errors),
+        **own,
+    )

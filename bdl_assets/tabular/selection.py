@@ -69,8 +69,9 @@ def _mix_recipes(study: RecipeSearch, layout: Layout, engine: Engine) -> Choice:
     searched, rows = list(_trained_recipes(study, layout, engine)), study.rows
     if not searched:
         raise InputError(_NONE_LEFT)
-    predictions, folds = [each.of_sample for each in searched], rows.folds[rows.sample]
-    forecasts = Forecasts.of(predictions, rows.y[rows.sample], rows.weights[rows.sample])
+    y, folds = rows.y[rows.sample], rows.folds[rows.sample]
+    values = np.stack([each.component.forecast(each.of_sample, y) for each in searched])
+    forecasts = Forecasts(values, y, rows.weights[rows.sample], searched[0].component.loss)
     by_fold = [forecasts.take(folds == fold).losses() for fold in np.unique(folds)]
     tests = [halves(np.flatnonzero(rows.folds == fold))["test"] for fold in np.unique(folds)]
     losses, shares = forecasts.losses().clip(1e-300), forecasts.shares()

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from bdl_assets.tabular.held_out import HeldOut
 
 VERSION = 6  # raise it when any of the stage's rows change
-_TABLES = ("candidates", "model_fits", "predictions", "coverages", "findings")
+_TABLES = ("candidates", "model_fits", "coverages", "importances", "effects", "findings")
 
 
 def _run(context: StageContext[ModelStudy]) -> StageResult:
@@ -41,7 +41,7 @@ def _run(context: StageContext[ModelStudy]) -> StageResult:
 
 
 def _make_model(context: StageContext[ModelStudy]) -> None:
-    from bdl_assets.tabular import folder
+    from bdl_assets.tabular import effects, folder
     from bdl_assets.tabular.coverage import coverage_table
     from bdl_assets.tabular.findings import model_findings
     from bdl_assets.tabular.held_out import HeldOut
@@ -51,8 +51,10 @@ def _make_model(context: StageContext[ModelStudy]) -> None:
     result = fit_model(study, layout, context.runner, context.advance)
     held_out = HeldOut.of(study.rows, result)
     predictions = _with_baselines(study, held_out)
-    coverages = coverage_table(study.rows, held_out, result.model.support)
-    findings = model_findings(study.rows, result, predictions, coverages)
+    coverages = coverage_table(study.rows, held_out, result.model)
+    importances = effects.importances(result.model, study.rows)
+    findings = model_findings(study.rows, result, predictions, coverages, importances)
+    curves = effects.effects(result.model, study.rows)
     model_fits = pd.DataFrame(
         asdict(fit) | {"shard": layout.relative(fit.shard)} for fit in result.fits
     )
@@ -62,24 +64,33 @@ def _make_model(context: StageContext[ModelStudy]) -> None:
         _derived(results).write(
             result.choice.table,
             model_fits,
-            predictions.rename(columns={"used_for_selection": "chose"}),  # its stored name
             coverages,
+            importances,
+            curves,
             findings_frame(findings),
+            predictions.rename(columns={"used_for_selection": "chose"}),  # its stored name
         )
 
 
 def _with_baselines(study: ModelStudy, held_out: "HeldOut") -> pd.DataFrame:
     from bdl_assets.tabular.baselines import baseline_predictions
+    from bdl_assets.tabular.held_out import class_columns
 
     baselines = baseline_predictions(study.rows, study.seed, Runner("fused", "cpu"))
-    rows = held_out.predictions[["row", "fold", "used_for_selection", "weight", "y"]]
-    parts = [rows.assign(predictor=name, mean=mean) for name, mean in baselines.items()]
-    parts.insert(0, held_out.predictions.assign(predictor="model"))
+    shared = held_out.predictions[["row", "fold", "used_for_selection", "weight"]]
+    parts, y = [held_out.predictions.assign(predictor="model")], study.rows.y[shared.index]
+    for name, found in baselines.items():
+        own = (
+            class_columns(study.rows, y, found) if study.table.classes else {"y": y, "mean": found}
+        )
+        parts.append(shared.assign(predictor=name, **own))
     return pd.concat([part.sort_values("row") for part in parts], ignore_index=True)
 
 
 def _derived(results: Results) -> Derived:
-    return results.derived("model", VERSION, *_TABLES)
+    assert isinstance(results.study, ModelStudy)
+    predictions = "class_predictions" if results.study.table.classes else "predictions"
+    return results.derived("model", VERSION, *_TABLES, predictions)
 
 
 def _is_up_to_date(results: Results) -> bool:

@@ -1,6 +1,4 @@
-"""Finding the cells that lie so far out that they are probably mistakes."""
-
-from collections.abc import Iterator
+"""Finding what a model cannot learn from: cells that are probably mistakes, and rare classes."""
 
 import numpy as np
 
@@ -8,23 +6,45 @@ from bdl_assets.core.arrays import Array
 from bdl_assets.core.formatting import listed
 from bdl_assets.tables.notes import Note
 from bdl_assets.tables.table import Table
+from bdl_assets.work.features import Features
+from bdl_assets.work.heads import log_shift
 
-_LEAST_GAP = 5  # a ratio of distances from the median
+# Ratios of distances from the median: between a column's values, and between a fit's errors.
+_VALUE_GAP, _ERROR_GAP = 5, 3
 # In a Pareto tail, the logarithm of the gap below the farthest value is exponential, with the Hill
 # estimate as its mean. It exceeds this many times that in one column of 400.
 _HILL_FACTOR = 6
 _MAX_SHARE, _TAIL_SHARE, _LEAST_TAIL = 0.01, 0.1, 8
+_MAX_SHARE_FOR_INPUTS = 0.02  # of rows that are left out for their inputs, in all columns together
+_BINS, _MAX_FEATURES, _ROWS_AT_ONCE = 6, 200, 20_000
 _MAX_CELLS, _MAX_COLUMNS = 5, 5  # that are named
+_LEAST_CLASS_ROWS = 10
+_LEFT_OUT = "Such rows are left out of training, calibration and the report's errors."
 
 
-def far_values(values: Array) -> Array:
+def suspect_rows(table: Table, positions: Array, inputs: Array) -> tuple[Array, list[Note]]:
+    """Marks which of the table's rows at `positions` to leave out. `inputs` are those rows'."""
+    out, notes = _suspect_inputs(table, positions)
+    if not table.classes:
+        wild = np.flatnonzero(~out)[_far_targets(inputs[~out], table.y[positions[~out]])]
+        if len(wild):
+            cells = _cells(table, table.y, positions[wild])
+            cause = f"{table.target!r} is {cells}, far from what the other rows suggest"
+            notes.insert(0, Note.warn(cause, _LEFT_OUT, hashed=False))
+        out[wild] = True
+    return out, notes
+
+
+def far_values(values: Array, least_gap: float = _VALUE_GAP) -> Array:
     """Marks the few values beyond a gap that the tail of the others cannot explain."""
+    if np.isnan(values).all():
+        return np.zeros(len(values), bool)
     distances = np.nan_to_num(np.abs(values - np.nanmedian(values)))
     logs = np.log(np.sort(distances[distances > 0])[::-1])
     most = max(1, int(_MAX_SHARE * len(values)))
     tail = max(_LEAST_TAIL, int(_TAIL_SHARE * len(logs)))
     gaps = -np.diff(logs[: max(0, min(most + 1, len(logs) - tail))])
-    for last in np.flatnonzero(gaps > np.log(_LEAST_GAP))[::-1]:
+    for last in np.flatnonzero(gaps > np.log(least_gap))[::-1]:
         others = logs[last + 1 :]
         hill = others[: tail - 1].mean() - others[tail - 1]
         if gaps[last] > _HILL_FACTOR * hill:
@@ -32,29 +52,67 @@ def far_values(values: Array) -> Array:
     return np.zeros(len(values), bool)
 
 
-def suspect_targets(table: Table, positions: Array) -> Iterator[Note]:
-    if len(positions):
-        yield Note.warn(
-            _cause(table, table.target, table.y, positions),
-            "Such rows are left out of training, calibration and the report's errors.",
-            hashed=False,
+def _suspect_inputs(table: Table, positions: Array) -> tuple[Array, list[Note]]:
+    out, causes = np.zeros(len(positions), bool), []
+    for column, values in zip(table.encoding.columns, table.values.values(), strict=True):
+        if column.kind == "number" and (far := far_values(values[positions])).any():
+            cells = _cells(table, values, positions[far])
+            causes.append(f"{column.name!r} is {cells}, far from its other values")
+            out |= far
+    treatment = _LEFT_OUT
+    if out.sum() > max(1, _MAX_SHARE_FOR_INPUTS * len(out)):
+        out[:], treatment = (
+            False,
+            "Too many rows have such cells to leave out, so they are clipped.",
         )
-
-
-def suspect_inputs(table: Table) -> Iterator[Note]:
-    causes = [
-        _cause(table, column.name, values, positions)
-        for column, values in zip(table.encoding.columns, table.values.values(), strict=True)
-        if column.kind == "number" and len(positions := np.flatnonzero(far_values(values)))
-    ]
-    for cause in causes[:_MAX_COLUMNS]:
-        yield Note.warn(cause, "Inputs are clipped, so it has little effect.", hashed=False)
+    notes = [Note.warn(cause, treatment, hashed=False) for cause in causes[:_MAX_COLUMNS]]
     if more := causes[_MAX_COLUMNS:]:
-        yield Note.on_reading(f"{len(more):,} more column(s) have such values.")
+        notes.append(Note.on_reading(f"{len(more):,} more column(s) have such values."))
+    return out, notes
 
 
-def _cause(table: Table, name: str, values: Array, positions: Array) -> str:
-    cells = [f"{values[at]:.10g} in row {table.rows[at]}" for at in positions[:_MAX_CELLS]]
+def _far_targets(inputs: Array, y: Array) -> Array:
+    """Those far from all others unless their inputs explain that, and those far from a fit."""
+    far = far_values(y)
+    shift = log_shift(y)
+    z = y if shift is None else np.log(y + shift)
+    z = z - np.median(z)
+    errors = _leave_one_out_errors(inputs, z)
+    unexplained = np.abs(errors) > np.abs(z) / 2
+    if (far & unexplained).any():
+        return far & unexplained
+    # Where the target has no noise, the greatest error may still be a small one.
+    spread = np.ptp(np.quantile(z, [0.25, 0.75])) or np.inf
+    return far_values(errors, _ERROR_GAP) & (np.abs(errors) > spread) & ~far
+
+
+def _leave_one_out_errors(inputs: Array, z: Array) -> Array:
+    """Those of an additive ridge regression, which have a closed form."""
+    features = Features.learn(inputs, _BINS, 1.0, min(_MAX_FEATURES, len(z) // 5))
+    parts, z = np.array_split(np.arange(len(z)), 1 + len(z) // _ROWS_AT_ONCE), z - z.mean()
+    gram, moments = np.eye(len(features)), np.zeros(len(features))
+    for rows in parts:
+        x = features(inputs, rows).astype(float)
+        gram, moments = gram + x.T @ x, moments + z[rows] @ x
+    inverse, errors = np.linalg.inv(gram), np.empty(len(z))
+    for rows in parts:
+        x = features(inputs, rows).astype(float)
+        errors[rows] = (z[rows] - x @ (inverse @ moments)) / (1 - (x @ inverse * x).sum(axis=1))
+    return errors
+
+
+def rare_classes(table: Table, counts: Array) -> list[Note]:
+    if not len(rare := np.flatnonzero(counts < _LEAST_CLASS_ROWS)):
+        return []
+    named = [f"{str(table.classes[at])[:40]!r} ({counts[at]})" for at in rare[:_MAX_CELLS]]
+    if len(rare) > _MAX_CELLS:
+        named.append(f"{len(rare) - _MAX_CELLS} more")
+    cause = f"{len(rare)} class(es) have under {_LEAST_CLASS_ROWS} rows: {listed(named)}"
+    return [Note.warn(cause, "So few can be neither learnt nor checked well.", hashed=False)]
+
+
+def _cells(table: Table, values: Array, positions: Array) -> str:
+    cells = [f"{values[at]:.10g} in row {table.rows[at]}" for at in np.sort(positions)[:_MAX_CELLS]]
     if len(positions) > _MAX_CELLS:
         cells.append(f"as extreme in {len(positions) - _MAX_CELLS:,} more")
-    return f"{name!r} is {listed(cells)}, far from its other values"
+    return listed(cells)

@@ -61,3 +61,42 @@ CREATE TABLE coverages (
     band_low DOUBLE,  -- The start of the binomial band that holds 95% of results at the nominal coverage.
     band_high DOUBLE  -- Its end.
 );
+
+-- Out-of-fold predictions of a classifier and of its baselines.
+CREATE TABLE class_predictions (
+    study VARCHAR,      -- The study's name.
+    predictor VARCHAR,  -- model, logistic or gradient_boosting.
+    row BIGINT,         -- The table's row, from 1, not counting the header or empty rows.
+    fold INTEGER,       -- The fold that holds it out.
+    chose BOOLEAN,      -- Whether it helped to choose the model that predicts it.
+    weight DOUBLE,      -- The row's weight, with those of its exact copies, scaled to a mean of 1.
+    label VARCHAR,      -- The true class.
+    predicted VARCHAR,  -- The likeliest class.
+    confidence DOUBLE,  -- The probability of the likeliest class.
+    probability DOUBLE, -- The probability of the true class.
+    set_size INTEGER,   -- The classes in the 90% set, calibrated on the other folds; NULL for a baseline.
+    covered BOOLEAN     -- Whether that set holds the true class.
+);
+
+-- How much each of a model's input columns matters.
+CREATE TABLE importances (
+    study VARCHAR,     -- The study's name.
+    input VARCHAR,     -- The column.
+    importance DOUBLE, -- The rise in the held-out mean absolute error, or log loss, when it is shuffled.
+    low DOUBLE,        -- The start of its 95% interval.
+    high DOUBLE,       -- Its end.
+    uncertainty DOUBLE -- The mean change in the predicted deviation, or entropy, when it is shuffled, as a share of that.
+);
+
+-- The partial dependence of a model's prediction on its main columns.
+CREATE TABLE effects (
+    study VARCHAR,   -- The study's name.
+    input VARCHAR,   -- The column.
+    kind VARCHAR,    -- number, date, time or category.
+    label VARCHAR,   -- The class whose probability is predicted; NULL for a number.
+    value DOUBLE,    -- What the column is set to: a number, days since 1970, a share of the day, or a category's index.
+    written VARCHAR, -- That value in words.
+    mean DOUBLE,     -- The mean prediction of a sample of rows, with the column set to it.
+    low DOUBLE,      -- The least that one fold's networks give.
+    high DOUBLE      -- The greatest.
+);

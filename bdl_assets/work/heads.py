@@ -13,15 +13,22 @@ from scipy.optimize import minimize
 from scipy.special import expit, logit, ndtr, ndtri, softmax
 
 from bdl_assets.core.arrays import Array
-from bdl_assets.evaluation.quantiles import KNOTS, LEVELS, Quantiles, sample_quantiles
-from bdl_assets.nets.likelihood import Histogram, InputDependentGaussian, Likelihood
+from bdl_assets.evaluation.quantiles import (
+    KNOTS,
+    LEVELS,
+    Quantiles,
+    Recalibration,
+    sample_quantiles,
+)
+from bdl_assets.nets.likelihood import Categorical, Histogram, InputDependentGaussian, Likelihood
 
-HeadName = Literal["gaussian", "log_gaussian", "histogram"]
+HeadName = Literal["gaussian", "log_gaussian", "histogram", "classes"]
 
 _SHIFTS = (0, 0.03, 0.1, 0.3, 1, 3, 10)  # that are tried before the logarithm, in medians
 _LOG_VARIANCES = (-25, 3)  # of the standardised target
 _NORMAL_UP_TO = 4.0  # in logits. The tails beyond are exponential, as real errors' tend to be
 _DEGREES = 4  # of freedom, so that no single error decides the corrections
+_QUADRATURE = (np.arange(12) + 0.5) / 12
 _BINS = 32
 _SOFTENING = 1.0  # the deviation of the Gaussian that spreads a label, in bins
 _RANK_STEPS = 32 * _BINS  # labels are looked up at this resolution
@@ -102,6 +109,19 @@ class GaussianHead:
         """Each member's own prediction, [member, row]."""
         return self._restored(outputs[..., 0])
 
+    def mean_and_slopes(self, outputs: Array, recalibration: Recalibration) -> tuple[Array, Array]:
+        """One network's mean by a coarse quadrature, and its gradient in outputs [row, output]."""
+        if self.shift is None:  # the errors' own mean is near 0
+            return self._restored(outputs[:, 0]), np.broadcast_to([self.std, 0], outputs.shape)
+        noise = np.exp(outputs[:, 1:].clip(*_LOG_VARIANCES))
+        variance = noise + self.least_variance
+        shape = recalibration(Quantiles(_ERROR_SHAPE[None])).at(_QUADRATURE)
+        errors = np.sqrt(variance) * shape
+        values = self._restored(outputs[:, :1] + errors)
+        slopes = self.std * (np.minimum(values, self.largest) + self.shift)
+        by_output = [slopes.mean(axis=1), (slopes * errors * noise / variance).mean(axis=1) / 2]
+        return values.mean(axis=1), np.column_stack(by_output)
+
     def _restored(self, z: Array) -> Array:
         transformed = self.mean + self.std * z
         if self.shift is None:
@@ -166,14 +186,40 @@ class HistogramHead:
 
     def centres(self, outputs: Array) -> Array:
         """Each member's own prediction, [member, row]."""
-        middles = Quantiles(self.marginal[None]).at((_EDGES[:-1] + _EDGES[1:]) / 2)[0]
-        return (softmax(outputs, axis=-1) * middles).sum(axis=-1)
+        return (softmax(outputs, axis=-1) * self._middles).sum(axis=-1)
+
+    def mean_and_slopes(self, outputs: Array, recalibration: Recalibration) -> tuple[Array, Array]:
+        """One network's uncalibrated mean, and its gradient in outputs [row, bin]."""
+        probabilities = softmax(outputs, axis=-1)
+        mean = probabilities @ self._middles
+        return mean, probabilities * (self._middles - mean[:, None])
+
+    @property
+    def _middles(self) -> Array:
+        return Quantiles(self.marginal[None]).at((_EDGES[:-1] + _EDGES[1:]) / 2)[0]
 
 
-Head = GaussianHead | HistogramHead
+@dataclass(frozen=True)
+class ClassHead:
+    """A logit for each class."""
+
+    classes: int
+
+    @property
+    def likelihood(self) -> Likelihood:
+        return Categorical(self.classes)
+
+    def targets(self, y: Array) -> Array:
+        return y
 
 
-def learn_head(name: HeadName, y: Array) -> Head:
+NumberHead = GaussianHead | HistogramHead
+Head = NumberHead | ClassHead
+
+
+def learn_head(name: HeadName, y: Array, classes: int = 0) -> Head:
+    if name == "classes":
+        return ClassHead(classes)
     if name == "histogram":
         return HistogramHead.learn(y)
     return GaussianHead.learn(y, log_shift(y) if name == "log_gaussian" else None)

@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
-from scipy.special import log_softmax
+from scipy.special import log_softmax, softmax
 
 from bdl_assets.core.arrays import Array
 from bdl_assets.core.identity import generator, random_key
+from bdl_assets.evaluation.errors import class_errors
 from bdl_assets.evaluation.quantiles import CRPS_LEVELS, Quantiles, Recalibration, crps
 from bdl_assets.inference import descent, members
 from bdl_assets.inference.method import Fit, Problems
@@ -19,7 +20,7 @@ from bdl_assets.nets.likelihood import Likelihood
 from bdl_assets.nets.startup import working_clock
 from bdl_assets.work.features import Features
 from bdl_assets.work.fitting import COLLAPSED_BELOW, Fitted, fit_batch
-from bdl_assets.work.heads import Head
+from bdl_assets.work.heads import ClassHead, Head
 from bdl_assets.work.scoring import Scores, score_batch
 
 VERSION = 2  # part of the id of a recipe's fits: raise it when their weights change
@@ -45,6 +46,7 @@ class Predictor:
 
     def raw(self, outputs: Array) -> Quantiles:
         """The distribution before recalibration and floor, from [fold, member, row, output]."""
+        assert not isinstance(self.head, ClassHead)
         parameters = sum(map(self.head.parameters, outputs)) / len(outputs)
         return Quantiles.of(self.head.quantiles(np.asarray(parameters)), -np.inf)
 
@@ -154,7 +156,10 @@ def _training_error(
     if not np.isfinite(outputs).all():
         return np.inf
     if predictor.head.likelihood.classifies:
-        return -(y * log_softmax(outputs, axis=1)).sum(axis=1).mean() / np.log(y.shape[1])
+        labels = predictor.head.likelihood.targets(y)
+        return -(labels * log_softmax(outputs, axis=1)).sum(axis=1).mean() / np.log(
+            outputs.shape[1]
+        )
     return np.abs(outputs[:, 0] - y).mean() / max(1, np.abs(y).mean())
 
 
@@ -182,6 +187,9 @@ def _fold_scores(
     splits = {
         name: rows[:: 1 + len(rows) // _SCORED_ROWS] for name, rows in halves(fold.held_out).items()
     }
+    if isinstance(task.predictor.head, ClassHead):
+        yield from _class_scores(task, splits, weights, engine)
+        return
     raw = {
         name: task.predictor.predict(weights, task.inputs, rows, engine)
         for name, rows in splits.items()
@@ -203,6 +211,18 @@ def _fold_scores(
         for metric, values in by_row.items():
             mean = np.average(values, weights=task.row_weights[rows])
             yield (split, metric), float(np.sqrt(mean) if metric == "l2" else mean)
+
+
+def _class_scores(
+    task: RecipeTask, splits: dict[str, Array], weights: Array, engine: Engine
+) -> Iterator[tuple[tuple[str, str], float]]:
+    for split, rows in splits.items():
+        [logits] = task.predictor.outputs(
+            weights, task.predictor.features(task.inputs, rows), engine
+        )
+        errors = class_errors(softmax(logits, axis=1), task.y[rows], task.row_weights[rows])
+        yield (split, "nll"), errors["log_loss"]
+        yield (split, "error_rate"), errors["error_rate"]
 
 
 def calibration_masses(weights: Array, units: Array) -> Array:

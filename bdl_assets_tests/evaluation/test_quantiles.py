@@ -84,7 +84,7 @@ def test_recalibration_recovers_skewed_errors_from_a_symmetric_guess():
     truth = stats.gamma(3, loc=-1)
     y = truth.rvs(20_000, random_state=0)
     raw = repeated(stats.norm.ppf(LEVELS), len(y))
-    found = Recalibration.fit(raw.scores(y), np.ones(len(y)))(raw.take([0]))
+    found = Recalibration.fit(raw.scores(y), np.ones(len(y)))(raw[[0]])
     levels = np.array([0.05, 0.25, 0.5, 0.9, 0.95])
     np.testing.assert_allclose(truth.cdf(found.at(levels)[0]), levels, atol=0.008)
 
@@ -120,3 +120,9 @@ def test_masses_add_up_to_the_effective_number_of_units():
     masses = calibration_masses(np.ones(4), np.array([7, 7, 7, 2]))
     np.testing.assert_allclose(masses, [1 / 3, 1 / 3, 1 / 3, 1])
     assert calibration_masses(np.array([1, 1, 4.0]), np.arange(3)).sum() == pytest.approx(36 / 18)
+
+
+def test_one_far_value_pulls_the_mean_by_about_its_own_share():
+    values = np.r_[stats.norm.ppf(np.linspace(0.002, 0.998, 399)), 4000]
+    pull = Quantiles(sample_quantiles(values, np.ones(400))[None]).mean.item()
+    assert pull == pytest.approx(values.mean(), rel=0.5)

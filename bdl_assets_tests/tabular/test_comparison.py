@@ -41,7 +41,7 @@ def test_only_a_gap_beyond_noise_on_untouched_rows_is_a_win(
     comparison = compared(model=np.ones(5), linear=linear, polynomial=polynomial)
     finding = comparison.finding
     assert finding.statement.startswith(words) and finding.estimate.verdict == verdict
-    assert (comparison.rival, comparison.rows, comparison.rmse["model"]) == (rival, 5, 1)
+    assert (comparison.rival, comparison.rows, comparison.scores["model"]) == (rival, 5, 1)
 
 
 @pytest.mark.parametrize("selected_folds", [8, 10])

@@ -26,7 +26,7 @@ def test_growing_noise_shows_as_lost_coverage_when_folds_run_forward(tmp_path):
     study = search_study(table, name="t", title="", seed=0, data={"file": "t"}, budget=0.01)
     train_candidates(study, Layout(tmp_path), RUNNER)
     result = fit_model(study, Layout(tmp_path), RUNNER)
-    found = coverage_table(study.rows, HeldOut.of(study.rows, result), result.model.support)
+    found = coverage_table(study.rows, HeldOut.of(study.rows, result), result.model)
     [overall] = found[found["split_by"].isna() & (found["level"] == 0.9)].itertuples()
     assert overall.coverage < 0.85 < overall.band_low
 

@@ -8,6 +8,7 @@ from scipy import stats
 from bdl_assets.evaluation.quantiles import LEVELS, Quantiles
 from bdl_assets.tables.options import Reading, Roles
 from bdl_assets.tables.table import prepare
+from bdl_assets.tabular.components import NumberComponent
 from bdl_assets.tabular.mixture import Forecasts
 from bdl_assets.tabular.relevance import relevance
 from bdl_assets.tabular.rows import ModelRows
@@ -22,16 +23,39 @@ def rows_of(frame, **roles):
     return ModelRows.of(prepare(frame, Reading(), Roles("y", **roles)), seed=0)
 
 
-def test_suspect_cells_are_named_by_row_and_column_and_only_a_target_loses_its_row():
+def test_suspect_cells_are_named_by_row_and_column_and_their_rows_left_out():
     frame = FRAME.copy()
     frame.loc[[2, 16, 40], "y"], frame.loc[99, "b"] = [np.nan, 5000, -999], 99999
     rows = rows_of(frame)
     assert [remark.warning for remark in rows.remarks if remark.warning] == [
-        "'y' is 5000 in row 17 and -999 in row 41, far from its other values",
+        "'y' is 5000 in row 17 and -999 in row 41, far from what the other rows suggest",
         "'b' is 99999 in row 100, far from its other values",
     ]
-    assert set(range(1, 301)) - set(rows.table.rows[rows.positions]) == {3, 17, 41}
-    assert rows.floor == 0
+    assert set(range(1, 301)) - set(rows.table.rows[rows.positions]) == {3, 17, 41, 100}
+    assert (rows.floor, rows.ceiling) == (0, np.inf) and rows.encoding.columns[1].high < 10
+
+
+@pytest.mark.parametrize(
+    ("transform", "noise", "factor"),
+    [(np.exp, 0.4, 1000), (np.exp, 0.4, 1e-3), (np.asarray, 0.02, -1), (np.asarray, 0.02, 1.5)],
+)
+def test_a_target_that_only_its_inputs_give_away_is_suspect(transform, noise, factor):
+    y = transform(1.5 * FRAME["a"] + FRAME["b"] + noise * (FRAME["y"] - 5))
+    assert len(rows_of(FRAME.assign(y=y))) == 300
+    y[7] *= factor
+    assert set(range(300)) - set(rows_of(FRAME.assign(y=y)).positions) == {7}
+
+
+def test_far_targets_that_a_category_explains_are_kept():
+    frame = pd.concat([FRAME + shift for shift in (0, 0.01, 0.02, 0.03)], ignore_index=True)
+    special = frame.index % 120 == 0
+    assert len(rows_of(frame.assign(special=special, y=frame["y"] + 100 * special))) == 1200
+    assert len(rows_of(frame.assign(y=frame["y"] + 100 * special))) == 1190
+
+
+def test_a_scale_s_crowded_ends_are_bounds():
+    rows = rows_of(FRAME.assign(y=FRAME["y"].round().clip(4, 6)))
+    assert (rows.floor, rows.ceiling) == (4, 6)
 
 
 @pytest.mark.parametrize(
@@ -52,7 +76,11 @@ def test_the_order_of_rows_does_not_matter_and_copies_are_weights():
 
 
 def test_equal_rows_of_coarse_columns_stay_separate_observations():
-    assert len(rows_of(FRAME.round())) == len(rows_of(pd.concat([FRAME[:10]] * 30))) == 300
+    assert (
+        len(rows_of(FRAME.round()))
+        == len(rows_of(pd.concat([FRAME[:200], FRAME.iloc[[0] * 100]])))
+        == 300
+    )
 
 
 @pytest.mark.parametrize(
@@ -83,10 +111,15 @@ def test_relevance_finds_the_columns_that_matter_without_the_held_out_targets():
 def test_opposite_errors_are_mixed_to_cancel_and_weights_decide_whose_rows_count():
     y = np.random.default_rng(0).normal(size=4000)
     guesses = [Quantiles(np.tile(stats.norm.ppf(LEVELS) + bias, (4000, 1))) for bias in (-3, 7, 30)]
-    assert Forecasts.of(guesses, y, np.ones(4000)).shares().tolist() == [0.7, 0.3, 0]
+    values = np.stack([NumberComponent.forecast(guess, y) for guess in guesses])
+    assert Forecasts(values, y, np.ones(4000), NumberComponent.loss).shares().tolist() == [
+        0.7,
+        0.3,
+        0,
+    ]
     y[:40] += 30
     weights = np.where(np.arange(4000) < 40, 1e6, 1)
-    assert Forecasts.of(guesses, y, weights).shares().tolist() == [0, 0, 1]
+    assert Forecasts(values, y, weights, NumberComponent.loss).shares().tolist() == [0, 0, 1]
 
 
 def test_noise_alone_makes_no_tie():

@@ -18,13 +18,13 @@ def draw(data: Tables) -> Figure:
     if data["errors"].empty:
         return canvas.message(NO_MODEL)
     comparison = BaselineComparison.of(data["errors"])
-    rmse = comparison.rmse[::-1]
-    figure = Figure(figsize=(4, 0.6 + 0.32 * len(rmse)), layout="constrained")
+    scores = comparison.scores[::-1]
+    figure = Figure(figsize=(4, 0.6 + 0.32 * len(scores)), layout="constrained")
     axes = figure.subplots()
-    names = [PREDICTORS[name].removeprefix("a ").removeprefix("the ") for name in rmse.index]
-    colours = [canvas.BLUE if name == "model" else "0.7" for name in rmse.index]
-    bars = axes.barh(names, rmse, color=colours)
-    axes.bar_label(bars, [number(value) for value in rmse], padding=3, size=10)
+    names = [PREDICTORS[name].removeprefix("a ").removeprefix("the ") for name in scores.index]
+    colours = [canvas.BLUE if name == "model" else "0.7" for name in scores.index]
+    bars = axes.barh(names, scores, color=colours)
+    axes.bar_label(bars, [number(value) for value in scores], padding=3, size=10)
     axes.set(xticks=[], xmargin=0.3)
     axes.tick_params(labelsize=10, length=0)
     axes.spines["bottom"].set_visible(False)
@@ -32,5 +32,5 @@ def draw(data: Tables) -> Figure:
         rows = f"all {comparison.rows:,} held-out rows"
     else:
         rows = f"{comparison.rows:,} held-out rows"
-    figure.suptitle(f"RMSE on {rows}", size=10)
+    figure.suptitle(f"{comparison.measure[0].upper()}{comparison.measure[1:]} on {rows}", size=10)
     return figure

@@ -57,7 +57,7 @@ def draw(data: Tables) -> Figure:
         for row in regions.itertuples()
     ]
     right.set_yticks(heights, labels, size=7.5)
-    right.set(ylim=(heights.max() + 1, 0.7), xlabel="Coverage of 90% intervals")
+    right.set(ylim=(heights.max() + 1, 0.7), xlabel="Coverage at the level 90%")
     right.set_title("B   By region (rows)", loc="left")
     for axis in (left.xaxis, left.yaxis, right.xaxis):
         axis.set_major_formatter(PercentFormatter(1, decimals=0))

@@ -1,0 +1,199 @@
+"""The commands that use a saved model: `bdl predict`, `bdl explain` and `bdl evaluate`."""
+
+import json
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from bdl_assets.cli.tables import PATH, reading_options
+from bdl_assets.core.errors import InputError
+from bdl_assets.core.formatting import escape_formula
+from bdl_assets.tables.options import Reading, naming_flags
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from bdl_assets.tabular.model import Model, NewRows
+
+_model_argument = click.argument("model_folder", metavar="DIR", type=PATH)
+_unused_warehouse = click.option("--warehouse", hidden=True, expose_value=False)  # all take it
+_keep_option = click.option(
+    "--keep", multiple=True, metavar="COLUMN", help="Copy this column in front. May be repeated."
+)
+_out_option = click.option(
+    "--out", type=PATH, metavar="FILE", help="A .csv or .parquet file. Default: CSV, printed."
+)
+
+
+@click.command()
+@_model_argument
+@click.argument("file", type=PATH)
+@click.option(
+    "--level", type=float, default=0.9, show_default=True, help="The interval's or set's coverage."
+)
+@click.option(
+    "--quantile",
+    "levels",
+    type=float,
+    multiple=True,
+    metavar="P",
+    help="Add the quantile at this level, such as 0.95. May be repeated.",
+)
+@click.option(
+    "--above",
+    "thresholds",
+    type=float,
+    multiple=True,
+    metavar="VALUE",
+    help="Add the probability that the target exceeds this. May be repeated.",
+)
+@_keep_option
+@_out_option
+@reading_options
+@_unused_warehouse
+def predict(
+    model_folder: Path,
+    file: Path,
+    level: float,
+    levels: tuple[float, ...],
+    thresholds: tuple[float, ...],
+    keep: tuple[str, ...],
+    out: Path | None,
+    **reading: Any,
+) -> None:
+    """Predict each row of a table."""
+    import numpy as np
+
+    from bdl_assets.tabular import folder
+    from bdl_assets.tabular.model import NumberModel
+
+    _check_out(out, file)
+    model = folder.load(model_folder)
+    try:
+        model.support.check(level)  # before a long file is read
+    except InputError as error:
+        raise InputError(f"--level: {error}") from error
+    if (levels or thresholds) and not isinstance(model, NumberModel):
+        raise InputError("--quantile and --above need a model of a number, and this has classes.")
+    rows, kept = _read(model, file, Reading(**reading), keep)
+    table = model.predict(rows, level)
+    if levels and isinstance(model, NumberModel):
+        quantiles = model.quantiles(rows, np.array(levels), _remark)
+        for each, column in zip(levels, quantiles.T, strict=True):
+            table[f"q{each:.15g}"] = column
+    if thresholds and isinstance(model, NumberModel):
+        for each, column in zip(thresholds, model.cdf(rows, np.array(thresholds)).T, strict=True):
+            table[f"p_above_{each:.15g}"] = 1 - column
+    if extrapolating := rows.extrapolating.sum():
+        _remark(
+            f"{extrapolating:,} of {len(rows):,} rows lie outside what the model has seen;"
+            f" their {'intervals' if isinstance(model, NumberModel) else 'sets'} may not hold."
+        )
+    _write(_beside(kept, table), out)
+
+
+@click.command()
+@_model_argument
+@click.argument("file", type=PATH, required=False)
+@_keep_option
+@_out_option
+@reading_options
+@_unused_warehouse
+def explain(
+    model_folder: Path, file: Path | None, keep: tuple[str, ...], out: Path | None, **reading: Any
+) -> None:
+    """Give each column's importance, or what it adds to the prediction of each row of FILE."""
+    from bdl_assets.tabular import explanation, folder
+
+    _check_out(out, file)
+    if keep and not file:
+        raise InputError("--keep needs a FILE to copy the column from.")
+    model = explanation.explainable(folder.load(model_folder))
+    for note in explanation.correlation_notes(model):
+        _remark(note)
+    if file is None:
+        _write(explanation.importance_table(model), out)
+    else:
+        rows, kept = _read(model, file, Reading(**reading), keep)
+        _write(_beside(kept, explanation.contributions(model, rows)), out)
+
+
+@click.command()
+@_model_argument
+@click.argument("file", type=PATH)
+@click.option("--format", "style", type=click.Choice(["text", "json"]), default="text")
+@reading_options
+@_unused_warehouse
+def evaluate(model_folder: Path, file: Path, style: str, **reading: Any) -> None:
+    """Score a model on labelled rows. Exits with 1 if its coverage is shown to fall short."""
+    from bdl_assets.tabular import evaluation, folder
+
+    model = folder.load(model_folder)
+    result = evaluation.evaluate(model, _read(model, file, Reading(**reading))[0])
+    if style == "json":
+        click.echo(json.dumps(result, indent=1))
+    else:
+        click.echo("\n".join(evaluation.in_sentences(result)))
+    click.get_current_context().exit(int(result["falls_short"]))
+
+
+def _read(
+    model: "Model", file: Path, reading: Reading, keep: tuple[str, ...] = ()
+) -> "tuple[NewRows, pd.DataFrame]":
+    """The file's rows as the model reads them, and the columns to keep as they are written."""
+    from bdl_assets.tables.files import blaming_file, read_cells
+    from bdl_assets.tables.header import find_column
+
+    with naming_flags(), blaming_file(file):
+        cells = read_cells(file, reading)
+        remarks = list(cells.attrs.get("notes", ()))
+        names = dict.fromkeys(find_column(name, cells, "to keep,") for name in keep)
+        rows = model.read(cells, reading, warn=remarks.append)
+    if empty_rows := cells.attrs.get("empty_rows"):
+        remarks.append(f"{empty_rows:,} empty row(s) of {file} have no prediction.")
+    for remark in remarks:
+        _remark(remark)
+    return rows, cells[list(names)].reset_index(drop=True)
+
+
+def _remark(text: str) -> None:
+    click.echo(text, err=True)
+
+
+def _beside(kept: "pd.DataFrame", table: "pd.DataFrame") -> "pd.DataFrame":
+    """A kept column gives way to a result of the same name, since programs read those by name."""
+    for position, (name, column) in enumerate(kept.items()):
+        while name in table:
+            name = f"{name}_kept"
+        table.insert(position, name, column)
+    return table
+
+
+def _check_out(out: Path | None, file: Path | None) -> None:
+    if out and out.suffix.lower() not in (".csv", ".parquet"):
+        raise InputError(f"--out {out} must end in .csv or .parquet.")
+    if out and file and out.exists() and file.exists() and out.samefile(file):
+        raise InputError(f"--out {out} is the table itself, which was left as it is.")
+
+
+def _write(table: "pd.DataFrame", out: Path | None) -> None:
+    from bdl_assets.store.files import write_atomically
+    from bdl_assets.tables.typed import as_text
+
+    if out and out.suffix.lower() == ".parquet":
+        table = table.infer_objects()
+        mixed = [name for name in table if table[name].dtype == object]  # as in a workbook
+        write_atomically(out, table.assign(**{n: as_text(table[n]) for n in mixed}).to_parquet())
+        return
+    for name in table.columns:
+        if table[name].dtype == bool:
+            table[name] = table[name].map({True: "true", False: "false"})
+        elif table[name].dtype.kind in "OU":
+            table[name] = table[name].astype(object).map(escape_formula)
+    table = table.rename(columns=escape_formula)
+    if out:
+        write_atomically(out, table.to_csv(index=False, lineterminator="\n").encode())
+    else:
+        table.to_csv(sys.stdout, index=False, lineterminator="\n")

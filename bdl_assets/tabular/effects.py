@@ -1,0 +1,83 @@
+"""How a model's prediction, and its uncertainty, depend on each column: for the report."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from bdl_assets.core.arrays import Array
+from bdl_assets.core.identity import generator
+from bdl_assets.tables.columns import Column
+from bdl_assets.tabular.explanation import importance_table
+from bdl_assets.tabular.mixture_models import MixtureModel
+from bdl_assets.tabular.rows import ModelRows
+from bdl_assets.tabular.wording import cell_in_words
+
+MAX_COLUMNS, _MAX_CLASSES = 6, 4  # whose effects are found
+_MAX_CATEGORIES, _LEVELS = 8, np.linspace(0.02, 0.98, 17)
+_AVERAGED_ROWS, _SHUFFLED_ROWS = 60, 150
+
+
+def importances(model: MixtureModel, rows: ModelRows) -> pd.DataFrame:
+    """The rows of `importances`."""
+    inputs = rows.inputs[generator("uncertainty").permutation(len(rows))[:_SHUFFLED_ROWS]]
+    usual, others = model.point_and_uncertainty(inputs)[1], np.roll(inputs, 1, axis=0)
+    changes = [
+        np.abs(model.point_and_uncertainty(np.where(rows.owners == at, others, inputs))[1] - usual)
+        for at in model.reference.ranking
+    ]
+    table = importance_table(model).rename(columns={"column": "input"})
+    return table.assign(uncertainty=np.mean(changes, axis=1) / (usual.mean() or 1))
+
+
+def effects(model: MixtureModel, rows: ModelRows) -> pd.DataFrame:
+    """The rows of `effects`: partial dependence on the main columns, by each fold's networks."""
+    return pd.concat(_effects(model, rows), ignore_index=True)
+
+
+def _effects(model: MixtureModel, rows: ModelRows) -> Iterator[pd.DataFrame]:
+    inputs = rows.inputs[generator("effects").permutation(len(rows))[:_AVERAGED_ROWS]]
+    folds = [_one_fold(model, fold) for fold in range(len(model.components[0].weights))]
+    ranking = model.reference.ranking
+    mattering = ranking[model.reference.importances[ranking, 1] > 0]
+    for at in mattering[:MAX_COLUMNS] if len(mattering) else ranking[:1]:
+        column = model.encoding.columns[at]
+        grid = _grid(column, model.reference.values[:, at])
+        varied = np.tile(inputs, (len(grid), 1))
+        varied[:, rows.owners == at] = np.repeat(column.inputs(grid), len(inputs), axis=0)
+        points = np.stack([each.point_and_uncertainty(varied)[0] for each in folds])
+        curves = points.reshape(len(folds), len(grid), len(inputs), -1).mean(axis=2)
+        for target, label in _targets(rows):
+            yield pd.DataFrame(
+                {
+                    "input": column.name,
+                    "kind": column.kind,
+                    "label": pd.array([label] * len(grid), "str"),
+                    "value": grid,
+                    "written": [cell_in_words(column, value) for value in grid],
+                    "mean": curves[..., target].mean(axis=0),
+                    "low": curves[..., target].min(axis=0),
+                    "high": curves[..., target].max(axis=0),
+                }
+            )
+
+
+def _one_fold(model: MixtureModel, fold: int) -> MixtureModel:
+    parts = tuple(replace(each, weights=each.weights[[fold]]) for each in model.components)
+    return replace(model, components=parts)
+
+
+def _grid(column: Column, values: Array) -> Array:
+    if column.kind == "category":
+        return np.sort(pd.Series(values).value_counts().index[:_MAX_CATEGORIES])
+    known = np.r_[values[~np.isnan(values)], column.fill]
+    return np.unique(np.quantile(known, _LEVELS, method="nearest"))
+
+
+def _targets(rows: ModelRows) -> list[tuple[int, str | None]]:
+    """The mean, the second of two classes, or the commonest of more."""
+    if not (classes := rows.table.classes):
+        return [(0, None)]
+    shown = [1] if len(classes) == 2 else np.sort(np.argsort(-np.bincount(rows.y))[:_MAX_CLASSES])
+    return [(int(at), str(classes[at])) for at in shown]

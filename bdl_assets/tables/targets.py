@@ -46,8 +46,8 @@ def read_labels(cells: Cells, name: str, keep_case: bool) -> pd.Series:
     if cells.kind(name) == "number":
         numbers = cells.values(name, "number")
         whole = (np.nan_to_num(numbers) % 1 == 0).all()
-        labels = [None if np.isnan(n) else int(n) if whole else float(n) for n in numbers]
-        return pd.Series(labels, dtype=object)
+        kind = int if whole else float
+        return pd.Series([None if np.isnan(each) else kind(each) for each in numbers], dtype=object)
     text, categories = cells.text(name).to_numpy(object), cells.categories(name, keep_case)
     spellings = pd.DataFrame({"category": categories.to_numpy(object), "text": text})
     commonest = spellings.value_counts().sort_index().groupby("category").idxmax()

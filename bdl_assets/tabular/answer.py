@@ -17,6 +17,7 @@ WARNING = "warning"  # the name of a finding that repeats, in brief, a warning o
 UNSUPPORTED = "level"  # the name of the finding that the model refuses the level 90%
 _CANDIDATES = "FROM candidates WHERE study = $study"
 _ON_LUMPS = "SELECT row FROM predictions WHERE study = $study AND y IN (lower, upper) LIMIT 1"
+_LONG = "SELECT variant FROM settings WHERE study = $study AND key = 'long' AND value = 'True'"
 _HEADS = "FROM settings WHERE study = $study AND key = 'head'"
 _COVERAGES = "FROM coverages WHERE study = $study ORDER BY position"
 _ENSEMBLE = """
@@ -100,8 +101,8 @@ def _table_warnings(warnings: list[str]) -> Iterator[str]:
 
 
 def _length(reader: Reader, candidates: pd.DataFrame, chosen: pd.Series) -> Iterator[str]:
-    if candidates["steps"].min() < chosen["steps"] == candidates["steps"].max():
-        yield "The main recipe is the longest trained, so a larger --budget may do better."
+    if chosen["variant"] in set(reader.frame(_LONG)["variant"]):
+        yield "The main recipe is the one for little noise, so a larger --budget may do better."
 
 
 def _edges(reader: Reader, candidates: pd.DataFrame, chosen: pd.Series) -> Iterator[str]:

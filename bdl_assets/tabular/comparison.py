@@ -135,7 +135,7 @@ class BaselineComparison:
             replicates=self.folds,
             verdict=self.standing.value,
         )
-        statement = f"{self.summary} The others are {listed(rest)}. {basis}"
+        statement = f"{self.summary} The {self.measure} is {listed(rest)}. {basis}"
         return Finding("baselines", statement, estimate, Unit.GAIN)
 
 

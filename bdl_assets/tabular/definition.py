@@ -1,11 +1,11 @@
 """The studies that make a table's model: a search over our recipes, or over a user's own grid."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
 
@@ -30,7 +30,7 @@ from bdl_assets.tabular.recipes import OF_A_GRID, RecipeConfig
 from bdl_assets.tabular.relevance import PILOT_BINS, relevance
 from bdl_assets.tabular.rows import ModelRows
 from bdl_assets.work.features import Features
-from bdl_assets.work.heads import learn_head
+from bdl_assets.work.heads import Head, HeadName, learn_head
 from bdl_assets.work.recipes import (
     MAX_VALUES,
     Fold,
@@ -43,6 +43,8 @@ from bdl_assets.work.recipes import (
 STORED_KIND = "model"
 _MAX_FEATURES = 450  # that bins may bring a table up to
 _MAX_EMPHASIS = 2.5
+
+Learnt = TypeVar("Learnt")
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,7 @@ class ModelStudy(Study):
     """It has one table and one method."""
 
     budget: float = 1.0
-    _learnt: dict = field(default_factory=dict, compare=False, repr=False)  # see `_features`
+    _learnt: dict = field(default_factory=dict, compare=False, repr=False)  # see `_once`
 
     @property
     @abstractmethod
@@ -96,11 +98,8 @@ class ModelStudy(Study):
 
     def predictor(self, candidate: Candidate) -> Predictor:
         config, architecture = candidate.config, candidate.architecture
-        if config.head not in self._learnt:
-            self._learnt[config.head] = learn_head(
-                config.head, self.rows.y, len(self.table.classes)
-            )
-        features, head = self._features(config.bins, config.ramp), self._learnt[config.head]
+        features = self._once(self._features, config.bins, config.ramp)
+        head = self._once(self._head, config.head)
         network = Network(
             architecture.width,
             architecture.depth,
@@ -135,26 +134,45 @@ class ModelStudy(Study):
 
     def _fold(self, candidate: Candidate, number: int, all_rows: bool) -> Fold:
         rows, power = self.rows, candidate.config.emphasis
-        training = np.arange(len(rows)) if all_rows else rows.training(number)
         emphasis = np.ones(len(rows.owners))
         if power:
-            if (name := ("relevance", number, all_rows)) not in self._learnt:
-                features, key = self._features(PILOT_BINS, 1.0), random_key(self.seed, *name)
-                self._learnt[name] = relevance(rows, features, training, key)
-            emphasis = np.minimum(self._learnt[name] ** power, _MAX_EMPHASIS)
+            found = self._once(self._relevance, number, all_rows)
+            emphasis *= np.minimum(found**power, _MAX_EMPHASIS)
+        if candidate.config.screened:
+            emphasis *= self._once(self._screening, number, all_rows)
         return Fold(
-            training=training,
+            training=self._training_rows(number, all_rows),
             held_out=np.flatnonzero(rows.folds == number),
             key=self.fold_key(candidate, number, all_rows),
             emphasis=emphasis,
         )
 
+    def _once(self, learn: Callable[..., Learnt], *arguments: Hashable) -> Learnt:
+        """What is learnt of the table is shared by all candidates."""
+        if (key := (learn.__name__, *arguments)) not in self._learnt:
+            self._learnt[key] = learn(*arguments)
+        return self._learnt[key]
+
+    def _head(self, name: HeadName) -> Head:
+        return learn_head(name, self.rows.y, len(self.table.classes))
+
     def _features(self, bins: int, ramp: float) -> Features:
-        """Like heads and relevance, they are learnt once and shared by the candidates."""
-        if (bins, ramp) not in self._learnt:
-            most = min(_MAX_FEATURES, MAX_VALUES // len(self.rows))
-            self._learnt[bins, ramp] = Features.learn(self.rows.inputs, bins, ramp, most)
-        return self._learnt[bins, ramp]
+        most = min(_MAX_FEATURES, MAX_VALUES // len(self.rows))
+        return Features.learn(self.rows.inputs, bins, ramp, most)
+
+    def _training_rows(self, number: int, all_rows: bool) -> Array:
+        return np.arange(len(self.rows)) if all_rows else self.rows.training(number)
+
+    def _relevance(self, number: int, all_rows: bool) -> Array:
+        features = self._once(self._features, PILOT_BINS, 1.0)
+        key = random_key(self.seed, "relevance", number, all_rows)
+        return relevance(self.rows, features, self._training_rows(number, all_rows), key)
+
+    def _screening(self, number: int, all_rows: bool) -> Array:
+        from bdl_assets.tabular.screening import screen  # scikit-learn is slow to import
+
+        key = random_key(self.seed, "screening", number, all_rows)
+        return screen(self.rows, self._training_rows(number, all_rows), key)
 
 
 @dataclass(frozen=True, kw_only=True)

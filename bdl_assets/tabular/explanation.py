@@ -1,5 +1,7 @@
 """Explaining a saved model: which columns matter, and what each adds to a row's prediction."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import pandas as pd
 
@@ -13,7 +15,8 @@ from bdl_assets.tabular.components import Component
 from bdl_assets.tabular.mixture_models import ClassMixture, MixtureModel
 from bdl_assets.tabular.model import Model, NewRows
 
-_PATHS = 128  # for each row, shared out among the components
+FEW_COLUMNS = 12  # beyond, stepping through the columns costs too much, and gradients stand in
+_PATHS = 192  # for each row, shared out among the components
 _LEAST_PATHS = 16
 _ROWS_AT_ONCE = 256
 
@@ -44,17 +47,15 @@ def background(model: MixtureModel) -> Array:
 
 
 def contributions(model: MixtureModel, rows: NewRows) -> pd.DataFrame:
-    """Expected gradients, an estimate of Shapley values. With `base`, they sum to the prediction.
+    """Estimates of Shapley values. With `base`, they sum to the prediction.
 
     A classifier's is the probability of the second of two classes, or else of the likeliest.
     """
-    typical = background(model)
     points = np.concatenate([model.point_and_uncertainty(rows.inputs[p])[0] for p in rows.parts()])
     targets = np.ones(len(rows), int) if points.shape[1] == 2 else points.argmax(axis=1)
-    base = model.point_and_uncertainty(typical)[0].mean(axis=0)[targets]
+    base = model.point_and_uncertainty(background(model))[0].mean(axis=0)[targets]
     found = sum(
-        each.share * _expected_gradients(model, each, rows.inputs, typical, targets)
-        for each in model.components
+        each.share * _of_component(model, each, rows.inputs, targets) for each in model.components
     )
     # Sampling and the last calibration leave a remainder. Each column takes some, by its size.
     sizes = np.abs(found) + np.finfo(float).tiny ** 0.5
@@ -68,33 +69,64 @@ def contributions(model: MixtureModel, rows: NewRows) -> pd.DataFrame:
     return table
 
 
-def _expected_gradients(
-    model: MixtureModel, component: Component, inputs: Array, typical: Array, targets: Array
+def _of_component(
+    model: MixtureModel, component: Component, inputs: Array, targets: Array
 ) -> Array:
-    """[row, column]. Each path runs straight from a typical row's features, through one network."""
-    predictor, engine = component.predictor, FusedEngine()
-    networks, features = np.concatenate(component.weights), predictor.features
-    paths = max(_LEAST_PATHS, round(_PATHS * component.share))
-    starts = features(_evenly_spread(model, paths))
-    # Random starts would be off centre, which would shift every row's contributions alike.
-    starts += features(typical).mean(axis=0) - starts.mean(axis=0)
-    fractions = (np.arange(paths, dtype=np.float32) + 0.5) / paths
-    by_feature = np.zeros((len(inputs), len(features)))
+    """[row, column]. Each path leads from a typical row's features to the row's, in one network."""
+    networks, features = np.concatenate(component.weights), component.predictor.features
+    count, columns = max(_LEAST_PATHS, round(_PATHS * component.share)), len(model.encoding.columns)
+    starts = features(_evenly_spread(model, count))
+    membership = np.eye(columns)[owners(model.encoding.columns)[features.source]]
+    found, random = np.zeros((len(inputs), columns)), generator("orders")
+    # Each order is followed by its reverse, which cancels the noise of pairwise interactions.
+    drawn = [random.permutation(columns) for _ in range(count)]
+    orders = [order[::direction] for order in drawn for direction in (1, -1)]
     for first in range(0, len(inputs), _ROWS_AT_ONCE):
         part = slice(first, first + _ROWS_AT_ONCE)
         x = features(inputs[part])
-        for path, (start, fraction) in enumerate(zip(starts, fractions, strict=True)):
-            weights, step = networks[[path % len(networks)]], x - start
-            on_path = start + fraction * step
-            slopes = component.slopes(predictor.outputs(weights, on_path, engine)[0], targets[part])
-            # The engine's float32 might not hold the target's units.
-            scale = np.abs(slopes).max() or 1.0
-            [gradients] = engine.input_gradient(
-                predictor.network, weights, on_path[None], slopes[None] / scale
-            )
-            by_feature[part] += scale * (gradients * step)
-    columns = owners(model.encoding.columns)[features.source]
-    return by_feature @ np.eye(len(model.encoding.columns))[columns] / paths
+        for number, start in enumerate(starts):
+            weights = networks[[number % len(networks)]]
+            path = _Path(component, weights, start, x, targets[part], membership)
+            if columns <= FEW_COLUMNS:
+                found[part] += path.by_steps(orders[number])
+            else:
+                found[part] += path.by_gradient((number + 0.5) / count)
+    return found / count
+
+
+@dataclass(frozen=True)
+class _Path:
+    component: Component
+    weights: Array  # [1, parameter]
+    start: Array  # [feature]
+    x: Array  # [row, feature]
+    targets: Array  # [row]
+    membership: Array  # [feature, column]: 1 where the feature comes from the column
+
+    def by_steps(self, order: Array) -> Array:
+        """The change as each column in turn takes the row's value: a sample of Shapley values."""
+        moved, changes = np.zeros(len(self.start), bool), np.empty((len(self.x), len(order)))
+        before = self.component.point(self._outputs(self.start[None]))[0, self.targets]
+        for column in order:
+            moved |= self.membership[:, column] > 0
+            points = self.component.point(self._outputs(np.where(moved, self.x, self.start)))
+            after = points[np.arange(len(points)), self.targets]
+            changes[:, column], before = after - before, after
+        return changes
+
+    def by_gradient(self, fraction: float) -> Array:
+        """The gradient at a point of the straight line, times its length: expected gradients."""
+        step, network = self.x - self.start, self.component.predictor.network
+        on_path = self.start + fraction * step
+        slopes = self.component.slopes(self._outputs(on_path), self.targets)
+        scale = np.abs(slopes).max() or 1.0  # float32 might not hold the target's units
+        [gradients] = FusedEngine().input_gradient(
+            network, self.weights, on_path[None], slopes[None] / scale
+        )
+        return scale * ((gradients * step) @ self.membership)
+
+    def _outputs(self, x: Array) -> Array:
+        return self.component.predictor.outputs(self.weights, x, FusedEngine())[0]
 
 
 def _evenly_spread(model: MixtureModel, count: int) -> Array:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 from scipy.sparse.csgraph import connected_components
-from scipy.special import stdtrit
+from scipy.special import entr, stdtrit
 
 from bdl_assets.core.arrays import Array
 from bdl_assets.core.identity import generator
@@ -105,7 +105,7 @@ def _tell_each_other(first: Array, second: Array) -> bool:
 
     def entropy(codes: Array) -> float:
         shares = np.bincount(codes) / len(codes)
-        return -shares[shares > 0] @ np.log(shares[shares > 0])
+        return float(entr(shares).sum())
 
     alone, together = (
         (entropy(first), entropy(second)),

@@ -159,8 +159,9 @@ def _stored(value: Any, arrays: _Arrays, path: str) -> Any:
 
 def _restored(stored: Any, arrays: _Arrays, **more: Any) -> Any:
     match stored:
-        case {"record": name, **values}:
-            return _RECORDS[name](**{k: _restored(v, arrays) for k, v in values.items()}, **more)
+        case {"record": name, **own}:
+            restored = {str(key): _restored(each, arrays) for key, each in own.items()}
+            return _RECORDS[name](**restored, **more)
         case {"array": name}:
             return arrays[name]
         case {"float": text}:

@@ -37,6 +37,7 @@ class RecipeConfig:
     ramp: float = 1.0  # the height of a bin's feature
     dropout: float = 0.0
     emphasis: float = 0.0  # each input is scaled by its relevance to this power
+    screened: bool = False  # whether it sees only the columns that `screening` keeps
     members: int = 1  # of each fold, in the search
     # A long recipe is meant for targets with little noise, which gain from long training and many
     # members even on few rows. The others resist noise by stopping early.

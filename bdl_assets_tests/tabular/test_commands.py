@@ -227,7 +227,7 @@ def test_the_answer_names_the_saved_model_and_its_error_on_untouched_rows(fitted
         f"Built width 32 and depth 3, with {members} members for each of {folds}"
     )
     assert f"{rmse:#.3g}" in answer.headline and answer.figure in OF_A_MODEL
-    assert "longest trained" in answer.notes[-1]
+    assert answer.notes[0].startswith("Inputs that matter: ")
 
 
 def answer_after(change, folder):

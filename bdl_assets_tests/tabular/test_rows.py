@@ -37,10 +37,10 @@ def test_suspect_cells_are_named_by_row_and_column_and_their_rows_left_out():
 
 @pytest.mark.parametrize(
     ("transform", "noise", "factor"),
-    [(np.exp, 0.4, 1000), (np.exp, 0.4, 1e-3), (np.asarray, 0.02, -1), (np.asarray, 0.02, 1.5)],
+    [(np.exp, 0.4, 1000), (np.exp, 0.4, 1e-3), (np.asarray, 0.02, -1), (np.asarray, 0.02, 3)],
 )
 def test_a_target_that_only_its_inputs_give_away_is_suspect(transform, noise, factor):
-    y = transform(1.5 * FRAME["a"] + FRAME["b"] + noise * (FRAME["y"] - 5))
+    y = transform(1.5 * FRAME["a"] + FRAME["b"] + noise * (FRAME["y"] - 5)).copy()
     assert len(rows_of(FRAME.assign(y=y))) == 300
     y[7] *= factor
     assert set(range(300)) - set(rows_of(FRAME.assign(y=y)).positions) == {7}

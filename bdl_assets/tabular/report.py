@@ -72,8 +72,8 @@ _EXPLANATIONS = (
 _CLASSES = FigureSpec(
     name="classes",
     title="Classes and probabilities",
-    description="All three are of held-out rows. A is shaded by the share of each true class. In B each point"
-    " is an eighth of the rows, and calibrated probabilities lie on the diagonal.",
+    description="All three are of held-out rows. A is shaded by the share of each true class. In B"
+    " each point is an eighth of the rows, and calibrated probabilities lie on the diagonal.",
     module="bdl_assets.tabular.figures.classes",
 )
 _RESIDUALS = FigureSpec(

@@ -128,10 +128,15 @@ def explain(
 @_unused_warehouse
 def evaluate(model_folder: Path, file: Path, style: str, **reading: Any) -> None:
     """Score a model on labelled rows. Exits with 1 if its coverage is shown to fall short."""
+    from bdl_assets.tables.files import blaming_file, read_cells
     from bdl_assets.tabular import evaluation, folder
 
-    model = folder.load(model_folder)
-    result = evaluation.evaluate(model, _read(model, file, Reading(**reading))[0])
+    model, options = folder.load(model_folder), Reading(**reading)
+    with naming_flags(), blaming_file(file):
+        cells = read_cells(file, options)
+        for note in cells.attrs.get("notes", ()):
+            _remark(note)
+        result = evaluation.evaluate_file(model, cells, options, _remark)
     if style == "json":
         click.echo(json.dumps(result, indent=1))
     else:
@@ -140,7 +145,7 @@ def evaluate(model_folder: Path, file: Path, style: str, **reading: Any) -> None
 
 
 def _read(
-    model: "Model", file: Path, reading: Reading, keep: tuple[str, ...] = ()
+    model: "Model", file: Path, reading: Reading, keep: tuple[str, ...]
 ) -> "tuple[NewRows, pd.DataFrame]":
     """The file's rows as the model reads them, and the columns to keep as they are written."""
     from bdl_assets.tables.files import blaming_file, read_cells
@@ -179,13 +184,16 @@ def _check_out(out: Path | None, file: Path | None) -> None:
 
 
 def _write(table: "pd.DataFrame", out: Path | None) -> None:
+    from pandas.api.types import infer_dtype
+
     from bdl_assets.store.files import write_atomically
     from bdl_assets.tables.typed import as_text
 
     if out and out.suffix.lower() == ".parquet":
-        table = table.infer_objects()
-        mixed = [name for name in table if table[name].dtype == object]  # as in a workbook
-        write_atomically(out, table.assign(**{n: as_text(table[n]) for n in mixed}).to_parquet())
+        for name, column in table.items():
+            if infer_dtype(column) in ("mixed", "mixed-integer"):  # as a workbook's may be
+                table[name] = as_text(column).mask(column.isna())
+        write_atomically(out, table.to_parquet())
         return
     for name in table.columns:
         if table[name].dtype == bool:

@@ -118,6 +118,7 @@ def fit(
     from bdl_assets.store.layout import Layout
     from bdl_assets.tabular.folder import REPORT
     from bdl_assets.tabular.recipes import check_budget
+    from bdl_assets.tabular.watching import check_file
 
     check_budget(budget, "--budget")
     roles = Roles(target, drop, group, time, category, keep_case, weight, task)
@@ -126,6 +127,8 @@ def fit(
             file, Reading(**reading), roles, out, seed, Layout.at(warehouse), budget, watch
         )
     echo_results(run.answer, run.findings)
+    if watch:
+        click.echo(f"\nOn {watch}: {check_file(out, watch, Reading(**reading))[0].message}")
     click.echo(f"\nStudy: {run.study}\nModel: {out}\nReport: {out / REPORT}")
 
 

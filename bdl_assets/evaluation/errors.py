@@ -27,3 +27,13 @@ def class_errors(probabilities: Array, y: Array, weights: Array) -> dict[str, fl
         "log_loss": float(np.average(log_loss(of_true_class(probabilities, y)), weights=weights)),
         "error_rate": float(np.average(probabilities.argmax(axis=1) != y, weights=weights)),
     }
+
+
+def pooled(parts: list[dict[str, float]], weights: Array) -> dict[str, float]:
+    """The errors of several sets of rows together. `weights` are the sets' total weights."""
+    powers = {name: 2 if name == "rmse" else 1 for name in parts[0]}
+    return {
+        name: float(np.average([part[name] ** power for part in parts], weights=weights))
+        ** (1 / power)
+        for name, power in powers.items()
+    }

@@ -82,7 +82,8 @@ def _read_parquet(content: bytes) -> pd.DataFrame:
         names = table.column_names
         table = table.select([i for i, n in enumerate(names) if not n.startswith("__index_level_")])
         table = pa.table([_for_pandas(column) for column in table.columns], table.column_names)
-        return table.to_pandas(date_as_object=False)
+        # A float could not hold a long identifier, and pandas makes one of integers with a gap.
+        return table.to_pandas(date_as_object=False, types_mapper={pa.int64(): pd.Int64Dtype()}.get)
     except (pa.ArrowException, OSError, KeyError) as error:  # KeyError: an unknown time zone
         raise InputError(f"this is not a readable Parquet file: {error}") from error
 

@@ -31,6 +31,7 @@ class Table:
     offered: tuple[str, ...]  # the candidate inputs, including those that were set aside
     x: Array  # [row, input], standardised
     y: Array  # [row]: a number, or the index of a class
+    weight_column: str | None = None
     classes: tuple[targets.Label, ...] = ()
     weights: Array | None = None  # [row], all above 0
     rows: Array  # [row]: each row's number in the file, from 1
@@ -118,6 +119,7 @@ def prepare(frame: pd.DataFrame, reading: Reading, roles: Roles) -> Table:
     if classes:
         remarks += _placeholder_warnings(numeric)
         remarks += notes.merge_warnings(cells, roles.target, cased)
+        remarks += targets.missing_like_notes(cells, roles.target, classes)
     else:
         remarks += _placeholder_warnings({roles.target: y} | numeric)
         remarks += notes.total_warnings(y)
@@ -133,6 +135,7 @@ def prepare(frame: pd.DataFrame, reading: Reading, roles: Roles) -> Table:
         x=x,
         y=y,
         classes=classes,
+        weight_column=roles.weight,
         weights=None if weights is None else weights[kept],
         rows=rows,
         values=values,

@@ -1,5 +1,7 @@
 """Reading the target, as numbers or as classes, and the rows' weights."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
@@ -8,7 +10,7 @@ from bdl_assets.core.errors import InputError
 from bdl_assets.tables.categories import BOOLEANS, as_categories, category_indices
 from bdl_assets.tables.limits import MAX_CLASSES
 from bdl_assets.tables.notes import Note
-from bdl_assets.tables.options import Roles, TableError, Wording
+from bdl_assets.tables.options import Roles, TableError, Wording, mark_as_missing
 from bdl_assets.tables.typed import as_text
 from bdl_assets.tables.values import Cells
 
@@ -42,19 +44,43 @@ def read_numbers(cells: Cells, name: str) -> Array:
 
 
 def read_labels(cells: Cells, name: str, keep_case: bool) -> pd.Series:
-    """Each row's class, or None. Spellings of one category all become the commonest of them."""
-    if cells.kind(name) == "number":
-        numbers = cells.values(name, "number")
-        whole = (np.nan_to_num(numbers) % 1 == 0).all()
-        kind = int if whole else float
-        return pd.Series([None if np.isnan(each) else kind(each) for each in numbers], dtype=object)
-    text, categories = cells.text(name).to_numpy(object), cells.categories(name, keep_case)
-    spellings = pd.DataFrame({"category": categories.to_numpy(object), "text": text})
-    commonest = spellings.value_counts().sort_index().groupby("category").idxmax()
-    labels = {category: text for category, text in commonest if category}
-    if labels.keys() == BOOLEANS.keys():
+    """Each row's class, or None. Spellings of one category all become the commonest of them.
+
+    If all are booleans, or plainly written numbers, they get that type, and `NA` is missing.
+    """
+    categories = cells.categories(name, keep_case)
+    written = set(categories[cells.written(name).index])
+    labels: dict[str, Label | None] = {each: _number(each) for each in written}
+    if written == BOOLEANS.keys():
         labels = {category: bool(value) for category, value in BOOLEANS.items()}
+    elif None in labels.values() or not written:
+        spellings = pd.DataFrame({"category": categories, "text": cells.text(name)})
+        commonest = spellings.value_counts().sort_index().groupby("category").idxmax()
+        labels = {category: text for category, text in commonest if category}
     return pd.Series([labels.get(category) for category in categories], dtype=object)
+
+
+def _number(text: str) -> int | float | None:
+    """It is None if the number would be written another way, as `01` and `1.10` would."""
+    if not re.fullmatch(r"-?\d{1,18}(\.\d+)?", text):
+        return None
+    number = float(text) if "." in text else int(text)
+    return number if str(number) == text else None
+
+
+def missing_like_notes(cells: Cells, name: str, classes: tuple[Label, ...]) -> list[Note]:
+    """Among other text, `NA` may be a class. This says that it was taken for one."""
+    doubtful = set(classes) & (set(cells.text(name)) - set(cells.written(name)))
+    return [
+        Note.warn(
+            f"{label!r} is read as a class of {name!r}",
+            "If it means missing, ",
+            mark_as_missing(label, quoted=True),
+            ".",
+            hashed=False,
+        )
+        for label in sorted(map(str, doubtful))
+    ]
 
 
 def as_classes(labels: pd.Series, name: str) -> tuple[tuple[Label, ...], Array]:

@@ -8,7 +8,6 @@ import numpy as np
 from sklearn.base import BaseEstimator, clone
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import ConstantKernel, Matern, Sum, WhiteKernel
 from sklearn.linear_model import LogisticRegression, RidgeCV
@@ -50,7 +49,8 @@ def baseline_predictions(rows: ModelRows, seed: int, runner: Runner) -> dict[str
             parts = gen_batches(len(held_out), PROCESS_ROWS)  # a kernel has a value for each pair
             return np.concatenate([predictor(held_out[part]) for part in parts])
 
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+    # scikit-learn warns of slow convergence and of rare classes, and the user can mend neither.
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
         learners = _classifiers(classes) if classes else _regressors(x, y, rows, training[0])
         tasks = [(name, fold) for name in learners for fold in range(len(training))]
         predictions = {

@@ -53,10 +53,12 @@ class BayesianClassifier(ClassifierMixin, TableEstimator):
 
     def _target(self, y: Any) -> Array:
         """The labels' indices, so that no two labels are read as spellings of one."""
+        if isinstance(getattr(y, "dtype", None), pd.api.extensions.ExtensionDtype):
+            y = y.to_numpy(object)  # scikit-learn would make floats of nullable types
         labels = column_or_1d(y, warn=True)
         if labels.dtype == object:
             labels = pd.Series(labels).infer_objects().to_numpy()
-        if (missing := pd.isna(labels)).any():
+        if (missing := pd.Series(labels, dtype=object).replace("", None).isna()).any():
             raise InputError(f"y contains NaN or a missing label, in row {missing.argmax() + 1}.")
         if labels.dtype.kind not in "biufOU" or len(set(map(type, labels.tolist()))) > 1:
             raise InputError("Unknown label type: y must be all text, all numbers or all booleans.")

@@ -145,9 +145,10 @@ class ClassComponent(Component[Array]):
         return np.exp(self.scaling(_pooled(outputs)))
 
     def disagreement(self, outputs: Array) -> Array:
-        """The mutual information between the class and the network, in nats."""
+        """The share of the entropy that is mutual information between class and network."""
         each, count = np.exp(self.scaling(outputs)), len(outputs)
-        return (entr(sum(each) / count) - sum(entr(each)) / count).sum(axis=1).clip(0)
+        total, within = entr(sum(each) / count).sum(axis=1), sum(entr(each).sum(axis=2)) / count
+        return ((total - within) / total.clip(1e-300)).clip(0, 1)
 
     def point(self, outputs: Array) -> Array:
         return np.exp(self.scaling(outputs))

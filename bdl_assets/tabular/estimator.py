@@ -64,6 +64,9 @@ class TableEstimator(BaseEstimator):
         `keep_case` names the columns in which `AA` and `aa` are two categories. Those of an
         array are numbered from 0.
         """
+        for fitted in vars(self).keys() - self.get_params().keys():
+            if fitted.endswith("_") or fitted == "_model":  # so that a failure leaves no mixture
+                delattr(self, fitted)
         check_budget(self.budget, "budget")
         name = getattr(y, "name", None)
         cased = [keep_case] if isinstance(keep_case, str | int) else list(keep_case)
@@ -141,13 +144,26 @@ class TableEstimator(BaseEstimator):
         table = explanation.contributions(model, self._read(X))
         return table.set_axis(X.index) if isinstance(X, pd.DataFrame) else table
 
-    def evaluate(self, X: Any, y: Any) -> dict[str, Any]:
-        """Return what `bdl evaluate --format json` prints for these labelled rows."""
+    def evaluate(
+        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None
+    ) -> dict[str, Any]:
+        """Return what `bdl evaluate --format json` prints for these labelled rows.
+
+        A model that was fitted with weights or groups needs them here too.
+        """
         rows = self._read(X)
-        check_consistent_length(rows.inputs, y)
-        target = pd.DataFrame({"y": column_or_1d(y, warn=True)})
-        y = self._model.read_target(Cells.of(target, Reading()), "y")
-        return evaluation.evaluate(self._model, replace(rows, y=y))
+        check_consistent_length(rows.inputs, y, sample_weight, groups)
+        given = {"y": y, "weight": sample_weight, "groups": groups}
+        frame = pd.DataFrame(
+            {name: _column(each) for name, each in given.items() if each is not None}
+        )
+        cells = Cells.of(frame.set_axis(pd.RangeIndex(1, len(frame) + 1)), Reading())
+        rows = replace(rows, y=self._model.read_target(cells, "y"))
+        weight, group = (name if name in frame else None for name in ("weight", "groups"))
+        sampling = evaluation.Sampling.of(cells, rows, weight, group)
+        for doubt in sampling.doubts(self._model):
+            warnings.warn(doubt, stacklevel=2)
+        return evaluation.evaluate(self._model, rows, sampling)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Save the model in a new or empty folder, or over another model."""
@@ -209,6 +225,9 @@ class TableEstimator(BaseEstimator):
             state["_model"] = from_files(state.pop("_model_files").get, "this pickle")
         super().__setstate__(state)
 
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_model")
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
@@ -233,6 +252,10 @@ def vector(numbers: Any, name: str) -> Array:
     return found
 
 
+def _column(values: Any) -> Any:
+    return values.array if isinstance(values, pd.Series) else column_or_1d(values, warn=True)
+
+
 def _has_column_names(X: Any) -> bool:
     return isinstance(X, pd.DataFrame) and all(isinstance(name, str) for name in X.columns)
 
@@ -253,7 +276,9 @@ def _from_any_frame(X: Any) -> Any:
     """A frame of Polars, Arrow or the like as one of pandas. Anything else stays as it is."""
     if isinstance(X, pd.DataFrame):
         return X
-    frame = narwhals.from_native(X, eager_only=True, pass_through=True)
+    frame = narwhals.from_native(X, pass_through=True)
+    if isinstance(frame, narwhals.LazyFrame):
+        raise InputError("X is a lazy frame. Collect it first, as Polars does with .collect().")
     return frame.to_pandas() if isinstance(frame, narwhals.DataFrame) else X
 
 

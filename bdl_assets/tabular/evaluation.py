@@ -1,8 +1,11 @@
 """Judging a saved model on new labelled rows."""
 
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from scipy import stats
 
 from bdl_assets.core.arrays import Array
@@ -11,10 +14,15 @@ from bdl_assets.core.formatting import count, listed
 from bdl_assets.evaluation.errors import class_errors, errors_of_quantiles
 from bdl_assets.evaluation.quantiles import CRPS_LEVELS
 from bdl_assets.tables.columns import Column
+from bdl_assets.tables.header import match
+from bdl_assets.tables.options import Reading
+from bdl_assets.tables.targets import read_weights
+from bdl_assets.tables.values import Cells
 from bdl_assets.tabular.coverage_check import LEVEL
 from bdl_assets.tabular.mixture_models import ClassMixture, MixtureModel
-from bdl_assets.tabular.model import Model, NewRows, NumberModel
+from bdl_assets.tabular.model import Model, NewRows, NumberModel, Warn
 from bdl_assets.tabular.wording import number
+from bdl_assets.work.recipes import calibration_masses
 
 # The rates of false alarms. Together they stay below 5%.
 _COVERAGE_ALPHA, _DRIFT_ALPHA = 0.025, 0.02
@@ -27,62 +35,121 @@ _ERROR_NAMES = {
 }
 
 
-def evaluate(model: Model, rows: NewRows) -> dict[str, Any]:
+@dataclass(frozen=True)
+class Sampling:
+    """How much each new row counts, and which belong together."""
+
+    weights: Array | None
+    groups: Array | None
+
+    @classmethod
+    def of(cls, cells: Cells, rows: NewRows, weight: str | None, group: str | None) -> Self:
+        """`weight` and `group` name columns of `cells`."""
+        labelled = ~np.isnan(rows.y) if rows.y is not None else np.zeros(len(rows), bool)
+        return cls(
+            read_weights(cells, weight, labelled) if weight and labelled.any() else None,
+            pd.factorize(cells.categories(group))[0] if group else None,
+        )
+
+    def doubts(self, model: Model) -> Iterator[str]:
+        if not isinstance(model, MixtureModel):
+            return
+        for what, name, given in (
+            ("weights", model.reference.weight_column, self.weights),
+            ("groups", model.reference.group_column, self.groups),
+        ):
+            if name and given is None:
+                yield (
+                    f"The model was fitted with {what} ({name!r}), and these rows have none, so an"
+                    " alarm may be false."
+                )
+
+
+def evaluate_file(
+    model: Model, frame: pd.DataFrame, reading: Reading, warn: Warn
+) -> dict[str, Any]:
+    """Weights and groups come from the columns that gave them at fitting."""
+    rows = model.read(frame, reading, warn)
+    names: list[str | None] = [None, None]
+    if isinstance(model, MixtureModel):
+        fitted = model.reference.weight_column, model.reference.group_column
+        names = [name and match(name, frame) for name in fitted]
+    cells = Cells.of(frame[list(filter(None, names))], reading.with_na(model.na), model.decimal)
+    sampling = Sampling.of(cells, rows, *names)
+    for doubt in sampling.doubts(model):
+        warn(doubt)
+    return evaluate(model, rows, sampling)
+
+
+def evaluate(model: Model, rows: NewRows, sampling: Sampling) -> dict[str, Any]:
     """The result holds only what JSON can."""
     if rows.y is None:
         raise InputError(f"An evaluation needs the target {model.target!r}, which is not a column.")
-    if not (labelled := ~np.isnan(rows.y)).any():
+    weights = np.ones(len(rows)) if sampling.weights is None else sampling.weights
+    units = np.arange(len(rows)) if sampling.groups is None else sampling.groups
+    if not (scored := ~np.isnan(rows.y) & (weights > 0)).any():
         raise InputError(f"No row has a value of the target {model.target!r}.")
-    y = rows.y[labelled]
+    y, weights = rows.y[scored], weights[scored]
     if isinstance(model, ClassMixture):
-        scores, held = _class_scores(model, rows, labelled, y.astype(int))
+        scores, held = _class_scores(model, rows, scored, y.astype(int), weights)
     else:
         assert isinstance(model, NumberModel)
-        scores, held = _number_scores(model, rows, labelled, y)
-    bounds = stats.binomtest(held, len(y)).proportion_ci()
+        scores, held = _number_scores(model, rows, scored, y, weights)
+    masses = calibration_masses(weights, units[scored])
+    coverage, trials = float(np.average(held, weights=masses)), round(masses.sum())
+    successes = round(coverage * trials)
+    bounds = stats.binomtest(successes, trials).proportion_ci()
     # A calibration on few rows misses its level by chance, and that is no drift.
-    units = model.support.units + 1
-    p_value = stats.betabinom.cdf(held, len(y), LEVEL * units, (1 - LEVEL) * units)
-    reference = model.reference if isinstance(model, MixtureModel) else None
+    known = model.support.units + 1
+    p_value = stats.betabinom.cdf(successes, trials, LEVEL * known, (1 - LEVEL) * known)
     return {
         "rows": len(y),
         **scores,
-        "coverage_90": held / len(y),
+        "coverage_90": coverage,
         "coverage_low": float(bounds.low),
         "coverage_high": float(bounds.high),
         "falls_short": bool(p_value < _COVERAGE_ALPHA),
-        "extrapolating": int(rows.extrapolating[labelled].sum()),
-        "at_fitting": dict(reference.errors) if reference else None,
-        "drifted": _drifted(model, reference.values, rows) if reference else None,
+        "extrapolating": int(rows.extrapolating[scored].sum()),
+        "at_fitting": dict(model.reference.errors) if isinstance(model, MixtureModel) else None,
+        "drifted": _drifted(model, rows, units) if isinstance(model, MixtureModel) else None,
     }
 
 
 def _number_scores(
-    model: NumberModel, rows: NewRows, labelled: Array, y: Array
-) -> tuple[dict[str, Any], int]:
-    table = model.predict(rows, LEVEL)[labelled]
-    quantiles = model.quantiles(rows, CRPS_LEVELS, warn=lambda _: None)[labelled]
-    above, below = int((y > table["upper"]).sum()), int((y < table["lower"]).sum())
-    errors = errors_of_quantiles(table["mean"].to_numpy(), quantiles, y, np.ones(len(y)))
-    return errors | {"above": above, "below": below}, len(y) - above - below
+    model: NumberModel, rows: NewRows, scored: Array, y: Array, weights: Array
+) -> tuple[dict[str, Any], Array]:
+    table = model.predict(rows, LEVEL)[scored]
+    quantiles = model.quantiles(rows, CRPS_LEVELS, warn=lambda _: None)[scored]
+    above, below = y > table["upper"].to_numpy(), y < table["lower"].to_numpy()
+    errors = errors_of_quantiles(table["mean"].to_numpy(), quantiles, y, weights)
+    return errors | {"above": int(above.sum()), "below": int(below.sum())}, ~(above | below)
 
 
 def _class_scores(
-    model: ClassMixture, rows: NewRows, labelled: Array, y: Array
-) -> tuple[dict[str, Any], int]:
-    probabilities = model.probabilities(rows)[labelled]
+    model: ClassMixture, rows: NewRows, scored: Array, y: Array, weights: Array
+) -> tuple[dict[str, Any], Array]:
+    probabilities = model.probabilities(rows)[scored]
     sets = model.sets(probabilities, LEVEL)
     more = {"set_size": float(sets.sum(axis=1).mean()), "unknown_class": int((y < 0).sum())}
-    held = int((sets[np.arange(len(y)), y] & (y >= 0)).sum())
-    return class_errors(probabilities, y, np.ones(len(y))) | more, held
+    return class_errors(probabilities, y, weights) | more, sets[np.arange(len(y)), y] & (y >= 0)
 
 
-def _drifted(model: Model, remembered: Array, rows: NewRows) -> list[str]:
-    """The columns whose distribution has changed, the surest first, by Bonferroni's correction."""
-    columns = model.encoding.columns
-    p_values = np.array(list(map(_p_value, columns, remembered.T, rows.values)))
-    order = np.argsort(p_values, kind="stable")
-    return [columns[at].name for at in order if p_values[at] * len(columns) < _DRIFT_ALPHA]
+def _drifted(model: MixtureModel, rows: NewRows, units: Array) -> list[str]:
+    """The columns whose distribution has changed, the surest first, by Bonferroni's correction.
+
+    Dates are left out, since new rows are nearly always later ones.
+    """
+    before = model.reference.values
+    if model.reference.group_column:  # of so few, two seldom come from one group
+        before = before[: max(2, round(model.support.units / 2))]
+    _, one_of_each = np.unique(units, return_index=True)
+    p_values = {
+        column.name: _p_value(column, then, now[one_of_each])
+        for column, then, now in zip(model.encoding.columns, before.T, rows.values, strict=True)
+        if column.kind != "date"
+    }
+    ranked = sorted(p_values, key=p_values.__getitem__)
+    return [name for name in ranked if p_values[name] * len(p_values) < _DRIFT_ALPHA]
 
 
 def _p_value(column: Column, before: Array, now: Array) -> float:

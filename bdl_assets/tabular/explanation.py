@@ -62,11 +62,13 @@ def contributions(model: MixtureModel, rows: NewRows) -> pd.DataFrame:
     remainder = points[np.arange(len(rows)), targets] - base - np.sum(found, axis=1)
     found = found + remainder[:, None] * sizes / sizes.sum(axis=1, keepdims=True)
 
-    table = pd.DataFrame(found, columns=[column.name for column in model.encoding.columns])
-    table[_unused("base", table)] = base
+    own: dict[str, object] = {"base": base}
     if isinstance(model, ClassMixture) and len(model.classes) > 2:
-        table[_unused("class", table)] = [model.classes[target] for target in targets]
-    return table
+        own["class"] = [model.classes[target] for target in targets]
+    names = [column.name for column in model.encoding.columns]
+    for taken in own.keys() & set(names):  # programs read these two by name, so an input gives way
+        names[names.index(taken)] = _unused(taken, names)
+    return pd.DataFrame(found, columns=names).assign(**own)
 
 
 def _of_component(
@@ -136,7 +138,7 @@ def _evenly_spread(model: MixtureModel, count: int) -> Array:
     return raw_inputs(model.encoding.columns, list(generator("paths").permuted(chosen, axis=0).T))
 
 
-def _unused(name: str, table: pd.DataFrame) -> str:
-    while name in table:
+def _unused(name: str, names: list[str]) -> str:
+    while name in names:
         name += "_"
     return name

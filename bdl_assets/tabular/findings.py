@@ -37,7 +37,7 @@ def model_findings(
     warnings = [remark.warning for remark in rows.remarks if remark.warning]
     if not support.allows(LEVEL):
         warnings.insert(0, _highest_level(support))
-    short = check.short_regions
+    short, unit = check.short_regions, "effective row" if np.ptp(rows.weights) else "row"
     if classes := [repr(name[:40]) for name in short[short["split_by"] == BY_CLASS]["region"]]:
         warnings.append(f"the sets fall short for the class(es) {_first_few(classes)}")
     if same_rows:
@@ -48,8 +48,8 @@ def model_findings(
         BaselineComparison.of(fold_errors(predictions)).finding,
         _coverage(predictions[predictions["predictor"] == "model"], check),
         *_refusal(support),
-        _regions(check, "effective row" if np.ptp(rows.weights) else "row"),
-        *(_classes(check) if check.of_sets else ()),
+        _regions(check, unit),
+        *(_classes(check, unit) if check.of_sets else ()),
         _inputs(importances, result.model),
         architecture_finding(result),
         Finding("table", " ".join(remark.text.flags for remark in rows.remarks)),
@@ -106,11 +106,11 @@ def _of_sets(held_out: pd.DataFrame) -> Iterator[str]:
     )
 
 
-def _classes(check: CoverageCheck) -> Iterator[Finding]:
+def _classes(check: CoverageCheck, unit: str) -> Iterator[Finding]:
     classes = check.regions[check.regions["split_by"] == BY_CLASS].sort_values("coverage")
     if len(short := classes[classes["falls_short"]]):
         named = [
-            f"{row.region!r} ({row.coverage:.0%} of {count(row.n, 'row')})"
+            f"{row.region!r} ({row.coverage:.0%} of {count(row.n, unit)})"
             for row in short.itertuples()
         ]
         yield Finding(

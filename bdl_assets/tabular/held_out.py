@@ -46,18 +46,11 @@ class HeldOut:
 
 def _cross_fitted(rows: ModelRows, result: SearchResult) -> Iterator[tuple[Array, Any, Any]]:
     """Some rows of one fold, their mixture before calibration, and that fold's calibration."""
-    # A recipe that the model leaves out may still be another fold's choice.
-    validated = dict(enumerate(result.choice.searched or [])) | result.validated
-    model, sample = result.model, rows.sample
-    for fold in np.unique(rows.folds[rows.held_out]):
-        others, own = rows.may_inform(fold, sample), np.flatnonzero(rows.folds == fold)
-        shares = result.choice.shares_without(others)
-        parts, shares = [validated[int(at)] for at in np.flatnonzero(shares)], shares[shares > 0]
-        mixed = model.mix([each.of_sample[others] for each in parts], shares)
-        y, masses = rows.y[sample[others]], rows.masses(sample[others])
-        calibration = model.calibration_type.fit(mixed, y, masses)
+    for fold, mixture in result.by_fold.items():
+        own = np.flatnonzero(rows.folds == fold)
         for indices in np.array_split(own, 1 + len(own) // _ROWS_AT_ONCE):
-            yield indices, model.mix([each.predict(indices) for each in parts], shares), calibration
+            parts = [each.predict(indices) for each in mixture.parts]
+            yield indices, result.model.mix(parts, mixture.shares), mixture.calibration
 
 
 def _describe_numbers(

@@ -35,6 +35,8 @@ def reference_of(
         importances=_importances(rows, components, random),
         correlated=_correlated(rows, remembered),
         errors=errors,
+        weight_column=rows.table.weight_column,
+        group_column=rows.folding.column if rows.folding.by == "group" else None,
     )
 
 

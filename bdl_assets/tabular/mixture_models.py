@@ -151,13 +151,14 @@ class ClassMixture(MixtureModel):
     def predict(self, rows: NewRows, level: float) -> pd.DataFrame:
         self.support.check(level)
         parts = zip(*(self._mixture(rows.inputs[part]) for part in rows.parts()), strict=True)
-        probabilities, information = map(np.concatenate, parts)
+        probabilities, epistemic_share = map(np.concatenate, parts)
         entropy, labels = entr(probabilities).sum(axis=1), np.array(self.classes, object)
-        epistemic = np.minimum(information, entropy)
+        epistemic = epistemic_share * entropy
+        names = np.array([str(label).replace("|", r"\|") for label in labels], object)
         columns = {
             "class": labels[probabilities.argmax(axis=1)],
             **{f"p_{label}": each for label, each in zip(labels, probabilities.T, strict=True)},
-            "set": ["|".join(map(str, labels[row])) for row in self.sets(probabilities, level)],
+            "set": ["|".join(names[row]) for row in self.sets(probabilities, level)],
             "epistemic": epistemic,
             "aleatoric": entropy - epistemic,
             "extrapolating": rows.extrapolating,

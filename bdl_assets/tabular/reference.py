@@ -17,6 +17,8 @@ class Reference:
     importances: Array  # [column, (importance, low, high)]
     correlated: tuple[tuple[str, ...], ...]  # groups of columns that stand in for each other
     errors: dict[str, float]  # out of fold, by the names that an evaluation gives them
+    weight_column: str | None
+    group_column: str | None
 
     @property
     def ranking(self) -> Array:

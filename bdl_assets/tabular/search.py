@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from bdl_assets.core.arrays import Array
+from bdl_assets.evaluation.errors import pooled
 from bdl_assets.pipeline.batches import Advance, ignore_progress
 from bdl_assets.pipeline.fit import fit_architectures
 from bdl_assets.store.layout import Layout
@@ -16,8 +17,18 @@ from bdl_assets.tabular.fold_fits import FoldEnsembles, ModelFit, train_ensemble
 from bdl_assets.tabular.importance import reference_of
 from bdl_assets.tabular.mixture_models import ClassMixture, MixtureModel, QuantileMixture
 from bdl_assets.tabular.model import Support
+from bdl_assets.tabular.rows import ModelRows
 from bdl_assets.tabular.selection import Choice, choose
 from bdl_assets.work.runner import Runner
+
+
+@dataclass(frozen=True)
+class FoldMixture:
+    """The mixture whose errors on one fold are reported. The others chose and calibrated it."""
+
+    parts: list[CrossValidated]
+    shares: Array
+    calibration: Any
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,7 +36,7 @@ class SearchResult:
     choice: Choice
     model: MixtureModel
     fits: list[ModelFit]  # the stored fits behind the model and its calibration
-    validated: dict[int, CrossValidated]  # the model's candidates, by their place in the choice
+    by_fold: dict[int, FoldMixture]
 
 
 def train_candidates(study: ModelStudy, layout: Layout, runner: Runner) -> None:
@@ -62,19 +73,52 @@ def fit_model(
     validated = [
         CrossValidated(study, each.candidate, each.weights(), runner.engine) for each in ensembles
     ]
-    model = _calibrated_model(study, validated, shares, [each.weights() for each in saved])
+    # A recipe that the model leaves out may still be another fold's choice.
+    by_place = dict(enumerate(choice.searched or [])) | dict(zip(places, validated, strict=True))
+    folds = np.unique(rows.folds[rows.held_out])
+    by_fold = {int(fold): _fold_mixture(rows, choice, by_place, fold) for fold in folds}
+    weights, errors = [each.weights() for each in saved], _held_out_errors(rows, by_fold)
+    model = _calibrated_model(rows, validated, shares, weights, errors)
     fits = [fit for each in calibrating for fit in each.describe(saved=False)]
     fits += [fit for each in saved for fit in each.describe(saved=True)]
-    by_place = dict(zip(places, validated, strict=True))
-    return SearchResult(choice=choice, model=model, fits=fits, validated=by_place)
+    return SearchResult(choice=choice, model=model, fits=fits, by_fold=by_fold)
+
+
+def _model_type(rows: ModelRows) -> type[MixtureModel]:
+    return ClassMixture if rows.table.classes else QuantileMixture
+
+
+def _fold_mixture(
+    rows: ModelRows, choice: Choice, by_place: dict[int, CrossValidated], fold: int
+) -> FoldMixture:
+    kind, others = _model_type(rows), rows.may_inform(fold, rows.sample)
+    shares, indices = choice.shares_without(others), rows.sample[others]
+    parts, shares = [by_place[int(place)] for place in np.flatnonzero(shares)], shares[shares > 0]
+    mixed = kind.mix([each.of_sample[others] for each in parts], shares)
+    calibration = kind.calibration_type.fit(mixed, rows.y[indices], rows.masses(indices))
+    return FoldMixture(parts, shares, calibration)
+
+
+def _held_out_errors(rows: ModelRows, by_fold: dict[int, FoldMixture]) -> dict[str, float]:
+    kind, errors, weights = _model_type(rows), [], []
+    for fold, mixture in by_fold.items():
+        if len(indices := rows.sample[own := rows.folds[rows.sample] == fold]):
+            mixed = kind.mix([each.of_sample[own] for each in mixture.parts], mixture.shares)
+            prediction = mixture.calibration(mixed)
+            errors.append(kind.errors_of(prediction, rows.y[indices], rows.weights[indices]))
+            weights.append(rows.weights[indices].sum())
+    return pooled(errors, np.array(weights))
 
 
 def _calibrated_model(
-    study: ModelStudy, validated: list[CrossValidated], shares: Array, saved: list[Array]
+    rows: ModelRows,
+    validated: list[CrossValidated],
+    shares: Array,
+    saved: list[Array],
+    errors: dict[str, float],
 ) -> MixtureModel:
     """`saved` are the weights that each component predicts with."""
-    rows, table = study.rows, study.table
-    kind: type[MixtureModel] = ClassMixture if table.classes else QuantileMixture
+    table, kind = rows.table, _model_type(rows)
     own: dict[str, Any] = {"classes": table.classes}
     if not table.classes:
         ends = [np.fmin.reduce(rows.inputs), np.fmax.reduce(rows.inputs)]
@@ -82,7 +126,6 @@ def _calibrated_model(
     y, masses = rows.y[rows.sample], rows.masses(rows.sample)
     mixed = kind.mix([each.of_sample for each in validated], shares)
     calibration = kind.calibration_type.fit(mixed, y, masses)
-    errors = kind.errors_of(calibration(mixed), y, rows.weights[rows.sample])
     components = [
         replace(each.component, share=float(share))
         for each, share in zip(validated, shares, strict=True)

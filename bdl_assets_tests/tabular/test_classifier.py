@@ -126,13 +126,34 @@ def test_folds_are_stratified_and_a_rare_class_gets_a_note():
         ([True, False], None, (False, True)),
         ([1, 0], None, ()),
         (["10", "9"], "classification", (9, 10)),
+        (["01", "1", "1.10", "1.1"], "classification", ("01", "1", "1.1", "1.10")),
+        (["1", "4+"], "classification", ("1", "4+")),
+        (["TRUE", "NA", "FALSE", "TRUE"], None, (False, True)),
     ],
 )
 def test_text_and_booleans_are_classes_and_numbers_only_if_asked(y, task, classes):
-    frame = pd.DataFrame({"x": np.arange(40) % 7, "y": y * 20})
+    frame = pd.DataFrame({"x": np.arange(40) % 7, "y": y * (40 // len(y))})
     found = prepare(frame, Reading(), Roles("y", task=task))
     assert repr(found.classes) == repr(classes)
     assert ("--task classification" in found.notes[-1]) == (not classes)
+
+
+def test_a_label_that_may_mean_missing_draws_a_warning():
+    frame = pd.DataFrame({"x": np.arange(30) % 7, "y": ["yes", "no", "N/A"] * 10})
+    assert "give --na 'N/A'" in prepare(frame, Reading(), Roles("y")).notes[-1]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "labels"), [("boolean", [False, True]), ("Int64", [2**60, 2**60 + 1])]
+)
+def test_nullable_labels_keep_their_type_and_a_failed_refit_leaves_no_model(dtype, labels):
+    x = np.arange(30.0)[:, None] % 7
+    model = BayesianClassifier(budget=0.01).fit(x, pd.Series(labels * 15, dtype=dtype))
+    assert repr(model.classes_.tolist()) == repr(labels)
+    with pytest.raises(ValueError, match="too few rows"):
+        model.fit(x[:3], ["x", "y", "z"])
+    with pytest.raises(ValueError, match="not fitted"):
+        model.predict(x)
 
 
 def test_over_a_hundred_classes_are_refused():
@@ -178,6 +199,7 @@ def test_the_commands_classify_a_file_as_the_estimator_does_and_watch_another(mo
         printed = result.stdout
         assert "Inputs that matter: a and b." in printed and "log loss" in printed
         assert "The sets fall short for 'rare'" in printed
+        assert "On new.csv: The 90% sets fall short" in printed
         assert not (check := watch_check()).passed and "sets fall short" in check.description
         assert [path.name for path in table_files(readable_manifests(Layout.at())[0])] == [
             "t.csv",
@@ -189,6 +211,7 @@ def test_the_commands_classify_a_file_as_the_estimator_does_and_watch_another(mo
             " WHERE predictor = 'model'",
         )
         assert f"{loss:#.3g}" in printed and f"held {held:.1%} of 1,500" in printed
+        assert load_model("model").evaluate(x, y)["at_fitting"]["log_loss"] == pytest.approx(loss)
         losses = "SELECT avg(-ln(probability)) FROM class_predictions GROUP BY predictor"
         assert np.ravel(rows("warehouse", losses)) == pytest.approx([loss] * 3, rel=0.1)
         assert "Classes and probabilities" in Path("model/report.html").read_text()

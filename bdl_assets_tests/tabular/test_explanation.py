@@ -126,6 +126,35 @@ def test_false_alarms_are_rare_and_doubled_noise_is_found(small):
         assert loud["falls_short"] and loud["rmse"] > 1.3 * loud["at_fitting"]["rmse"]
 
 
+def by_weight(rng, count):
+    x, weights = rng.normal(size=(count, 1)), rng.choice([1, 20], count)
+    return x, x[:, 0] + rng.normal(size=count) / weights**0.5, {"sample_weight": weights}
+
+
+def by_group(rng, count):
+    groups = np.arange(count) // 20
+    x = np.column_stack([rng.normal(size=count), rng.normal(size=count)[groups]])
+    return (
+        x,
+        x[:, 0] + rng.normal(size=count)[groups] + rng.normal(0, 0.2, count),
+        {"groups": groups},
+    )
+
+
+@pytest.mark.parametrize("draw", [by_weight, by_group])
+def test_false_alarms_stay_rare_with_weights_or_groups(draw):
+    rng = np.random.default_rng(0)
+    x, y, options = draw(rng, 1300)
+    model = BayesianRegressor(budget=0.02).fit(x, y, **options)
+    calm = [
+        model.evaluate(x, y, **options) for x, y, options in (draw(rng, 200) for _ in range(60))
+    ]
+    assert np.mean([each["falls_short"] or bool(each["drifted"]) for each in calm]) <= 0.05
+    assert model.evaluate(x, y + 5, **options)["falls_short"]
+    with pytest.warns(UserWarning, match="these rows have none"):
+        model.evaluate(x, y)
+
+
 def test_an_evaluation_names_drifted_columns_and_the_side_of_the_misses(small):
     x, y = table(1, 300, idle=1)
     x["idle0"], x.loc[:60, "weak"], x.loc[:150, "kind"] = x["idle0"] + 1, np.nan, "b"
@@ -169,6 +198,15 @@ def test_kept_columns_come_first_as_they_were_written(folder):
         ("--keep=absent", "'absent'"),
     ):
         assert message in bdl(*options, wrong, code=2).stderr
+
+
+def test_kept_columns_of_parquet_keep_their_types_and_gaps(folder):
+    kept = {"id": [2**60 + 1, None, 3], "flag": [True, None, False]}
+    pl.from_pandas(table(1, 3, idle=1)[0]).hstack(pl.DataFrame(kept)).write_parquet("t.parquet")
+    options = ["predict", "model", "t.parquet", "--keep=id", "--keep=flag"]
+    assert bdl(*options).stdout.splitlines()[1].startswith(f"{2**60 + 1},")
+    bdl(*options, "--out=o.parquet")
+    assert pl.read_parquet("o.parquet")["id", "flag"].to_dict(as_series=False) == kept
 
 
 @pytest.mark.parametrize("convert", [pl.from_pandas, pa.Table.from_pandas])

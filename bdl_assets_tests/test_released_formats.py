@@ -78,6 +78,18 @@ def test_a_regressor_pickled_by_the_first_release_predicts_as_it_did(name, load)
         pd.testing.assert_frame_equal(each.predict_table(table), expected, rtol=1e-4)
 
 
+@pytest.mark.parametrize("name", ["regressor", "classifier"])
+def test_a_model_of_format_2_predicts_and_explains_as_it_did(name):
+    second = FIRST.with_name("2")
+    model = bdl_assets.load_model(second / name)
+    for found, expected in (
+        (model.predict_table(pd.read_csv(second / "rows.csv")), "predictions"),
+        (model.explain(), "importances"),
+    ):
+        stored = pd.read_csv(second / f"{name}_{expected}.csv")
+        pd.testing.assert_frame_equal(found, stored, rtol=1e-3, atol=1e-4)
+
+
 MODEL = 'training.noise_model = "input_dependent"\nmethods.deep_ensemble.members = 2\n'
 
 

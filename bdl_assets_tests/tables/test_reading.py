@@ -92,7 +92,7 @@ def with_cell(column, value, row=6):
     ("content", "roles", "message"),
     [
         (csv(), Roles("prize"), "'prize' is not a column. The nearest are 'price'"),
-        (csv(), Roles("kind"), "holds text"),
+        (csv(), Roles("kind", task="regression"), "holds text"),
         (csv(), Roles("price", drop=("colour",)), "--drop 'colour' is not a column"),
         (csv(), Roles("price", drop=("day", "kind", "size")), "no column is left"),
         (csv(), Roles("price", group="kind", time="day"), "Give one"),
@@ -176,7 +176,7 @@ def test_other_rows_never_change_how_a_model_reads_a_cell():
         return pd.Series(texts, dtype="string", name="a")
 
     assert date_order(cells("03/04/2020"), "day-first") == "day-first"
-    assert decimal_mark([cells("1.250")], ".") == "."
+    assert decimal_mark([cells("1.250")], ".").mark == "."
     with pytest.raises(InputError, match="--dates"), naming_flags():
         date_order(cells("03/04/2020", "03/14/2020"), "day-first")
     with pytest.raises(InputError, match="--decimal"), naming_flags():

@@ -49,7 +49,8 @@ def encoded(table, frame):
     """The inputs that a model of the table would get for these rows, and its warnings."""
     names, warnings = [column.name for column in table.encoding.columns], []
     cells = Cells.of(frame, Reading(), table.decimal)
-    return table.encoding.encode(cells, names, warnings.append)[0], warnings
+    inputs = table.encoding.encode(cells, names, warnings.append)[1]
+    return table.encoding.standardised(inputs), warnings
 
 
 def predicted(table, cells):
@@ -198,7 +199,7 @@ def test_a_value_reads_as_people_write_it(cells, expected):
         ([20240428, 20231201], "such as 20240428, are read as year, month and day"),
         (["2024-01-05 13:00 EST", "2024-02-05 13:00 EST"], "EST as UTC-05:00"),
         (pd.to_timedelta([1, 2], unit="h"), "'a' holds durations, which are read as seconds"),
-        (["03/04/75", "25/12/31", "01/01/04", "01/01/50"], "years of 'a' are read as 1931 to 2004"),
+        (["03/04/75", "25/12/31", "01/01/01", "01/01/50"], "years of 'a' are read as 1931 to 2001"),
         (["03/04/24", "25/12/35"], "two-digit years of 'a' are read as 2024 to 2035"),
         (["AA", "Aa", "aa"], "'AA', 'Aa' and 'aa' are read as one.*--keep-case 'a'"),
         (["AA", "aa", "b"], "'AA' and 'aa' are read as one.*--keep-case 'a'"),
@@ -224,7 +225,7 @@ def test_a_column_that_mixes_units_is_refused(cells, message):
 
 
 def test_a_two_digit_year_is_predicted_in_the_century_nearest_to_the_fitted_dates():
-    table = fitted(["25/12/31", "03/04/75", "01/01/04", "01/01/50"])
+    table = fitted(["25/12/31", "03/04/75", "01/01/01", "01/01/50"])
     assert table.values["a"][1] == days("1975-04-03")[0]
     assert predicted(table, ["03/04/32"]) == (days("1932-04-03"), [])
     values, [warning] = predicted(table, ["03/04/12"])

@@ -73,7 +73,7 @@ def test_a_lock_is_released_before_it_is_deleted_as_windows_demands(tmp_path, mo
             deleted.append(path)
 
     with at_work(Layout.at(tmp_path)):
-        [lock] = Layout.at(tmp_path).locks.rglob("*.lock")
+        [lock] = Layout.at(tmp_path).locks.rglob("*.work")
         monkeypatch.setattr(Path, "unlink", unlink)
     assert lock in deleted
 

@@ -7,7 +7,7 @@ from bdl_assets.reporting.finding import Finding
 from bdl_assets.reporting.wording import spaced_out
 from bdl_assets.tabular.components import Component
 from bdl_assets.tabular.search import SearchResult
-from bdl_assets.tabular.selection import TIE_MARGIN, Choice
+from bdl_assets.tabular.selection import TIE_MARGIN, ModelChoice
 from bdl_assets.work.heads import ClassHead, GaussianHead
 
 
@@ -29,7 +29,7 @@ def architecture_finding(result: SearchResult) -> Finding:
     )
 
 
-def _reason_for_mixture(choice: Choice) -> str:
+def _reason_for_mixture(choice: ModelChoice) -> str:
     table = choice.table.iloc[choice.ranking]
     best, mixed = table.loc[table["excess"].idxmin()], table[table["share"] > 0]
     if len(mixed) == 1:
@@ -48,7 +48,7 @@ def _reason_for_mixture(choice: Choice) -> str:
     )
 
 
-def _reason_in_grid(choice: Choice) -> str:
+def _reason_in_grid(choice: ModelChoice) -> str:
     table = choice.table
     best = table.loc[table["excess"].idxmin()]
     if best["chosen"]:

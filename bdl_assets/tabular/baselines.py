@@ -46,7 +46,7 @@ def baseline_predictions(rows: ModelRows, seed: int, runner: Runner) -> dict[str
             own = training[fold]
             predictor = learners[name](x[own], y[own], rows.weights[own])
             held_out = x[folds == fold]
-            parts = gen_batches(len(held_out), PROCESS_ROWS)  # a kernel has a value for each pair
+            parts = gen_batches(len(held_out), KERNEL_ROWS)  # a kernel has a value for each pair
             return np.concatenate([predictor(held_out[part]) for part in parts])
 
     # scikit-learn warns of slow convergence and of rare classes, and the user can mend neither.

@@ -9,13 +9,13 @@ import numpy as np
 from bdl_assets.core.arrays import Array
 from bdl_assets.nets.engine import Engine
 from bdl_assets.tabular.components import ClassComponent, Component, NumberComponent
-from bdl_assets.tabular.definition import Candidate, ModelStudy
+from bdl_assets.tabular.definition import ModelCandidate, ModelStudy
 
 
 @dataclass(frozen=True)
 class CrossValidated:
     study: ModelStudy
-    candidate: Candidate
+    candidate: ModelCandidate
     weights: Array  # [fold, member, parameter]
     engine: Engine
 

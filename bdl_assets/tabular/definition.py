@@ -48,7 +48,7 @@ Learnt = TypeVar("Learnt")
 
 
 @dataclass(frozen=True)
-class Candidate:
+class ModelCandidate:
     variant: Variant
     architecture: Architecture
 
@@ -96,7 +96,7 @@ class ModelStudy(Study):
         for architecture in self.architectures:
             yield from self.cells(self.method, architecture)
 
-    def predictor(self, candidate: Candidate) -> Predictor:
+    def predictor(self, candidate: ModelCandidate) -> Predictor:
         config, architecture = candidate.config, candidate.architecture
         features = self._once(self._features, config.bins, config.ramp)
         head = self._once(self._head, config.head)
@@ -110,7 +110,7 @@ class ModelStudy(Study):
         return Predictor(features=features, head=head, network=network, floor=self.rows.floor)
 
     def task(
-        self, candidate: Candidate, folds: Iterable[int], all_rows: bool = False
+        self, candidate: ModelCandidate, folds: Iterable[int], all_rows: bool = False
     ) -> RecipeTask:
         """One network for each of these folds. With `all_rows` they hold nothing out."""
         predictor = self.predictor(candidate)
@@ -128,11 +128,11 @@ class ModelStudy(Study):
             folds=[self._fold(candidate, number, all_rows) for number in folds],
         )
 
-    def fold_key(self, candidate: Candidate, number: int, all_rows: bool) -> int:
+    def fold_key(self, candidate: ModelCandidate, number: int, all_rows: bool) -> int:
         variant, architecture = candidate.variant.name, candidate.architecture.key
         return random_key("fold", self.seed, variant, architecture, number, all_rows)
 
-    def _fold(self, candidate: Candidate, number: int, all_rows: bool) -> Fold:
+    def _fold(self, candidate: ModelCandidate, number: int, all_rows: bool) -> Fold:
         rows, power = self.rows, candidate.config.emphasis
         emphasis = np.ones(len(rows.owners))
         if power:
@@ -264,17 +264,19 @@ class RecipeSearch(ModelStudy):
         return [self.spec.label, self.table.description, numbering, notes, *settings]
 
     @property
-    def candidates(self) -> list[Candidate]:
-        return [Candidate(design.variants[0], design.architectures[0]) for design in self.designs]
+    def candidates(self) -> list[ModelCandidate]:
+        return [
+            ModelCandidate(design.variants[0], design.architectures[0]) for design in self.designs
+        ]
 
     def network(self, cell: Cell) -> Network:
-        return self.predictor(Candidate(cell.variant, cell.architecture)).network
+        return self.predictor(ModelCandidate(cell.variant, cell.architecture)).network
 
 
 @fit_task.register
 def _recipe_task(study: RecipeSearch, cells: list[Cell], points: Points) -> RecipeTask:
     """The rows come from the study, since the stored points have lost weights and precision."""
-    candidate = Candidate(cells[0].variant, cells[0].architecture)
+    candidate = ModelCandidate(cells[0].variant, cells[0].architecture)
     return study.task(candidate, [cell.replicate.number for cell in cells])
 
 

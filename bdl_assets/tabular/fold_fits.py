@@ -11,7 +11,7 @@ from bdl_assets.core.identity import content_id
 from bdl_assets.pipeline.batches import Advance
 from bdl_assets.store.fits import StoredFit, read_arrays, stored_fits, write_fits
 from bdl_assets.store.layout import Layout
-from bdl_assets.tabular.definition import Candidate, ModelStudy
+from bdl_assets.tabular.definition import ModelCandidate, ModelStudy
 from bdl_assets.work.recipes import VERSION, RecipeTask, train_recipe
 from bdl_assets.work.runner import Runner
 
@@ -39,7 +39,7 @@ class FoldEnsembles:
 
     study: ModelStudy
     layout: Layout
-    candidate: Candidate
+    candidate: ModelCandidate
     members: int  # of each fold
     all_rows: bool = False  # whether they train on every row, and hold out none
     # The first member of each fold, [fold, 1, parameter], if the search has trained it.

@@ -18,7 +18,7 @@ from bdl_assets.tabular.suspects import rare_classes, suspect_rows
 from bdl_assets.work.recipes import calibration_masses
 
 _FEW_ROWS = 1200  # up to here every row counts, and ten folds cost little; beyond, there are five
-_SAMPLE_ROWS = 20_000
+_SAMPLE_ROWS = 10_000
 _MAX_COPIES = 5  # of one row
 _BOUND_ROWS, _BOUND_SHARE = 5, 0.05  # with the same least or greatest target
 

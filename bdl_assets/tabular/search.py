@@ -18,7 +18,7 @@ from bdl_assets.tabular.importance import reference_of
 from bdl_assets.tabular.mixture_models import ClassMixture, MixtureModel, QuantileMixture
 from bdl_assets.tabular.model import Support
 from bdl_assets.tabular.rows import ModelRows
-from bdl_assets.tabular.selection import Choice, choose
+from bdl_assets.tabular.selection import ModelChoice, choose
 from bdl_assets.work.runner import Runner
 
 
@@ -33,7 +33,7 @@ class FoldMixture:
 
 @dataclass(frozen=True, kw_only=True)
 class SearchResult:
-    choice: Choice
+    choice: ModelChoice
     model: MixtureModel
     fits: list[ModelFit]  # the stored fits behind the model and its calibration
     by_fold: dict[int, FoldMixture]
@@ -89,7 +89,7 @@ def _model_type(rows: ModelRows) -> type[MixtureModel]:
 
 
 def _fold_mixture(
-    rows: ModelRows, choice: Choice, by_place: dict[int, CrossValidated], fold: int
+    rows: ModelRows, choice: ModelChoice, by_place: dict[int, CrossValidated], fold: int
 ) -> FoldMixture:
     kind, others = _model_type(rows), rows.may_inform(fold, rows.sample)
     shares, indices = choice.shares_without(others), rows.sample[others]

@@ -16,7 +16,7 @@ from bdl_assets.store.fits import read_arrays, stored_fits
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.scores import read_scores
 from bdl_assets.tabular.cross_validation import CrossValidated
-from bdl_assets.tabular.definition import Candidate, ModelStudy, RecipeSearch
+from bdl_assets.tabular.definition import ModelCandidate, ModelStudy, RecipeSearch
 from bdl_assets.tabular.mixture import Forecasts
 from bdl_assets.work.recipes import halves
 
@@ -27,8 +27,8 @@ _NONE_LEFT = "No candidate was scored on every fold: all diverged, or none is tr
 
 
 @dataclass(frozen=True, kw_only=True)
-class Choice:
-    candidates: list[Candidate]
+class ModelChoice:
+    candidates: list[ModelCandidate]
     table: pd.DataFrame  # their rows of `candidates`, in the same order
     used_for_selection: Array  # [row]: whether the choice that predicts it has seen its target
     # Only a search of recipes has predictions of every held-out row, by each candidate.
@@ -49,7 +49,7 @@ class Choice:
         return self.forecasts.take(allowed).shares() if self.forecasts else self.shares
 
 
-def choose(study: ModelStudy, layout: Layout, engine: Engine) -> Choice:
+def choose(study: ModelStudy, layout: Layout, engine: Engine) -> ModelChoice:
     if isinstance(study, RecipeSearch):
         return _mix_recipes(study, layout, engine)
     return _pick_from_grid(study, layout)
@@ -65,7 +65,7 @@ def ties_with_best(errors: Array, margin: float) -> tuple[Array, Array]:
     return np.expm1(excess.mean), (excess.upper(ALPHA) < np.log1p(margin)) | (excess.mean == 0)
 
 
-def _mix_recipes(study: RecipeSearch, layout: Layout, engine: Engine) -> Choice:
+def _mix_recipes(study: RecipeSearch, layout: Layout, engine: Engine) -> ModelChoice:
     searched, rows = list(_trained_recipes(study, layout, engine)), study.rows
     if not searched:
         raise InputError(_NONE_LEFT)
@@ -83,7 +83,7 @@ def _mix_recipes(study: RecipeSearch, layout: Layout, engine: Engine) -> Choice:
         chosen=np.arange(len(shares)) == np.lexsort([losses, -shares])[0],
         share=shares,
     )
-    return Choice(
+    return ModelChoice(
         candidates=[each.candidate for each in searched],
         table=table,
         used_for_selection=np.zeros(len(rows), bool),  # each fold gets the others' choice
@@ -103,7 +103,7 @@ def _trained_recipes(
             yield CrossValidated(study, candidate, read_arrays(fits)["weights"], engine)
 
 
-def _described(study: ModelStudy, candidate: Candidate) -> dict[str, Any]:
+def _described(study: ModelStudy, candidate: ModelCandidate) -> dict[str, Any]:
     return {
         "variant": candidate.variant.name,
         "width": candidate.architecture.width,
@@ -123,7 +123,7 @@ def grid_loss(l1: Array, nll: Array) -> Array:
     return l1**0.8 * np.exp(0.2 * nll)
 
 
-def _pick_from_grid(study: ModelStudy, layout: Layout) -> Choice:
+def _pick_from_grid(study: ModelStudy, layout: Layout) -> ModelChoice:
     """The cheapest candidate that is tied with the best on the validation folds."""
     scores = pd.DataFrame(_scores(study, layout))
     scores["loss"] = grid_loss(scores["l1"], scores["nll"])
@@ -140,9 +140,9 @@ def _pick_from_grid(study: ModelStudy, layout: Layout) -> Choice:
     variants = {variant.name: variant for variant in study.variants}
     splits = (study.table.folding.split(study.seed, number) for number in range(study.replicates))
     validating = np.any([split["validation"] for split in splits], axis=0)
-    return Choice(
+    return ModelChoice(
         candidates=[
-            Candidate(variants[row.variant], Architecture(row.width, row.depth))
+            ModelCandidate(variants[row.variant], Architecture(row.width, row.depth))
             for row in table.itertuples()
         ],
         table=table.assign(share=table["chosen"].astype(float)),

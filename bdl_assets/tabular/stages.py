@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from bdl_assets.core.arrays import Array
 from bdl_assets.core.errors import InputError
 from bdl_assets.nets.architecture import Architecture
 from bdl_assets.pipeline.fit import untrained
@@ -42,15 +43,18 @@ def _run(context: StageContext[ModelStudy]) -> StageResult:
 
 def _make_model(context: StageContext[ModelStudy]) -> None:
     from bdl_assets.tabular import effects, folder
+    from bdl_assets.tabular.baselines import baseline_predictions
     from bdl_assets.tabular.coverage import coverage_table
     from bdl_assets.tabular.findings import model_findings
     from bdl_assets.tabular.held_out import HeldOut
     from bdl_assets.tabular.search import fit_model
 
     study, layout = context.study, context.layout
+    # The baselines go first, so that their memory does not come on top of the search's.
+    baselines = baseline_predictions(study.rows, study.seed, Runner("fused", "cpu"))
     result = fit_model(study, layout, context.runner, context.advance)
     held_out = HeldOut.of(study.rows, result)
-    predictions = _with_baselines(study, held_out)
+    predictions = _with_baselines(study, held_out, baselines)
     coverages = coverage_table(study.rows, held_out, result.model)
     importances = effects.importances(result.model, study.rows)
     findings = model_findings(study.rows, result, predictions, coverages, importances)
@@ -72,11 +76,11 @@ def _make_model(context: StageContext[ModelStudy]) -> None:
         )
 
 
-def _with_baselines(study: ModelStudy, held_out: "HeldOut") -> pd.DataFrame:
-    from bdl_assets.tabular.baselines import baseline_predictions
+def _with_baselines(
+    study: ModelStudy, held_out: "HeldOut", baselines: dict[str, Array]
+) -> pd.DataFrame:
     from bdl_assets.tabular.held_out import class_columns
 
-    baselines = baseline_predictions(study.rows, study.seed, Runner("fused", "cpu"))
     shared = held_out.predictions[["row", "fold", "used_for_selection", "weight"]]
     parts, y = [held_out.predictions.assign(predictor="model")], study.rows.y[shared.index]
     for name, found in baselines.items():

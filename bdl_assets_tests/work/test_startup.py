@@ -7,15 +7,15 @@ import numpy as np
 import pytest
 
 from bdl_assets.inference import METHODS
-from bdl_assets.inference.method import Problems
 from bdl_assets.inference.settings import Training
 from bdl_assets.nets import startup
 from bdl_assets.nets.choice import choose_engine
 from bdl_assets.nets.fused import compiler
 from bdl_assets.nets.stacked import engine as torch_engine
 from bdl_assets.work.fitting import FitTask, fit_batch
-from bdl_assets.work.folds import FoldTask, train_fold
+from bdl_assets.work.recipes import train_recipe
 from bdl_assets_tests.studies import BRIEF, small_study
+from bdl_assets_tests.work.test_recipes import line_task
 
 TRAINING = Training(steps=5)
 NETWORK = TRAINING.network(4, 1, inputs=1)
@@ -60,9 +60,7 @@ def test_a_first_fit_counts_its_training_and_no_startup(clock, engine, method):
 
 
 def test_a_first_fold_counts_its_training_and_no_startup(clock, engine):
-    x, y = DATASET["train"].x[None], DATASET["train"].y[None]
-    problems = Problems(NETWORK, TRAINING.likelihood(), TRAINING, None, x, y / y.std())
-    fitted = train_fold(FoldTask(problems, key=1, members=1), engine)
+    fitted = train_recipe(line_task(0.01, 1), engine)
     assert fitted.seconds == clock.now % STARTUP > 0
     assert clock.now > STARTUP
 

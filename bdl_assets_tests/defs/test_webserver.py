@@ -1,5 +1,6 @@
 """The reports, as `bdl ui` serves them."""
 
+import gc
 import socket
 from http.client import HTTPConnection
 from threading import Thread
@@ -16,6 +17,7 @@ from bdl_assets.store.files import write_atomically
 def get(tmp_path, monkeypatch):
     """Asks the web server of an empty warehouse for a path, and gives the response and its text."""
     monkeypatch.setenv("BDL_WAREHOUSE", str(tmp_path))
+    gc.collect()  # earlier tests' SQLite connections must not be closed in the server's thread
     app = WebserverWithReports(Mock()).create_asgi_app()
     server = uvicorn.Server(uvicorn.Config(app, log_config=None))
 

@@ -1,5 +1,6 @@
 """Checks of an engine's arguments. The kernels trust their sizes, so these come first."""
 
+from dataclasses import replace
 from typing import get_args
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from bdl_assets.core.arrays import Array
 from bdl_assets.core.errors import InputError
 from bdl_assets.nets.architecture import Activation, Network
+from bdl_assets.nets.dynamics import Dynamics, Trajectories
 from bdl_assets.nets.engine import Examples, Loss, Recipe
 
 ACTIVATIONS, LOSSES = get_args(Activation), get_args(Loss)
@@ -60,3 +62,28 @@ def check_recipe(recipe: Recipe, rows: int) -> None:
         raise InputError(f"dropout is {recipe.dropout}; it must be at least 0 and below 1.")
     if rows == 0:
         raise InputError("There are no rows to train on.")
+
+
+def checked_dynamics(network: Network, chains: int, loss: Loss, dynamics: Dynamics) -> Dynamics:
+    if dynamics.marginalised and not (loss == "squared" and network.depth and network.outputs == 1):
+        raise InputError("Marginalising needs the squared loss, a hidden layer and one output.")
+    return replace(
+        dynamics,
+        prior_variance=shaped("variance", dynamics.prior_variance, np.float32, network.parameters),
+        scale=shaped("scale", dynamics.scale, np.float32, chains, network.parameters),
+    )
+
+
+def checked_trajectories(network: Network, chains: int, given: Trajectories) -> Trajectories:
+    steps = shaped("steps", given.steps, np.int64, None)
+    if not len(steps) or steps.min() < 1:
+        raise InputError("There must be at least one trajectory, and a step in each.")
+    each = chains, len(steps)
+    return Trajectories(
+        steps=steps,
+        step_size=shaped("step_size", given.step_size, np.float64, *each),
+        persistence=shaped("persistence", given.persistence, np.float32, chains),
+        normal=shaped("normal", given.normal, np.float32, *each, network.parameters),
+        gamma=shaped("gamma", given.gamma, np.float64, *each),
+        tolerance=shaped("tolerance", given.tolerance, np.float64, *each),
+    )

@@ -5,6 +5,7 @@ from typing import Literal, Protocol
 
 from bdl_assets.core.arrays import Array
 from bdl_assets.nets.architecture import Network
+from bdl_assets.nets.dynamics import Dynamics, Path, Trajectories
 
 Loss = Literal["squared", "gaussian", "categorical"]
 """The loss of one row.
@@ -59,6 +60,18 @@ class Engine(Protocol):
         self, network: Network, weights: Array, examples: Examples, loss: Loss = "squared"
     ) -> tuple[Array, Array]:
         """The loss summed over all rows, float64 [network], and its gradient, with no dropout."""
+
+    def sample(
+        self,
+        network: Network,
+        weights: Array,
+        velocity: Array,
+        examples: Examples,
+        loss: Loss,
+        dynamics: Dynamics,
+        trajectories: Trajectories,
+    ) -> Path:
+        """Move each network, as a Markov chain on all its rows, along the trajectories."""
 
     def predict(
         self, network: Network, weights: Array, x: Array, masks: Array | None = None

@@ -9,16 +9,8 @@ from numpy.testing import assert_array_equal
 
 from bdl_assets.core.errors import InputError
 from bdl_assets.nets.architecture import Network
-from bdl_assets.nets.choice import choose_engine
 from bdl_assets.nets.engine import Recipe
 from bdl_assets_tests.nets.cases import CASES, CHECKS, WIDE, Case
-
-
-@pytest.fixture(
-    params=["fused-cpu", "torch-cpu", pytest.param("torch-cuda", marks=pytest.mark.gpu)]
-)
-def engine(request):
-    return choose_engine(*request.param.split("-"))
 
 
 @pytest.mark.parametrize("check", CHECKS)

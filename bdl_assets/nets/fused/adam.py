@@ -9,6 +9,7 @@ from bdl_assets.core.arrays import Array
 from bdl_assets.nets.engine import Recipe
 from bdl_assets.nets.fused.control import Variable, loop, prefetch, when, where
 from bdl_assets.nets.fused.maths import divide_by_sqrt, fma
+from bdl_assets.nets.fused.passes import GradientSink
 from bdl_assets.nets.fused.target import LANES, LINE
 from bdl_assets.nets.fused.values import Pointer, Value
 from bdl_assets.nets.fused.workspace import Workspace
@@ -40,6 +41,12 @@ def accumulate(
     """Add a block's share to the gradient, which the first block overwrites."""
     for offset, vector in vectors:
         gradient.store(offset, where(is_first_block, vector, vector + gradient.load(offset)))
+
+
+def accumulating(work: Workspace, is_first_block: Value) -> GradientSink:
+    """The sink that only sums the blocks' gradients."""
+    sums = work.memory + work.plan.to_gradient
+    return lambda offset, length, vectors: accumulate(sums + offset, is_first_block, vectors)
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from numba import njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from bdl_assets.nets import engine, randomness
+from bdl_assets.nets import dynamics, engine, randomness
 from bdl_assets.nets.fused.control import denormals_flushed
 from bdl_assets.nets.fused.target import CPU, FEATURES
 from bdl_assets.nets.fused.values import BUILDER, Pointer, Value
@@ -20,6 +20,7 @@ from bdl_assets.nets.startup import once
 Index = Annotated[Value, types.int64]
 Word = Annotated[Value, types.uint32]
 Real = Annotated[Value, types.float32]
+Double = Annotated[Value, types.float64]
 Indices = Annotated[Pointer, types.Array(types.int64, 1, "C", readonly=True)]
 Words = Annotated[Pointer, types.Array(types.uint32, 1, "C", readonly=True)]
 Reals = Annotated[Pointer, types.Array(types.float32, 1, "C", readonly=True)]
@@ -31,7 +32,7 @@ Kernel = Callable[..., None]
 def _fingerprint() -> str:
     """Numba's cache watches only this file, so all else that shapes the code goes in the name."""
     sources = sorted(Path(__file__).parent.rglob("*.py"))
-    sources += [Path(randomness.__file__), Path(engine.__file__)]
+    sources += [Path(randomness.__file__), Path(engine.__file__), Path(dynamics.__file__)]
     text = b"".join(source.read_bytes() for source in sources)
     return hashlib.sha256(text + f"{CPU}{FEATURES}".encode()).hexdigest()[:16]
 

@@ -11,11 +11,19 @@ from bdl_assets.core.arrays import Array
 from bdl_assets.core.errors import InputError
 from bdl_assets.nets import randomness
 from bdl_assets.nets.architecture import Network
-from bdl_assets.nets.checks import check_recipe, checked_examples, checked_weights, shaped
+from bdl_assets.nets.checks import (
+    check_recipe,
+    checked_dynamics,
+    checked_examples,
+    checked_trajectories,
+    checked_weights,
+    shaped,
+)
+from bdl_assets.nets.dynamics import Dynamics, Path, Trajectories
 from bdl_assets.nets.engine import Examples, Loss, Recipe
-from bdl_assets.nets.fused import adam, kernels
+from bdl_assets.nets.fused import adam, chain, kernels
 from bdl_assets.nets.fused.compiler import compiled
-from bdl_assets.nets.fused.layout import DenseLayout
+from bdl_assets.nets.fused.layout import ChainLayout, DenseLayout
 from bdl_assets.nets.fused.losses import LOSSES
 from bdl_assets.nets.fused.sparse.layout import SparseLayout
 from bdl_assets.nets.fused.target import LANES
@@ -134,6 +142,59 @@ class FusedEngine:
 
         self._run_in_threads(differentiate, chunks)
         return totals, gradients
+
+    def sample(
+        self,
+        network: Network,
+        weights: Array,
+        velocity: Array,
+        examples: Examples,
+        loss: Loss,
+        dynamics: Dynamics,
+        trajectories: Trajectories,
+    ) -> Path:
+        weights = checked_weights(network, weights)
+        x, y, source = checked_examples(network, len(weights), examples, loss)
+        dynamics = checked_dynamics(network, len(weights), loss, dynamics)
+        trajectories = checked_trajectories(network, len(weights), trajectories)
+        path = Path.empty(shaped("velocity", velocity, np.float32, *weights.shape), trajectories)
+        _, rows, targets = y.shape
+        kernel = compiled(chain.sample, network.activation, dynamics.marginalised)
+        layout = ChainLayout(network, rows, dynamics.marginalised, self.skip_idle)
+        prior_precision = 1 / dynamics.prior_variance
+
+        def sample_one(i: int) -> None:
+            kernel(
+                layout.table,
+                layout.chain_table,
+                layout.buffer(),
+                x[source[i]].ravel(),
+                y[source[i]].ravel(),
+                rows,
+                targets,
+                LOSSES.index(loss),
+                prior_precision,
+                dynamics.scale[i],
+                dynamics.isokinetic,
+                dynamics.moving(network),
+                -1.0 if dynamics.noise_rate is None else dynamics.noise_rate,
+                len(trajectories.steps),
+                trajectories.steps,
+                trajectories.step_size[i],
+                trajectories.persistence[i],
+                trajectories.normal[i].ravel(),
+                trajectories.gamma[i],
+                trajectories.tolerance[i],
+                weights[i],
+                path.velocity[i],
+                path.weights[i].ravel(),
+                path.precision[i],
+                path.energy_error[i],
+                path.step_error[i],
+            )
+
+        self._run_in_threads(sample_one, len(weights))
+        return path
 
     def predict(
         self, network: Network, weights: Array, x: Array, masks: Array | None = None

@@ -5,13 +5,13 @@
 
 from bdl_assets.nets import randomness
 from bdl_assets.nets.architecture import Activation
-from bdl_assets.nets.fused.adam import COEFFICIENTS, PanelAdam, accumulate
+from bdl_assets.nets.fused.adam import COEFFICIENTS, PanelAdam, accumulating
 from bdl_assets.nets.fused.batches import shuffle_rows, sort_rows, write_factors
 from bdl_assets.nets.fused.compiler import Doubles, Index, Indices, Real, Reals, Word, Words
-from bdl_assets.nets.fused.control import Variable, call, loop, where
+from bdl_assets.nets.fused.control import Variable, loop, where
 from bdl_assets.nets.fused.losses import output_errors
-from bdl_assets.nets.fused.maths import zeros
-from bdl_assets.nets.fused.passes import backward, backward_to_inputs, forward
+from bdl_assets.nets.fused.maths import sum_of_lanes, zeros
+from bdl_assets.nets.fused.passes import backward, backward_to_inputs, forward, unmasked
 from bdl_assets.nets.fused.sparse import passes as sparse_passes
 from bdl_assets.nets.fused.sparse.layout import SparseWorkspace
 from bdl_assets.nets.fused.target import BLOCK, LANES
@@ -108,23 +108,27 @@ def gradient(
     """The summed loss and its gradient, for several networks."""
     work = Workspace(activation, table, buffer)
     plan = work.plan
-    sums = work.memory + plan.to_gradient
     for network in loop(networks):
         work.read_weights(weights + network * plan.parameters)
-        total = Variable(zeros().to(DOUBLE))
-        for start, count in blocks(rows):
-            row = source[network] * rows + start
-            work.gather(plan.features, x, plan.inputs, count, lambda i: row + i)
-            work.gather(plan.targets, y, targets, count, lambda i: row + i)
-            forward(work, lambda unit, row, vector: vector, for_training=True)
-            output_errors(work, loss, targets, count, 1.0, 0.0, total)
-            first = start.equals(0)
-            backward(
-                work, 1.0, lambda offset, length, vectors: accumulate(sums + offset, first, vectors)
-            )
-        add_lanes = f"llvm.vector.reduce.fadd.v{LANES}f64"
-        totals[network] = call(add_lanes, DOUBLE, DOUBLE(0.0), total.value.code)
+        first = source[network] * rows
+        totals[network] = summed_gradient(
+            work, x + first * plan.inputs, y + first * targets, rows, targets, loss
+        )
         work.write_weights(gradients + network * plan.parameters, plan.to_gradient)
+
+
+def summed_gradient(
+    work: Workspace, x: Pointer, y: Pointer, rows: Value, targets: Value, loss: Value
+) -> Value:
+    """The loss of all rows, whose gradient is left in the buffer."""
+    plan, total = work.plan, Variable(zeros().to(DOUBLE))
+    for start, count in blocks(rows):
+        work.gather(plan.features, x, plan.inputs, count, lambda i: start + i)
+        work.gather(plan.targets, y, targets, count, lambda i: start + i)
+        forward(work, unmasked, for_training=True)
+        output_errors(work, loss, targets, count, 1.0, 0.0, total)
+        backward(work, 1.0, accumulating(work, start.equals(0)))
+    return sum_of_lanes(total.value)
 
 
 def predict(
@@ -177,7 +181,7 @@ def input_gradient(
             row = network * points + start
             work.gather(plan.features, x, plan.inputs, count, lambda i: row + i)
             work.gather(plan.errors, errors, plan.outputs, count, lambda i: row + i)
-            forward(work, lambda unit, row, vector: vector, for_training=True)
+            forward(work, unmasked, for_training=True)
             backward_to_inputs(work)
             for i in loop(count):
                 for j in loop(plan.inputs):

@@ -11,7 +11,7 @@ import numpy as np
 
 from bdl_assets.core.arrays import Array
 from bdl_assets.nets.architecture import Network
-from bdl_assets.nets.fused.target import BLOCK, LINE, PANEL
+from bdl_assets.nets.fused.target import BLOCK, LANES, LINE, PANEL
 
 PAGE = 1024  # floats
 
@@ -38,6 +38,24 @@ class BufferPlan(NamedTuple):
     to_derivative: Any = 0  # from an activation to its derivative
     active: Any = 0  # the list of units that a dense product runs over
     ones: Any = 0  # the constant input that a sparse layer's bias multiplies
+
+
+class ChainPlan(NamedTuple):
+    """What a Markov chain adds to the buffer's plan, as offsets in floats."""
+
+    moving: Any  # the end of the weights that move
+    to_velocity: Any  # the distance from a weight, like the next three
+    to_scale: Any
+    to_prior: Any
+    to_saved: Any  # to its value at the start of the trajectory
+    to_next_block: Any  # from a unit's value to that in the next block of rows
+    # The rest is for a marginalised last layer. All but `response` hold doubles.
+    columns: Any  # a block of the regression's inputs and targets
+    gram: Any
+    swept: Any
+    pivot_row: Any
+    drawn: Any
+    response: Any
 
 
 class Layer(NamedTuple):
@@ -109,13 +127,17 @@ class Buffer:
 
 
 class DenseLayout(Buffer):
-    def __init__(self, network: Network, for_training: bool, skip_idle: bool) -> None:
+    def __init__(
+        self, network: Network, for_training: bool, skip_idle: bool, copies: int = 4, kept: int = 1
+    ) -> None:
+        """For training it has `copies` of the weights' shape, and the units of `kept` blocks."""
         depth, width = network.depth, network.width
         matrices = [
             (self._allocate(padded(fan_in) * padded(fan_out)), self._allocate(fan_out))
             for fan_in, fan_out in network.layers
         ]
-        stride = self._repeat(4 if for_training else 1)
+        self._ends = matrices[-1][0], self.size  # of the hidden layers' weights, and of all
+        self._stride = stride = self._repeat(copies if for_training else 1)
 
         start = self.size
         inputs = self._allocate_units(network.inputs)
@@ -123,6 +145,8 @@ class DenseLayout(Buffer):
         hidden = [self._allocate_units(width) for _ in range(depth if for_training else 2)]
         units = [inputs, *(hidden[i % len(hidden)] for i in range(depth)), outputs]
         to_derivative = self._allocate(self.size - start) - start
+        self._block_size = self.size - start
+        self._allocate((kept - 1) * self._block_size)
         spare = [self._allocate_units(padded(width, LINE)) for _ in range(2)]
         errors = [self._allocate_units(network.inputs), *(spare[i % 2] for i in range(depth))]
         errors.append(self._allocate_units(padded(network.outputs, LINE)))
@@ -149,3 +173,27 @@ class DenseLayout(Buffer):
             unit_factors=self._allocate(depth * width + LINE),
         )
         self._tabulate(network, plan, matrices, units, errors)
+
+
+class ChainLayout(DenseLayout):
+    """A marginalised last layer needs all rows before any can go back, so their units are kept."""
+
+    def __init__(self, network: Network, rows: int, marginalised: bool, skip_idle: bool) -> None:
+        kept = max(1, padded(rows, BLOCK) // BLOCK * marginalised)
+        super().__init__(network, True, skip_idle, copies=6, kept=kept)
+        pitch = padded(network.width + 2, LANES) * marginalised
+        plan = ChainPlan(
+            moving=self._ends[0 if marginalised else 1],
+            to_velocity=2 * self._stride,
+            to_scale=3 * self._stride,
+            to_prior=4 * self._stride,
+            to_saved=5 * self._stride,
+            to_next_block=self._block_size,
+            columns=self._allocate(2 * pitch * BLOCK),
+            gram=self._allocate(2 * pitch * pitch),
+            swept=self._allocate(2 * pitch * pitch),
+            pivot_row=self._allocate(2 * pitch),
+            drawn=self._allocate(2 * pitch),
+            response=self._allocate(pitch * pitch),
+        )
+        self.chain_table = np.array(plan, np.int64)

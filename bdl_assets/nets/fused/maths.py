@@ -1,4 +1,4 @@
-"""Functions of float32 vectors."""
+"""Functions of vectors, which are float32 unless a function says otherwise."""
 
 import math
 
@@ -8,6 +8,7 @@ from bdl_assets.nets.architecture import Activation
 from bdl_assets.nets.fused.control import call, where
 from bdl_assets.nets.fused.target import LANES
 from bdl_assets.nets.fused.values import (
+    DOUBLE,
     REAL,
     WORD,
     Operand,
@@ -18,9 +19,16 @@ from bdl_assets.nets.fused.values import (
 )
 
 
-def _lanewise(name: str, *operands: Operand) -> Value:
+def lanewise(name: str, *operands: Operand) -> Value:
+    """LLVM's function of this name, on scalars or vectors of either precision."""
     arguments = broadcast(*operands)
-    return call(f"llvm.{name}.v{LANES}f32", arguments[0].type, *arguments)
+    first = Value(arguments[0])
+    kind = f"v{LANES}" * first.is_vector + ("f64" if first.element == DOUBLE else "f32")
+    return call(f"llvm.{name}.{kind}", first.code.type, *arguments)
+
+
+def sum_of_lanes(doubles: Value) -> Value:
+    return call(f"llvm.vector.reduce.fadd.v{LANES}f64", DOUBLE, DOUBLE(0.0), doubles.code)
 
 
 def zeros() -> Value:
@@ -28,11 +36,11 @@ def zeros() -> Value:
 
 
 def fma(a: Operand, b: Operand, c: Operand) -> Value:
-    return _lanewise("fmuladd", a, b, c)
+    return lanewise("fmuladd", a, b, c)
 
 
 def log(x: Value) -> Value:
-    return _lanewise("log", x)
+    return lanewise("log", x)
 
 
 def exp(x: Value) -> Value:
@@ -52,7 +60,7 @@ def exp(x: Value) -> Value:
 def divide_by_sqrt(numerator: Value, square: Value, offset: Value) -> Value:
     """numerator / (√square + offset), for square > 0. With AVX-512, accurate to 14 bits."""
     if LANES != 16:
-        return numerator / (_lanewise("sqrt", square) + offset)
+        return numerator / (lanewise("sqrt", square) + offset)
 
     def estimate(name: str, x: Value) -> Value:
         every_lane = ir.IntType(16)(-1)

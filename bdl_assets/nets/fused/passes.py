@@ -17,7 +17,18 @@ GradientSink = Callable[[Value, Value, Iterator[tuple[Value, Value]]], None]
 """Takes a run of weights, as its offset and length, and the (offset, vector)s of its gradient."""
 
 
+def unmasked(unit: Value, row: Value, vector: Value) -> Value:
+    return vector
+
+
 def forward(work: Workspace, mask: Mask, for_training: bool) -> None:
+    forward_hidden(work, mask, for_training)
+    last = work.layer(work.plan.depth)
+    for unit, row, z in _weighted_sums(work, last):
+        work.memory.store(last.above + unit * BLOCK + row, z)
+
+
+def forward_hidden(work: Workspace, mask: Mask, for_training: bool) -> None:
     memory, plan = work.memory, work.plan
     for number in loop(plan.depth):
         layer = work.layer(number)
@@ -27,19 +38,17 @@ def forward(work: Workspace, mask: Mask, for_training: bool) -> None:
             memory.store(offset, mask(hidden_unit, row, value))
             if for_training and derivative is not None:
                 memory.store(offset + plan.to_derivative, mask(hidden_unit, row, derivative))
-    last = work.layer(plan.depth)
-    for unit, row, z in _weighted_sums(work, last):
-        memory.store(last.above + unit * BLOCK + row, z)
 
 
-def backward(work: Workspace, scale: Operand, sink: GradientSink) -> None:
+def backward(work: Workspace, scale: Operand, sink: GradientSink, skipped: int = 0) -> None:
     """Backpropagate, and pass each panel's gradient to the sink. `scale` is dropout's 1/(1 − p).
 
     The errors have already passed through a panel when the sink gets it, so the sink may update
-    its weights while they are still in the cache.
+    its weights while they are still in the cache. It starts beneath the `skipped` last layers.
     """
     memory, plan = work.memory, work.plan
-    for from_top in loop(plan.depth + 1):
+    for number in loop(plan.depth + (1 - skipped)):
+        from_top = number + skipped
         layer = work.layer(plan.depth - from_top)
         errors, outputs = memory + layer.errors_above, padded(layer.fan_out)
         product = DenseProduct(work, errors, layer.fan_out, lambda unit: unit * PANEL)
@@ -48,7 +57,7 @@ def backward(work: Workspace, scale: Operand, sink: GradientSink) -> None:
             with when(from_top < plan.depth):
                 for i, row, error in product.panel(memory + panel, stride=1):
                     offset = i * BLOCK + row
-                    error = _times_derivative(work, inputs + offset, error, scale)
+                    error = times_derivative(work, inputs + offset, error, scale)
                     memory.store(layer.errors_below + first * BLOCK + offset, error)
             sink(panel, outputs * PANEL, panel_gradient(inputs, errors, outputs))
         sink(layer.bias, layer.fan_out, bias_gradient(errors, layer.fan_out))
@@ -64,13 +73,13 @@ def backward_to_inputs(work: Workspace) -> None:
         for first in loop(layer.fan_in, PANEL):
             for i, row, error in product.panel(memory + (layer.matrix + first * outputs), stride=1):
                 offset = (first + i) * BLOCK + row
-                hidden = _times_derivative(work, memory + (layer.below + offset), error, 1.0)
+                hidden = times_derivative(work, memory + (layer.below + offset), error, 1.0)
                 memory.store(
                     layer.errors_below + offset, where(from_top < plan.depth, hidden, error)
                 )
 
 
-def _times_derivative(work: Workspace, units: Pointer, error: Value, scale: Operand) -> Value:
+def times_derivative(work: Workspace, units: Pointer, error: Value, scale: Operand) -> Value:
     """An error times the activation's derivative."""
     if work.activation == "relu":
         return where(units.load(0).equals(0.0), 0.0, error * scale)

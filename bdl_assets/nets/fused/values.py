@@ -64,11 +64,11 @@ class Value:
         raise TypeError("a run-time value cannot decide a Python condition; use `when`")
 
     def to(self, element: Any) -> "Value":
-        """The same number in another type. Reals only widen."""
+        """The same number in another type. A real stays a real."""
         builder = BUILDER.get()
         if self.is_real:
-            cast = builder.fpext
-        elif element == REAL:
+            cast = builder.fpext if element == DOUBLE else builder.fptrunc
+        elif element in (REAL, DOUBLE):
             cast = builder.sitofp
         else:
             cast = builder.zext if element.width > self.element.width else builder.trunc

@@ -1,6 +1,8 @@
 """A kernel's view of its buffer, and the copies into and out of it."""
 
 from collections.abc import Callable, Iterator
+from copy import copy
+from typing import Self
 
 from bdl_assets.nets.architecture import Activation
 from bdl_assets.nets.fused.control import loop, where
@@ -16,17 +18,26 @@ class Workspace:
         self._layers = table + len(BufferPlan._fields)
         floats = Value(BUILDER.get().ptrtoint(buffer.code, INDEX)) // 4
         self.memory = buffer + (padded(floats, LINE) - floats)
+        self._shift: Operand = 0
 
     def layer(self, number: Operand) -> Layer:
         fields = len(Layer._fields)
-        return Layer(*(self._layers[number * fields + i] for i in range(fields)))
+        layer = Layer(*(self._layers[number * fields + i] for i in range(fields)))
+        return layer._replace(below=layer.below + self._shift, above=layer.above + self._shift)
 
-    def read_weights(self, flat: Pointer) -> None:
+    def shifted(self, floats: Value) -> Self:
+        """The same weights and errors, with the units' values so much further on."""
+        other, plan = copy(self), self.plan
+        other.plan = plan._replace(features=plan.features + floats, results=plan.results + floats)
+        other._shift = floats
+        return other
+
+    def read_weights(self, flat: Pointer, offset: Operand = 0) -> None:
+        """Copy in the weights or, at an offset, an array of their shape."""
         for in_flat, in_buffer in self._offsets():
-            self.memory[in_buffer] = flat[in_flat]
+            self.memory[in_buffer + offset] = flat[in_flat]
 
     def write_weights(self, flat: Pointer, offset: Operand = 0) -> None:
-        """Copy out the weights or, at an offset, an array of their shape."""
         for in_flat, in_buffer in self._offsets():
             flat[in_flat] = self.memory[in_buffer + offset]
 

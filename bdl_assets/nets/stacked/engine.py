@@ -10,10 +10,19 @@ from torch import Tensor
 from bdl_assets.core.arrays import Array
 from bdl_assets.core.errors import InputError
 from bdl_assets.nets.architecture import Network
-from bdl_assets.nets.checks import check_recipe, checked_examples, checked_weights, shaped
+from bdl_assets.nets.checks import (
+    check_recipe,
+    checked_dynamics,
+    checked_examples,
+    checked_trajectories,
+    checked_weights,
+    shaped,
+)
+from bdl_assets.nets.dynamics import Dynamics, Path, Trajectories
 from bdl_assets.nets.engine import Examples, Loss, Recipe
 from bdl_assets.nets.randomness import order_bits
 from bdl_assets.nets.stacked import training
+from bdl_assets.nets.stacked.chains import ChainStack
 from bdl_assets.nets.stacked.device import in_float32, in_stacks
 from bdl_assets.nets.stacked.schedule import STEPS_PER_REFILL
 from bdl_assets.nets.stacked.stack import Stack
@@ -90,6 +99,33 @@ class TorchEngine:
         floats = 4 * network.parameters + 4 * min(rows, chunk_size) * _units(network)
         self._in_stacks(work, len(weights), floats)
         return totals, gradients
+
+    def sample(
+        self,
+        network: Network,
+        weights: Array,
+        velocity: Array,
+        examples: Examples,
+        loss: Loss,
+        dynamics: Dynamics,
+        trajectories: Trajectories,
+    ) -> Path:
+        weights = checked_weights(network, weights)
+        x, y, source = checked_examples(network, len(weights), examples, loss)
+        dynamics = checked_dynamics(network, len(weights), loss, dynamics)
+        trajectories = checked_trajectories(network, len(weights), trajectories)
+        path = Path.empty(shaped("velocity", velocity, np.float32, *weights.shape), trajectories)
+
+        def work(part: slice) -> None:
+            x_part, y_part = self._tensor(x[source[part]]), self._tensor(y[source[part]])
+            chains = ChainStack(network, x_part, y_part, loss, dynamics, part)
+            found = chains.run(weights[part], path.velocity[part], trajectories)
+            for whole, values in zip(path, [each.cpu().numpy() for each in found], strict=True):
+                whole[part] = values
+
+        floats = (3 * len(trajectories.steps) + 10) * network.parameters
+        self._in_stacks(work, len(weights), floats + 12 * x.shape[1] * _units(network))
+        return path
 
     def predict(
         self, network: Network, weights: Array, x: Array, masks: Array | None = None

@@ -59,7 +59,7 @@ class Stack:
         self, x: Tensor, masks: Tensor | None, tape: Tape, errors: Tensor, gradient: "Stack"
     ) -> None:
         """Overwrite `gradient` in place. Autograd would allocate each layer's and need a copy."""
-        for layer in reversed(range(len(self.layers))):
+        for layer in reversed(range(len(tape) + 1)):
             z, inputs = tape[layer - 1] if layer else (x, x)
             matrix_gradient, bias_gradient = gradient.layers[layer]
             torch.bmm(inputs.mT, errors, out=matrix_gradient)
@@ -69,6 +69,13 @@ class Stack:
                 if masks is not None:
                     errors *= masks[layer - 1]
                 errors = _times_derivative(self.network.activation, errors, z)
+
+    def backward_from_hidden(
+        self, x: Tensor, tape: Tape, errors: Tensor, gradient: "Stack"
+    ) -> None:
+        """The same from a gradient in the last hidden layer's values, for the layers up to it."""
+        errors = _times_derivative(self.network.activation, errors, tape[-1][0])
+        self.backward(x, None, tape[:-1], errors, gradient)
 
     def input_gradient(self, x: Tensor, errors: Tensor) -> Tensor:
         """Backpropagate the outputs' errors to x."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from bdl_assets.inference import deep_ensemble, hmc, laplace, mc_dropout, sgld, vi
+from bdl_assets.inference import deep_ensemble, hmc, laplace, mc_dropout, mclmc, sgld, swag, vi
 from bdl_assets.inference.method import Capabilities, Method
 
 METHODS: dict[str, Method] = {
@@ -12,6 +12,8 @@ METHODS: dict[str, Method] = {
     "laplace": laplace,
     "sgld": sgld,
     "hmc": hmc,
+    "mclmc": mclmc,
+    "swag": swag,
 }
 DEFAULT_METHOD = "mc_dropout"
 

@@ -1,7 +1,7 @@
 """The linearised Laplace approximation (MacKay 1992; Immer et al. 2021).
 
 Linearised about its trained weights, a network has an exact posterior and evidence. The linear
-model's own mode is used, since training ends only near the mode (Antorán et al. 2022).
+model's own mode is the default centre, since training ends only near it (Antorán et al. 2022).
 """
 
 import math
@@ -37,6 +37,8 @@ _LOG_NOISES = np.linspace(-20, 8, 57)
 @dataclass(frozen=True)
 class LaplaceConfig(PriorConfig):
     subset: Literal["auto", "full", "last_layer"] = "auto"
+    # Where the draws are centred. At the trained weights, their mean is the trained network.
+    centre: Literal["mode", "trained"] = "mode"
 
 
 Config = LaplaceConfig
@@ -64,7 +66,7 @@ def fit(problems: Problems, keys: Array, engine: Engine) -> Fit:
         design = jacobian * prior_std / std[:, None]
         start = fit_weights[linearisation.free] / prior_std
         mode, shrink, noise, evidence = _linear_regression(design, residual / std + design @ start)
-        shift = ((mode - start) * prior_std).astype(np.float32)
+        shift = ((mode - start) * prior_std * (config.centre == "mode")).astype(np.float32)
         solutions.append((shift, shrink.astype(np.float32), noise, evidence - np.log(std).sum()))
     shifts, shrinks, noises, evidences = map(np.array, zip(*solutions, strict=True))
     arrays = {"weights": weights[:, 0], "shift": shifts, "shrink": shrinks, "noise": noises}

@@ -26,6 +26,7 @@ class Problems:
     x: Array  # [fit, row, input]
     y: Array  # [fit, row]; each row's class index if the likelihood classifies
     box: Box = field(default_factory=Box)  # for adversarial training
+    ood_x: Array | None = None  # out-of-distribution inputs, at which chains must converge too
 
     def __post_init__(self) -> None:
         if self.network.outputs != self.likelihood.outputs:
@@ -50,7 +51,6 @@ class Fit:
     keys: Array
     arrays: dict[str, Array]
     diagnostics: dict[str, Array] = field(default_factory=dict)  # each [fit]
-    trace: Array | None = None  # MCMC predictions [fit, chain, sample, point]; not stored
 
     def take(self, rows: slice | Array) -> Self:
         return replace(
@@ -58,7 +58,6 @@ class Fit:
             keys=self.keys[rows],
             arrays={name: array[rows] for name, array in self.arrays.items()},
             diagnostics={name: array[rows] for name, array in self.diagnostics.items()},
-            trace=None if self.trace is None else self.trace[rows],
         )
 
 
@@ -80,10 +79,11 @@ class Capabilities:
     reference: bool = False  # other methods are measured against its posterior
     independent_members: bool = False  # each draw is a separately trained network
     evidence: Evidence | None = None
-    # Functions of the method's config: whether every draw is the same plain network, and the
-    # scale of the Gaussian prior on the weights, if there is one.
+    # Functions of the method's config: whether every draw is the same plain network, the scale of
+    # the Gaussian prior on the weights, and the temperature of a Markov chain, if it has them.
     deterministic: Callable[[Any], bool] = lambda config: False
     prior_scale: Callable[[Any], float | None] = lambda config: None
+    temperature: Callable[[Any], float | None] = lambda config: None
 
 
 @dataclass(frozen=True)

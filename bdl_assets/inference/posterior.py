@@ -1,8 +1,11 @@
-"""The model that VI, Laplace, SGLD and HMC share, so that they differ only in how they infer.
+"""The model that all methods with a prior share, so that they differ only in how they infer.
 
 The energy, or negative log posterior, is  precision × data_loss + ½ Σ weight² / prior variance,
 where data_loss is the likelihood's loss summed over all rows. Constant noise has a Gamma prior on
 its precision. Under the other likelihoods the precision is 1.
+
+At a temperature T the posterior is raised to the power 1/T. Here that divides the precision by T,
+and multiplies the prior's variance by it.
 """
 
 import math
@@ -42,18 +45,25 @@ class Posterior:
     Weights are [fit, copy, parameter] and precisions [fit, copy].
     """
 
-    def __init__(self, problems: Problems, engine: Engine, copies: int) -> None:
+    def __init__(
+        self, problems: Problems, engine: Engine, copies: int, temperature: float = 1.0
+    ) -> None:
         self.problems, self.engine, self.network = problems, engine, problems.network
         self.likelihood = problems.likelihood
-        self.variance = prior_variance(problems.network, problems.config.prior_scale)
+        self.variance = temperature * prior_variance(problems.network, problems.config.prior_scale)
         self.fits, self.rows = problems.y.shape
         self.batches = math.ceil(self.rows / problems.training.batch_size)  # per epoch
-        self._all_rows = problems.examples(copies)
+        self.all_rows = problems.examples(copies)
+        self.noise_rate = NOISE_RATE if self.likelihood.constant_noise else None
+        self._copies, self._temperature = copies, temperature
+        self._shape = (
+            NOISE_SHAPE + self.rows / 2 - 1
+        ) / temperature + 1  # of the precision's Gamma
 
     def data_loss(self, weights: Array, examples: Examples | None = None) -> tuple[Array, Array]:
         """The loss and its gradient, over all rows or over one batch."""
         flat, loss = weights.reshape(-1, weights.shape[-1]), self.likelihood.loss
-        total, gradient = self.engine.gradient(self.network, flat, examples or self._all_rows, loss)
+        total, gradient = self.engine.gradient(self.network, flat, examples or self.all_rows, loss)
         return total.reshape(weights.shape[:2]), gradient.reshape(weights.shape)
 
     def epochs(self, random: Streams) -> Iterator[Examples]:
@@ -62,18 +72,23 @@ class Posterior:
         cuts //= self.batches
         while True:
             order = random.permutation(self.rows)
-            x, y = self._all_rows.x[fits, order], self._all_rows.y[fits, order]
+            x, y = self.all_rows.x[fits, order], self.all_rows.y[fits, order]
             for rows in map(slice, cuts, cuts[1:]):
-                yield Examples(x[:, rows], y[:, rows], self._all_rows.source)
+                yield Examples(x[:, rows], y[:, rows], self.all_rows.source)
 
-    def precision(self, data_loss: Array, random: Streams | None = None) -> Array:
-        """The noise's precision given the weights: its mean or, with `random`, a draw."""
-        if not self.likelihood.constant_noise:
-            return np.ones_like(data_loss)
-        shape = NOISE_SHAPE + self.rows / 2
-        return (random.gamma(shape, data_loss.shape[1]) if random else shape) / (
-            NOISE_RATE + data_loss
-        )
+    def gamma(self, random: Streams) -> Array:
+        """A draw of the precision given the weights, before `precision_from` scales it."""
+        if self.likelihood.constant_noise:
+            return random.gamma(self._shape, self._copies)
+        return np.full((len(random), self._copies), 1 / self._temperature)
+
+    def precision_from(self, gamma: Array, data_loss: Array) -> Array:
+        return gamma if self.noise_rate is None else gamma / (self.noise_rate + data_loss)
+
+    def precision(self, data_loss: Array) -> Array:
+        """The mean of the noise's precision, given the weights."""
+        mean = self._shape if self.likelihood.constant_noise else 1 / self._temperature
+        return self.precision_from(np.full_like(data_loss, mean), data_loss)
 
     def curvature(self, weights: Array, precision: Array, random: Streams) -> Array:
         """The diagonal of the Fisher matrix, plus the prior's precision."""
@@ -87,20 +102,30 @@ class Posterior:
         """
         probes = self._probes(weights, precision, random)
         mass = np.sqrt(self._diagonal(probes) / self.variance)
+        return mass, self._largest_curvature(probes, mass)
+
+    def largest_curvature(self, weights: Array, precision: Array, random: Streams) -> Array:
+        """The same without a mass matrix."""
+        probes = self._probes(weights, precision, random)
+        return self._largest_curvature(probes, np.ones_like(weights))
+
+    def _largest_curvature(self, probes: Array, mass: Array) -> Array:
         probes = np.nan_to_num(probes / np.sqrt(mass)[:, :, None], posinf=0, neginf=0)
         max_eigenvalue = np.linalg.eigvalsh(probes @ probes.swapaxes(-2, -1))[..., -1]
-        return mass, max_eigenvalue + (1 / (self.variance * mass)).max(axis=-1)
+        return max_eigenvalue + (1 / (self.variance * mass)).max(axis=-1)
 
     def _probes(self, weights: Array, precision: Array, random: Streams) -> Array:
         """Gradients on targets drawn from the model, whose covariance is the Fisher matrix."""
         x, copies = self.problems.x, weights.shape[1]
         outputs = members.outputs(self.network, weights, x, self.engine)
         x, gradients = np.repeat(x, copies, axis=0), []
+        # Only constant noise is drawn at the given precision. Other targets ignore the temperature.
+        factor = precision if self.likelihood.constant_noise else np.sqrt(precision)
         for _ in range(PROBES):
             y = self.likelihood.sample(outputs, 1 / precision[..., None], random)
             sampled = Examples(x, self.likelihood.targets(y.reshape(len(x), -1)), np.arange(len(x)))
             gradients.append(
-                precision[..., None].astype(np.float32) * self.data_loss(weights, sampled)[1]
+                factor[..., None].astype(np.float32) * self.data_loss(weights, sampled)[1]
             )
         return np.stack(gradients, axis=2) / np.float32(math.sqrt(PROBES))
 

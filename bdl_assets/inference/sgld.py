@@ -8,7 +8,7 @@ import numpy as np
 from bdl_assets.core.arrays import Array
 from bdl_assets.core.identity import Streams
 from bdl_assets.inference import members
-from bdl_assets.inference.chains import ChainRecorder, SamplingConfig
+from bdl_assets.inference.chains import SamplingConfig, recorded_fit, recorders_for
 from bdl_assets.inference.method import Capabilities, Cost, Fit, Problems
 from bdl_assets.inference.posterior import PROBES, Posterior
 from bdl_assets.inference.settings import Training, setting
@@ -16,7 +16,9 @@ from bdl_assets.nets.architecture import Network
 from bdl_assets.nets.engine import Engine
 
 VERSION = 1
-CAPABILITIES = Capabilities(prior_scale=lambda config: config.prior_scale)
+CAPABILITIES = Capabilities(
+    prior_scale=lambda config: config.prior_scale, temperature=lambda config: config.temperature
+)
 
 
 @dataclass(frozen=True)
@@ -32,11 +34,13 @@ Config = SGLDConfig
 
 def fit(problems: Problems, keys: Array, engine: Engine) -> Fit:
     config, random = problems.config, Streams("sgld", keys)
-    posterior = Posterior(problems, engine, config.chains)
-    recorder, batches = ChainRecorder(posterior), posterior.epochs(random)
+    posterior = Posterior(problems, engine, config.chains, config.temperature)
+    recorders, batches = recorders_for(posterior, keys), posterior.epochs(random)
     weights = members.train(problems, keys, engine, config.chains)
     for sample in range(config.warmup + config.samples):
-        precision = posterior.precision(posterior.data_loss(weights)[0], random)
+        precision = posterior.precision_from(
+            posterior.gamma(random), posterior.data_loss(weights)[0]
+        )
         if config.adapts_mass_at(sample):
             mass, max_curvature = posterior.metric(weights, precision, random)
             step = config.step_size / (posterior.batches * max_curvature[..., None] * mass)
@@ -49,8 +53,11 @@ def fit(problems: Problems, keys: Array, engine: Engine) -> Fit:
             weights -= np.multiply(gradient, gradient_scale, out=gradient)
             weights += np.multiply(noise, noise_std, out=noise)
         if sample >= config.warmup:
-            recorder.add(weights, precision)
-    return recorder.fit(keys)
+            for fit, recorder in enumerate(recorders):
+                recorder.add(weights[fit, :, None], precision[fit, :, None])
+    for recorder in recorders:
+        recorder.judge()
+    return recorded_fit(posterior, keys, recorders)
 
 
 predict, input_gradient = members.predict, members.input_gradient

@@ -1,1 +1,1 @@
-"""Paired tests, confidence bounds and convergence diagnostics."""
+"""Paired tests and confidence bounds."""

@@ -84,6 +84,16 @@ def majority_test(successes: int, trials: int, alpha: float) -> Estimate:
     return Estimate(successes / trials, low, high, trials, verdict)
 
 
+def superiority_test(differences: Array, margin: float, alpha: float) -> Estimate:
+    """Is the mean shown to be positive, and not also shown to lie within the margin?"""
+    paired = Differences.of(differences)
+    low, high = float(paired.lower(alpha)), float(paired.upper(alpha))
+    verdict = Verdict.of(
+        supported=low > 0 and high >= margin, refuted=high < margin, replicates=paired.n
+    )
+    return Estimate(float(paired.mean), low, high, paired.n, verdict)
+
+
 def non_inferiority_test(log_ratios: Array, alpha: float) -> Estimate:
     """Is a ratio shown to exceed 1 by less than the margin? The effect is the ratio less 1."""
     return _within_margin(log_ratios, alpha, least=-math.inf)

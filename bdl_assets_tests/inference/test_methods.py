@@ -87,7 +87,7 @@ def test_at_its_defaults_the_calibrated_interval_holds_nine_points_in_ten(name):
     scores = scored(name, fitted(name, datasets, {}, shape=(20, 2), steps=2000), datasets, 40)
     assert 0.85 <= scores["coverage_90"] <= 0.96
     assert scores["signal_l1"] < 0.08
-    if name in ("hmc", "laplace"):
+    if name in ("hmc", "mclmc", "laplace"):
         assert scores["raw_aleatoric_std"] == pytest.approx(0.1, rel=0.1)
 
 
@@ -113,7 +113,7 @@ def test_an_ensemble_of_one_is_its_member():
 @pytest.mark.parametrize(
     ("capability", "expected"),
     [
-        ("classifies", ["mc_dropout", "deep_ensemble", "vi", "sgld", "hmc"]),
+        ("classifies", ["mc_dropout", "deep_ensemble", "vi", "sgld", "hmc", "mclmc", "swag"]),
         ("adversarial_training", ["mc_dropout", "deep_ensemble"]),
         ("reference", ["hmc"]),
         ("independent_members", ["deep_ensemble"]),

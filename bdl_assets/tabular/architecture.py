@@ -20,6 +20,8 @@ def architecture_finding(result: SearchResult) -> Finding:
         f" {network.depth} with {network.activation}, trained for"
         f" {count(candidate.variant.training.steps, 'step')}"
     )
+    if steps := candidate.config.sampling_steps:
+        built += f" and then drawn from the posterior by {count(steps, 'step')} of MCLMC"
     if choice.forecasts is None:
         return Finding("architecture", f"The model is {built}. {_reason_in_grid(choice)}")
     return Finding(

@@ -13,8 +13,9 @@ from bdl_assets.core.arrays import Array
 from bdl_assets.core.errors import InputError
 from bdl_assets.core.identity import digest, random_key
 from bdl_assets.data.dataset import Dataset, Split
-from bdl_assets.inference import methods_with
-from bdl_assets.inference.method import Fit
+from bdl_assets.inference import mclmc, methods_with
+from bdl_assets.inference.mclmc import MCLMCConfig
+from bdl_assets.inference.method import Cost, Fit
 from bdl_assets.nets.architecture import Architecture, Network
 from bdl_assets.nets.likelihood import InputDependentGaussian
 from bdl_assets.pipeline.datasets import Points
@@ -39,6 +40,7 @@ from bdl_assets.work.recipes import (
     RecipeTask,
     halves,
 )
+from bdl_assets.work.sampling import sampler_settings
 
 STORED_KIND = "model"
 _MAX_FEATURES = 450  # that bins may bring a table up to
@@ -56,6 +58,11 @@ class ModelCandidate:
     def config(self) -> RecipeConfig:
         config = self.variant.config
         return config if isinstance(config, RecipeConfig) else OF_A_GRID
+
+    @property
+    def sampler(self) -> MCLMCConfig | None:
+        steps = self.config.sampling_steps
+        return sampler_settings(steps, self.config.members) if steps else None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -122,6 +129,8 @@ class ModelStudy(Study):
             likelihood=likelihood,
             training=candidate.variant.training,
             dropout=candidate.config.dropout,
+            members=candidate.config.members,
+            sampler=candidate.sampler,
             inputs=self.rows.inputs,
             y=self.rows.y,
             row_weights=self.rows.weights,
@@ -271,6 +280,13 @@ class RecipeSearch(ModelStudy):
 
     def network(self, cell: Cell) -> Network:
         return self.predictor(ModelCandidate(cell.variant, cell.architecture)).network
+
+    def cost(self, cell: Cell) -> Cost:
+        if sampler := ModelCandidate(cell.variant, cell.architecture).sampler:
+            return mclmc.cost(
+                self.network(cell), cell.variant.training, sampler, self.spec.train_size
+            )
+        return super().cost(cell)
 
 
 @fit_task.register

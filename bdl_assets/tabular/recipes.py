@@ -25,6 +25,16 @@ _TRAINING: dict[str, Any] = {"batch_size": 128, "activation": "silu", "initialis
 _ROWS = 3000  # of the table for which the steps are given
 _LONG_ROWS, _LONG_INPUTS = 200, 12  # with fewer rows or more inputs, a long recipe is shortened
 
+# Each step of a chain passes all rows. At a budget of 1, a fold's chains pass so many in all, and
+# half as many with so many inputs.
+_SAMPLED_ROWS, _SAMPLED_INPUTS = 3_000_000, 80
+_SAMPLED_FROM = 3  # the least budget
+_FEW_ROWS, _FEWEST_STEPS = 1000, 4000
+SAMPLED: dict[str, Any] = {
+    "head": "gaussian", "emphasis": 0.5, "width": 16, "depth": 5, "members": 40,
+    "steps": 4000, "learning_rate": 0.01,  # of the training from which each chain starts
+}  # fmt: skip
+
 
 @dataclass(frozen=True, kw_only=True)
 class RecipeConfig:
@@ -42,9 +52,12 @@ class RecipeConfig:
     # A long recipe is meant for targets with little noise, which gain from long training and many
     # members even on few rows. The others resist noise by stopping early.
     long: bool = False
+    sampling_steps: int = 0  # if any, the members are draws from chains of so many steps in all
 
     def members_at(self, share: float, budget: float) -> int:
         """How many networks each fold gets once the recipe has this share in a model."""
+        if self.sampling_steps:
+            return self.members
         return 1 + round(share * (7 if self.long else 2) * math.sqrt(max(budget, 1)))
 
     def length_factor(self, rows: int, inputs: int, budget: float) -> float:
@@ -60,7 +73,18 @@ OF_A_GRID = RecipeConfig(head="gaussian", version=VERSION, long=True)  # for a u
 def designs(spec: TableSpec, shape: tuple[int, ...], budget: float) -> tuple[Design, ...]:
     """A design of one cell for each recipe. `shape` is that of the table's inputs."""
     recipes, own = (CLASS_RECIPES, {"head": "classes"}) if spec.classes else (RECIPES, {})
-    return tuple(_design(name, own | keys, spec, shape, budget) for name, keys in recipes.items())
+    sampled = {"sampled": keys} if (keys := _sampled(*shape, budget)) else {}
+    return tuple(
+        _design(name, keys | own, spec, shape, budget) for name, keys in (recipes | sampled).items()
+    )
+
+
+def _sampled(rows: int, inputs: int, budget: float) -> dict[str, Any] | None:
+    """The recipe of a sampled posterior, if the budget pays for chains that are long enough."""
+    steps = round(budget * _SAMPLED_ROWS / max(rows, _FEW_ROWS) / (1 + inputs / _SAMPLED_INPUTS))
+    if budget < _SAMPLED_FROM or steps < _FEWEST_STEPS:
+        return None
+    return SAMPLED | {"sampling_steps": steps}
 
 
 def _design(

@@ -64,10 +64,15 @@ def fit_model(
         )
         for place in places
     ]
-    saved, in_time = ensembles, rows.folding.by == "time"
-    if in_time:  # no fold's networks have seen the latest rows
-        saved = [replace(each, all_rows=True, searched=None) for each in ensembles]
-    calibrating = ensembles if in_time else []
+    # In time, no fold's networks have seen the latest rows. A posterior narrows by itself with more
+    # rows, so its calibration carries over to one of all rows.
+    saved = [
+        replace(each, all_rows=True, searched=None)
+        if rows.folding.by == "time" or each.candidate.sampler
+        else each
+        for each in ensembles
+    ]
+    calibrating = [each for each, kept in zip(ensembles, saved, strict=True) if kept is not each]
     train_ensembles([*calibrating, *saved], runner, advance)
 
     validated = [

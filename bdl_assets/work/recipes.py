@@ -12,6 +12,7 @@ from bdl_assets.core.identity import generator, random_key
 from bdl_assets.evaluation.errors import class_errors
 from bdl_assets.evaluation.quantiles import CRPS_LEVELS, Quantiles, Recalibration, crps
 from bdl_assets.inference import descent, members
+from bdl_assets.inference.mclmc import MCLMCConfig
 from bdl_assets.inference.method import Fit, Problems
 from bdl_assets.inference.settings import Training
 from bdl_assets.nets.architecture import Network
@@ -21,6 +22,7 @@ from bdl_assets.nets.startup import working_clock
 from bdl_assets.work.features import Features
 from bdl_assets.work.fitting import COLLAPSED_BELOW, Fitted, fit_batch
 from bdl_assets.work.heads import ClassHead, Head
+from bdl_assets.work.sampling import sampled_members
 from bdl_assets.work.scoring import Scores, score_batch
 
 VERSION = 2  # part of the id of a recipe's fits: raise it when their weights change
@@ -82,6 +84,7 @@ class RecipeTask:
     row_weights: Array
     folds: list[Fold]
     members: int = 1
+    sampler: MCLMCConfig | None = None  # if the members are its draws
     trained: Array | None = None  # the first members, if they exist: [fold, member, parameter]
 
 
@@ -106,13 +109,24 @@ def _train_fold(task: RecipeTask, fold: Fold, given: Array, engine: Engine) -> t
     weights, predictor = list(given), task.predictor
     if len(weights) == task.members:
         return np.stack(weights), _status(task, fold, weights[0], engine)
-    rows = repeated_by_weight(fold.training, task.row_weights, len(predictor.features), fold.key)
+    # A posterior would take more rows for more evidence, so their number stays.
+    copies = 1 if task.sampler else _MAX_COPIES
+    rows = repeated_by_weight(
+        fold.training, task.row_weights, len(predictor.features), fold.key, copies
+    )
     emphasis = fold.emphasis[predictor.features.source].astype(np.float32)
     x, y = predictor.features(task.inputs, rows), predictor.head.targets(task.y[rows])
     step = max(1, len(rows) // _CHECKED_ROWS)
     error = partial(_training_error, predictor, x[::step].copy(), y[::step], engine)
     x *= emphasis
     likelihood, diverged = task.likelihood, False
+    if task.sampler:
+        problems = Problems(
+            predictor.network, likelihood, task.training, task.sampler, x[None], y[None]
+        )
+        drawn = sampled_members(problems, fold.key, engine)
+        predictor.network.unflatten(drawn)[0][0][:] *= emphasis[:, None]
+        weights, diverged = list(drawn), not all(error(each) <= _DIVERGED_ABOVE for each in drawn)
     while len(weights) < task.members:
         keys = np.array([random_key(fold.key, len(weights))], np.uint64)
         limit = (
@@ -139,11 +153,13 @@ def _status(task: RecipeTask, fold: Fold, weights: Array, engine: Engine) -> str
     return "collapsed" if spread < COLLAPSED_BELOW else "ok"
 
 
-def repeated_by_weight(rows: Array, row_weights: Array, features: int, key: int) -> Array:
+def repeated_by_weight(
+    rows: Array, row_weights: Array, features: int, key: int, copies: int = _MAX_COPIES
+) -> Array:
     """These rows, each about as often as its weight asks, by systematic resampling."""
     if not np.ptp(weights := row_weights[rows]):
         return rows
-    total = np.clip(MAX_VALUES // features, len(rows), _MAX_COPIES * len(rows))
+    total = np.clip(MAX_VALUES // features, len(rows), copies * len(rows))
     ends = weights.cumsum() * total / weights.sum() + generator("resampling", key).random()
     return np.repeat(rows, np.diff(ends.astype(int), prepend=0))
 
@@ -217,10 +233,10 @@ def _class_scores(
     task: RecipeTask, splits: dict[str, Array], weights: Array, engine: Engine
 ) -> Iterator[tuple[tuple[str, str], float]]:
     for split, rows in splits.items():
-        [logits] = task.predictor.outputs(
-            weights, task.predictor.features(task.inputs, rows), engine
+        logits = task.predictor.outputs(weights, task.predictor.features(task.inputs, rows), engine)
+        errors = class_errors(
+            softmax(logits, axis=-1).mean(axis=0), task.y[rows], task.row_weights[rows]
         )
-        errors = class_errors(softmax(logits, axis=1), task.y[rows], task.row_weights[rows])
         yield (split, "nll"), errors["log_loss"]
         yield (split, "error_rate"), errors["error_rate"]
 

@@ -19,6 +19,7 @@ from bdl_assets.store.registration import register
 from bdl_assets.tables.options import Reading, Roles
 from bdl_assets.tables.table import prepare, read_table
 from bdl_assets.tabular.design import data_block, search_study
+from bdl_assets.tabular.recipes import designs
 from bdl_assets.tabular.search import train_candidates
 from bdl_assets.tabular.stages import MODEL_STAGE
 
@@ -126,3 +127,13 @@ def test_the_model_stage_makes_a_model_of_the_scored_candidates(tmp_path):
         assert results.query("FROM predictions WHERE study = $study")["chose"].mean() == 0.5
         assert b"PNG" in draw_figure(results, study.kind.figures(study)[-1])[0].read_bytes()[:8]
     assert overview.results["Model"].endswith("0 networks of width 4 and depth 1")
+
+
+def test_a_sampled_posterior_joins_the_recipes_when_the_budget_pays_for_it():
+    def steps(rows, budget):
+        spec = search_study(TABLE, "rows.csv").spec
+        variants = [design.variants[0] for design in designs(spec, (rows, 5), budget)]
+        return sum(variant.config.sampling_steps for variant in variants)
+
+    assert steps(1000, 1) == steps(1000, 2.9) == steps(100_000, 10) == 0
+    assert steps(1000, 10) == pytest.approx(2 * steps(2000, 10), abs=1) == steps(50, 10)

@@ -13,9 +13,9 @@ from importlib import import_module
 from importlib.metadata import version
 
 import numpy as np
-from arviz_stats.base import array_stats
 from threadpoolctl import threadpool_limits
 
+from bdl_assets.inference.convergence import diagnose
 from benchmarks.method_peers.problem import Answer, Problem
 from benchmarks.tables import Target, print_table, print_targets
 from benchmarks.timing import pin_to_one_core
@@ -42,7 +42,7 @@ def timed(call: Callable[[], Answer]) -> tuple[Answer, float]:
 
 
 def ess(answer: Answer) -> float:
-    return float(np.median(array_stats.ess(answer.chains, chain_axis=0, draw_axis=1)))
+    return float(np.median(diagnose(answer.trace)["ess"]))
 
 
 def compare(method: str, package: str, name: str) -> tuple[tuple, list[Target]]:

@@ -3,16 +3,18 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 
 from bdl_assets.core.arrays import Array
 from bdl_assets.data.spec import Replicate
 from bdl_assets.data.synthetic import SyntheticSpec
-from bdl_assets.inference import METHODS, members
+from bdl_assets.inference import METHODS, chains, members
 from bdl_assets.inference.method import Fit, Problems
 from bdl_assets.inference.posterior import prior_variance
 from bdl_assets.inference.settings import Training
+from bdl_assets.nets.architecture import Network
 from bdl_assets.nets.fused import FusedEngine
 from bdl_assets.work.scaling import Scaling, stack
 
@@ -29,42 +31,57 @@ class Answer:
 
     mean: Array
     std: Array
-    chains: Array | None = None  # [chain, sample, point]
+    trace: Array | None = None  # [point, chain, sample]
 
 
 class Problem:
-    def __init__(self, method: str, **settings: int) -> None:
+    def __init__(self, method: str, network: Network = NETWORK, **settings: int) -> None:
         datasets = [Replicate(SPEC, 0, 0).draw()]
         train = stack(datasets, "train")
         scaling = Scaling.of(train, LIKELIHOOD)
         self.x, self.y = scaling.inputs(train.x)[0], scaling.targets(train.y)[0]
         self.test = scaling.inputs(stack(datasets, "test").x)[0]
+        self.network = network
         self._method, self.config = METHODS[method], METHODS[method].Config(**settings)
         self.problems = Problems(
-            NETWORK, LIKELIHOOD, TRAINING, self.config, self.x[None], self.y[None]
+            network, LIKELIHOOD, TRAINING, self.config, self.x[None], self.y[None]
         )
 
     def fit(self) -> Fit:
         return self._method.fit(self.problems, KEYS, ENGINE)
 
     def ours(self, draws: int) -> Answer:
-        fit = self.fit()
+        fit, trace = self._traced_fit()
         [values] = self._method.predict(fit, self.test[None], draws, ENGINE).draws
-        chains = None if fit.trace is None else fit.trace[0]
-        return Answer(values.mean(axis=0), values.std(axis=0), chains)
+        return Answer(values.mean(axis=0), values.std(axis=0), trace)
+
+    def sample(self) -> Callable[[], Array]:
+        _, trace = self._traced_fit()
+        return lambda: trace
+
+    def _traced_fit(self) -> tuple[Fit, Array | None]:
+        """A fit stores only part of its trace, so the whole is taken as it is judged."""
+        with patch.object(chains, "diagnose", wraps=chains.diagnose) as diagnose:
+            fit = self.fit()
+        return fit, diagnose.call_args.args[0] if diagnose.called else None
+
+    def trace(self, samples: Array) -> Array:
+        """From [chain, sample, parameter] to the predictions at the rows that ours are traced at."""
+        x = np.repeat(chains.traced_rows(self.x[None]), len(samples), axis=0)
+        return np.moveaxis(members.outputs(self.network, samples, x, ENGINE)[..., 0], -1, 0)
 
     def start(self, count: int) -> Array:
         return members.train(self.problems, KEYS, ENGINE, count)[0]
 
-    def answer(self, weights: Array, chains: Array | None = None) -> Answer:
+    def answer(self, weights: Array, trace: Array | None = None) -> Answer:
         """From draws, [draw, parameter]. Our engine predicts, which only helps a peer."""
-        values = members.outputs(NETWORK, weights[None], self.test[None], ENGINE)[0, ..., 0]
-        return Answer(values.mean(axis=0), values.std(axis=0), chains)
+        values = members.outputs(self.network, weights[None], self.test[None], ENGINE)[0, ..., 0]
+        return Answer(values.mean(axis=0), values.std(axis=0), trace)
 
 
-def forward(weights: Any, x: Any, relu: Callable[[Any], Any]) -> Any:
+def forward(weights: Any, x: Any, relu: Callable[[Any], Any], network: Network = NETWORK) -> Any:
     """[..., parameter], [row, input] -> [..., row], in torch or JAX."""
-    *hidden, (last, last_bias) = NETWORK.unflatten(weights)
+    *hidden, (last, last_bias) = network.unflatten(weights)
     for matrix, bias in hidden:
         x = relu(x @ matrix + bias[..., None, :])
     return (x @ last)[..., 0] + last_bias

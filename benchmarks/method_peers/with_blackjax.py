@@ -1,0 +1,61 @@
+"""BlackJAX's MCLMC on our model, with the weights in units of their prior.
+
+The noise is integrated out. Each chain tunes itself, as BlackJAX does it, to our energy error.
+"""
+
+from collections.abc import Callable
+
+import blackjax
+import jax
+import numpy as np
+
+from bdl_assets.core.arrays import Array
+from bdl_assets.inference.posterior import NOISE_RATE, NOISE_SHAPE, prior_variance
+from benchmarks.method_peers.problem import Problem, forward
+
+
+def mclmc(problem: Problem) -> Callable[[], Callable[[], Array]]:
+    config, network = problem.config, problem.network
+    prior_std = np.sqrt(prior_variance(network, 1.0))
+
+    def log_density(z: jax.Array) -> jax.Array:
+        errors = forward(z * prior_std, problem.x, jax.nn.relu, network) - problem.y
+        misfit = jax.numpy.log(NOISE_RATE + errors @ errors / 2)
+        return -(NOISE_SHAPE + len(problem.y) / 2) * misfit - z @ z / 2
+
+    @jax.jit
+    def chain(key: jax.Array, start: jax.Array) -> jax.Array:
+        first, tuning, sampling = jax.random.split(key, 3)
+        state, tuned, _ = blackjax.mclmc_find_L_and_step_size(
+            blackjax.mcmc.mclmc.build_kernel(),
+            config.warmup * config.thinning,
+            blackjax.mcmc.mclmc.init(start, log_density, first),
+            tuning,
+            log_density,
+            frac_tune1=0.5,
+            frac_tune2=0.5,
+            frac_tune3=0,  # its estimate of L from so short a run is worse than ours, below
+            desired_energy_var=config.energy_variance,
+            diagonal_preconditioning=False,  # the prior's scale is better here
+        )
+        sampler = blackjax.mclmc(log_density, 1.5 * len(start) ** 0.5, tuned.step_size)
+
+        def sample(state, key):
+            keys = jax.random.split(key, config.thinning)
+            state, _ = jax.lax.scan(
+                lambda state, key: (sampler.step(key, state)[0], None), state, keys
+            )
+            return state, state.position * prior_std
+
+        return jax.lax.scan(sample, state, jax.random.split(sampling, config.samples))[1]
+
+    starts = [
+        (jax.random.key(i), w / prior_std) for i, w in enumerate(problem.start(config.chains))
+    ]
+    compiled = chain.lower(*starts[0]).compile()
+
+    def run() -> Callable[[], Array]:
+        samples = np.stack([compiled(*start) for start in starts])
+        return lambda: problem.trace(samples)
+
+    return run

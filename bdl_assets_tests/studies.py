@@ -26,6 +26,8 @@ BRIEF = {
     "laplace": {},
     "sgld": {"draws": 4, "samples": 10, "warmup": 8, "thinning": 2},
     "hmc": {"draws": 4, "samples": 10, "warmup": 8, "leapfrog_steps": 3},
+    "mclmc": {"draws": 4, "samples": 10, "warmup": 8, "thinning": 3, "max_samples": 0},
+    "swag": {"snapshots": 4, "thinning": 4, "rank": 3},
 }
 """Settings under which every method is quick, and none is good."""
 TABLE = """name = "table"\nreplicates = 1

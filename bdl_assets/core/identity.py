@@ -1,5 +1,6 @@
 """Content ids, which hash a stored thing's inputs, and random numbers from explicit keys."""
 
+import copy
 import dataclasses
 import hashlib
 import json
@@ -39,6 +40,15 @@ class Streams:
 
     def __init__(self, purpose: str, keys: Array) -> None:
         self._generators = [generator(purpose, int(key)) for key in keys]
+
+    def take(self, fits: Array) -> "Streams":
+        """The generators of some of the fits. Drawing from them advances these too."""
+        some = copy.copy(self)
+        some._generators = [self._generators[fit] for fit in fits]
+        return some
+
+    def __len__(self) -> int:
+        return len(self._generators)
 
     def normal(self, *shape: int) -> Array:
         values = np.empty((len(self._generators), *shape), np.float32)

@@ -6,7 +6,7 @@ import numpy as np
 
 from bdl_assets.core.arrays import Array
 
-OOD_REACH = 1.1  # out-of-distribution inputs have 1 < |x| ≤ this
+OOD_REACH = 0.1  # by default, out-of-distribution inputs lie up to this far beyond [−1, 1]
 SCORED_SPLITS = ("validation", "test", "ood")
 
 

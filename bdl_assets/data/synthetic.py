@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from numpy.random import Generator
 
 from bdl_assets.core.arrays import Array
-from bdl_assets.core.identity import generator
+from bdl_assets.core.identity import generator, random_key
 from bdl_assets.data.dataset import OOD_REACH, Dataset, Split
 from bdl_assets.data.noise import NOISES, noise_std
 from bdl_assets.data.signals import OF_ANY_DIMENSION, Signal, named_signal, polynomial, waves
@@ -25,13 +25,22 @@ class SyntheticSpec(DataSpec):
     custom: Signal | None = field(default=None, compare=False)
     fingerprint: str | None = None
     dimensions: int = 1  # of waves or a ridge
+    fresh_signal: bool = False  # whether each replicate draws its own polynomial, waves or ridge
+    # Out-of-distribution points lie up to `ood_reach` beyond the box, or in a gap of that width
+    # about the middle of the first input, which the other splits leave empty.
+    ood: Literal["beyond", "gap"] = "beyond"
+    ood_reach: float = OOD_REACH
+    # Whether its study has the same data on one fixed function too, which keeps the plain label.
+    has_fixed_twin: bool = field(default=False, compare=False)
 
     box: ClassVar[tuple[float, float]] = (-1.0, 1.0)
 
     def inputs(self, seed: int) -> int:
         return self.truth(seed).inputs
 
-    def truth(self, seed: int) -> Signal:
+    def truth(self, seed: int, replicate: int = 0) -> Signal:
+        if self.fresh_signal:
+            seed = random_key("signal", seed, replicate)
         if self.order is not None:
             return polynomial(self.order, seed)
         if self.signal in OF_ANY_DIMENSION:
@@ -39,12 +48,14 @@ class SyntheticSpec(DataSpec):
         return self.custom or named_signal(self.signal)
 
     def draw(self, number: int, seed: int) -> Dataset:
-        signal, noise = self.truth(seed), NOISES[self.noise]
+        signal, noise = self.truth(seed, number), NOISES[self.noise]
         # Centring and sizes stay out of the key, so that specs that differ in them are paired.
         key = (self.signal, self.order, self.noise, self.snr_db, number, seed)
         dataset = {}
         for split, size in self.sizes.items():
-            x = _inputs(generator("x", split, *key), size, signal.inputs, outside=split == "ood")
+            x = self._inputs(
+                generator("x", split, *key), size, signal.inputs, outside=split == "ood"
+            )
             errors = noise.draw(generator("noise", split, *key), x)
             if self.centre_noise:
                 errors = errors - noise.mean
@@ -62,6 +73,10 @@ class SyntheticSpec(DataSpec):
         parts = [signal, self.noise, f"{snr}db"]
         if not self.centre_noise:
             parts.append("uncentred")
+        if self.has_fixed_twin:
+            parts.append("fresh")
+        if (self.ood, self.ood_reach) != ("beyond", OOD_REACH):
+            parts.append(f"{self.ood}{self.ood_reach!r}")
         parts += [
             f"{split}{size}"
             for split, size in self.sizes.items()
@@ -76,12 +91,17 @@ class SyntheticSpec(DataSpec):
             "noise": self.noise,
             "snr_db": self.snr_db,
             "centred": self.centre_noise,
+            "fresh_signal": self.fresh_signal,
+            "ood": self.ood,
+            "ood_reach": self.ood_reach,
         }
 
-
-def _inputs(rng: Generator, size: int, inputs: int, outside: bool) -> Array:
-    x = rng.uniform(-1, 1, (size, inputs))
-    if outside:  # one coordinate of each point leaves the box
-        rows, axis = np.arange(size), rng.integers(inputs, size=size)
-        x[rows, axis] = np.copysign(OOD_REACH - rng.uniform(0, OOD_REACH - 1, size), x[rows, axis])
-    return x
+    def _inputs(self, rng: Generator, size: int, inputs: int, outside: bool) -> Array:
+        x = rng.uniform(-1, 1, (size, inputs))
+        if self.ood == "gap":
+            edge, first = self.ood_reach / 2, x[:, 0]
+            x[:, 0] = edge * first if outside else np.copysign(edge, first) + (1 - edge) * first
+        elif outside:  # one coordinate of each point leaves the box
+            rows, axis, end = np.arange(size), rng.integers(inputs, size=size), 1 + self.ood_reach
+            x[rows, axis] = np.copysign(end - rng.uniform(0, end - 1, size), x[rows, axis])
+        return x

@@ -75,6 +75,6 @@ def _doubtful_fits(reader: Reader) -> Iterator[str]:
     if unconverged := [row for row in reader.rows(FIT_COUNTS) if row["unconverged"]]:
         fits = count(sum(row["unconverged"] for row in unconverged), "fit")
         methods = listed(row["method"] for row in unconverged)
-        yield f"Chains did not converge in {fits} of {methods}."
+        yield f"Chains did not converge in {fits} of {methods}, whose verdicts stay inconclusive."
     if reader.rows(GAPS):
         yield "The study is incomplete."

@@ -12,7 +12,7 @@ from bdl_assets.experiments.study import ExperimentStudy
 from bdl_assets.pipeline.stage import Stage
 from bdl_assets.pipeline.stages import metrics_stage
 from bdl_assets.reporting.answer import Answer
-from bdl_assets.reporting.figure import FigureSpec
+from bdl_assets.reporting.figure import CHAINS, FigureSpec
 from bdl_assets.reporting.finding import Paragraph
 from bdl_assets.reporting.reader import Reader
 from bdl_assets.reporting.sections import (
@@ -28,7 +28,8 @@ from bdl_assets.study.loader import StudyFile
 # An experiment pairs its datasets by replicate, so one open verdict makes them all grow.
 _OPEN_DATASETS = """
 SELECT DISTINCT dataset FROM datasets WHERE study = $study AND EXISTS (
-    FROM findings WHERE study = $study AND verdict IN ('exploratory', 'inconclusive')
+    FROM findings WHERE study = $study
+        AND (verdict = 'exploratory' OR verdict = 'inconclusive' AND reason IS NULL)
 )
 """
 
@@ -62,7 +63,8 @@ class Experiments:
         ]
 
     def figures(self, study: ExperimentStudy) -> list[FigureSpec]:
-        return figures_of({experiment.kind for experiment in study.designs})
+        kinds = {experiment.kind for experiment in study.designs}
+        return figures_of(kinds) + [CHAINS] * study.has_chains
 
     def answer(self, reader: Reader) -> Answer:
         return experiments_answer(reader)

@@ -18,7 +18,6 @@ from bdl_assets.pipeline.batches import (
 from bdl_assets.pipeline.datasets import Points, dataset_of
 from bdl_assets.pipeline.effort import training_seconds
 from bdl_assets.pipeline.partitions import Partition, networks_partition
-from bdl_assets.stats.convergence import judge_chains
 from bdl_assets.store.activity import training_lock
 from bdl_assets.store.fits import stored_fits, write_fits
 from bdl_assets.store.layout import Layout
@@ -95,10 +94,7 @@ def fit_architectures(
 
 
 def _store(batch: list[Cell], fitted: Fitted, layout: Layout) -> None:
-    fit, first = fitted.fit, batch[0]
-    if fit.trace is not None:  # judged here, since workers may lack arviz-stats
-        fit.diagnostics.update(judge_chains(fit.trace, fit.diagnostics.get("divergences", 0)))
-    fit_ids = [cell.fit_id for cell in batch]
+    first, fit_ids = batch[0], [cell.fit_id for cell in batch]
     write_fits(layout, first.variant.method, first.architecture.key, fit_ids, fitted)
 
 

@@ -114,15 +114,19 @@ def score_ensembles(
 @singledispatch
 def score_task(study: Study, cells: list[Cell], fit: Fit, sizes: Sizes, points: Points) -> object:
     """A task for `score_batch`. A study that registers a `fit_task` registers this too."""
-    specs = [
-        cell.replicate.spec for cell in cells if isinstance(cell.replicate.spec, SyntheticSpec)
+    polynomials = [
+        spec.truth(study.seed, cell.replicate.number).function(NODES[:, None])
+        for cell in cells
+        if isinstance(spec := cell.replicate.spec, SyntheticSpec) and spec.order is not None
     ]
-    polynomials = None
-    if specs and specs[0].order is not None:
-        truth = {spec: spec.truth(study.seed).function(NODES[:, None]) for spec in set(specs)}
-        polynomials = np.stack([truth[spec] for spec in specs])
     datasets = [points(cell.replicate) for cell in cells]
-    return ScoreTask(cells[0].variant.method, fit, datasets, sizes, polynomials)
+    return ScoreTask(
+        cells[0].variant.method,
+        fit,
+        datasets,
+        sizes,
+        np.stack(polynomials) if polynomials else None,
+    )
 
 
 def any_scored(study: Study, layout: Layout) -> bool:

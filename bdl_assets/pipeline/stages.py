@@ -13,6 +13,7 @@ import pandas as pd
 from bdl_assets.pipeline.checks import check_scores, score_checks_of
 from bdl_assets.pipeline.results import Results
 from bdl_assets.pipeline.stage import Link, Markdown, Stage, StageContext, StageResult
+from bdl_assets.pipeline.traces import store_traces
 from bdl_assets.reporting.figure import FigureSpec
 from bdl_assets.store.failures import clear_failure
 from bdl_assets.store.files import write_atomically
@@ -76,6 +77,7 @@ def _metrics(
     derive: Sequence[Callable[[StageContext[Any], Results], None]], context: StageContext[Study]
 ) -> StageResult:
     with context.results() as results:
+        store_traces(results)
         for add_rows in derive:
             add_rows(context, results)
         [counts] = results.reader.rows(_COUNTS)

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from bdl_assets.core.formatting import count, listed
-from bdl_assets.inference import METHODS
 from bdl_assets.reporting.finding import Paragraph
 from bdl_assets.reporting.reader import FIT_COUNTS, GAPS, Reader
 from bdl_assets.reporting.wording import span
@@ -12,18 +11,24 @@ _REPLICATES = "SELECT count(*) AS n FROM datasets WHERE study = $study GROUP BY 
 
 
 def unconverged_chains(reader: Reader) -> Iterator[Paragraph]:
-    rows = [row for row in reader.rows(FIT_COUNTS) if row["unconverged"]]
-    if not rows:
-        return
-    counts = [f"{r['unconverged']:,} of {count(r['fits'], 'fit')} of {r['method']}" for r in rows]
-    sentences = [
-        f"The chains did not converge in {listed(counts)}. These are scored and included, but"
-        " their draws are not shown to come from the posterior."
-    ]
-    if any(METHODS[row["method"]].CAPABILITIES.reference for row in rows):
-        sentences.append("A comparison with an unconverged HMC is only a guide.")
-    sentences.append("The table diagnostics says how far each is off.")
-    yield Paragraph("Unconverged chains", " ".join(sentences))
+    def counted(key: str) -> list[str]:
+        rows = [row for row in reader.rows(FIT_COUNTS) if row[key]]
+        return [f"{row[key]:,} of {count(row['fits'], 'fit')} of {row['method']}" for row in rows]
+
+    sentences = []
+    if inside := counted("unconverged"):
+        sentences.append(f"The chains did not converge in {listed(inside)}.")
+    if outside := counted("unconverged_ood_only"):
+        sentences.append(
+            f"In {listed(outside)}, they converged in the training range but not out of it."
+        )
+    if sentences:
+        sentences.append(
+            "Their draws are not shown to come from the posterior, so whatever rests on them is"
+            " inconclusive. The table diagnostics says how far each is off. For hmc and mclmc,"
+            " max_samples lets chains run longer, and converge_ood waits for both ranges."
+        )
+        yield Paragraph("Unconverged chains", " ".join(sentences))
 
 
 def caveats(reader: Reader) -> Iterator[Paragraph]:

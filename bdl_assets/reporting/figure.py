@@ -24,6 +24,20 @@ class FigureSpec:
     version: int = 1  # raise it when the drawing changes
 
 
+CHAINS = FigureSpec(
+    name="chains",
+    title="The worst chains",
+    description=(
+        "Each sampler's fit with the largest R-hat, at the point where that is largest, with a"
+        " colour for each chain. Chains that have converged overlap (left), and each holds an even"
+        " share of all ranks (right). Long chains are thinned here, but not for the diagnostics."
+        " ESS is the lesser of the bulk and tail effective sample sizes."
+    ),
+    module="bdl_assets.reporting.chains",
+)
+"""It applies to a study of any kind that has Markov chains."""
+
+
 def literal(value: object) -> str:
     """A value as SQL, quoted by DuckDB itself."""
     return str(duckdb.ConstantExpression(value))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any, Self
 
@@ -42,6 +42,16 @@ class Finding:
     method: str | None = None
     variant: str | None = None
     width: int | None = None
+    reason: str | None = None  # why it has no verdict, where more replicates would give none
+
+    def left_open(self, reason: str, verdict: Verdict = Verdict.INCONCLUSIVE) -> Self:
+        """`reason` is a sentence, which the statement gains too."""
+        estimate, statement = replace(self.estimate, verdict=verdict), f"{self.statement} {reason}"
+        return replace(self, estimate=estimate, statement=statement, reason=self.reason or reason)
+
+    def unless_unconverged(self, unconverged: bool, *, ood: bool = False) -> Self:
+        reason = f"It is inconclusive, as {unconverged_reason(ood=ood)}."
+        return self.left_open(reason) if unconverged else self
 
     @property
     def effect_in_words(self) -> str:
@@ -77,6 +87,7 @@ class Finding:
             "width": self.width,
             "statement": self.statement,
             "unit": self.unit and self.unit.value,
+            "reason": self.reason,
         }
 
     @classmethod
@@ -93,7 +104,14 @@ class Finding:
         )
         scope = {key: row[key] for key in ("dataset", "method", "variant", "width")}
         unit = Unit(row["unit"]) if row.get("unit") else None  # the first release stored none
-        return cls(row["finding"], row["statement"] or "", estimate, unit, **scope)
+        return cls(
+            row["finding"],
+            row["statement"] or "",
+            estimate,
+            unit,
+            **scope,
+            reason=row.get("reason"),
+        )
 
 
 @dataclass(frozen=True)
@@ -107,6 +125,10 @@ class Paragraph:
 
     def __str__(self) -> str:
         return f"{self.heading} {self.text}"
+
+
+def unconverged_reason(*, ood: bool = False) -> str:
+    return "the chains of some of its fits did not converge" + " out of distribution" * ood
 
 
 def findings_frame(findings: Iterable[Finding]) -> pd.DataFrame:

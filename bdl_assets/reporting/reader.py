@@ -15,11 +15,18 @@ SELECT *,
     (SELECT count(DISTINCT (method, variant)) FROM settings WHERE study = $study) AS models
 FROM studies WHERE study = $study
 """
+# A diverged fit counts as the constant predictor, whatever its chains did.
+UNCONVERGED = """
+    coalesce(NOT converged AND status != 'diverged', false) AS unconverged,
+    converged IS NOT NULL AND status != 'diverged'
+        AND NOT (converged AND coalesce(converged_ood, false)) AS unconverged_ood
+"""
 FIT_COUNTS = """
 SELECT method, count(*) AS fits,
     count(*) FILTER (status = 'collapsed') AS collapsed,
     count(*) FILTER (status = 'diverged') AS diverged,
-    count(*) FILTER (NOT converged AND status != 'diverged') AS unconverged
+    count(*) FILTER (NOT converged AND status != 'diverged') AS unconverged,
+    count(*) FILTER (converged AND NOT converged_ood) AS unconverged_ood_only
 FROM fits WHERE study = $study GROUP BY method ORDER BY method
 """
 GAPS = """

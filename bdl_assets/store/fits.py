@@ -70,11 +70,12 @@ def stored_fits(layout: Layout, method: str, architecture: str) -> dict[str, Sto
 
 
 def read_arrays(fits: Sequence[StoredFit]) -> dict[str, Array]:
-    """The method's arrays, stacked in the order given."""
+    """The method's arrays, stacked in the order given. An older fit may lack one, as `trace`."""
     shards = {
         path: safetensors.numpy.load(read_shard(path)) for path in {fit.shard for fit in fits}
     }
     return {
         name: np.stack([shards[fit.shard][name][fit.position] for fit in fits])
         for name in shards[fits[0].shard]
+        if all(name in arrays for arrays in shards.values())
     }

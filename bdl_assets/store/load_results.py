@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bdl_assets.core.identity import content_id
+from bdl_assets.inference.convergence import MAX_R_HAT, MIN_ESS_PER_CHAIN
 from bdl_assets.store.fits import FIT_SCHEMA
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.manifest import Manifest
@@ -17,6 +18,7 @@ from bdl_assets.store.scores import SCORE_SCHEMA
 from bdl_assets.store.shards import list_tables, read_table
 
 _CELLS_AT_ONCE = 6_000  # fits × ensemble sizes; this bounds the memory, whatever the study's size
+_CONVERGED = {"max_r_hat": MAX_R_HAT, "min_ess": MIN_ESS_PER_CHAIN}
 
 
 def results_inputs(layout: Layout, manifest: Manifest) -> object:
@@ -39,7 +41,7 @@ def load_results(connection: duckdb.DuckDBPyConnection, layout: Layout, manifest
         connection.register("cells", planned)
         connection.register("fit_rows", _fit_rows(layout, method, architectures))
         connection.register("score_rows", _score_rows(layout, method, architectures, planned))
-        connection.execute(sql("stored"), study)
+        connection.execute(sql("stored"), study | _CONVERGED)
         connection.execute(sql("fits"))
         connection.execute(sql("scored"), sized)
         connection.execute(sql("scores"))

@@ -48,6 +48,7 @@ def derived_tables() -> list[str]:
         "figures",
         "figure_fits",
         "findings",
+        "traces",
         *sorted(table_names() - set(_names(sql("schema")))),
     ]
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from bdl_assets.core.errors import InputError
+from bdl_assets.core.formatting import listed
 from bdl_assets.core.identity import digest
 from bdl_assets.data import digits
 from bdl_assets.data.custom import import_signal
@@ -25,9 +26,12 @@ _ONLY_FOR = {
     "orders": ("polynomial",),
     "dimensions": OF_ANY_DIMENSION,
     "random_labels": ("digits",),
+    "fresh_signal": ("polynomial", *OF_ANY_DIMENSION),
 }
 _REQUIRED = {"polynomial": _POLYNOMIAL_LISTS, "table": ("file", "target")}
-_PROBES = np.linspace(-OOD_REACH, OOD_REACH, 4097)[:, None]
+_PROBES = np.linspace(-1 - OOD_REACH, 1 + OOD_REACH, 4097)[:, None]
+_REACHES = {"beyond": OOD_REACH, "gap": 0.5}
+_MAX_GAP = 1.9
 
 
 def data_specs(
@@ -52,6 +56,7 @@ def data_specs(
             yield from _digits(block, where)
             continue
         fixed = block.model_dump(exclude={*SWEPT_KEYS, *TABLE_KEYS})
+        fixed["ood_reach"] = block.ood_reach or _REACHES[block.ood]
         if ":" in block.signal:
             try:
                 fixed |= _custom_signal(block.signal, folder)
@@ -90,12 +95,18 @@ def check_keys(block: Any, where: str) -> None:
             raise InputError(f"{where}.{key} is required for a {block.signal}.")
     for key, signals in _ONLY_FOR.items():
         if key in written and block.signal not in signals:
-            allowed = "a polynomial" if key == "orders" else " and ".join(signals)
+            allowed = listed("a polynomial" if each == "polynomial" else each for each in signals)
             raise InputError(
                 f"{where}.{key} = {getattr(block, key)} is allowed only for {allowed}."
             )
-    if block.signal == "digits" and (noisy := written & {"noises", "snr_db", "centre_noise"}):
-        raise InputError(f"{where}.{min(noisy)} is not allowed for digits.")
+    synthetic = written & {"noises", "snr_db", "centre_noise", "ood", "ood_reach"}
+    if block.signal == "digits" and synthetic:
+        raise InputError(f"{where}.{min(synthetic)} is not allowed for digits.")
+    if block.ood == "gap" and (block.ood_reach or 0) > _MAX_GAP:
+        raise InputError(
+            f"{where}.ood_reach = {block.ood_reach} is the width of a gap in [-1, 1], so it can be"
+            f" at most {_MAX_GAP}."
+        )
 
 
 def _custom_signal(name: str, folder: Path) -> dict[str, Any]:

@@ -31,6 +31,16 @@ class Variant:
         return METHODS[self.method].CAPABILITIES
 
     @property
+    def temperature(self) -> float | None:
+        """That of its Markov chains, if it has any."""
+        return self.capabilities.temperature(self.config)
+
+    @property
+    def is_reference(self) -> bool:
+        """Whether it samples the posterior itself, exactly."""
+        return self.capabilities.reference and self.temperature == 1
+
+    @property
     def deterministic(self) -> bool:
         """Whether it is one ordinary network, whose draws are all alike."""
         return self.capabilities.deterministic(self.config)

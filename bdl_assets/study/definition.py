@@ -109,6 +109,10 @@ class Study(ABC):
         return tuple(dict.fromkeys(variant.method for variant in self.variants))
 
     @property
+    def has_chains(self) -> bool:
+        return any(variant.temperature is not None for variant in self.variants)
+
+    @property
     def architectures(self) -> list[Architecture]:
         return sorted({each for design in self.designs for each in design.architectures})
 

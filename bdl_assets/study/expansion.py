@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any, NamedTuple
 
 from bdl_assets.core.errors import InputError
+from bdl_assets.data.spec import DataSpec
+from bdl_assets.data.synthetic import SyntheticSpec
 from bdl_assets.inference import DEFAULT_METHOD, METHODS
 from bdl_assets.inference.settings import Training
 from bdl_assets.study.blocks import SWEPT_KEYS, data_specs
@@ -53,7 +55,7 @@ def single_grid(file: StudyFile) -> dict[str, Any]:
 
 def expand(file: StudyFile, block: DesignBlock) -> Design:
     specs = set(data_specs(block.checked.data, block.where, file.folder, file.table))
-    data = tuple(sorted(specs, key=lambda spec: spec.label))
+    data = tuple(sorted((_told_apart(spec, specs) for spec in specs), key=lambda spec: spec.label))
     defaults = {}
     if data[0].classes and "noise_model" not in block.written.get("training", {}):
         defaults["noise_model"] = "categorical"
@@ -64,6 +66,13 @@ def expand(file: StudyFile, block: DesignBlock) -> Design:
     )
     grid = block.checked.grid
     return Design(data, _ascending(grid.widths), _ascending(grid.depths), tuple(variants))
+
+
+def _told_apart(spec: DataSpec, others: set[DataSpec]) -> DataSpec:
+    """`fresh_signal` shows in a label only where it must, so turning it on keeps partition keys."""
+    if isinstance(spec, SyntheticSpec) and spec.fresh_signal:
+        return replace(spec, has_fixed_twin=replace(spec, fresh_signal=False) in others)
+    return spec
 
 
 def check_size(file: StudyFile, blocks: Sequence[DesignBlock], ensemble_sizes: int) -> None:

@@ -1,5 +1,7 @@
 """What a method cannot do on any machine is refused with the study file."""
 
+from itertools import pairwise
+
 from bdl_assets.core.errors import InputError
 from bdl_assets.core.formatting import listed
 from bdl_assets.data.spec import Replicate
@@ -15,6 +17,16 @@ def check_study(study: Study, sizes_key: str = "grid.ensemble_sizes") -> None:
         _check_capabilities(study, design)
         _check_costs(study, design, sizes_key)
     _check_max_replicates(study)
+    _check_labels(study)
+
+
+def _check_labels(study: Study) -> None:
+    for spec, following in pairwise(study.data):
+        if spec.label == following.label:
+            raise InputError(
+                f"{study.source}: two experiments have the data {spec.label}, one of them with"
+                " fresh_signal and one without. Set it alike in both."
+            )
 
 
 def _check_capabilities(study: Study, design: Design) -> None:

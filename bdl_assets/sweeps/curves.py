@@ -21,7 +21,7 @@ from bdl_assets.sweeps.study import Sweep
 from bdl_assets.work.predicting import calibrated_ensembles
 
 _VERSION = 2
-_X = np.linspace(-OOD_REACH, OOD_REACH, 221)
+_X = np.linspace(-1 - OOD_REACH, 1 + OOD_REACH, 221)
 
 _ARCHITECTURE = ["dataset", "method", "variant", "width", "depth"]
 _SCORED = """

@@ -8,7 +8,7 @@ from typing import Any
 from bdl_assets.pipeline.stage import Stage
 from bdl_assets.reporting.answer import Answer
 from bdl_assets.reporting.explorer import explorer_section
-from bdl_assets.reporting.figure import FigureSpec
+from bdl_assets.reporting.figure import CHAINS, FigureSpec
 from bdl_assets.reporting.finding import Paragraph
 from bdl_assets.reporting.reader import Reader
 from bdl_assets.reporting.sections import (
@@ -74,7 +74,7 @@ class SweepKind:
         return sweep_stages(study)
 
     def figures(self, study: Sweep) -> list[FigureSpec]:
-        return figures_for(study)
+        return figures_for(study) + [CHAINS] * study.has_chains
 
     def answer(self, reader: Reader) -> Answer:
         return answer.answer(reader)

@@ -43,7 +43,7 @@ class Sweep(Study):
         references = [
             other
             for other in self.variants
-            if other.capabilities.reference and other.training == variant.training
+            if other.is_reference and other.training == variant.training
         ]
         same_prior = [other for other in references if _prior_scale(other) == _prior_scale(variant)]
         return next(iter(same_prior or references), None)

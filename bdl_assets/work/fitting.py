@@ -66,6 +66,7 @@ def _fit_by_method(task: FitTask, engine: Engine) -> Fitted:
         x=scaling.inputs(train.x),
         y=scaling.targets(train.y),
         box=scaling.box(*task.box),
+        ood_x=scaling.inputs(stack(task.datasets, "ood").x) if "ood" in task.datasets[0] else None,
     )
     start = working_clock()
     fit = method.fit(problems, task.keys, engine)

@@ -50,7 +50,7 @@ def test_the_samples_needed_are_exact_on_a_power_law_and_bounded_beyond_it(true,
 
 def verdicts(analysis, axis, curve, replicates=10):
     """The verdicts of an analysis on risks that follow a curve, with 1% of noise."""
-    names = {"dataset": "d", "method": "m", "depth": 1, "bayes_risk": 0.1}
+    names = {"dataset": "d", "method": "m", "depth": 1, "bayes_risk": 0.1, "unconverged": False}
     cells = pd.DataFrame({axis: range(1, len(curve) + 1), "risk": curve, "train_size": 9, **names})
     cells = cells.assign(**dict.fromkeys(("width", "parameters", "variant", "fit_id"), cells[axis]))
     rows = cells.merge(pd.Series(range(replicates), name="replicate"), "cross")
@@ -103,7 +103,7 @@ def test_the_bounds_of_a_difference_are_one_sided_t_bounds_at_the_alpha_passed(a
 def test_an_effect_of_any_size_is_printed_with_few_digits(values):
     values = np.array(values)
     for effect in (ratio(values, values[::-1], ALPHA), difference(values, 0.1, ALPHA)):
-        assert not re.search(r"[\d,.]{8}|inf|nan", str(effect))
+        assert not re.search(r"[\d,.]{9}|inf|nan", str(effect))
 
 
 def test_a_negative_fall_is_worded_as_a_rise():

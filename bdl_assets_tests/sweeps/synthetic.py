@@ -45,6 +45,7 @@ INSERT INTO points BY NAME SELECT dataset_id, if(abs(x) > 1, 'ood', 'test') AS s
     WHERE datasets.signal != 'field';
 INSERT INTO fits BY NAME SELECT study, dataset, dataset_id, replicate, method, variant, width,
     depth, md5(concat_ws('|', dataset_id, method, variant, width, depth)) AS fit_id,
+    {converged} AS converged, {converged_ood} AS converged_ood,
     {status} AS status, 3 * width + 1 + (depth - 1) * width * (width + 1) AS parameters
     FROM datasets JOIN settings USING (study) JOIN plan USING (study),
     unnest(widths) a(width), unnest(depths) b(depth);
@@ -94,10 +95,12 @@ def warehouse(
     scored="true",
     status="'ok'",
     scale="1",
+    converged="NULL",
+    converged_ood="NULL",
 ):
     """Builds and analyses the study `mine`.
 
-    A signal is a polynomial's order or a name. `scored`, `status` and `scale` are SQL.
+    A signal is a polynomial's order or a name. `scored` and the arguments after it are SQL.
     """
     data = [_spec(signal) for signal in signals]
     variants = {rate: f"rate={rate}" if len(rates) > 1 else "default" for rate in rates}
@@ -128,7 +131,12 @@ def warehouse(
     }
     for name, rows in frames.items():
         connection.register(name, pa.Table.from_pylist(rows))
-    known = {"floor": FLOOR, "best": BEST_DEPTH}
+    known = {
+        "floor": FLOOR,
+        "best": BEST_DEPTH,
+        "converged": converged,
+        "converged_ood": converged_ood,
+    }
     connection.execute(FILL.format(**known, scored=scored, status=status, scale=scale))
     for table, frame in zip(TABLES, analyse(connection, study), strict=True):
         insert(connection, table, "mine", pa.Table.from_pandas(frame, preserve_index=False))

@@ -11,10 +11,11 @@ from bdl_assets.pipeline.stage import StageContext
 from bdl_assets.stats.bounds import ALPHA
 from bdl_assets.store.layout import Layout
 from bdl_assets.study.cells import Variant
-from bdl_assets.sweeps.analysis.cube import ScoreCube
+from bdl_assets.sweeps.analysis.cube import METRICS, ScoreCube
 from bdl_assets.sweeps.analysis.depth_trends import best_depths, depth_trends
 from bdl_assets.sweeps.analysis.ensemble_size import ensemble_laws
 from bdl_assets.sweeps.analysis.hypotheses import (
+    AtBest,
     captures_the_order,
     evidence_chooses_well,
     matches_the_reference,
@@ -35,7 +36,7 @@ CUBIC = SyntheticSpec("polynomial", order=3, noise="gaussian", snr_db=20.0, trai
 def known_cube(replicates=10, method="mc_dropout", spec=CUBIC):
     """Squared error is ERRORS² (1 + 0.5/m), under a little noise, on every metric and split."""
     curve = ERRORS[..., None] * np.sqrt(1 + 0.5 / np.array(SIZES))
-    noise = np.random.default_rng(0).normal(0, 0.002, (7, 3, replicates, *curve.shape))
+    noise = np.random.default_rng(0).normal(0, 0.002, (len(METRICS), 3, replicates, *curve.shape))
     return ScoreCube(
         spec=spec,
         variant=Variant(method, "default", Training(), METHODS[method].Config()),
@@ -44,6 +45,8 @@ def known_cube(replicates=10, method="mc_dropout", spec=CUBIC):
         sizes=SIZES,
         values=curve * np.exp(noise),
         ok=np.ones((replicates, *ERRORS.shape), bool),
+        unconverged=np.zeros((replicates, *ERRORS.shape), bool),
+        unconverged_ood=np.zeros((replicates, *ERRORS.shape), bool),
         parameters=np.outer(np.square(WIDTHS), DEPTHS),
         log_evidence=np.full((replicates, *ERRORS.shape), np.nan),
     )
@@ -214,7 +217,7 @@ def test_a_method_is_set_against_hmc_of_the_same_training():
     shifts = {"hmc": (0, 1), "vi": (0.2, 0.5), "sgld": (np.resize([-1, 1], 8), 1.05)}
     variants = {(variant.method, variant.training.steps): variant for variant in study.variants}
     scores = {
-        ("d", variants[method, steps]): shared + shift
+        ("d", variants[method, steps]): AtBest(shared + shift, shared, unconverged=False)
         for method, pair in shifts.items()
         for steps, shift in enumerate(pair, 1)
     }

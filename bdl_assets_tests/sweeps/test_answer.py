@@ -86,7 +86,9 @@ def test_the_answer_says_what_limits_it(state, words):
 def test_unconverged_chains_are_told_apart_by_whether_they_were_chosen():
     connection = warehouse(widths=[6])
     connection.execute("UPDATE fits SET converged = depth = 3")
-    assert "Other networks' chains did not converge." in answer(connection).notes
+    assert [note for note in answer(connection).notes if "onverge" in note] == [
+        "Unconverged chains leave verdicts on mc_dropout inconclusive."
+    ]
     connection.execute("UPDATE fits SET converged = depth != 3")
     assert "A chosen network's chains did not converge." in answer(connection).notes
 

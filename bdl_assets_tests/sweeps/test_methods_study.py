@@ -1,4 +1,4 @@
-"""All six methods in one small study, from the file to the report."""
+"""All the methods in one small study, from the file to the report."""
 
 import numpy as np
 import pandas as pd
@@ -36,14 +36,19 @@ def test_a_reloaded_fit_still_has_spread(folder):
 
 def test_short_chains_are_flagged_in_the_warehouse_and_the_report(folder):
     flags = dict(rows(folder, "SELECT method, list(DISTINCT converged) FROM fits GROUP BY ALL"))
-    assert flags == {method: [False if method in ("hmc", "sgld") else None] for method in BRIEF}
+    assert flags == {
+        method: [False if method in ("hmc", "mclmc", "sgld") else None] for method in BRIEF
+    }
     found = set(rows(folder, "SELECT method, diagnostic FROM diagnostics WHERE value IS NOT NULL"))
     assert found >= {
         ("hmc", "r_hat"), ("hmc", "ess"), ("hmc", "divergences"), ("sgld", "r_hat"),
         ("vi", "free_energy"), ("laplace", "log_marginal_likelihood"),
     }  # fmt: skip
     page = (folder / "reports/small/index.html").read_text()
-    assert "did not converge in 4 of 4 fits of hmc and 4 of 4 fits of sgld" in page
+    assert (
+        "did not converge in 4 of 4 fits of hmc, 4 of 4 fits of mclmc and 4 of 4 fits of sgld"
+        in page
+    )
     assert "Raw 90% coverage" in page
 
 
@@ -51,7 +56,7 @@ def test_only_hmc_is_at_no_distance_from_hmc(folder):
     at = "FROM landscape WHERE ensemble_size = 4 AND metric"
     distances = dict(rows(folder, f"SELECT method, min(mean) {at} = 'hmc_distance' GROUP BY ALL"))
     assert distances.pop("hmc") == 0
-    assert len(distances) == 5 and min(distances.values()) > 1e-3
+    assert len(distances) == 7 and min(distances.values()) > 1e-3
     [(ratios,)] = rows(
         folder,
         """SELECT list(ratio.value * reference.value / spread.value) FROM scores AS ratio
@@ -114,3 +119,26 @@ def test_each_figure_is_published_and_its_sql_gives_its_data(folder, name, saved
         for statement, table in zip(statements, rendered.data.values(), strict=True):
             assert len(table)
             pd.testing.assert_frame_equal(connection.execute(statement).df(), table)
+
+
+def test_what_rests_on_unconverged_chains_is_inconclusive_and_says_why(folder):
+    for table, tested in (("verdicts", "effect IS NOT NULL"), ("findings", "method IS NOT NULL")):
+        found = rows(
+            folder,
+            f"""SELECT DISTINCT verdict, reason LIKE '%did not converge%' FROM {table}
+            WHERE {tested} AND method IN ('hmc', 'mclmc', 'sgld')""",
+        )
+        assert found == [("inconclusive", True)]
+    against_hmc = "SELECT DISTINCT verdict FROM findings WHERE finding = 'predicts_as_well_as_hmc'"
+    assert rows(folder, against_hmc) == [("inconclusive",)]
+    assert not rows(folder, "FROM verdicts WHERE method = 'vi' AND reason LIKE '%converge%'")
+
+
+def test_the_report_has_the_chains_of_each_sampler_s_worst_fit(folder):
+    worst = """SELECT method, if(diagnostic = 'r_hat', 'train', 'ood'), arg_max(fit_id, value), 40
+        FROM diagnostics WHERE diagnostic LIKE 'r_hat%' GROUP BY ALL ORDER BY ALL"""
+    traced = """SELECT method, split, fit_id, count(*) FROM traces JOIN fits USING (fit_id)
+        GROUP BY ALL ORDER BY ALL"""
+    assert len(rows(folder, traced)) == 6
+    assert rows(folder, traced) == rows(folder, worst)
+    assert "The worst chains" in (folder / "reports/small/index.html").read_text()

@@ -117,7 +117,9 @@ def _robustness(model: Case, plain: Case) -> Iterator[Finding]:
 
 
 def _detection(model: Case, plain: Case) -> Iterator[Finding]:
-    def finding(name: str, rows: str, auroc: pd.Series, plain_auroc: pd.Series) -> Finding:
+    def finding(
+        name: str, rows: str, auroc: pd.Series, plain_auroc: pd.Series, ood: bool = False
+    ) -> Finding:
         effect = difference(auroc - plain_auroc, RATE_MARGIN, model.alpha)
         found = model.finding(
             name,
@@ -125,6 +127,7 @@ def _detection(model: Case, plain: Case) -> Iterator[Finding]:
             f"the AUROC of the uncertainty of {model.model_name}, for {rows} rows against clean"
             f" ones, is {auroc.mean():.3f}, and differs from the plain network's"
             f" {plain_auroc.mean():.3f} by {effect}.",
+            ood=ood,
         )
         if auroc.mean() <= _CHANCE and effect.estimate.verdict is Verdict.SUPPORTED:
             return mark_inconclusive(found, "Neither does better than chance.")
@@ -141,6 +144,7 @@ def _detection(model: Case, plain: Case) -> Iterator[Finding]:
         rows="out-of-distribution",
         auroc=_ood_auroc(model),
         plain_auroc=_ood_auroc(plain),
+        ood=True,
     )
 
 

@@ -15,11 +15,11 @@ from bdl_assets.stats.bounds import equivalence_test
 def analyse(experiment: Case) -> Iterator[Finding | Series]:
     for case in experiment.cases("train_size", "method", "config"):
         models = case.models()
-        references = [model for model in models if model.variant.capabilities.reference]
+        references = [model for model in models if model.variant.is_reference]
         for model in models:
             yield _bands_shrink(model)
             yield from _series(model)
-            if references and not model.variant.capabilities.reference:
+            if references and not model.variant.is_reference:
                 yield from _against_reference(model, references[0])
 
 
@@ -66,4 +66,5 @@ def _against_reference(model: Case, reference: Case) -> Iterator[Finding]:
             effect,
             f"after {size:,} points, the bands of {model.model_name} are {effect} times as wide as"
             f" those of {reference.variant.method}.",
+            reference.where(train_size=size),
         )

@@ -21,14 +21,17 @@ from bdl_assets.experiments.analysis.effects import (
 )
 from bdl_assets.experiments.study import Experiment, ExperimentStudy, cell_settings
 from bdl_assets.reporting.finding import Finding
-from bdl_assets.reporting.reader import Reader
+from bdl_assets.reporting.reader import UNCONVERGED, Reader
 from bdl_assets.stats.bounds import alpha_per_look
 from bdl_assets.study.cells import Cell, Variant
 
 _FINDING_SCOPE = ["dataset", "method", "variant", "width"]
 _CELL_KEY = [*_FINDING_SCOPE, "depth"]
 
-_MEASUREMENTS = "FROM measurements WHERE study = $study AND experiment = $experiment"
+_MEASUREMENTS = f"""
+SELECT measurements.*, {UNCONVERGED} FROM measurements JOIN fits USING (study, fit_id)
+WHERE study = $study AND experiment = $experiment ORDER BY measurements.rowid
+"""
 _POINTS = """
 SELECT dataset, x, y, points.signal, split FROM points JOIN datasets USING (dataset_id)
 WHERE study = $study AND replicate = 0 AND split IN ('train', 'test') ORDER BY ALL
@@ -118,10 +121,18 @@ class Case:
         whole = ": ".join(filter(None, [self.title, text]))
         return whole[:1].upper() + whole[1:]
 
-    def finding(self, name: str, effect: Effect, statement: str) -> Finding:
-        """A finding whose scope is whatever all the cells have in common."""
+    def finding(
+        self, name: str, effect: Effect, statement: str, *others: Self, ood: bool = False
+    ) -> Finding:
+        """A finding whose scope is whatever all the cells have in common.
+
+        It rests on these cells and on the `others`, at out-of-distribution rows if `ood`.
+        """
         scope = {key: self.values(key)[0] for key in _FINDING_SCOPE if len(self.values(key)) == 1}
-        return Finding(name, self.titled(statement), effect.estimate, effect.unit, **scope)
+        found = Finding(name, self.titled(statement), effect.estimate, effect.unit, **scope)
+        column = "unconverged_ood" if ood else "unconverged"
+        unconverged = any(case.measurements[column].any() for case in (self, *others))
+        return found.unless_unconverged(unconverged, ood=ood)
 
     def higher_risk(
         self, name: str, *, risk: Paired, subject: str, baseline: Paired, baseline_subject: str

@@ -9,7 +9,7 @@ import pandas as pd
 
 from bdl_assets.core.arrays import Array
 from bdl_assets.reporting.finding import Finding, Unit
-from bdl_assets.stats.bounds import MARGIN, Differences, Estimate, Verdict
+from bdl_assets.stats.bounds import MARGIN, Differences, Estimate, Verdict, superiority_test
 
 RATE_MARGIN = 0.01  # a difference of rates below this does not matter
 TINY = 1e-12  # keeps a logarithm finite
@@ -64,14 +64,7 @@ def _log(values: Paired) -> Array:
 
 
 def difference(differences: Paired, margin: float, alpha: float) -> Effect:
-    """The mean paired difference. It is supported if it is significantly positive, unless it is
-    also shown to lie within the margin."""
-    paired = Differences.of(np.asarray(differences))
-    low, high = float(paired.lower(alpha)), float(paired.upper(alpha))
-    verdict = Verdict.of(
-        supported=low > 0 and high >= margin, refuted=high < margin, replicates=paired.n
-    )
-    return Effect(Estimate(float(paired.mean), low, high, paired.n, verdict), Unit.DIFFERENCE)
+    return Effect(superiority_test(np.asarray(differences), margin, alpha), Unit.DIFFERENCE)
 
 
 @np.errstate(over="ignore")  # with few replicates, a bound may be infinite
@@ -92,10 +85,9 @@ def share_near_one(shares: Paired, alpha: float) -> Effect:
 
 def mark_inconclusive(finding: Finding, reason: str) -> Finding:
     """The finding with its verdict left open, and the sentence that says why."""
-    estimate = finding.estimate
-    verdict = Verdict.of(supported=False, refuted=False, replicates=estimate.replicates or 0)
-    statement = f"{finding.statement} {reason}"
-    return replace(finding, statement=statement, estimate=replace(estimate, verdict=verdict))
+    replicates = finding.estimate.replicates or 0
+    verdict = Verdict.of(supported=False, refuted=False, replicates=replicates)
+    return finding.left_open(reason, Verdict.INCONCLUSIVE if finding.reason else verdict)
 
 
 def allow_for_censoring(finding: Finding, *, censored: bool) -> Finding:

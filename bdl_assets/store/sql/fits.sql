@@ -1,5 +1,7 @@
 INSERT INTO fits BY NAME
-SELECT * EXCLUDE (diagnostics), diagnostics['converged'] = 1 AS converged FROM stored_fits;
+SELECT * EXCLUDE (diagnostics), diagnostics['converged'] = 1 AS converged,
+       diagnostics['converged_ood'] = 1 AS converged_ood
+FROM stored_fits;
 
 INSERT INTO diagnostics BY NAME
 SELECT study, dataset, replicate, method, variant, width, depth, fit_id, entry.key AS diagnostic,

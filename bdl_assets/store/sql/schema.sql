@@ -33,7 +33,10 @@ CREATE TABLE datasets (
     replicate INTEGER,  -- Replicate number, from 0.
     centred BOOLEAN,    -- Whether the noise has mean 0.
     train_size INTEGER, -- Number of training points.
-    seed BIGINT         -- The study's seed.
+    seed BIGINT,        -- The study's seed.
+    fresh_signal BOOLEAN, -- Whether each replicate has its own function. This and the next two are NULL until an older study is run again.
+    ood VARCHAR,        -- Where the out-of-distribution points lie: beyond [-1, 1], or in a gap about 0.
+    ood_reach DOUBLE    -- How far beyond, or how wide the gap.
 );
 
 -- The points of one-dimensional synthetic datasets.
@@ -82,7 +85,8 @@ CREATE TABLE fits (
     seconds DOUBLE,     -- Its share of its batch's training time, on one thread or device.
     key UBIGINT,        -- The random key of its initial weights, batches and masks.
     shard VARCHAR,      -- The file with its weights, relative to the warehouse.
-    converged BOOLEAN   -- Whether its Markov chains converged; NULL for a method without any.
+    converged BOOLEAN,  -- Whether its Markov chains converged; NULL for a method without any.
+    converged_ood BOOLEAN -- The same at out-of-distribution points; NULL also where that was not measured.
 );
 
 -- What a method reports of a fit, beside its predictions.
@@ -95,8 +99,18 @@ CREATE TABLE diagnostics (
     width INTEGER,      -- Units per hidden layer.
     depth INTEGER,      -- Number of hidden layers.
     fit_id VARCHAR,     -- The fit; see fits.
-    diagnostic VARCHAR, -- free_energy (vi); log_marginal_likelihood, last_layer (laplace); r_hat, ess, converged (sgld, hmc); divergences, acceptance, step_size (hmc).
+    diagnostic VARCHAR, -- free_energy (vi); log_marginal_likelihood, last_layer (laplace); r_hat, ess, tail_ess, converged, the same four with _ood, and samples (sgld, hmc, mclmc); divergences, step_size (hmc, mclmc); acceptance (hmc); energy_variance (mclmc).
     value DOUBLE        -- Its value, 1 for true; NULL if it is not finite.
+);
+
+-- The chains of each sampler's worst fit, at the point with the largest R-hat, thinned.
+CREATE TABLE traces (
+    study VARCHAR,  -- The study's name.
+    fit_id VARCHAR, -- The fit; see fits.
+    split VARCHAR,  -- Where the point lies: train or ood.
+    chain INTEGER,  -- The chain's number, from 0.
+    sample INTEGER, -- The sample's number after the warmup, from 0.
+    value DOUBLE    -- The standardised prediction, or a class's logit less the mean logit.
 );
 
 -- The cells of a study's grid that are not yet scored in full.
@@ -180,5 +194,6 @@ CREATE TABLE findings (
     variant VARCHAR,    -- The combination of swept settings; NULL if it spans them.
     width INTEGER,      -- Units per hidden layer; NULL if it spans widths.
     statement VARCHAR,  -- The result in a sentence, computed from the data.
-    unit VARCHAR        -- What the effect measures: share, change, gain, excess, ratio or difference.
+    unit VARCHAR,       -- What the effect measures: share, change, gain, excess, ratio or difference.
+    reason VARCHAR      -- Why nothing can be concluded, where the cause is not noise.
 );

@@ -13,11 +13,21 @@ from bdl_assets.core.arrays import Array
 from bdl_assets.data.dataset import SCORED_SPLITS
 from bdl_assets.data.spec import DataSpec
 from bdl_assets.reporting.finding import Finding, Unit
+from bdl_assets.reporting.reader import UNCONVERGED
 from bdl_assets.stats.bounds import Estimate
 from bdl_assets.study.cells import Variant
 from bdl_assets.sweeps.study import Sweep
 
-_METRICS = ("l1", "l2", "bd", "recovered_order", "crps", "raw_epistemic_std", "raw_aleatoric_std")
+METRICS = (
+    "l1",
+    "l2",
+    "bd",
+    "recovered_order",
+    "crps",
+    "nll",
+    "raw_epistemic_std",
+    "raw_aleatoric_std",
+)
 _SMALLEST_SCORE = 1e-12  # keeps a logarithm finite
 
 # Both queries give the positions on the grid's axes in place of their values.
@@ -33,10 +43,11 @@ LEFT JOIN (FROM baselines WHERE predictor = 'constant') AS constant
     USING (study, dataset, replicate, split, metric)
 WHERE study = $study AND dataset = $dataset AND list_contains($metrics, scores.metric)
 """
-_FITS = """
+_FITS = f"""
 SELECT method, variant, replicate, list_position($widths, width) - 1 AS width,
        list_position($depths, depth) - 1 AS depth, status = 'ok' AS ok, parameters,
-       coalesce(log_evidence, 'nan'::DOUBLE) AS log_evidence, coalesce(last_layer, 0) AS last_layer
+       coalesce(log_evidence, 'nan'::DOUBLE) AS log_evidence, coalesce(last_layer, 0) AS last_layer,
+       {UNCONVERGED}
 FROM fits
 LEFT JOIN (
     SELECT fit_id, max(value) FILTER (diagnostic = 'last_layer') AS last_layer,
@@ -63,6 +74,8 @@ class ScoreCube:
     sizes: tuple[int, ...]  # of the ensembles
     values: Array  # [metric, split, replicate, width, depth, size]
     ok: Array  # [replicate, width, depth]: neither collapsed nor diverged
+    unconverged: Array  # [replicate, width, depth]
+    unconverged_ood: Array  # the same, in or out of distribution
     parameters: Array  # [width, depth]
     log_evidence: Array  # [replicate, width, depth]: the log marginal likelihood, or a bound on it
 
@@ -78,7 +91,7 @@ class ScoreCube:
 
     def scores(self, metric: str, split: str) -> Array:
         """[replicate, width, depth, size]"""
-        return self.values[_METRICS.index(metric), SCORED_SPLITS.index(split)]
+        return self.values[METRICS.index(metric), SCORED_SPLITS.index(split)]
 
     def log_scores(self, metric: str, split: str) -> Array:
         return np.log(np.maximum(self.scores(metric, split), _SMALLEST_SCORE))
@@ -93,6 +106,9 @@ class ScoreCube:
         """The index into `scores` of every replicate of one architecture, at the largest size."""
         width, depth = architecture["width"], architecture["depth"]
         return slice(None), self.widths.index(width), self.depths.index(depth), -1
+
+    def has_unconverged(self, architecture: Mapping[str, Any]) -> bool:
+        return bool(self.unconverged[self.index_of(architecture)[:-1]].any())
 
     @cached_property
     def comparable_replicates(self) -> Array:
@@ -113,7 +129,7 @@ def read_cubes(connection: duckdb.DuckDBPyConnection, study: Sweep) -> Iterator[
         for method, source in reported.items()
         if source
     ]
-    wanted = {"metrics": _METRICS, "splits": SCORED_SPLITS, "sizes": study.ensemble_sizes}
+    wanted = {"metrics": METRICS, "splits": SCORED_SPLITS, "sizes": study.ensemble_sizes}
     grid = {"study": study.name, "widths": study.widths, "depths": study.depths}
     for spec in study.data:
         where = grid | {"dataset": spec.label}
@@ -137,7 +153,7 @@ def _cube(
 ) -> ScoreCube:
     fit_axes = ["replicate", "width", "depth"]
     shape = (study.replicates_of(spec.label), len(study.widths), len(study.depths))
-    values = np.full((len(_METRICS), len(SCORED_SPLITS), *shape, len(study.ensemble_sizes)), np.nan)
+    values = np.full((len(METRICS), len(SCORED_SPLITS), *shape, len(study.ensemble_sizes)), np.nan)
     # A last layer's evidence leaves out the cost of its features, so it would beat any full one.
     comparable = fits[fits["last_layer"] == fits["last_layer"].min()]
     return ScoreCube(
@@ -148,6 +164,8 @@ def _cube(
         sizes=study.ensemble_sizes,
         values=_fill(values, scores, ["metric", "split", *fit_axes, "size"], "value"),
         ok=_fill(np.zeros(shape, bool), fits, fit_axes, "ok"),
+        unconverged=_fill(np.zeros(shape, bool), fits, fit_axes, "unconverged"),
+        unconverged_ood=_fill(np.zeros(shape, bool), fits, fit_axes, "unconverged_ood"),
         parameters=_fill(np.zeros(shape[1:], np.int64), fits, ["width", "depth"], "parameters"),
         log_evidence=_fill(np.full(shape, np.nan), comparable, fit_axes, "log_evidence"),
     )

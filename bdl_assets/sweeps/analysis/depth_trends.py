@@ -25,6 +25,7 @@ class DepthChoice(NamedTuple):
     replicate: int
     width: int
     log_depth: float
+    unconverged: bool  # whether any fit that it chose among is
     held_fixed: tuple[object, ...]  # whatever else tells its dataset from the others
     # A table has none of these factors, so all tables share one level of each.
     order: int = _NO_ORDER
@@ -56,6 +57,7 @@ def best_depths(cube: ScoreCube) -> Iterator[DepthChoice]:
             replicate=int(replicate),
             width=cube.widths[w],
             log_depth=np.log(cube.depths[errors[replicate, w].argmin()]),
+            unconverged=bool(cube.unconverged[replicate, w].any()),
             held_fixed=(spec.label,),
         )
         yield _with_factors(choice, spec) if isinstance(spec, SyntheticSpec) else choice
@@ -91,7 +93,7 @@ def depth_trends(choices: Iterable[DepthChoice], alpha: float) -> Iterator[Findi
                 unit=Unit.CHANGE,
                 method=method,
                 variant=variant,
-            )
+            ).unless_unconverged(rows["unconverged"].any())
 
 
 def _contrasts(choices: pd.DataFrame) -> Iterator[_Contrast]:

@@ -11,7 +11,7 @@ import pandas as pd
 from bdl_assets.core.arrays import Array
 from bdl_assets.core.formatting import in_words, percent
 from bdl_assets.data.synthetic import SyntheticSpec
-from bdl_assets.reporting.finding import Finding, Unit
+from bdl_assets.reporting.finding import Finding, Unit, unconverged_reason
 from bdl_assets.stats.bounds import Estimate, Verdict
 from bdl_assets.sweeps.analysis.cube import ScoreCube, complete_replicates
 from bdl_assets.sweeps.study import Sweep
@@ -78,6 +78,8 @@ def metric_artefacts(study: Sweep, verdicts: pd.DataFrame) -> Iterator[Finding]:
                 method=variant.method,
                 variant=variant.name,
                 width=width,
+            ).unless_unconverged(
+                unconverged_reason() in [each.get("reason") for each in (bd, centred)]
             )
 
 

@@ -4,7 +4,8 @@
 """
 
 from collections.abc import Iterator, Mapping
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -13,12 +14,19 @@ from bdl_assets.core.arrays import Array
 from bdl_assets.core.formatting import in_words
 from bdl_assets.reporting.finding import Finding, Unit
 from bdl_assets.reporting.wording import number
-from bdl_assets.stats.bounds import Estimate, equivalence_test, majority_test, non_inferiority_test
+from bdl_assets.stats.bounds import (
+    Estimate,
+    equivalence_test,
+    majority_test,
+    non_inferiority_test,
+    superiority_test,
+)
 from bdl_assets.study.cells import Variant
 from bdl_assets.sweeps.analysis.cube import ScoreCube, complete_replicates
 from bdl_assets.sweeps.analysis.recommendations import evidence_and_errors
 from bdl_assets.sweeps.study import Sweep
 
+_NLL_MARGIN = 0.02  # a gain of fewer nats for each point does not matter
 # The paper supposes that uncertainty captures the noise, which may mean either of these metrics.
 _NOISE_ESTIMATES = {
     "spread_is_the_noise": ("raw_epistemic_std", "spread of the draws"),
@@ -89,20 +97,33 @@ def evidence_chooses_well(
     yield cube.finding(name, statement, estimate, Unit.EXCESS)
 
 
-def matches_the_reference(
-    study: Sweep, log_crps: Mapping[tuple[str, Variant], Array], alpha: float
-) -> Iterator[Finding]:
-    """Compares each method's test CRPS with that of the reference posterior.
+@dataclass(frozen=True)
+class AtBest:
+    """A model's test scores on one dataset, by replicate, at its best architecture."""
 
-    `log_crps` holds it by replicate, for each dataset and variant at its best architecture.
-    """
+    log_crps: Array
+    nll: Array
+    unconverged: bool
+
+    @classmethod
+    def of(cls, cube: ScoreCube, best: Mapping[str, Any]) -> Self:
+        index = cube.index_of(best)
+        log_crps, nll = cube.log_scores("crps", "test"), cube.scores("nll", "test")
+        return cls(log_crps[index], nll[index], cube.has_unconverged(best))
+
+
+ByModel = Mapping[tuple[str, Variant], AtBest]  # by dataset and variant
+
+
+def matches_the_reference(study: Sweep, at_best: ByModel, alpha: float) -> Iterator[Finding]:
+    """Compares each method's test CRPS with that of the reference posterior."""
     references = {variant: study.reference_for(variant) for variant in study.variants}
-    for (dataset, variant), scores in log_crps.items():
+    for (dataset, variant), own in at_best.items():
         reference = references[variant]
-        if variant.capabilities.reference or not reference or (dataset, reference) not in log_crps:
+        if variant.is_reference or not reference or (dataset, reference) not in at_best:
             continue
-        log_ratios = complete_replicates(scores - log_crps[dataset, reference])
-        if len(log_ratios):
+        other = at_best[dataset, reference]
+        if len(log_ratios := complete_replicates(own.log_crps - other.log_crps)):
             estimate = non_inferiority_test(log_ratios, alpha)
             yield Finding(
                 name="predicts_as_well_as_hmc",
@@ -113,4 +134,26 @@ def matches_the_reference(
                 dataset=dataset,
                 method=variant.method,
                 variant=variant.name,
-            )
+            ).unless_unconverged(own.unconverged or other.unconverged)
+
+
+def cold_posteriors(at_best: ByModel, alpha: float) -> Iterator[Finding]:
+    """Compares each temperature below 1 with the same sampler at 1 (Wenzel et al. 2020)."""
+    by_settings = {(dataset, v.training, v.config): each for (dataset, v), each in at_best.items()}
+    for (dataset, variant), cold in at_best.items():
+        if (variant.temperature or 1) >= 1:
+            continue
+        warm = by_settings.get((dataset, variant.training, replace(variant.config, temperature=1)))
+        if warm and len(gains := complete_replicates(warm.nll - cold.nll)):
+            estimate = superiority_test(gains, _NLL_MARGIN, alpha)
+            yield Finding(
+                name="cold_posterior_is_better",
+                statement=f"On {dataset}, the test NLL of {variant.method} is"
+                f" {abs(estimate.effect):.3f} {'lower' if estimate.effect > 0 else 'higher'} at"
+                f" temperature {variant.temperature:g} than at 1.",
+                estimate=estimate,
+                unit=Unit.DIFFERENCE,
+                dataset=dataset,
+                method=variant.method,
+                variant=variant.name,
+            ).unless_unconverged(cold.unconverged or warm.unconverged)

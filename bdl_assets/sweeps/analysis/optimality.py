@@ -18,7 +18,7 @@ from bdl_assets.sweeps.analysis.recommendations import compare_architectures, re
 from bdl_assets.sweeps.analysis.verdicts import verdicts
 from bdl_assets.sweeps.study import Sweep
 
-VERSION = 5  # raise it when any of these tables would change
+VERSION = 6  # raise it when any of these tables would change
 _ROW_TABLES = ("verdicts", "architectures", "recommendations", "ensemble_laws")
 TABLES = (*_ROW_TABLES, "findings")
 
@@ -29,7 +29,7 @@ def analyse(connection: duckdb.DuckDBPyConnection, study: Sweep) -> list[pd.Data
     rows: dict[str, list[dict[str, Any]]] = {table: [] for table in _ROW_TABLES}
     findings: list[Finding] = []
     choices: list[DepthChoice] = []
-    log_crps = {}
+    at_best = {}
     for cube in read_cubes(connection, study):
         architectures = compare_architectures(cube, alpha)
         rows["verdicts"] += verdicts(cube, alpha)
@@ -40,11 +40,14 @@ def analyse(connection: duckdb.DuckDBPyConnection, study: Sweep) -> list[pd.Data
         if architectures.empty:
             continue
         best = architectures.loc[architectures["excess"].idxmin()].to_dict()
-        findings += _against_the_truth(cube, best, alpha)
+        findings += [
+            finding.unless_unconverged(cube.has_unconverged(best))
+            for finding in _against_the_truth(cube, best, alpha)
+        ]
         findings += hypotheses.evidence_chooses_well(cube, architectures, alpha)
-        at_best = cube.index_of(best)
-        log_crps[cube.spec.label, cube.variant] = cube.log_scores("crps", "test")[at_best]
-    findings += hypotheses.matches_the_reference(study, log_crps, alpha)
+        at_best[cube.spec.label, cube.variant] = hypotheses.AtBest.of(cube, best)
+    findings += hypotheses.matches_the_reference(study, at_best, alpha)
+    findings += hypotheses.cold_posteriors(at_best, alpha)
     # The trends pair the datasets, so they use only the replicates that all datasets have.
     shared = min(study.replicates_of(spec.label) for spec in study.data)
     findings += depth_trends([choice for choice in choices if choice.replicate < shared], alpha)

@@ -9,6 +9,7 @@ import numpy as np
 
 from bdl_assets.core.arrays import Array
 from bdl_assets.data.synthetic import SyntheticSpec
+from bdl_assets.reporting.finding import unconverged_reason
 from bdl_assets.stats.bounds import EXPLORATORY_UP_TO, Verdict
 from bdl_assets.stats.optima import Judgement, inner_optimum, widest_is_best
 from bdl_assets.sweeps.analysis.cube import ScoreCube, complete_replicates
@@ -77,16 +78,29 @@ def _judge_claims(
     cube: ScoreCube, metric: str, split: str, alpha: float
 ) -> Iterator[dict[str, Any]]:
     errors, largest = cube.log_scores(metric, split), cube.sizes[-1]
-    at_chosen_depth = np.full_like(errors[:, :, 0], np.nan)  # [replicate, width, size]
-    ok = np.zeros_like(cube.ok[:, :, 0])
-    for w, (width, d) in enumerate(zip(cube.widths, cube.chosen_depths(metric), strict=True)):
-        if d is not None:
-            at_chosen_depth[:, w], ok[:, w] = errors[:, w, d], cube.ok[:, w, d]
-        row = _judge(OPTIMAL_DEPTH, cube.depths, errors[:, w, :, -1], cube.ok[:, w], alpha)
+    unconverged = cube.unconverged_ood if split == "ood" else cube.unconverged
+    chosen = cube.chosen_depths(metric)
+    at_chosen = slice(None), np.arange(len(chosen)), [d or 0 for d in chosen]
+    has_depth = np.array([d is not None for d in chosen])
+    by_size = np.where(has_depth[:, None], errors[at_chosen], np.nan)  # [replicate, width, size]
+
+    def judge(claim: Claim, axis: tuple[int, ...], values: Array, fits: Any) -> dict[str, Any]:
+        row = _judge(claim, axis, values, cube.ok[fits], alpha)
+        if "effect" in row and unconverged[fits].any():
+            reason = unconverged_reason(ood=not cube.unconverged[fits].any())
+            row |= {
+                "verdict": Verdict.INCONCLUSIVE.value,
+                "reason": reason,
+                "replicates_needed": None,
+            }
+        return row
+
+    for w, (width, d) in enumerate(zip(cube.widths, chosen, strict=True)):
+        row = judge(OPTIMAL_DEPTH, cube.depths, errors[:, w, :, -1], np.s_[:, w])
         yield row | {"width": width, "ensemble_size": largest}
-        row = _judge(OPTIMAL_ENSEMBLE_SIZE, cube.sizes, at_chosen_depth[:, w], ok[:, w], alpha)
+        row = judge(OPTIMAL_ENSEMBLE_SIZE, cube.sizes, by_size[:, w], np.s_[:, w, d or 0])
         yield row | {"width": width, "depth": None if d is None else cube.depths[d]}
-    row = _judge(NO_OPTIMAL_WIDTH, cube.widths, at_chosen_depth[..., -1], ok, alpha)
+    row = judge(NO_OPTIMAL_WIDTH, cube.widths, by_size[..., -1], at_chosen)
     yield row | {"ensemble_size": largest}
 
 

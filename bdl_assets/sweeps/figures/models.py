@@ -13,7 +13,7 @@ MODEL = ["method", "variant"]
 AT_BEST = "dataset, method, variant, width, depth"
 PREFERRED = [f"poly{order:02}-gaussian-20db" for order in (3, 5, 7)]
 MOST_MODELS = 12
-_COLOURS = ("#e69f00", "#009e73", "#cc79a7", "#0072b2", "#d55e00", "#222222")
+_COLOURS = ("#e69f00", "#009e73", "#cc79a7", "#0072b2", "#d55e00", "#222222", "#56b4e9", "#8c6d31")
 _MARKERS = "osD^vP"
 
 

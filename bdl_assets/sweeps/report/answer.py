@@ -143,8 +143,8 @@ def _limits(reader: Reader, choices: Sequence[Choice]) -> Iterator[str]:
         yield f"Too few replicates ({fewest}): a choice may be luck."
     if any(choice.unconverged for choice in choices):
         yield "A chosen network's chains did not converge."
-    elif any(row["unconverged"] for row in reader.rows(FIT_COUNTS)):
-        yield "Other networks' chains did not converge."
+    if methods := [row["method"] for row in reader.rows(FIT_COUNTS) if row["unconverged"]]:
+        yield f"Unconverged chains leave verdicts on {listed(methods)} inconclusive."
     if any(choice.failed for choice in choices):
         yield "Some chosen fits failed."
     if any(choice.ensemble_size == 1 for choice in choices):

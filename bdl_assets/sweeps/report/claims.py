@@ -89,7 +89,7 @@ def _answer(claim: Claim, verdicts: pd.DataFrame, axis: list[int]) -> Iterator[s
     rows = _judged_by(verdicts)
     if rows["reason"].notna().all():
         yield f"Nothing can be concluded here: {_reasons(rows)}."
-        for clause in _effect_clauses(claim, rows):
+        for clause in _effect_clauses(claim, rows[rows["verdict"] == Verdict.EXPLORATORY]):
             yield f"Only exploratory, and so possibly noise: {clause}."
         return
     yield (
@@ -109,6 +109,8 @@ def _answer_by_method(verdicts: pd.DataFrame) -> Iterator[str]:
             answer = f"nothing can be concluded: {_reasons(rows)}"
         else:
             answer = f"that is {_tally(rows)}"
+            if rows["reason"].notna().any():
+                answer += f" ({_reasons(rows)})"
         methods_by_answer.setdefault(answer, []).append(method)
     yield "We judge by test L1."
     for answer, methods in methods_by_answer.items():
@@ -119,7 +121,7 @@ def _answer_by_method(verdicts: pd.DataFrame) -> Iterator[str]:
 
 def _reasons(rows: pd.DataFrame) -> str:
     reasons = rows["reason"].value_counts()
-    if len(reasons) == 1:
+    if len(reasons) == 1 and reasons.sum() == len(rows):
         return str(reasons.index[0])
     return "; ".join(f"in {count(cases, 'case')}, {reason}" for reason, cases in reasons.items())
 
@@ -154,6 +156,7 @@ def _gain_with_bounds(row: pd.Series) -> str:
 
 def _open_cases(rows: pd.DataFrame) -> Iterator[str]:
     noisy = rows[rows["verdict"] == Verdict.INCONCLUSIVE].dropna(subset="effect_low")
+    noisy = noisy[noisy["reason"].isna()]
     if (needed := _replicates_to_settle(noisy)) is not None:
         which = "the inconclusive case" if len(noisy) == 1 else "half of the inconclusive cases"
         if math.isinf(needed):
@@ -166,7 +169,8 @@ def _open_cases(rows: pd.DataFrame) -> Iterator[str]:
 
 def _replicates_to_settle(rows: pd.DataFrame) -> float | None:
     """The count that would settle half of the cases that noise leaves open. It may be infinite."""
-    is_open = rows["verdict"].isin([Verdict.INCONCLUSIVE, Verdict.EXPLORATORY])
+    is_open = (rows["verdict"] == Verdict.INCONCLUSIVE) & rows["reason"].isna()
+    is_open |= rows["verdict"] == Verdict.EXPLORATORY
     noisy = rows[is_open & rows["effect_low"].notna()]
     needed = noisy["replicates_needed"].astype(float).fillna(math.inf).sort_values()
     return float(needed.iloc[(len(needed) - 1) // 2]) if len(needed) else None

@@ -11,6 +11,7 @@ from bdl_assets.reporting.wording import spaced_out, tally, typical_position
 _MOST_QUOTED = 2  # more cases than this are counted, and one of them is quoted
 _QUESTIONS = {
     "captures_the_order": "Is the polynomial's order captured?",
+    "cold_posterior_is_better": "Is a cold posterior better?",
     "metric_fakes_an_optimal_size": "Does the metric fake an optimal ensemble size?",
     "noise_is_recovered": "Is the noise recovered?",
     "predicts_as_well_as_hmc": "Does a method predict as well as HMC?",

@@ -73,7 +73,7 @@ OF_A_GRID = RecipeConfig(head="gaussian", version=VERSION, long=True)  # for a u
 def designs(spec: TableSpec, shape: tuple[int, ...], budget: float) -> tuple[Design, ...]:
     """A design of one cell for each recipe. `shape` is that of the table's inputs."""
     recipes, own = (CLASS_RECIPES, {"head": "classes"}) if spec.classes else (RECIPES, {})
-    sampled = {"sampled": keys} if (keys := _sampled(*shape, budget)) else {}
+    sampled = {"sampled": keys} if (keys := _sampled(shape[0], shape[1], budget)) else {}
     return tuple(
         _design(name, keys | own, spec, shape, budget) for name, keys in (recipes | sampled).items()
     )

@@ -130,8 +130,10 @@ def test_the_model_stage_makes_a_model_of_the_scored_candidates(tmp_path):
 
 
 def test_a_sampled_posterior_joins_the_recipes_when_the_budget_pays_for_it():
+    data = data_block(Path("/rows.csv"), Reading(), Roles("y"))
+    spec = search_study(TABLE, name="fit", title="", seed=0, data=data).spec
+
     def steps(rows, budget):
-        spec = search_study(TABLE, "rows.csv").spec
         variants = [design.variants[0] for design in designs(spec, (rows, 5), budget)]
         return sum(variant.config.sampling_steps for variant in variants)
 

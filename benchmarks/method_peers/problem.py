@@ -66,7 +66,7 @@ class Problem:
         return fit, diagnose.call_args.args[0] if diagnose.called else None
 
     def trace(self, samples: Array) -> Array:
-        """From [chain, sample, parameter] to the predictions at the rows that ours are traced at."""
+        """From [chain, sample, parameter] to the predictions at the rows that we trace."""
         x = np.repeat(chains.traced_rows(self.x[None]), len(samples), axis=0)
         return np.moveaxis(members.outputs(self.network, samples, x, ENGINE)[..., 0], -1, 0)
 

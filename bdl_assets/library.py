@@ -21,11 +21,14 @@ from bdl_assets.store.manifest import (
 )
 from bdl_assets.store.registration import as_stored
 from bdl_assets.study.definition import Study
+from bdl_assets.study.loader import read_document
 from bdl_assets.study.messages import nearest
 from bdl_assets.study.schema import NAME, NAME_RULE, as_list
 
 STUDIES_FOLDER = Path("studies")
 _PRESETS = Path(__file__).with_name("study") / "presets"
+# A user's study could have had these names before the presets did, so it goes before them.
+_UNRESERVED = ("narrow", "rule")
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,20 @@ def preset(name: str) -> Study:
 
 
 def is_reserved(name: str) -> bool:
-    return name in preset_names()
+    return name in preset_names() and name not in _UNRESERVED
+
+
+def _means_preset(name: str, layout: Layout) -> bool:
+    if name not in _UNRESERVED:
+        return is_reserved(name)
+    with suppress(InputError):
+        if manifest_of(layout, name).file:
+            return False
+    for file in study_files():
+        with suppress(InputError):  # it is reported where the file is loaded
+            if name in (file.stem, read_document(file).get("name")):
+                return False
+    return True
 
 
 def user_study(path: Path) -> Study:
@@ -96,7 +112,8 @@ def known_studies(layout: Layout) -> tuple[dict[str, Study], list[BrokenStudy]]:
         broken.append(BrokenStudy(file, message, stored_name))
 
     for name in preset_names():
-        add(partial(preset, name), _PRESETS / f"{name}.toml")
+        if _means_preset(name, layout):
+            add(partial(preset, name), _PRESETS / f"{name}.toml")
     for path in study_files():
         add(partial(user_study, path), path)
     # Unlike Path.resolve in Python 3.11, realpath survives a link to itself.
@@ -133,7 +150,7 @@ def as_last_run(name: str, layout: Layout) -> Study:
 
 def warehouse_study(name: str, layout: Layout) -> Study:
     """As `find_study`, but a study that was run goes before a like-named file in this folder."""
-    was_run = name in study_names(layout) and name not in preset_names()
+    was_run = name in study_names(layout) and not _means_preset(name, layout)
     return _run_before(name, layout) if was_run else find_study(name, layout)
 
 
@@ -161,7 +178,7 @@ def table_files(stored: Manifest) -> list[Path]:
 def find_study(wanted: str | os.PathLike[str], layout: Layout) -> Study:
     """Finds a study by a preset's name, a file's path, or the name of a known study."""
     name, path = str(wanted), Path(wanted)
-    if name in preset_names():
+    if _means_preset(name, layout):
         return preset(name)
     if path.is_file() or path.suffix or len(path.parts) > 1:
         return user_study(path)

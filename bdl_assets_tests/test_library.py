@@ -32,3 +32,13 @@ def test_a_figure_is_drawn_again_once_the_rows_that_it_shows_are_there(tmp_path)
         assert figure.is_stored()
         results.derived("curves", 1, "curves").write(pd.DataFrame())
         assert not figure.is_stored()
+
+
+def test_a_users_study_keeps_its_name_when_a_later_preset_takes_it(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    layout = Layout.at(tmp_path / "warehouse")
+    assert find_study("rule", layout).source == "preset"
+    (tmp_path / "studies").mkdir()
+    (tmp_path / "studies" / "mine.toml").write_text(study_text("rule"))
+    studies, broken = known_studies(layout)
+    assert (studies["rule"].replicates, find_study("rule", layout).replicates, broken) == (2, 2, [])

@@ -30,6 +30,14 @@ def contents(folder, columns=None):
     return columns, tables
 
 
+def assert_holds(found, released, columns, rtol):
+    """Every released row is among those found."""
+    found, released = (pd.DataFrame(each, columns=columns) for each in (found, released))
+    keys = [name for name in columns if name not in ("value", "mean", "stderr")]
+    found = released[keys].merge(found, on=keys, how="left")[columns]
+    pd.testing.assert_frame_equal(found, released, rtol=rtol)
+
+
 def test_a_warehouse_of_format_1_keeps_every_row_and_trains_nothing_again(tmp_path):
     shutil.unpack_archive(FIRST / "warehouse.tar.xz", tmp_path)
     layout, (columns, released) = Layout.at(tmp_path), contents(tmp_path)
@@ -41,11 +49,12 @@ def test_a_warehouse_of_format_1_keeps_every_row_and_trains_nothing_again(tmp_pa
     for table in released.keys() - {"landscape", "baselines"}:
         assert rebuilt[table] == released[table], table
     for table in ("landscape", "baselines"):  # computed anew, so rounding may differ
-        frames = (pd.DataFrame(side[table]) for side in (rebuilt, released))
-        pd.testing.assert_frame_equal(*frames, rtol=1e-9)
+        assert_holds(rebuilt[table], released[table], columns[table], rtol=1e-9)
     run = bdl_assets.run_study("first", tmp_path)
     assert (run.fits, run.trained) == (len(released["fits"]), 0)
-    assert contents(tmp_path, columns)[1]["scores"] == released["scores"]
+    # The run adds later metrics, and so scores the stored fits again on this machine.
+    rescored = contents(tmp_path, columns)[1]["scores"]
+    assert_holds(rescored, released["scores"], columns["scores"], rtol=1e-3)
 
 
 def test_a_model_of_format_1_predicts_as_it_did():

@@ -48,6 +48,11 @@ class DataSpec(ABC):
             "ood": self.ood_size,
         }
 
+    @property
+    def overlap(self) -> float:
+        """How far its replicates share their rows, as `stats.bounds.Differences` takes it."""
+        return 0.0
+
     def sizes_of(self, number: int, seed: int) -> dict[str, int]:
         """The sizes of one replicate's splits, for a source whose replicates differ in them."""
         return self.sizes

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from bdl_assets.core.arrays import Array
+from bdl_assets.evaluation.mixture import Density, Mixtures
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,8 @@ class Ensemble:
     spread: Array  # the variance between draws
     member_error: Array  # the draws' mean squared error
     noise: Array  # the method's estimate of the noise variance
+    density: Density | None = None  # of the draws themselves, where the points' inputs are known
+    size: int = 0  # m
 
     @cached_property
     def residual(self) -> Array:
@@ -34,9 +37,15 @@ class Ensemble:
 
 
 def nested_ensembles(
-    draws: Array, noise: Array, y: Array, signal: Array, sizes: Sequence[int]
+    draws: Array,
+    noise: Array,
+    y: Array,
+    signal: Array,
+    sizes: Sequence[int],
+    x: Array | None = None,
 ) -> Iterator[Ensemble]:
     """An ensemble for each of the ascending sizes, in one pass over [fit, draw, point]."""
+    mixtures = None if x is None else Mixtures(draws, noise, x, y, sizes)
     noise = np.broadcast_to(noise, draws.shape)
     # Sums are taken about the first draw, so that equal draws have exactly no spread.
     origin = draws[:, 0].astype(np.float64)
@@ -51,4 +60,4 @@ def nested_ensembles(
         if m in sizes:
             shift = total / m
             spread = np.maximum(squares / m - np.square(shift), 0)
-            yield Ensemble(y, signal, origin + shift, spread, errors / m, noises / m)
+            yield Ensemble(y, signal, origin + shift, spread, errors / m, noises / m, mixtures, m)

@@ -158,6 +158,20 @@ _ALL = (
         of_predictive=uncertainty.raw_aleatoric_std,
     ),
     Metric(
+        "mixture_nll",
+        "The mean negative log likelihood under the equal mixture of the draws, each with its own"
+        " noise, before calibration.",
+        Better.LOWER,
+        of_predictive=uncertainty.mixture_nll,
+    ),
+    Metric(
+        "joint_nll",
+        "The same for pairs of nearby points together, per point. It is below mixture_nll if the"
+        " draws know which errors go together.",
+        Better.LOWER,
+        of_predictive=uncertainty.joint_nll,
+    ),
+    Metric(
         "recovered_order",
         "The highest polynomial degree found in the mean prediction. It should equal the true"
         " order.",

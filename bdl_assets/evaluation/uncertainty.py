@@ -18,6 +18,18 @@ def nll(predictive: Calibrated) -> Array:
     return terms.mean(axis=-1) + math.log(2 * math.pi) / 2
 
 
+def mixture_nll(predictive: Calibrated) -> Array:
+    ensemble = predictive.ensemble
+    assert ensemble.density is not None
+    return ensemble.density.marginal_nll(ensemble.size)
+
+
+def joint_nll(predictive: Calibrated) -> Array:
+    ensemble = predictive.ensemble
+    assert ensemble.density is not None
+    return ensemble.density.joint_nll(ensemble.size)
+
+
 def crps(predictive: Calibrated) -> Array:
     """In closed form for a Gaussian (Gneiting and Raftery 2007)."""
     z = predictive.z

@@ -15,6 +15,12 @@ _MARKDOWN = re.compile(r"([!-/:-@\[-`{-~])")  # every ASCII punctuation mark
 class ClaimVerdict:
     text: str  # such as "Some depth is best"
     verdict: str  # a `Verdict`, or one other word such as "mixed"
+    detail: str = ""  # such as "gain 31%"
+
+    def worded(self, verdict: str = "{}") -> str:
+        """`verdict` is a template for that word."""
+        detail = f" ({self.detail})" if self.detail else ""
+        return verdict.format(in_words(self.verdict)) + detail
 
 
 @dataclass(frozen=True)
@@ -39,7 +45,7 @@ class Answer:
     @property
     def words(self) -> int:
         """How many the page shows of it."""
-        claims = [f"{claim.text} {in_words(claim.verdict)}" for claim in self.claims]
+        claims = [f"{claim.text} {claim.worded()}" for claim in self.claims]
         cells = [cell for row in self.table for cell in row]
         link = self.more.text if self.more else ""
         texts = [self.headline, self.reason, *cells, link, *self.notes, self.claims_title, *claims]
@@ -48,7 +54,7 @@ class Answer:
     def as_text(self) -> str:
         widths = [max(map(len, column)) for column in zip(*self.table, strict=True)]
         rows = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in self.table]
-        claims = [f"{claim.text}: {in_words(claim.verdict)}." for claim in self.claims]
+        claims = [f"{claim.text}: {claim.worded()}." for claim in self.claims]
         table = textwrap.indent("\n".join(rows), "  ")
         if claims and self.claims_title:
             claims = [f"{self.claims_title}:", *(f"  {claim}" for claim in claims)]
@@ -64,7 +70,7 @@ class Answer:
         rows = [f"| {' | '.join(map(escape_markdown, row))} |" for row in self.table]
         if rows:
             rows.insert(1, "|" + "---|" * len(self.table[0]))
-        claims = [f"- {escape_markdown(c.text)}: **{in_words(c.verdict)}**" for c in self.claims]
+        claims = [f"- {escape_markdown(c.text)}: {c.worded('**{}**')}" for c in self.claims]
         evidence = [f"**{escape_markdown(p.heading)}** {escape_markdown(p.text)}" for p in findings]
         return _joined(
             f"**{escape_markdown(self.headline)}** {escape_markdown(self.reason)}".strip(),

@@ -8,6 +8,11 @@ from bdl_assets.reporting.reader import FIT_COUNTS, GAPS, Reader
 from bdl_assets.reporting.wording import span
 
 _REPLICATES = "SELECT count(*) AS n FROM datasets WHERE study = $study GROUP BY dataset"
+_FIXED_FUNCTIONS = """
+SELECT dataset, any_value(signal) IN ('polynomial', 'waves', 'ridge') AS could_vary FROM datasets
+WHERE study = $study AND signal NOT IN ('table', 'digits') AND NOT coalesce(fresh_signal, false)
+GROUP BY dataset
+"""
 
 
 def unconverged_chains(reader: Reader) -> Iterator[Paragraph]:
@@ -40,6 +45,17 @@ def caveats(reader: Reader) -> Iterator[Paragraph]:
             f" {len(looks)} looks has its share of the error rate. The datasets now have"
             f" {span(replicates)}. Raising max_replicates now would inflate that rate. To settle a"
             f" verdict that is still open at {looks[-1]}, run a new study with another seed.",
+        )
+    if fixed := reader.rows(_FIXED_FUNCTIONS):
+        total = reader.definition["datasets"]
+        which = "each dataset" if len(fixed) == total else f"{len(fixed):,} of {total:,} datasets"
+        advice = " With fresh_signal = true, each replicate draws its own."
+        yield Paragraph(
+            "One fixed function",
+            f"The replicates of {which} share one true signal, so a verdict is about that function"
+            " and may not hold for others of its kind."
+            + advice
+            * any(row["could_vary"] for row in fixed),
         )
     fits = reader.frame(FIT_COUNTS)
     total, collapsed, diverged = (fits[key].sum() for key in ("fits", "collapsed", "diverged"))

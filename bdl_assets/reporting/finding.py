@@ -14,6 +14,7 @@ from bdl_assets.reporting.wording import number
 from bdl_assets.stats.bounds import Estimate, Verdict
 
 _ACRONYMS = ("SNR", "HMC")
+UNDER_THE_MARGIN = "real, but under the margin"
 
 
 class Unit(StrEnum):
@@ -73,7 +74,9 @@ class Finding:
 
     @property
     def row(self) -> dict[str, Any]:
-        estimate = self.estimate
+        estimate, statement = self.estimate, self.statement
+        if estimate.is_real and estimate.verdict is Verdict.NOT_SUPPORTED:
+            statement += f" The effect is {UNDER_THE_MARGIN}."
         return {
             "finding": self.name,
             "verdict": estimate.verdict and estimate.verdict.value,
@@ -85,7 +88,7 @@ class Finding:
             "method": self.method,
             "variant": self.variant,
             "width": self.width,
-            "statement": self.statement,
+            "statement": statement,
             "unit": self.unit and self.unit.value,
             "reason": self.reason,
         }

@@ -1,7 +1,7 @@
 """Confidence bounds on paired differences, and the verdicts that they allow."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Self
 
@@ -39,11 +39,17 @@ class Estimate:
     high: float = math.nan
     replicates: int | None = None
     verdict: Verdict | None = None
+    is_real: bool = field(default=False, compare=False)  # whether it is shown to exist at all
 
     def shifted(self, offset: float) -> Self:
         return replace(
             self, effect=self.effect + offset, low=self.low + offset, high=self.high + offset
         )
+
+
+def overlap_of(folds: int) -> float:
+    """The `Differences.overlap` of a cross-validation."""
+    return 1 / max(folds - 1, 1)
 
 
 def alpha_per_look(looks: int) -> float:
@@ -58,12 +64,15 @@ class Differences:
     mean: Array
     std: Array
     n: int
+    # Held-out rows ÷ training rows, where replicates are folds of one table. Their mean is then
+    # less certain than their spread suggests, however many there are (Nadeau and Bengio 2003).
+    overlap: float = 0.0
 
     @classmethod
-    def of(cls, samples: Array) -> Self:
+    def of(cls, samples: Array, overlap: float = 0.0) -> Self:
         """The first axis is the replicate."""
         n, mean = len(samples), samples.mean(axis=0)
-        return cls(mean, samples.std(axis=0, ddof=1) if n > 1 else mean * np.nan, n)
+        return cls(mean, samples.std(axis=0, ddof=1) if n > 1 else mean * np.nan, n, overlap)
 
     def lower(self, alpha: float) -> Array:
         return self.mean - self._half_width(alpha)
@@ -71,8 +80,12 @@ class Differences:
     def upper(self, alpha: float) -> Array:
         return self.mean + self._half_width(alpha)
 
+    @property
+    def stderr(self) -> Array:
+        return self.std / math.sqrt(self.n) * math.sqrt(1 + self.n * self.overlap)
+
     def _half_width(self, alpha: float) -> Array:
-        return stdtrit(self.n - 1, 1 - alpha) * self.std / math.sqrt(self.n)
+        return stdtrit(self.n - 1, 1 - alpha) * self.stderr
 
 
 def majority_test(successes: int, trials: int, alpha: float) -> Estimate:
@@ -84,19 +97,21 @@ def majority_test(successes: int, trials: int, alpha: float) -> Estimate:
     return Estimate(successes / trials, low, high, trials, verdict)
 
 
-def superiority_test(differences: Array, margin: float, alpha: float) -> Estimate:
+def superiority_test(
+    differences: Array, margin: float, alpha: float, overlap: float = 0.0
+) -> Estimate:
     """Is the mean shown to be positive, and not also shown to lie within the margin?"""
-    paired = Differences.of(differences)
+    paired = Differences.of(differences, overlap)
     low, high = float(paired.lower(alpha)), float(paired.upper(alpha))
     verdict = Verdict.of(
         supported=low > 0 and high >= margin, refuted=high < margin, replicates=paired.n
     )
-    return Estimate(float(paired.mean), low, high, paired.n, verdict)
+    return Estimate(float(paired.mean), low, high, paired.n, verdict, is_real=low > 0)
 
 
-def non_inferiority_test(log_ratios: Array, alpha: float) -> Estimate:
+def non_inferiority_test(log_ratios: Array, alpha: float, overlap: float = 0.0) -> Estimate:
     """Is a ratio shown to exceed 1 by less than the margin? The effect is the ratio less 1."""
-    return _within_margin(log_ratios, alpha, least=-math.inf)
+    return _within_margin(log_ratios, alpha, least=-math.inf, overlap=overlap)
 
 
 def equivalence_test(log_ratios: Array, alpha: float) -> Estimate:
@@ -104,8 +119,8 @@ def equivalence_test(log_ratios: Array, alpha: float) -> Estimate:
     return _within_margin(log_ratios, alpha, least=-MARGIN)
 
 
-def _within_margin(log_ratios: Array, alpha: float, least: float) -> Estimate:
-    logs = Differences.of(log_ratios)
+def _within_margin(log_ratios: Array, alpha: float, least: float, overlap: float = 0.0) -> Estimate:
+    logs = Differences.of(log_ratios, overlap)
     low, effect, high = map(float, np.expm1([logs.lower(alpha), logs.mean, logs.upper(alpha)]))
     verdict = Verdict.of(
         supported=least < low and high < MARGIN,

@@ -1,6 +1,7 @@
 """Tests of where an error is least along an axis, such as depth or width.
 
-Both take log errors as [replicate, position on the axis], and the error rate `alpha`.
+Both take log errors as [replicate, position on the axis], the error rate `alpha`, the share of the
+error that does not matter, and the `overlap` of `Differences`.
 """
 
 from collections.abc import Callable
@@ -26,36 +27,40 @@ class Judgement:
     replicates_needed: int | None
 
 
-def inner_optimum(errors: Array, alpha: float) -> Judgement:
+def inner_optimum(
+    errors: Array, alpha: float, margin: float = MARGIN, overlap: float = 0.0
+) -> Judgement:
     """Does a value inside the axis beat both of its ends?"""
     # [replicate, end, candidate]: how far each end lies above each inner value
-    gains = Differences.of(errors[:, [0, -1], None] - errors[:, None, 1:-1])
+    gains = Differences.of(errors[:, [0, -1], None] - errors[:, None, 1:-1], overlap)
     low, high = _inner_bounds(gains, alpha)
-    verdict, needed = _verdict_and_replicates_needed(_inner_verdict, gains, alpha)
+    verdict, needed = _verdict_and_replicates_needed(_inner_verdict, gains, alpha, margin)
     supported, means = verdict == Verdict.SUPPORTED, errors.mean(axis=0)
     eligible = low > 0 if supported else np.ones(len(low), bool)
     candidate = int(np.argmin(np.where(eligible, means[1:-1], np.inf)))
     return Judgement(
         verdict=verdict,
         best=candidate + 1 if supported else int(np.argmin(means)),
-        effect=_share_saved(gains.mean[:, candidate].min()),
-        effect_low=_share_saved(low[candidate]),
-        effect_high=_share_saved(high[candidate]),
+        effect=share_saved(gains.mean[:, candidate].min()),
+        effect_low=share_saved(low[candidate]),
+        effect_high=share_saved(high[candidate]),
         replicates_needed=needed,
     )
 
 
-def widest_is_best(errors: Array, alpha: float) -> Judgement:
+def widest_is_best(
+    errors: Array, alpha: float, margin: float = MARGIN, overlap: float = 0.0
+) -> Judgement:
     """Is the last value of the axis as good as every other, to within the margin?"""
-    excess = Differences.of(errors[:, -1:] - errors[:, :-1])
+    excess = Differences.of(errors[:, -1:] - errors[:, :-1], overlap)
     low, high = _excess_bounds(excess, alpha)
-    verdict, needed = _verdict_and_replicates_needed(_widest_verdict, excess, alpha)
+    verdict, needed = _verdict_and_replicates_needed(_widest_verdict, excess, alpha, margin)
     return Judgement(
         verdict=verdict,
         best=int(np.argmin(errors.mean(axis=0))),
-        effect=_share_saved(-excess.mean.max()),
-        effect_low=_share_saved(-high),
-        effect_high=_share_saved(-low),
+        effect=share_saved(-excess.mean.max()),
+        effect_low=share_saved(-high),
+        effect_high=share_saved(-low),
         replicates_needed=needed,
     )
 
@@ -69,9 +74,9 @@ def _inner_bounds(gains: Differences, alpha: float) -> tuple[Array, Array]:
     return gains.lower(alpha / candidates).min(axis=0), gains.upper(alpha / 2).min(axis=0)
 
 
-def _inner_verdict(gains: Differences, alpha: float) -> Verdict:
+def _inner_verdict(gains: Differences, alpha: float, margin: float) -> Verdict:
     low, high = _inner_bounds(gains, alpha)
-    if (high < -np.log1p(-MARGIN)).all():
+    if (high < -np.log1p(-margin)).all():
         return Verdict.NOT_SUPPORTED
     return Verdict.SUPPORTED if (low > 0).any() else Verdict.INCONCLUSIVE
 
@@ -81,25 +86,30 @@ def _excess_bounds(excess: Differences, alpha: float) -> tuple[float, float]:
     return excess.lower(alpha / len(excess.mean)).max(), excess.upper(alpha).max()
 
 
-def _widest_verdict(excess: Differences, alpha: float) -> Verdict:
+def _widest_verdict(excess: Differences, alpha: float, margin: float) -> Verdict:
     low, high = _excess_bounds(excess, alpha)
-    if high < np.log1p(MARGIN):
+    if high < np.log1p(margin):
         return Verdict.SUPPORTED
     return Verdict.NOT_SUPPORTED if low > 0 else Verdict.INCONCLUSIVE
 
 
 def _verdict_and_replicates_needed(
-    test: Callable[[Differences, float], Verdict], observed: Differences, alpha: float
+    test: Callable[[Differences, float, float], Verdict],
+    observed: Differences,
+    alpha: float,
+    margin: float,
 ) -> tuple[Verdict, int | None]:
     """For an open verdict, the count is one that settles it if the means and spreads hold."""
-    verdict = test(observed, alpha) if observed.n > EXPLORATORY_UP_TO else Verdict.EXPLORATORY
+    verdict = (
+        test(observed, alpha, margin) if observed.n > EXPLORATORY_UP_TO else Verdict.EXPLORATORY
+    )
     if verdict in (Verdict.SUPPORTED, Verdict.NOT_SUPPORTED) or observed.n == 1:
         return verdict, None
     for count in map(int, _REPLICATE_COUNTS[observed.n < _REPLICATE_COUNTS]):
-        if test(replace(observed, n=count), alpha) != Verdict.INCONCLUSIVE:
+        if test(replace(observed, n=count), alpha, margin) != Verdict.INCONCLUSIVE:
             return verdict, count
     return verdict, None
 
 
-def _share_saved(log_ratio: float) -> float:
+def share_saved(log_ratio: float) -> float:
     return float(-np.expm1(-log_ratio)) + 0.0  # adding zero turns -0.0 into 0.0

@@ -4,12 +4,11 @@ from collections.abc import Iterator
 from typing import Any
 
 import duckdb
-import numpy as np
 import pyarrow as pa
 
-from bdl_assets.data.dataset import Dataset, scored_splits
-from bdl_assets.evaluation.ensemble import nested_ensembles
-from bdl_assets.evaluation.metrics import accuracy_scores
+from bdl_assets.data.dataset import Dataset
+from bdl_assets.data.noise import noise_std
+from bdl_assets.evaluation.baselines import baseline_scores
 from bdl_assets.store.datasets import read_dataset
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.manifest import Manifest
@@ -64,23 +63,16 @@ def _points(dataset_id: str, dataset: Dataset) -> Iterator[pa.Table]:
 
 
 def _baselines(row: dict[str, Any], dataset: Dataset) -> Iterator[dict[str, Any]]:
-    for split, points in scored_splits(dataset).items():
-        guesses = {
-            "constant": np.full_like(points.y, dataset["train"].y.mean()),
-            "signal": points.signal,
+    polynomial = None
+    if row["poly_order"] is not None and row["noise"] == "gaussian":
+        polynomial = row["poly_order"], noise_std(row["snr_db"]) ** 2
+    scores = baseline_scores(dataset, centred=row.get("centred", True), polynomial=polynomial)
+    for predictor, split, metric, value in scores:
+        yield {
+            "dataset": row["dataset"],
+            "replicate": row["replicate"],
+            "predictor": predictor,
+            "split": split,
+            "metric": metric,
+            "value": value,
         }
-        draws = np.stack(list(guesses.values()))[:, None]  # [predictor, 1, point]
-        y, signal = np.stack([points.y] * 2), np.stack([points.signal] * 2)
-        [ensemble] = nested_ensembles(draws, np.zeros(1), y, signal, [1])
-        for metric, values in accuracy_scores(ensemble, points.has_signal).items():
-            for predictor, value in zip(guesses, values, strict=True):
-                if np.isnan(value) and not points.has_signal:
-                    continue
-                yield {
-                    "dataset": row["dataset"],
-                    "replicate": row["replicate"],
-                    "predictor": predictor,
-                    "split": split,
-                    "metric": metric,
-                    "value": value,
-                }

@@ -84,7 +84,8 @@ def _describe(study: Study, cells: str, grew_to: list[str]) -> Manifest:
         text=study.text,
         study={"study": study.name}
         | {name: getattr(study, name) for name in shared}
-        | {"kind": study.stored_kind, "looks": study.looks},
+        | {"kind": study.stored_kind, "looks": study.looks}
+        | study.columns,
         methods=list(study.methods),
         architectures=[architecture.key for architecture in study.architectures],
         datasets=[

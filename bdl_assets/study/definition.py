@@ -47,6 +47,11 @@ class Study(ABC):
         """What its results depend on, beside the cells and the ensemble sizes."""
 
     @property
+    def columns(self) -> dict[str, Any]:
+        """What its kind adds to its row of `studies`."""
+        return {}
+
+    @property
     def image_ids(self) -> list[str]:
         """The ids of the attacks on photographs that the store must keep for it."""
         return []

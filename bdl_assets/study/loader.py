@@ -68,6 +68,11 @@ def read_text(path: Path) -> str:
         raise InputError(f"{path}: this is not UTF-8 text. Save it as UTF-8.") from error
 
 
+def read_document(path: Path) -> dict[str, Any]:
+    """As it is written. Nothing that it names is read or run."""
+    return _parse(read_text(path), str(path))
+
+
 def load_study(text: str, source: str, path: Path | None, kinds: Kinds) -> Study:
     document = _parse(text, source)
     kind = next(kind for kind in kinds if kind.recognises(document))

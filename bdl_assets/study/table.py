@@ -50,6 +50,10 @@ class TableSpec(DataSpec):
     def label(self) -> str:
         return self.name
 
+    @property
+    def overlap(self) -> float:
+        return self.test_size / self.train_size
+
     def inputs(self, seed: int) -> int:
         return self.table.x.shape[1]
 

@@ -26,10 +26,12 @@ def choice_sql(in_study: str = "study = $study") -> str:
 
 
 _CHOICES = f"""
-SELECT dataset, method, variant, width, depth, ensemble_size, replicates,
+SELECT dataset, method, variant, width, depth, ensemble_size, replicates, excess_high,
     count(*) FILTER (status != 'ok') AS failed,
     count(*) FILTER (NOT converged AND status != 'diverged') AS unconverged
 FROM ({choice_sql()}) JOIN fits USING (study, dataset, method, variant, width, depth)
+JOIN (SELECT * EXCLUDE (ensemble_size) FROM architectures)
+    USING (study, dataset, method, variant, width, depth)
 GROUP BY ALL ORDER BY dataset
 """
 
@@ -43,6 +45,7 @@ class Choice:
     depth: int
     ensemble_size: int
     replicates: int
+    excess_high: float | None  # as in `architectures`
     failed: int  # of its fits, those that collapsed or diverged
     unconverged: int
 

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bdl_assets.data.dataset import OOD_REACH, Split
+from bdl_assets.data.dataset import Split
+from bdl_assets.data.synthetic import SyntheticSpec
 from bdl_assets.nets.architecture import Architecture
 from bdl_assets.nets.engine import Engine
 from bdl_assets.pipeline.datasets import dataset_of
@@ -20,8 +21,8 @@ from bdl_assets.sweeps.analysis.recommendations import compare_architectures, re
 from bdl_assets.sweeps.study import Sweep
 from bdl_assets.work.predicting import calibrated_ensembles
 
-_VERSION = 2
-_X = np.linspace(-1 - OOD_REACH, 1 + OOD_REACH, 221)
+_VERSION = 3
+_POINTS = 221
 
 _ARCHITECTURE = ["dataset", "method", "variant", "width", "depth"]
 _SCORED = """
@@ -63,7 +64,7 @@ def _recommended(study: Sweep, results: Results) -> Iterator[dict[str, Any]]:
     """The choices that `recommendations` will hold, since the next stage has yet to fill it."""
     alpha = alpha_per_look(len(study.looks))
     for cube in read_cubes(results.connection, study):
-        rows = recommend(cube, compare_architectures(cube, alpha), alpha)
+        rows = recommend(cube, compare_architectures(cube, alpha, study.criteria.margin), alpha)
         if by_rule := {row["rule"]: row for row in rows}:
             yield by_rule["best"] | {"role": "best"}
             yield by_rule.get("smallest_ensemble", by_rule["cheapest_tied"]) | {"role": "cheapest"}
@@ -71,8 +72,7 @@ def _recommended(study: Sweep, results: Results) -> Iterator[dict[str, Any]]:
 
 def _trace(results: Results, chosen: pd.DataFrame, engine: Engine) -> Iterator[pd.DataFrame]:
     study, layout = results.study, results.layout
-    no_targets = np.zeros((1, len(_X)))
-    grid = {"grid": Split(x=_X[None, :, None], y=no_targets, signal=no_targets)}
+    no_targets = np.zeros((1, _POINTS))
     for (method, width, depth), rows in chosen.groupby(["method", "width", "depth"]):
         architecture = Architecture(int(width), int(depth))
         cells = {cell.fit_id: cell for cell in study.cells(method, architecture)}
@@ -81,6 +81,11 @@ def _trace(results: Results, chosen: pd.DataFrame, engine: Engine) -> Iterator[p
             cell = cells[fit_id]
             if study.network(cell).inputs != 1:
                 continue
+            spec = cell.replicate.spec
+            assert isinstance(spec, SyntheticSpec)
+            end = 1 + (spec.ood_reach if spec.ood == "beyond" else 0)
+            x = np.linspace(-end, end, _POINTS)
+            grid = {"grid": Split(x=x[None, :, None], y=no_targets, signal=no_targets)}
             fit, datasets = (
                 fit_from_store(study, [cell], stored),
                 [dataset_of(layout, cell.replicate)],
@@ -92,7 +97,7 @@ def _trace(results: Results, chosen: pd.DataFrame, engine: Engine) -> Iterator[p
                     "fit_id": fit_id,
                     "role": role,
                     "ensemble_size": size,
-                    "x": _X,
+                    "x": x,
                     "mean": curve.ensemble.mean[0],
                     "raw_std": np.sqrt(curve.ensemble.spread[0]),
                     "epistemic_std": np.sqrt(curve.epistemic[0]),

@@ -25,8 +25,9 @@ from bdl_assets.study.limits import check_study
 from bdl_assets.study.loader import StudyFile
 from bdl_assets.study.schema import SINGLE_GRID_KEYS, section
 from bdl_assets.sweeps.choice import choice_sql
+from bdl_assets.sweeps.criteria import VERDICTS_SECTION, Criteria
 from bdl_assets.sweeps.figures.catalogue import figures_for
-from bdl_assets.sweeps.report import answer, claims, findings, recommendations, uncertainty
+from bdl_assets.sweeps.report import answer, claims, findings, pooled, recommendations, uncertainty
 from bdl_assets.sweeps.stages import sweep_stages
 from bdl_assets.sweeps.study import Sweep
 
@@ -45,9 +46,12 @@ class SweepKind:
     """The `StudyKind` of a grid that is judged on the claims of Harilal et al. (2021)."""
 
     stored_names = ("synthetic", "table", None)  # the earliest warehouses stored no kind
-    schema = section("SweepFile", **SINGLE_GRID_KEYS)
+    schema = section(
+        "SweepFile", **SINGLE_GRID_KEYS, verdicts=(VERDICTS_SECTION, VERDICTS_SECTION())
+    )
     tables = tables_in(Path(__file__).with_name("tables.sql"))
     sections = (
+        pooled.SECTION,
         findings.SECTION,
         claims.SECTION,
         MISSING,
@@ -66,7 +70,9 @@ class SweepKind:
         return True
 
     def build(self, file: StudyFile) -> Sweep:
-        study = Sweep(**file.study_fields, **single_grid(file))
+        of_table = file.checked.data[0].signal == "table"
+        criteria = Criteria.of_section(file.checked.verdicts, file.source, of_table=of_table)
+        study = Sweep(**file.study_fields, **single_grid(file), criteria=criteria)
         check_study(study)
         return study
 

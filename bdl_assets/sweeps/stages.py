@@ -4,13 +4,14 @@ from bdl_assets.pipeline.stage import Stage, StageContext, StageResult
 from bdl_assets.pipeline.stages import METRICS, metrics_stage
 from bdl_assets.sweeps.analysis import optimality
 from bdl_assets.sweeps.comparisons import compare_methods
+from bdl_assets.sweeps.criteria import LEADING_VERDICTS
 from bdl_assets.sweeps.curves import trace_curves
 from bdl_assets.sweeps.study import Sweep
 
 _OPTIMALITY = "optimality"
-_VERDICT_COUNTS = """
-SELECT claim || ': ' || verdict AS outcome, count(*) AS cases FROM verdicts
-WHERE study = $study AND metric = 'l1' AND split = 'test' GROUP BY ALL ORDER BY ALL
+_VERDICT_COUNTS = f"""
+SELECT claim || ': ' || verdict AS outcome, count(*) AS cases FROM {LEADING_VERDICTS}
+WHERE study = $study GROUP BY ALL ORDER BY ALL
 """
 
 

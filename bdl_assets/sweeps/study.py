@@ -1,16 +1,20 @@
 """A sweep is one factorial grid of datasets, methods, widths, depths and ensemble sizes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 from bdl_assets.data.synthetic import SyntheticSpec
 from bdl_assets.study.cells import Variant
 from bdl_assets.study.definition import Study
 from bdl_assets.study.table import TableSpec
+from bdl_assets.sweeps.criteria import Criteria
 
 
 @dataclass(frozen=True, kw_only=True)
 class Sweep(Study):
     """Its datasets are either all synthetic or all tables."""
+
+    criteria: Criteria = field(default_factory=Criteria)
 
     @property
     def is_synthetic(self) -> bool:
@@ -28,11 +32,22 @@ class Sweep(Study):
     @property
     def identity(self) -> list[object]:
         # False is the file's `model` key, which the ids of format 1 hash with each table.
-        return [
+        tables: list[object] = [
             (False, spec.label, spec.table.description)
             for spec in self.data
             if isinstance(spec, TableSpec)
         ]
+        return [*tables, self.columns] if self.columns else tables
+
+    @property
+    def columns(self) -> dict[str, Any]:
+        if (criteria := self.criteria) == Criteria():
+            return {}
+        return {
+            "verdict_metrics": criteria.metrics,
+            "verdict_splits": criteria.splits,
+            "margin": criteria.margin,
+        }
 
     def reference_for(self, variant: Variant) -> Variant | None:
         """The variant whose posterior this one is measured against, if the study has any.

@@ -6,7 +6,7 @@ CREATE TABLE curves (
     fit_id VARCHAR,        -- The fit; see fits.
     role VARCHAR,          -- best or cheapest (tied, with its smallest ensemble), as in recommendations; smallest; or deepest (of the narrowest).
     ensemble_size INTEGER, -- Number of draws averaged.
-    x DOUBLE,              -- The input, from -1.1 to 1.1.
+    x DOUBLE,              -- The input, over the training range and as far beyond as the ood points.
     mean DOUBLE,           -- Mean of the draws.
     raw_std DOUBLE,        -- Standard deviation of the draws, before calibration.
     epistemic_std DOUBLE,  -- Uncertainty about the model, scaled on validation rows.
@@ -23,14 +23,14 @@ CREATE TABLE calibration (
     raw_coverage DOUBLE -- The share before that scaling.
 );
 
--- The paper's three claims, tested on every dataset, on l1 and bd, on test and ood points.
+-- The paper's three claims, tested on every dataset, by the metrics and on the splits of [verdicts].
 CREATE TABLE verdicts (
     study VARCHAR,             -- The study's name.
     dataset VARCHAR,           -- Label of the data spec.
     method VARCHAR,            -- The Bayesian method.
     variant VARCHAR,           -- The combination of swept settings; see settings.
     claim VARCHAR,             -- optimal_depth, no_optimal_width or optimal_ensemble_size.
-    metric VARCHAR,            -- l1 or bd.
+    metric VARCHAR,            -- The metric; l1 and bd by default.
     split VARCHAR,             -- test or ood.
     width INTEGER,             -- The width at which it is judged; NULL for no_optimal_width.
     depth INTEGER,             -- For optimal_ensemble_size, the depth that validation rows choose.
@@ -42,7 +42,53 @@ CREATE TABLE verdicts (
     effect_high DOUBLE,        -- Its upper confidence bound, as the verdict uses it.
     replicates INTEGER,        -- Replicates that are scored along the whole axis.
     replicates_needed INTEGER, -- If unsettled, about how many in all would settle it; NULL past 10,000.
-    reason VARCHAR             -- Why nothing can be concluded, where the cause is not noise.
+    reason VARCHAR,            -- Why nothing can be concluded, where the cause is not noise.
+    statement VARCHAR          -- The result in a sentence, which says if it is about one fixed function.
+);
+
+-- Each claim over all the synthetic datasets of a model.
+CREATE TABLE pooled (
+    study VARCHAR,      -- The study's name.
+    method VARCHAR,     -- The Bayesian method.
+    variant VARCHAR,    -- The combination of swept settings; see settings.
+    claim VARCHAR,      -- optimal_depth, no_optimal_width or optimal_ensemble_size.
+    metric VARCHAR,     -- The metric.
+    split VARCHAR,      -- test or ood.
+    width INTEGER,      -- The width at which it is judged; NULL for all widths together.
+    verdict VARCHAR,    -- supported, not_supported, inconclusive or exploratory.
+    effect DOUBLE,      -- The gain, as in verdicts: a geometric mean over the cases.
+    effect_low DOUBLE,  -- Its lower confidence bound.
+    effect_high DOUBLE, -- Its upper confidence bound.
+    varies_low DOUBLE,  -- The gain of a case one standard deviation below the mean, with noise taken out.
+    varies_high DOUBLE, -- The same above the mean.
+    cases INTEGER,      -- Rows of verdicts that it pools.
+    functions INTEGER,  -- Different true signals behind them.
+    replicates INTEGER, -- Replicates that all those cases have.
+    reason VARCHAR,     -- Why nothing can be concluded, where the cause is not noise.
+    statement VARCHAR   -- The result in a sentence.
+);
+
+-- Power laws for the best depth and the saturating width, fitted to a study's polynomials.
+CREATE TABLE rules (
+    study VARCHAR,   -- The study's name.
+    method VARCHAR,  -- The Bayesian method.
+    variant VARCHAR, -- The combination of swept settings; see settings.
+    target VARCHAR,  -- depth or width.
+    term VARCHAR,    -- constant, order, snr or train_size. The target is the constant times each term, as a ratio to order 5, 20 dB or 256 rows, to its exponent.
+    value DOUBLE     -- The constant or the exponent. The SNR is a ratio of variances.
+);
+
+-- Each dataset's network by a rule that was fitted without its order, beside two others.
+CREATE TABLE rule_trials (
+    study VARCHAR,     -- The study's name.
+    dataset VARCHAR,   -- Label of the data spec.
+    method VARCHAR,    -- The Bayesian method.
+    variant VARCHAR,   -- The combination of swept settings; see settings.
+    choice VARCHAR,    -- rule, fixed (the nearest in the grid to width 64 and depth 3) or best (on this dataset's validation rows).
+    width INTEGER,     -- Units per hidden layer.
+    depth INTEGER,     -- Number of hidden layers.
+    parameters BIGINT, -- Weights and biases of one network.
+    excess DOUBLE      -- Relative excess of its test error over the best's, by the leading metric.
 );
 
 -- Every fully scored architecture with a fit that did not fail, at the largest ensemble size, against the best.
@@ -59,9 +105,10 @@ CREATE TABLE architectures (
     test_l1 DOUBLE,        -- Mean over replicates; a diverged fit counts as the constant predictor.
     test_stderr DOUBLE,    -- Its standard error; NULL with one replicate.
     excess DOUBLE,         -- Relative excess of validation l1 over the best architecture's.
-    tied BOOLEAN,          -- Whether that excess is shown to be below 10%; with one replicate, merely seen to be.
+    tied BOOLEAN,          -- Whether it is the best, or excess_high is below the margin; with one replicate, whether excess is.
     frontier BOOLEAN,      -- Whether every cheaper architecture is worse.
-    information DOUBLE     -- n log(validation MSE) + 2 hidden units, n being the training points.
+    information DOUBLE,    -- n log(validation MSE) + 2 hidden units, n being the training points.
+    excess_high DOUBLE     -- Upper bound on the excess over the truly best architecture. A model's bounds hold all at once.
 );
 
 -- What to build, chosen on validation rows (or by evidence, on training rows) and reported on test rows.

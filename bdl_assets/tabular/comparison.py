@@ -11,7 +11,7 @@ from bdl_assets.core.formatting import listed
 from bdl_assets.evaluation.probabilities import log_loss
 from bdl_assets.reporting.finding import Finding, Unit
 from bdl_assets.reporting.reader import Reader
-from bdl_assets.stats.bounds import ALPHA, Differences, Estimate, Verdict
+from bdl_assets.stats.bounds import ALPHA, Differences, Estimate, Verdict, overlap_of
 from bdl_assets.tabular.wording import PREDICTORS, number
 
 MIN_FOLDS = 3  # with rows that selection did not use; fewer say too little of the noise
@@ -78,7 +78,8 @@ class BaselineComparison:
 
         by_fold = errors.pivot_table("loss", "fold", "predictor", aggfunc="sum")
         logs = np.log(by_fold.clip(lower=np.finfo(float).tiny))
-        gaps = Differences.of(logs[baselines.index].sub(logs["model"], axis=0).to_numpy())
+        by_baseline = logs[baselines.index].sub(logs["model"], axis=0).to_numpy()
+        gaps = Differences.of(by_baseline, overlap_of(len(by_fold)))
         beaten = (gaps.lower(ALPHA / 2) > 0) & (baselines > scores["model"])
         winning = (gaps.upper(ALPHA / 2) < 0) & (baselines < scores["model"])
         if not testable:

@@ -11,7 +11,8 @@ from bdl_assets.core.arrays import Array
 from bdl_assets.core.errors import InputError
 from bdl_assets.nets.architecture import Architecture
 from bdl_assets.nets.engine import Engine
-from bdl_assets.stats.bounds import ALPHA, Differences
+from bdl_assets.stats.bounds import ALPHA, overlap_of
+from bdl_assets.stats.ties import excess_bounds, ties
 from bdl_assets.store.fits import read_arrays, stored_fits
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.scores import read_scores
@@ -55,14 +56,14 @@ def choose(study: ModelStudy, layout: Layout, engine: Engine) -> ModelChoice:
     return _pick_from_grid(study, layout)
 
 
-def ties_with_best(errors: Array, margin: float) -> tuple[Array, Array]:
+def ties_with_best(errors: Array, margin: float, overlap: float) -> tuple[Array, Array]:
     """Each candidate's relative excess over the best, and whether it is shown to be below `margin`.
 
-    `errors` is [fold, candidate], and the test is paired over the folds.
+    `errors` is [fold, candidate], and the test is paired over the folds, which `overlap`.
     """
     logs = np.log(np.maximum(errors, 1e-300))
-    excess = Differences.of(logs - logs[:, [logs.mean(axis=0).argmin()]])
-    return np.expm1(excess.mean), (excess.upper(ALPHA) < np.log1p(margin)) | (excess.mean == 0)
+    excess = (logs - logs[:, [logs.mean(axis=0).argmin()]]).mean(axis=0)
+    return np.expm1(excess), ties(logs, excess_bounds(logs, ALPHA, overlap), margin)
 
 
 def _mix_recipes(study: RecipeSearch, layout: Layout, engine: Engine) -> ModelChoice:
@@ -79,7 +80,8 @@ def _mix_recipes(study: RecipeSearch, layout: Layout, engine: Engine) -> ModelCh
         validation_loss=losses,
         test_loss=forecasts.take(np.isin(rows.sample, np.concatenate(tests))).losses(),
         excess=losses / losses.min() - 1,
-        tied=ties_with_best(np.array(by_fold), TIE_MARGIN)[1] | (losses == losses.min()),
+        tied=ties_with_best(np.array(by_fold), TIE_MARGIN, overlap_of(len(by_fold)))[1]
+        | (losses == losses.min()),
         chosen=np.arange(len(shares)) == np.lexsort([losses, -shares])[0],
         share=shares,
     )
@@ -135,7 +137,9 @@ def _pick_from_grid(study: ModelStudy, layout: Layout) -> ModelChoice:
     table = losses.index.to_frame(index=False)
     for split in _SPLITS:
         table[f"{split}_loss"] = np.exp(np.log(losses[split].clip(1e-300)).mean(axis=1)).to_numpy()
-    table["excess"], table["tied"] = ties_with_best(losses["validation"].to_numpy().T, TIE_MARGIN)
+    table["excess"], table["tied"] = ties_with_best(
+        losses["validation"].to_numpy().T, TIE_MARGIN, study.data[0].overlap
+    )
     table["chosen"] = table.index == table["tied"].idxmax()
     variants = {variant.name: variant for variant in study.variants}
     splits = (study.table.folding.split(study.seed, number) for number in range(study.replicates))

@@ -27,11 +27,13 @@ def calibrated_ensembles(
     x = scaling.inputs(np.concatenate([split.x for split in splits.values()], axis=1))
     predictive = scaling.restore(METHODS[method].predict(fit, x, sizes[-1], engine))
     cuts = np.cumsum([split.y.shape[1] for split in splits.values()])[:-1]
-    draws = np.split(predictive.draws, cuts, axis=-1)
-    noises = np.split(np.broadcast_to(predictive.noise, predictive.draws.shape), cuts, axis=-1)
+    draws, inputs = np.split(predictive.draws, cuts, axis=-1), np.split(x, cuts, axis=1)
+    noises = [predictive.noise] * len(splits)
+    if predictive.noise.shape[-1] > 1:  # it depends on the point
+        noises = np.split(predictive.noise, cuts, axis=-1)
     by_split = [
-        nested_ensembles(part, noise, split.y, split.signal, sizes)
-        for part, noise, split in zip(draws, noises, splits.values(), strict=True)
+        nested_ensembles(part, noise, split.y, split.signal, sizes, points)
+        for part, noise, split, points in zip(draws, noises, splits.values(), inputs, strict=True)
     ]
     for ensembles in zip(*by_split, strict=True):
         scales = calibrate(ensembles[0])

@@ -15,7 +15,7 @@ from bdl_assets.nets.engine import Engine
 from bdl_assets.work.predicting import calibrated_ensembles
 from bdl_assets.work.scaling import Scaling, stack
 
-VERSION = 1  # raise it when a metric is added or changed: fits are scored again, not retrained
+VERSION = 2  # raise it when a metric is added or changed: fits are scored again, not retrained
 _CHUNK_VALUES = 2_000_000  # predictions held at once; more would not fit in the CPU's cache
 
 Scores = dict[tuple[str, str], Array]  # (split, metric) -> [fit, size]

@@ -8,7 +8,7 @@ from bdl_assets.data.synthetic import SyntheticSpec
 from bdl_assets.inference import METHODS
 from bdl_assets.inference.settings import Training
 from bdl_assets.pipeline.stage import StageContext
-from bdl_assets.stats.bounds import ALPHA
+from bdl_assets.stats.bounds import ALPHA, MARGIN
 from bdl_assets.store.layout import Layout
 from bdl_assets.study.cells import Variant
 from bdl_assets.sweeps.analysis.cube import METRICS, ScoreCube
@@ -22,8 +22,9 @@ from bdl_assets.sweeps.analysis.hypotheses import (
     recovers_the_noise,
 )
 from bdl_assets.sweeps.analysis.recommendations import compare_architectures, recommend
-from bdl_assets.sweeps.analysis.verdicts import verdicts
-from bdl_assets.sweeps.stages import judge
+from bdl_assets.sweeps.analysis.verdicts import claim_cases, judge
+from bdl_assets.sweeps.criteria import Criteria
+from bdl_assets.sweeps.stages import judge as judging_stage
 from bdl_assets_tests.studies import compute, rows, small_study
 from bdl_assets_tests.sweeps.synthetic import warehouse
 
@@ -50,6 +51,10 @@ def known_cube(replicates=10, method="mc_dropout", spec=CUBIC):
         parameters=np.outer(np.square(WIDTHS), DEPTHS),
         log_evidence=np.full((replicates, *ERRORS.shape), np.nan),
     )
+
+
+def verdicts(cube, alpha):
+    return [judge(case, alpha, MARGIN) for case in claim_cases(cube, Criteria())]
 
 
 def headline(cube):
@@ -180,7 +185,7 @@ def test_a_missing_cell_stops_only_the_claims_that_need_it():
 def test_a_study_that_cannot_conclude_says_why(changes, reason, tmp_path):
     study = small_study(**{"grid": {"depths": [1, 2, 3]}} | changes)
     compute(study, tmp_path)
-    judge(StageContext(study, Layout.at(tmp_path)))
+    judging_stage(StageContext(study, Layout.at(tmp_path)))
     found = rows(tmp_path, "SELECT verdict, reason FROM verdicts WHERE claim = 'optimal_depth'")
     assert len(found) == 2 * 2 * 2  # widths, metrics, splits
     assert all(verdict == "exploratory" and reason in why for verdict, why in found)

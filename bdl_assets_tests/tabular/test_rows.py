@@ -124,4 +124,4 @@ def test_opposite_errors_are_mixed_to_cancel_and_weights_decide_whose_rows_count
 
 def test_noise_alone_makes_no_tie():
     errors = np.array([[1, 1.02, 0.5, 1.2], [1, 1.03, 2.1, 1.2]] * 3) * np.arange(1, 7)[:, None]
-    assert ties_with_best(errors, 0.05)[1].tolist() == [True, True, False, False]
+    assert ties_with_best(errors, 0.05, overlap=0.25)[1].tolist() == [True, True, False, False]

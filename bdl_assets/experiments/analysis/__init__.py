@@ -16,7 +16,7 @@ from bdl_assets.experiments.study import ExperimentStudy
 from bdl_assets.pipeline.stage import StageContext
 from bdl_assets.reporting.finding import Finding, findings_frame
 
-VERSION = 4  # raise it when a finding or a series would change
+VERSION = 5  # raise it when a finding or a series would change
 
 _ANALYSES: dict[str, Callable[[Case], Iterator[Finding | Series]]] = {
     "decomposition": decomposition.analyse,

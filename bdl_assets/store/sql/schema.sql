@@ -18,7 +18,10 @@ CREATE TABLE studies (
     definition_id VARCHAR,    -- Hash of the study's definition.
     results_id VARCHAR,       -- Hash of the definition and of the cells scored so far.
     kind VARCHAR,             -- synthetic, table, model, experiments or image; NULL until an older study is run again.
-    looks INTEGER[]           -- The replicates at which verdicts may be read, up to max_replicates; NULL likewise.
+    looks INTEGER[],          -- The replicates at which verdicts may be read, up to max_replicates; NULL likewise.
+    verdict_metrics VARCHAR[], -- The metrics by which a sweep is judged; the first leads. This and the next two are NULL without [verdicts].
+    verdict_splits VARCHAR[], -- The splits on which it is judged; the first leads.
+    margin DOUBLE             -- The share of the error below which a difference does not matter.
 );
 
 -- One row per dataset and replicate.
@@ -34,7 +37,7 @@ CREATE TABLE datasets (
     centred BOOLEAN,    -- Whether the noise has mean 0.
     train_size INTEGER, -- Number of training points.
     seed BIGINT,        -- The study's seed.
-    fresh_signal BOOLEAN, -- Whether each replicate has its own function. This and the next two are NULL until an older study is run again.
+    fresh_signal BOOLEAN, -- Whether each replicate has its own function. This and the next two are NULL for tables, digits and studies of an earlier release.
     ood VARCHAR,        -- Where the out-of-distribution points lie: beyond [-1, 1], or in a gap about 0.
     ood_reach DOUBLE    -- How far beyond, or how wide the gap.
 );
@@ -48,12 +51,12 @@ CREATE TABLE points (
     signal DOUBLE       -- y without noise.
 );
 
--- Scores of two predictors that need no training.
+-- Scores of predictors that need no network.
 CREATE TABLE baselines (
     study VARCHAR,      -- The study's name.
     dataset VARCHAR,    -- Label of the data spec.
     replicate INTEGER,  -- Replicate number, from 0.
-    predictor VARCHAR,  -- constant (the training mean) or signal (the truth: the noise floor).
+    predictor VARCHAR,  -- constant (the training mean), signal (the truth: the noise floor), shifted_signal (the floor under uncentred noise) or oracle (the exact posterior of a polynomial under Gaussian noise).
     split VARCHAR,      -- validation, test or ood.
     metric VARCHAR,     -- The metric's name.
     value DOUBLE        -- The metric's value.

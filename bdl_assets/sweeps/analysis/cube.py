@@ -1,7 +1,7 @@
 """The scores of one dataset, method and variant, as arrays over the grid."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -16,6 +16,7 @@ from bdl_assets.reporting.finding import Finding, Unit
 from bdl_assets.reporting.reader import UNCONVERGED
 from bdl_assets.stats.bounds import Estimate
 from bdl_assets.study.cells import Variant
+from bdl_assets.sweeps.criteria import LOGARITHMIC
 from bdl_assets.sweeps.study import Sweep
 
 METRICS = (
@@ -27,6 +28,8 @@ METRICS = (
     "nll",
     "raw_epistemic_std",
     "raw_aleatoric_std",
+    "signal_l1",
+    "mixture_nll",
 )
 _SMALLEST_SCORE = 1e-12  # keeps a logarithm finite
 
@@ -42,6 +45,12 @@ FROM scores
 LEFT JOIN (FROM baselines WHERE predictor = 'constant') AS constant
     USING (study, dataset, replicate, split, metric)
 WHERE study = $study AND dataset = $dataset AND list_contains($metrics, scores.metric)
+"""
+_BASELINES = """
+SELECT predictor, list_position($metrics, metric) - 1 AS metric,
+       list_position($splits, split) - 1 AS split, replicate, value
+FROM baselines
+WHERE study = $study AND dataset = $dataset AND list_contains($metrics, baselines.metric)
 """
 _FITS = f"""
 SELECT method, variant, replicate, list_position($widths, width) - 1 AS width,
@@ -78,6 +87,9 @@ class ScoreCube:
     unconverged_ood: Array  # the same, in or out of distribution
     parameters: Array  # [width, depth]
     log_evidence: Array  # [replicate, width, depth]: the log marginal likelihood, or a bound on it
+    metrics: tuple[str, ...] = METRICS
+    # By predictor, [metric, split, replicate].
+    baselines: Mapping[str, Array] = field(default_factory=dict)
 
     @property
     def labels(self) -> dict[str, Any]:
@@ -91,10 +103,24 @@ class ScoreCube:
 
     def scores(self, metric: str, split: str) -> Array:
         """[replicate, width, depth, size]"""
-        return self.values[METRICS.index(metric), SCORED_SPLITS.index(split)]
+        return self.values[self.metrics.index(metric), SCORED_SPLITS.index(split)]
 
     def log_scores(self, metric: str, split: str) -> Array:
-        return np.log(np.maximum(self.scores(metric, split), _SMALLEST_SCORE))
+        return _log(metric, self.scores(metric, split))
+
+    def log_baseline(self, predictor: str, metric: str, split: str) -> Array:
+        """[replicate]. It is NaN where the data has no such predictor."""
+        if predictor not in self.baselines:
+            return np.full(len(self.ok), np.nan)
+        position = self.metrics.index(metric), SCORED_SPLITS.index(split)
+        return _log(metric, self.baselines[predictor][position])
+
+    def log_floor(self, metric: str, split: str) -> Array:
+        """[replicate]: what a perfect model scores. It is NaN where that is unknown, or 0."""
+        if metric.startswith("bd"):
+            return np.full(len(self.ok), np.nan)
+        predictor = "shifted_signal" if "shifted_signal" in self.baselines else "signal"
+        return self.log_baseline(predictor, metric, split)
 
     def chosen_depths(self, metric: str) -> list[int | None]:
         """For each width, the position of the depth that validation rows choose, if any."""
@@ -117,6 +143,10 @@ class ScoreCube:
         return np.flatnonzero((scored == scored.any(axis=0)).all(axis=(1, 2)) & scored.any())
 
 
+def _log(metric: str, scores: Array) -> Array:
+    return scores if metric in LOGARITHMIC else np.log(np.maximum(scores, _SMALLEST_SCORE))
+
+
 def complete_replicates(values: Array) -> Array:
     """Drops each replicate (the first axis) that lacks a value, since comparisons are paired."""
     return values[~np.isnan(values).any(axis=tuple(range(1, values.ndim)))]
@@ -129,12 +159,19 @@ def read_cubes(connection: duckdb.DuckDBPyConnection, study: Sweep) -> Iterator[
         for method, source in reported.items()
         if source
     ]
-    wanted = {"metrics": METRICS, "splits": SCORED_SPLITS, "sizes": study.ensemble_sizes}
+    metrics = tuple(dict.fromkeys(METRICS + study.criteria.metrics))
+    wanted = {"metrics": metrics, "splits": SCORED_SPLITS}
     grid = {"study": study.name, "widths": study.widths, "depths": study.depths}
     for spec in study.data:
         where = grid | {"dataset": spec.label}
-        scores = connection.execute(_SCORES, where | wanted).df()
+        scores = connection.execute(_SCORES, where | wanted | {"sizes": study.ensemble_sizes}).df()
         fits = connection.execute(_FITS, where | {"evidence": evidence}).df()
+        rows = connection.execute(_BASELINES, wanted | {"study": study.name, "dataset": spec.label})
+        shape = (len(metrics), len(SCORED_SPLITS), study.replicates_of(spec.label))
+        baselines = {
+            predictor: _fill(np.full(shape, np.nan), own, ["metric", "split", "replicate"], "value")
+            for predictor, own in rows.df().groupby("predictor")
+        }
         scores_by_model = dict(iter(scores.groupby(["method", "variant"])))
         fits_by_model = dict(iter(fits.groupby(["method", "variant"])))
         for variant in study.variants:
@@ -145,15 +182,24 @@ def read_cubes(connection: duckdb.DuckDBPyConnection, study: Sweep) -> Iterator[
                 variant,
                 scores=scores_by_model.get(model, scores[:0]),
                 fits=fits_by_model.get(model, fits[:0]),
+                metrics=metrics,
+                baselines=baselines,
             )
 
 
 def _cube(
-    study: Sweep, spec: DataSpec, variant: Variant, scores: pd.DataFrame, fits: pd.DataFrame
+    study: Sweep,
+    spec: DataSpec,
+    variant: Variant,
+    *,
+    scores: pd.DataFrame,
+    fits: pd.DataFrame,
+    metrics: tuple[str, ...],
+    baselines: dict[str, Array],
 ) -> ScoreCube:
     fit_axes = ["replicate", "width", "depth"]
     shape = (study.replicates_of(spec.label), len(study.widths), len(study.depths))
-    values = np.full((len(METRICS), len(SCORED_SPLITS), *shape, len(study.ensemble_sizes)), np.nan)
+    values = np.full((len(metrics), len(SCORED_SPLITS), *shape, len(study.ensemble_sizes)), np.nan)
     # A last layer's evidence leaves out the cost of its features, so it would beat any full one.
     comparable = fits[fits["last_layer"] == fits["last_layer"].min()]
     return ScoreCube(
@@ -168,6 +214,8 @@ def _cube(
         unconverged_ood=_fill(np.zeros(shape, bool), fits, fit_axes, "unconverged_ood"),
         parameters=_fill(np.zeros(shape[1:], np.int64), fits, ["width", "depth"], "parameters"),
         log_evidence=_fill(np.full(shape, np.nan), comparable, fit_axes, "log_evidence"),
+        metrics=metrics,
+        baselines=baselines,
     )
 
 

@@ -31,6 +31,7 @@ class DepthChoice(NamedTuple):
     order: int = _NO_ORDER
     snr_db: float = 0.0
     noise: str = ""
+    overlap: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -59,14 +60,15 @@ def best_depths(cube: ScoreCube) -> Iterator[DepthChoice]:
             log_depth=np.log(cube.depths[errors[replicate, w].argmin()]),
             unconverged=bool(cube.unconverged[replicate, w].any()),
             held_fixed=(spec.label,),
+            overlap=spec.overlap,
         )
         yield _with_factors(choice, spec) if isinstance(spec, SyntheticSpec) else choice
 
 
 def _with_factors(choice: DepthChoice, spec: SyntheticSpec) -> DepthChoice:
-    signal = (spec.signal, spec.fingerprint or "", spec.dimensions)
+    signal = (spec.signal, spec.fingerprint or "", spec.dimensions, spec.fresh_signal)
     return choice._replace(
-        held_fixed=(*signal, spec.centre_noise, *spec.sizes.values()),
+        held_fixed=(*signal, spec.centre_noise, spec.ood, spec.ood_reach, *spec.sizes.values()),
         order=spec.order or _NO_ORDER,
         snr_db=spec.snr_db,
         noise=spec.noise,
@@ -89,7 +91,7 @@ def depth_trends(choices: Iterable[DepthChoice], alpha: float) -> Iterator[Findi
                 name=f"depth_moves_with_{contrast.subject}",
                 statement=f"The best depth is {first:.1f} {contrast.first} and {second:.1f}"
                 f" {contrast.second} (geometric means).",
-                estimate=_shift(log_depths, alpha),
+                estimate=_shift(log_depths, alpha, rows["overlap"].max()),
                 unit=Unit.CHANGE,
                 method=method,
                 variant=variant,
@@ -122,14 +124,14 @@ def _contrasts(choices: pd.DataFrame) -> Iterator[_Contrast]:
             )
 
 
-def _shift(log_depths: Array, alpha: float) -> Estimate:
+def _shift(log_depths: Array, alpha: float, overlap: float) -> Estimate:
     """A two-sided test of the change in depth. `log_depths` is [replicate, level]."""
-    shift = Differences.of(log_depths[:, 1] - log_depths[:, 0])
+    shift = Differences.of(log_depths[:, 1] - log_depths[:, 0], overlap)
     low, high = float(shift.lower(alpha / 2)), float(shift.upper(alpha / 2))
     if low == high == 0:  # no choice moved, so the shift is anything below a step of the grid
         low = high = np.nan
     negligible = max(-low, high) < np.log1p(MARGIN)
-    verdict = Verdict.of(
-        supported=(low > 0 or high < 0) and not negligible, refuted=negligible, replicates=shift.n
-    )
-    return Estimate(float(np.expm1(shift.mean)), np.expm1(low), np.expm1(high), shift.n, verdict)
+    moves = low > 0 or high < 0
+    verdict = Verdict.of(supported=moves and not negligible, refuted=negligible, replicates=shift.n)
+    effect = float(np.expm1(shift.mean))
+    return Estimate(effect, np.expm1(low), np.expm1(high), shift.n, verdict, is_real=moves)

@@ -14,6 +14,7 @@ from bdl_assets.data.synthetic import SyntheticSpec
 from bdl_assets.reporting.finding import Finding, Unit, unconverged_reason
 from bdl_assets.stats.bounds import Estimate, Verdict
 from bdl_assets.sweeps.analysis.cube import ScoreCube, complete_replicates
+from bdl_assets.sweeps.analysis.verdicts import NO_ROOM
 from bdl_assets.sweeps.study import Sweep
 
 
@@ -52,6 +53,8 @@ def metric_artefacts(study: Sweep, verdicts: pd.DataFrame) -> Iterator[Finding]:
     wide. An optimum is due to the metric if bd finds one under the uncentred noise, while l1 there
     and bd under the centred noise both refute one.
     """
+    if not {("l1", "test"), ("bd", "test")} <= set(study.criteria.measures()):
+        return
     rows = verdicts.query("claim == 'optimal_ensemble_size' and split == 'test'")
     by_case = rows.set_index(["dataset", "metric", "method", "variant", "width"]).to_dict("index")
     for spec in study.data:
@@ -66,13 +69,15 @@ def metric_artefacts(study: Sweep, verdicts: pd.DataFrame) -> Iterator[Finding]:
             centred = by_case[centred_spec.label, "bd", *case]
             if pd.isna(bd.get("effect")):
                 continue
+            # Where l1 is at its floor, no size predicts better, and this control asks no more.
+            by_l1 = Verdict.NOT_SUPPORTED if l1.get("reason") == NO_ROOM else l1["verdict"]
             yield Finding(
                 name="metric_fakes_an_optimal_size",
                 statement=f"On {spec.label} at width {width}, an optimal ensemble size is"
                 f" {in_words(bd['verdict'])} by bd (least at {bd['best']:.0f}; inner gain"
                 f" {percent(bd['effect'])}), {in_words(l1['verdict'])} by l1, and"
                 f" {in_words(centred['verdict'])} by bd with the noise centred.",
-                estimate=_artefact_estimate(bd, controls={l1["verdict"], centred["verdict"]}),
+                estimate=_artefact_estimate(bd, controls={by_l1, centred["verdict"]}),
                 unit=Unit.GAIN,
                 dataset=spec.label,
                 method=variant.method,

@@ -3,7 +3,7 @@
 `best` is always that architecture's row of `architectures`.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -31,6 +31,10 @@ _NLL_MARGIN = 0.02  # a gain of fewer nats for each point does not matter
 _NOISE_ESTIMATES = {
     "spread_is_the_noise": ("raw_epistemic_std", "spread of the draws"),
     "noise_is_recovered": ("raw_aleatoric_std", "method's estimate of the noise"),
+}
+_AGAINST_THE_ORACLE: dict[str, tuple[str, Callable[[Array, float], Estimate], str]] = {
+    "error_matches_the_oracle": ("signal_l1", non_inferiority_test, "error against the signal"),
+    "spread_matches_the_oracle": ("raw_epistemic_std", equivalence_test, "spread of the draws"),
 }
 
 
@@ -70,6 +74,21 @@ def recovers_the_noise(
             yield cube.finding(name, statement, estimate, Unit.EXCESS)
 
 
+def matches_the_oracle(cube: ScoreCube, best: Mapping[str, Any], alpha: float) -> Iterator[Finding]:
+    """How far a polynomial's networks are from the exact posterior, which knows the order."""
+    for name, (metric, test, description) in _AGAINST_THE_ORACLE.items():
+        if metric == "raw_epistemic_std" and cube.sizes[-1] == 1:
+            continue
+        own = cube.log_scores(metric, "test")[cube.index_of(best)]
+        if len(ratios := complete_replicates(own - cube.log_baseline("oracle", metric, "test"))):
+            estimate = test(ratios, alpha)
+            statement = (
+                f"On {cube.spec.label} at width {best['width']} and depth {best['depth']}, the"
+                f" {description} is {_times(estimate)} that of the exact posterior."
+            )
+            yield cube.finding(name, statement, estimate, Unit.EXCESS)
+
+
 def evidence_chooses_well(
     cube: ScoreCube, architectures: pd.DataFrame, alpha: float
 ) -> Iterator[Finding]:
@@ -83,7 +102,9 @@ def evidence_chooses_well(
     replicates = np.arange(len(scores.test))
     by_evidence, by_validation = scores.evidence.argmax(axis=1), scores.validation.argmin(axis=1)
     estimate = non_inferiority_test(
-        scores.test[replicates, by_evidence] - scores.test[replicates, by_validation], alpha
+        scores.test[replicates, by_evidence] - scores.test[replicates, by_validation],
+        alpha,
+        cube.spec.overlap,
     )
     chosen = architectures.iloc[scores.best_by_evidence]
     best = architectures.iloc[scores.best_by_validation]
@@ -102,14 +123,15 @@ class AtBest:
     """A model's test scores on one dataset, by replicate, at its best architecture."""
 
     log_crps: Array
-    nll: Array
+    nll: Array  # of the draws' own mixture, since scaling would undo a temperature
     unconverged: bool
+    overlap: float = 0.0
 
     @classmethod
     def of(cls, cube: ScoreCube, best: Mapping[str, Any]) -> Self:
         index = cube.index_of(best)
-        log_crps, nll = cube.log_scores("crps", "test"), cube.scores("nll", "test")
-        return cls(log_crps[index], nll[index], cube.has_unconverged(best))
+        log_crps, nll = cube.log_scores("crps", "test"), cube.scores("mixture_nll", "test")
+        return cls(log_crps[index], nll[index], cube.has_unconverged(best), cube.spec.overlap)
 
 
 ByModel = Mapping[tuple[str, Variant], AtBest]  # by dataset and variant
@@ -124,7 +146,7 @@ def matches_the_reference(study: Sweep, at_best: ByModel, alpha: float) -> Itera
             continue
         other = at_best[dataset, reference]
         if len(log_ratios := complete_replicates(own.log_crps - other.log_crps)):
-            estimate = non_inferiority_test(log_ratios, alpha)
+            estimate = non_inferiority_test(log_ratios, alpha, own.overlap)
             yield Finding(
                 name="predicts_as_well_as_hmc",
                 statement=f"On {dataset}, the test CRPS of {variant.method} is"
@@ -145,10 +167,10 @@ def cold_posteriors(at_best: ByModel, alpha: float) -> Iterator[Finding]:
             continue
         warm = by_settings.get((dataset, variant.training, replace(variant.config, temperature=1)))
         if warm and len(gains := complete_replicates(warm.nll - cold.nll)):
-            estimate = superiority_test(gains, _NLL_MARGIN, alpha)
+            estimate = superiority_test(gains, _NLL_MARGIN, alpha, cold.overlap)
             yield Finding(
                 name="cold_posterior_is_better",
-                statement=f"On {dataset}, the test NLL of {variant.method} is"
+                statement=f"On {dataset}, the unscaled test NLL of {variant.method} is"
                 f" {abs(estimate.effect):.3f} {'lower' if estimate.effect > 0 else 'higher'} at"
                 f" temperature {variant.temperature:g} than at 1.",
                 estimate=estimate,

@@ -14,25 +14,30 @@ from bdl_assets.sweeps.analysis import hypotheses
 from bdl_assets.sweeps.analysis.cube import ScoreCube, read_cubes
 from bdl_assets.sweeps.analysis.depth_trends import DepthChoice, best_depths, depth_trends
 from bdl_assets.sweeps.analysis.ensemble_size import ensemble_laws, metric_artefacts
+from bdl_assets.sweeps.analysis.pooled import pooled_claims
 from bdl_assets.sweeps.analysis.recommendations import compare_architectures, recommend
-from bdl_assets.sweeps.analysis.verdicts import verdicts
+from bdl_assets.sweeps.analysis.rule import Landscape, fitted_rules
+from bdl_assets.sweeps.analysis.verdicts import ClaimCase, claim_cases, judge
 from bdl_assets.sweeps.study import Sweep
 
-VERSION = 6  # raise it when any of these tables would change
+VERSION = 7  # raise it when any of these tables would change
 _ROW_TABLES = ("verdicts", "architectures", "recommendations", "ensemble_laws")
-TABLES = (*_ROW_TABLES, "findings")
+TABLES = (*_ROW_TABLES, "pooled", "rules", "rule_trials", "findings")
 
 
 def analyse(connection: duckdb.DuckDBPyConnection, study: Sweep) -> list[pd.DataFrame]:
     """Returns a frame for each of TABLES."""
-    alpha = alpha_per_look(len(study.looks))
+    alpha, margin = alpha_per_look(len(study.looks)), study.criteria.margin
     rows: dict[str, list[dict[str, Any]]] = {table: [] for table in _ROW_TABLES}
     findings: list[Finding] = []
     choices: list[DepthChoice] = []
+    cases: list[ClaimCase] = []
+    landscapes: list[Landscape] = []
     at_best = {}
     for cube in read_cubes(connection, study):
-        architectures = compare_architectures(cube, alpha)
-        rows["verdicts"] += verdicts(cube, alpha)
+        architectures = compare_architectures(cube, alpha, margin)
+        cases += claim_cases(cube, study.criteria)
+        landscapes += Landscape.of(cube, study.criteria.metrics[0])
         rows["architectures"] += architectures.to_dict("records")
         rows["recommendations"] += recommend(cube, architectures, alpha)
         rows["ensemble_laws"] += ensemble_laws(cube)
@@ -46,13 +51,17 @@ def analyse(connection: duckdb.DuckDBPyConnection, study: Sweep) -> list[pd.Data
         ]
         findings += hypotheses.evidence_chooses_well(cube, architectures, alpha)
         at_best[cube.spec.label, cube.variant] = hypotheses.AtBest.of(cube, best)
+    rows["verdicts"] = [judge(case, alpha, margin) for case in cases]
     findings += hypotheses.matches_the_reference(study, at_best, alpha)
     findings += hypotheses.cold_posteriors(at_best, alpha)
     # The trends pair the datasets, so they use only the replicates that all datasets have.
     shared = min(study.replicates_of(spec.label) for spec in study.data)
     findings += depth_trends([choice for choice in choices if choice.replicate < shared], alpha)
     findings += metric_artefacts(study, pd.DataFrame(rows["verdicts"]))
-    return [*(pd.DataFrame(rows[table]) for table in _ROW_TABLES), findings_frame(findings)]
+    pooled = pooled_claims(cases, alpha, margin) if study.is_synthetic else ()
+    rules, trials, about_rules = fitted_rules(landscapes, alpha, margin)
+    tables = [*(rows[table] for table in _ROW_TABLES), pooled, rules, trials]
+    return [*map(pd.DataFrame, tables), findings_frame(findings + about_rules)]
 
 
 def _against_the_truth(cube: ScoreCube, best: dict[str, Any], alpha: float) -> Iterator[Finding]:
@@ -61,4 +70,5 @@ def _against_the_truth(cube: ScoreCube, best: dict[str, Any], alpha: float) -> I
     if isinstance(spec, SyntheticSpec):
         if spec.order is not None:
             yield hypotheses.captures_the_order(cube, best, spec.order, alpha)
+            yield from hypotheses.matches_the_oracle(cube, best, alpha)
         yield from hypotheses.recovers_the_noise(cube, best, noise_std(spec.snr_db), alpha)

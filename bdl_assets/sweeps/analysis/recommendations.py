@@ -10,6 +10,7 @@ import pandas as pd
 
 from bdl_assets.core.arrays import Array
 from bdl_assets.stats.bounds import MARGIN, Differences
+from bdl_assets.stats.ties import excess_bounds, ties
 from bdl_assets.sweeps.analysis.cube import ScoreCube, complete_replicates
 
 ENSEMBLE_MARGIN = 0.02  # tighter than a tie's, since the two losses add up
@@ -33,7 +34,8 @@ class EvidenceAndErrors:
         return int(self.validation.mean(axis=0).argmin())
 
 
-def compare_architectures(cube: ScoreCube, alpha: float) -> pd.DataFrame:
+@np.errstate(over="ignore")  # with few replicates, a bound may be infinite
+def compare_architectures(cube: ScoreCube, alpha: float, margin: float = MARGIN) -> pd.DataFrame:
     """The rows of `architectures`, cheapest first. Those whose fits all failed are left out."""
     replicates = cube.comparable_replicates
     if not len(replicates):
@@ -47,7 +49,8 @@ def compare_architectures(cube: ScoreCube, alpha: float) -> pd.DataFrame:
         return values[replicates][:, w, d, -1]  # [replicate, architecture]
 
     errors = at_largest_size(cube.log_scores("l1", "validation"))
-    excess = Differences.of(errors - errors[:, [errors.mean(axis=0).argmin()]])
+    excess = (errors - errors[:, [errors.mean(axis=0).argmin()]]).mean(axis=0)
+    bounds = excess_bounds(errors, alpha, cube.spec.overlap)
     log_mse = 2 * at_largest_size(cube.log_scores("l2", "validation")).mean(axis=0)
     hidden_units = np.outer(cube.widths, cube.depths)[w, d]
     table = pd.DataFrame(
@@ -58,9 +61,10 @@ def compare_architectures(cube: ScoreCube, alpha: float) -> pd.DataFrame:
             "ensemble_size": cube.sizes[-1],
             "parameters": cube.parameters[w, d],
             "validation_l1": np.exp(errors.mean(axis=0)),
-            **_test_columns(at_largest_size(cube.scores("l1", "test"))),
-            "excess": np.expm1(excess.mean),
-            "tied": _is_within(excess, MARGIN, alpha),
+            **_test_columns(at_largest_size(cube.scores("l1", "test")), cube),
+            "excess": np.expm1(excess),
+            "excess_high": np.expm1(bounds) if len(errors) > 1 else np.nan,
+            "tied": ties(errors, bounds, margin),
             "information": cube.spec.train_size * log_mse + 2 * hidden_units,
         }
     ).sort_values(["parameters", "excess", "depth"], ignore_index=True)
@@ -124,21 +128,19 @@ def _smallest_ensemble(
     all_sizes = cube.index_of(cheapest)[:-1]
     errors = complete_replicates(cube.log_scores("l1", "validation")[all_sizes])
     if len(errors):
-        excess = Differences.of(errors - errors[:, -1:])  # [size]
-        smallest = int(_is_within(excess, ENSEMBLE_MARGIN, alpha).argmax())
+        excess = Differences.of(errors - errors[:, -1:], cube.spec.overlap)  # [size]
+        # Any of the smaller sizes could pass by luck, so they share the error rate.
+        bounds = excess.upper(alpha / max(len(cube.sizes) - 1, 1)) if excess.n > 1 else excess.mean
+        smallest = int((bounds < np.log1p(ENSEMBLE_MARGIN)).argmax())
+        test = complete_replicates(cube.scores("l1", "test")[all_sizes])
         yield cheapest | {
             "rule": "smallest_ensemble",
             "ensemble_size": cube.sizes[smallest],
             "replicates": len(errors),
-            **_test_columns(complete_replicates(cube.scores("l1", "test")[all_sizes])[:, smallest]),
+            **_test_columns(test[:, smallest], cube),
         }
 
 
-def _is_within(excess: Differences, margin: float, alpha: float) -> Array:
-    """The upper bound must lie below the margin, so that noise alone never makes a tie."""
-    return (excess.upper(alpha) if excess.n > 1 else excess.mean) < np.log1p(margin)
-
-
-def _test_columns(test_l1: Array) -> dict[str, Array]:
-    errors = Differences.of(test_l1)
-    return {"test_l1": errors.mean, "test_stderr": errors.std / math.sqrt(errors.n)}
+def _test_columns(test_l1: Array, cube: ScoreCube) -> dict[str, Array]:
+    errors = Differences.of(test_l1, cube.spec.overlap)
+    return {"test_l1": errors.mean, "test_stderr": errors.stderr}

@@ -2,17 +2,21 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
-from itertools import product
 from typing import Any
 
 import numpy as np
 
 from bdl_assets.core.arrays import Array
+from bdl_assets.core.formatting import percent
+from bdl_assets.data.spec import DataSpec
 from bdl_assets.data.synthetic import SyntheticSpec
-from bdl_assets.reporting.finding import unconverged_reason
+from bdl_assets.reporting.finding import UNDER_THE_MARGIN, unconverged_reason
 from bdl_assets.stats.bounds import EXPLORATORY_UP_TO, Verdict
 from bdl_assets.stats.optima import Judgement, inner_optimum, widest_is_best
 from bdl_assets.sweeps.analysis.cube import ScoreCube, complete_replicates
+from bdl_assets.sweeps.criteria import Criteria, measure_in_words
+
+NO_ROOM = "the noise floor leaves no room for a gain as large as the margin"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,11 +26,21 @@ class Claim:
     name: str  # as `verdicts.claim` stores it
     axis: str  # in words
     axis_column: str  # the column of `studies` that lists the axis
-    test: Callable[[Array, float], Judgement]
+    test: Callable[[Array, float, float, float], Judgement]
     fewest_values: int  # that the test needs on the axis
     in_paper: str
     in_short: str  # what the test asks, for the first screen
     effect: str  # what the effect measures; {} stands for its value
+
+    @property
+    def is_inner(self) -> bool:
+        """Whether it favours the values inside the axis, and not the last."""
+        return self.test is inner_optimum
+
+    @property
+    def small_effect(self) -> str:
+        """What the margin is for."""
+        return "gain" if self.is_inner else "loss"
 
 
 OPTIMAL_DEPTH = Claim(
@@ -64,19 +78,44 @@ OPTIMAL_ENSEMBLE_SIZE = Claim(
 CLAIMS = (OPTIMAL_DEPTH, NO_OPTIMAL_WIDTH, OPTIMAL_ENSEMBLE_SIZE)
 
 
-def verdicts(cube: ScoreCube, alpha: float) -> Iterator[dict[str, Any]]:
-    if isinstance(cube.spec, SyntheticSpec):
-        measures = list(product(("l1", "bd"), ("test", "ood")))
-    else:  # a table has neither a known noise nor out-of-distribution rows
-        measures = [("l1", "test")]
-    for metric, split in measures:
-        for row in _judge_claims(cube, metric, split, alpha):
-            yield cube.labels | {"metric": metric, "split": split} | row
+@dataclass(frozen=True, kw_only=True)
+class ClaimCase:
+    """One claim on one dataset and model, by one metric and split."""
+
+    claim: Claim
+    scope: dict[str, Any]  # the columns of `verdicts` that name it
+    axis: tuple[int, ...]
+    errors: Array  # logarithms, [replicate, position on the axis]
+    floor: Array  # the same of a perfect model, [replicate]; NaN where it sets no limit
+    any_ok: bool
+    unconverged: str | None  # the reason, if some of its chains did not converge
+    spec: DataSpec
+
+    @property
+    def obstacle(self) -> str | None:
+        """Why it cannot be tested at all."""
+        claim, values = self.claim, len(self.axis)
+        if values < claim.fewest_values:
+            return (
+                f"it needs at least {claim.fewest_values} {claim.axis}s, and the grid has {values}"
+            )
+        if not len(complete_replicates(self.errors)):
+            return "cells of the grid that it needs are missing"
+        return None if self.any_ok else "every fit that it compares collapsed or diverged"
+
+    @property
+    def room(self) -> float:
+        """The log ratio by which even a perfect model would beat the better end of the axis."""
+        above = complete_replicates(self.errors - self.floor[:, None])
+        return above[:, [0, -1]].mean(axis=0).min() if len(above) else np.inf
 
 
-def _judge_claims(
-    cube: ScoreCube, metric: str, split: str, alpha: float
-) -> Iterator[dict[str, Any]]:
+def claim_cases(cube: ScoreCube, criteria: Criteria) -> Iterator[ClaimCase]:
+    for metric, split in criteria.measures(synthetic=isinstance(cube.spec, SyntheticSpec)):
+        yield from _cases_by(cube, metric, split)
+
+
+def _cases_by(cube: ScoreCube, metric: str, split: str) -> Iterator[ClaimCase]:
     errors, largest = cube.log_scores(metric, split), cube.sizes[-1]
     unconverged = cube.unconverged_ood if split == "ood" else cube.unconverged
     chosen = cube.chosen_depths(metric)
@@ -84,47 +123,87 @@ def _judge_claims(
     has_depth = np.array([d is not None for d in chosen])
     by_size = np.where(has_depth[:, None], errors[at_chosen], np.nan)  # [replicate, width, size]
 
-    def judge(claim: Claim, axis: tuple[int, ...], values: Array, fits: Any) -> dict[str, Any]:
-        row = _judge(claim, axis, values, cube.ok[fits], alpha)
-        if "effect" in row and unconverged[fits].any():
-            reason = unconverged_reason(ood=not cube.unconverged[fits].any())
-            row |= {
-                "verdict": Verdict.INCONCLUSIVE.value,
-                "reason": reason,
-                "replicates_needed": None,
-            }
-        return row
+    def case(
+        claim: Claim, axis: tuple[int, ...], values: Array, fits: Any, **scope: int | None
+    ) -> ClaimCase:
+        reason = unconverged_reason(ood=not cube.unconverged[fits].any())
+        return ClaimCase(
+            claim=claim,
+            scope=cube.labels | {"claim": claim.name, "metric": metric, "split": split} | scope,
+            axis=axis,
+            errors=values.copy(),  # a view would keep the whole cube in memory
+            floor=cube.log_floor(metric, split),
+            any_ok=bool(cube.ok[fits].any()),
+            unconverged=reason if unconverged[fits].any() else None,
+            spec=cube.spec,
+        )
 
     for w, (width, d) in enumerate(zip(cube.widths, chosen, strict=True)):
-        row = judge(OPTIMAL_DEPTH, cube.depths, errors[:, w, :, -1], np.s_[:, w])
-        yield row | {"width": width, "ensemble_size": largest}
-        row = judge(OPTIMAL_ENSEMBLE_SIZE, cube.sizes, by_size[:, w], np.s_[:, w, d or 0])
-        yield row | {"width": width, "depth": None if d is None else cube.depths[d]}
-    row = judge(NO_OPTIMAL_WIDTH, cube.widths, by_size[..., -1], at_chosen)
-    yield row | {"ensemble_size": largest}
-
-
-def _judge(
-    claim: Claim, axis: tuple[int, ...], errors: Array, ok: Array, alpha: float
-) -> dict[str, Any]:
-    complete = complete_replicates(errors)
-    row = {"claim": claim.name, "replicates": len(complete)}
-    if len(axis) < claim.fewest_values:
-        reason = (
-            f"it needs at least {claim.fewest_values} {claim.axis}s, and the grid has {len(axis)}"
+        by_depth, depth = errors[:, w, :, -1], None if d is None else cube.depths[d]
+        yield case(
+            OPTIMAL_DEPTH, cube.depths, by_depth, np.s_[:, w], width=width, ensemble_size=largest
         )
-    elif not len(complete):
-        reason = "cells of the grid that it needs are missing"
-    elif not ok.any():
-        reason = "every fit that it compares collapsed or diverged"
-    else:
-        judgement = claim.test(complete, alpha)
-        row |= asdict(judgement)
-        row |= {"verdict": judgement.verdict.value, "best": axis[judgement.best]}
-        if judgement.verdict == Verdict.EXPLORATORY:
-            has_gaps = len(complete) < len(errors)
-            cause = "cells of the grid are missing" if has_gaps else f"the study has {len(errors)}"
-            row["reason"] = f"it needs more than {EXPLORATORY_UP_TO} replicates, and {cause}"
-        return row
-    verdict = Verdict.of(supported=False, refuted=False, replicates=len(errors))
-    return row | {"verdict": verdict.value, "reason": reason}
+        fits = np.s_[:, w, d or 0]
+        yield case(OPTIMAL_ENSEMBLE_SIZE, cube.sizes, by_size[:, w], fits, width=width, depth=depth)
+    yield case(NO_OPTIMAL_WIDTH, cube.widths, by_size[..., -1], at_chosen, ensemble_size=largest)
+
+
+def judge(case: ClaimCase, alpha: float, margin: float) -> dict[str, Any]:
+    """Its row of `verdicts`."""
+    complete, planned = complete_replicates(case.errors), len(case.errors)
+    row = case.scope | {"replicates": len(complete)}
+    if case.obstacle:
+        verdict = Verdict.of(supported=False, refuted=False, replicates=planned)
+        row |= {"verdict": verdict.value, "reason": case.obstacle}
+        return row | {"statement": f"Nothing can be concluded: {case.obstacle}."}
+    judgement = case.claim.test(complete, alpha, margin, case.spec.overlap)
+    row |= asdict(judgement)
+    row |= {"verdict": judgement.verdict.value, "best": case.axis[judgement.best]}
+    if judgement.verdict == Verdict.EXPLORATORY:
+        cause = (
+            "cells of the grid are missing"
+            if len(complete) < planned
+            else f"the study has {planned}"
+        )
+        row["reason"] = f"it needs more than {EXPLORATORY_UP_TO} replicates, and {cause}"
+    if reason := case.unconverged or lack_of_room(case.claim, judgement.verdict, case.room, margin):
+        row |= {"verdict": Verdict.INCONCLUSIVE.value, "reason": reason, "replicates_needed": None}
+    subject = "On this table"
+    if isinstance(case.spec, SyntheticSpec):
+        subject = (
+            f"Over {len(complete):,} functions"
+            if case.spec.fresh_signal and len(complete) > 1
+            else "On one fixed function"
+        )
+    return row | {"statement": statement(subject, case.claim, row)}
+
+
+def lack_of_room(claim: Claim, verdict: Verdict, room: float, margin: float) -> str | None:
+    """A gain is not refuted where no model could have made it."""
+    refuted = claim.is_inner and verdict == Verdict.NOT_SUPPORTED
+    return NO_ROOM if refuted and room < -np.log1p(-margin) else None
+
+
+def gain_with_bounds(row: Any) -> str:
+    gain = percent(row["effect"])
+    if row["effect_low"] is None or np.isnan(row["effect_low"]):
+        return gain
+    return f"{gain} ({percent(row['effect_low'])} to {percent(row['effect_high'])})"
+
+
+def is_under_the_margin(claim: Claim, row: Any) -> bool:
+    """Whether the effect is shown both to exist and to be too small to matter."""
+    if claim.is_inner:
+        is_small = row["verdict"] == Verdict.NOT_SUPPORTED or row.get("reason") == NO_ROOM
+        return is_small and row["effect_low"] > 0
+    return row["verdict"] == Verdict.SUPPORTED and row["effect_high"] < 0
+
+
+def statement(subject: str, claim: Claim, row: dict[str, Any]) -> str:
+    measure = measure_in_words(row["metric"], row["split"])
+    sentences = [f"{subject}, by {measure}, {claim.effect.format(gain_with_bounds(row))}."]
+    if is_under_the_margin(claim, row):
+        sentences.append(f"The {claim.small_effect} is {UNDER_THE_MARGIN}.")
+    if row.get("reason"):
+        sentences.append(f"It is {row['verdict']}, as {row['reason']}.")
+    return " ".join(sentences)

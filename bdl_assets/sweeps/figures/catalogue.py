@@ -69,12 +69,13 @@ CATALOGUE = (
         name="verdicts",
         title="The three claims, case by case",
         description=(
-            "Each case's effect on test rows, within the bounds that its verdict uses. In a row,"
+            "Each case's effect, within the bounds that its verdict uses. In a row,"
             " widths run from the narrowest at the top to the widest. An inner optimum needs a"
             " lower bound above zero. It is ruled out if the upper bound is below the dashed margin"
             " for every inner value, not only for the best one, which is drawn. For width, the"
             " lower bound must clear the margin. Long intervals run off the scale."
         ),
+        version=2,
         applies=lambda study: study.is_synthetic,
     ),
     SweepFigure(
@@ -91,7 +92,7 @@ CATALOGUE = (
     ),
     SweepFigure(
         name="ood_l1_landscape",
-        title="Error beyond the training range",
+        title="Error out of distribution",
         description=(
             "Mean absolute error (L1) on out-of-distribution points, averaged over replicates."
             " Each panel has its own vertical scale; colours are shared. After Harilal et al."
@@ -103,7 +104,7 @@ CATALOGUE = (
     ),
     SweepFigure(
         name="ood_bd_landscape",
-        title="Distance between residual and noise beyond the training range",
+        title="Distance between residual and noise out of distribution",
         description=(
             "Bhattacharyya distance between the residuals and the true noise on"
             " out-of-distribution points, averaged over replicates. It is 0 for a perfect model, so"
@@ -202,7 +203,7 @@ CATALOGUE = (
             "Predictions of the first replicate over points that it was not trained on. The best"
             " network, chosen on the validation rows of all replicates, has bands of two standard"
             " deviations: the inner one is the epistemic uncertainty, and the outer one adds the"
-            " noise. Grey margins lie beyond the training range, where points may run off the"
+            " noise. Grey areas are out of distribution, where points may run off the"
             " scale. A network that diverged in this replicate is left out."
         ),
         version=3,
@@ -214,8 +215,8 @@ CATALOGUE = (
         description=(
             "Each model's best architecture on the first replicate, with the true signal"
             " subtracted, so that a perfect mean is the dashed line. The draws should cover that"
-            " line, and the scaled band with the noise should cover the points. Grey margins lie"
-            " beyond the training range."
+            " line, and the scaled band with the noise should cover the points. Grey areas are"
+            " out of distribution."
         ),
         version=2,
         applies=lambda study: study.compares_methods and _has_curves(study),
@@ -237,7 +238,7 @@ CATALOGUE = (
         title="Uncertainty in and out of distribution",
         description=(
             "Each model at the architecture that validation rows choose. Its spread (A) should"
-            " grow beyond the training range as much as its error does (B), or its coverage falls"
+            " grow out of distribution as much as its error does (B), or its coverage falls"
             " (C)."
         ),
         applies=lambda study: study.compares_methods and study.is_synthetic,
@@ -268,9 +269,11 @@ CATALOGUE = (
         name="depth_by_method",
         title="Is some depth best, method by method?",
         description=(
-            "Test L1 against depth, within one standard error. A star marks the winning depth"
-            " where the verdict supports an inner optimum. Panels have their own vertical scales."
+            "The leading metric against depth, within one standard error and without diverged fits."
+            " A star marks the winning depth where the verdict supports an inner optimum. Panels"
+            " have their own vertical scales."
         ),
+        version=2,
         applies=lambda study: study.compares_methods and len(study.depths) > 1,
     ),
 )

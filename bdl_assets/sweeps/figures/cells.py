@@ -75,7 +75,7 @@ def read_points(source: Source) -> None:
     source.query(
         "points",
         f"""
-SELECT dataset, x, y, points.signal, split
+SELECT dataset, x, y, points.signal, split, ood, ood_reach
 FROM points JOIN datasets USING (dataset_id)
 WHERE {source.in_study} AND replicate = 0 AND split IN ('test', 'ood')
   AND {one_of(["dataset"], source.data["panels"].drop_duplicates("dataset"))}

@@ -15,6 +15,7 @@ from bdl_assets.sweeps.figures.panels import (
     choose_panels,
     panel_grid,
     rows_of,
+    shade_unseen,
 )
 
 LINES = {
@@ -59,8 +60,7 @@ def draw(data: Tables) -> Figure:
 
     for axes, panel in panels:
         points, curves = rows_of(data["points"], panel), rows_of(data["curves"], panel)
-        for side in (-1, 1):
-            axes.axvspan(side, side * 1.1, color="0.94", lw=0, zorder=0)
+        shade_unseen(axes, points)
         axes.plot(points["x"], points["y"], ".", ms=2, mew=0, c="0.45", label="Held-out points")
         axes.plot(points["x"], points["signal"], "k--", lw=0.9, zorder=4, label="True signal")
         is_built = len(rows_of(data["to_build"], panel)) > 0
@@ -76,8 +76,6 @@ def draw(data: Tables) -> Figure:
             word = "build" if name == TO_BUILD else role
             shown.append(f"{word} {fit['width']}/{fit['depth']}/{fit['ensemble_size']}")
         canvas.corner_text(axes, "\n".join(["  ".join(shown[:2]), "  ".join(shown[2:])]))
-        axes.set_xlim(-1.1, 1.1)
-        axes.set_xticks([-1, -0.5, 0, 0.5, 1])
         if len(inside):
             room = 0.12 * (inside.max() - inside.min()) or 1.0
             axes.set_ylim(inside.min() - room, inside.max() + room)

@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 from bdl_assets.reporting import canvas
 from bdl_assets.reporting.figure import Source, Tables, one_of
 from bdl_assets.sweeps.figures import cells, models
-from bdl_assets.sweeps.figures.panels import PANEL, choose_panels, panel_grid, rows_of
+from bdl_assets.sweeps.figures.panels import PANEL, choose_panels, panel_grid, rows_of, shade_unseen
 
 
 def read(source: Source) -> list[str]:
@@ -43,8 +43,7 @@ def draw(data: Tables) -> Figure:
         x, noise = curve["x"], points["y"] - points["signal"]
         error = curve["mean"] - np.interp(x, points["x"], points["signal"])
         total_std = np.hypot(curve["epistemic_std"], curve["aleatoric_std"])
-        for side in (-1, 1):
-            axes.axvspan(side, side * 1.1, color="0.94", lw=0, zorder=0)
+        shade_unseen(axes, points)
         axes.plot(points["x"], noise, ".", ms=2, mew=0, c="0.45", label="Held-out points")
         for name, std, colour, alpha in (
             ("± 2 sd, model and noise, scaled", total_std, canvas.BLUE, 0.18),
@@ -55,7 +54,7 @@ def draw(data: Tables) -> Figure:
         axes.axhline(0, color="k", ls="--", lw=0.8)
         axes.plot(x, error, color=canvas.BLUE, lw=1.1, label="Mean")
         y_limit = 7 * noise.std() or 1.0
-        axes.set(xlim=(-1.1, 1.1), ylim=(-y_limit, y_limit), xticks=[-1, -0.5, 0, 0.5, 1])
+        axes.set_ylim(-y_limit, y_limit)
         fit = curve.iloc[0]
         note = f"best: width {fit['width']}, depth {fit['depth']}"
         if not curve["converged"].fillna(True).all():

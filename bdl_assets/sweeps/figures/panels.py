@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from bdl_assets.core.formatting import count
+from bdl_assets.data.dataset import OOD_REACH
 from bdl_assets.reporting.canvas import footnote
 from bdl_assets.reporting.figure import Source, Tables, literal
 from bdl_assets.reporting.wording import dataset_title, spaced_out
@@ -149,3 +151,16 @@ def note_panels(figure: Figure, data: Tables, shared: str) -> None:
         if diverged := counts["n_diverged"].sum():
             parts.append(f"{count(diverged, 'fit')} diverged (left out).")
     footnote(figure, " ".join(parts))
+
+
+def shade_unseen(axes: Axes, points: pd.DataFrame) -> None:
+    """Greys the inputs that training never saw, and sets the axis to show them."""
+    reach = points["ood_reach"].max() if points["ood_reach"].notna().any() else OOD_REACH
+    has_gap = (points["ood"] == "gap").any()
+    spans = [(-reach / 2, reach / 2)] if has_gap else [(-1 - reach, -1), (1, 1 + reach)]
+    for span in spans:
+        axes.axvspan(*span, color="0.94", lw=0, zorder=0)
+    end = 1 if has_gap else 1 + reach
+    axes.set_xlim(-end, end)
+    if end < 1.5:
+        axes.set_xticks([-1, -0.5, 0, 0.5, 1])

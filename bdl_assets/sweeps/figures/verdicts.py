@@ -1,6 +1,7 @@
 """Every verdict's effect and bounds: a column for each claim, a row for each dataset and model."""
 
 import textwrap
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -11,9 +12,11 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from bdl_assets.core.formatting import in_words
 from bdl_assets.reporting import canvas
-from bdl_assets.reporting.figure import Source, Tables
+from bdl_assets.reporting.figure import Source, Tables, literal
+from bdl_assets.reporting.reader import Reader
 from bdl_assets.reporting.wording import dataset_title, spaced_out
-from bdl_assets.stats.bounds import MARGIN, Verdict
+from bdl_assets.stats.bounds import Verdict
+from bdl_assets.sweeps.criteria import JUDGED, Criteria
 from bdl_assets.sweeps.figures.panels import PANEL
 
 MOST_ROWS = 60
@@ -22,18 +25,13 @@ MOST_ROWS = 60
 class ForestColumn(NamedTuple):
     title: str
     x_label: str
-    margin: float  # as an effect
+    sign: int  # of the margin, as an effect
 
 
 COLUMNS = {
-    ("optimal_depth", "l1"): ForestColumn("Optimal depth\nL1", "Gain of the inner depth", MARGIN),
-    ("no_optimal_width", "l1"): ForestColumn("No optimal width\nL1", "Gain of the widest", -MARGIN),
-    ("optimal_ensemble_size", "l1"): ForestColumn(
-        "Optimal ensemble size\nL1", "Gain of the inner size", MARGIN
-    ),
-    ("optimal_ensemble_size", "bd"): ForestColumn(
-        "Optimal ensemble size\nBhattacharyya distance", "Gain of the inner size", MARGIN
-    ),
+    "optimal_depth": ForestColumn("Optimal depth", "Gain of the inner depth", 1),
+    "no_optimal_width": ForestColumn("No optimal width", "Gain of the widest", -1),
+    "optimal_ensemble_size": ForestColumn("Optimal ensemble size", "Gain of the inner size", 1),
 }
 STYLES = {
     Verdict.SUPPORTED: (canvas.BLUE, "o"),
@@ -44,12 +42,17 @@ STYLES = {
 
 
 def read(source: Source) -> list[str]:
+    criteria = Criteria.read(Reader(source.connection, source.study))
+    metric, split = map(literal, criteria.leading)
+    # The paper judges ensemble sizes by bd, so that has a column of its own.
     source.query(
         "verdicts",
         f"""
-SELECT dataset, method, variant, claim, metric, width, verdict, effect, effect_low, effect_high
+SELECT dataset, method, variant, claim, metric, split, width, verdict, effect, effect_low,
+  effect_high, metric = {metric} AS leads, {criteria.margin!r}::DOUBLE AS margin
 FROM verdicts
-WHERE {source.in_study} AND split = 'test' AND (metric = 'l1' OR claim = 'optimal_ensemble_size')
+WHERE {source.in_study} AND split = {split}
+  AND (leads OR claim = 'optimal_ensemble_size' AND metric = 'bd')
 ORDER BY ALL""",
     )
     return source.fits_behind("verdicts", ", ".join(PANEL))
@@ -66,16 +69,18 @@ def draw(data: Tables) -> Figure:
     offsets = np.linspace(-0.5, 0.5, len(widths) + 4)[2:-2]
     offset_by_width = dict(zip(widths, offsets, strict=True))
     table["y"] = table["row"] + table["width"].map(offset_by_width).fillna(0)
-    judged = dict(iter(table.dropna(subset="effect").groupby(["claim", "metric"])))
-    columns = [key for key in COLUMNS if key in judged]
+    judged = dict(iter(table.dropna(subset="effect").groupby(["claim", "leads"])))
+    columns = [key for key in product(COLUMNS, (True, False)) if key in judged]
 
     row_height = float(np.clip(6 / len(shown), 0.24, 0.6))  # inches
     figure = Figure(figsize=(10.5, 1.7 + row_height * len(shown)), layout="constrained")
     grid = figure.subplots(1, len(columns), squeeze=False)[0]
     for axes, key in zip(grid, columns, strict=True):
-        column = COLUMNS[key]
-        _forest(axes, judged[key], column.margin, size=3.5 if row_height > 0.4 else 2.2)
-        axes.set_title(column.title, loc="left")
+        column, first = COLUMNS[key[0]], judged[key].iloc[0]
+        _forest(
+            axes, judged[key], column.sign * first["margin"], size=3.5 if row_height > 0.4 else 2.2
+        )
+        axes.set_title(f"{column.title}\n{textwrap.fill(JUDGED[first['metric']], 26)}", loc="left")
         axes.set(xlabel=column.x_label, ylim=(len(shown) - 0.5, -0.5), yticks=[])
         stripes = np.arange(0, len(shown), 2)
         across = axes.get_yaxis_transform()
@@ -84,9 +89,11 @@ def draw(data: Tables) -> Figure:
     grid[0].tick_params(axis="y", length=0)
 
     notes = [f"Widths: {', '.join(f'{width:.0f}' for width in widths)}."]
+    if (table["split"] == "ood").all():
+        notes.append("All are on out-of-distribution points.")
     if len(shown) < len(cases):
         notes.append(f"Showing {len(shown)} of {len(cases):,} combinations of dataset and model.")
-    if len(columns) < len(COLUMNS):
+    if len(columns) < table.groupby(["claim", "leads"]).ngroups:
         notes.append("Claims that could not be judged are left out.")
     canvas.footnote(figure, " ".join(notes))
     canvas.legend(figure, 5)
@@ -100,7 +107,7 @@ def _forest(axes: Axes, rows: pd.DataFrame, margin: float, size: float) -> None:
     room = 0.06 * (high - low)
     axes.set_xlim(low - room, high + room)
     axes.axvline(0, color="0.2", lw=0.7)
-    axes.axvline(margin, color="0.2", lw=0.7, ls="--", label="Margin of 10%")
+    axes.axvline(margin, color="0.2", lw=0.7, ls="--", label=f"Margin of {100 * abs(margin):.3g}%")
     for verdict, cases in rows.groupby("verdict"):
         colour, marker = STYLES[verdict]
         axes.hlines(

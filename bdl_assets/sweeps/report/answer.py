@@ -7,9 +7,10 @@ from bdl_assets.core.formatting import count, listed
 from bdl_assets.reporting.answer import Answer, SectionLink
 from bdl_assets.reporting.reader import FIT_COUNTS, GAPS, Reader
 from bdl_assets.reporting.wording import model_name, short_names, span
-from bdl_assets.stats.bounds import EXPLORATORY_UP_TO, MARGIN
+from bdl_assets.stats.bounds import EXPLORATORY_UP_TO
 from bdl_assets.sweeps.analysis.verdicts import CLAIMS
 from bdl_assets.sweeps.choice import Choice, read_choices
+from bdl_assets.sweeps.criteria import Criteria, measure_in_words
 from bdl_assets.sweeps.report import claims, recommendations
 
 _FIGURE = "what_to_build"
@@ -24,7 +25,8 @@ _MODELS = "SELECT DISTINCT method, variant FROM settings WHERE study = $study OR
 
 def answer(reader: Reader) -> Answer:
     choices, verdicts = read_choices(reader), claims.in_a_word(reader)
-    title = "The paper's claims, by test L1"
+    criteria = Criteria.read(reader)
+    title = f"The paper's claims, by {measure_in_words(*criteria.leading)}"
     if not choices:
         return Answer(_why_no_choice(reader), claims=verdicts, claims_title=title)
     datasets = short_names([row["dataset"] for row in reader.rows(_DATASETS)], _DATASET_CHARACTERS)
@@ -32,7 +34,7 @@ def answer(reader: Reader) -> Answer:
     notes = [*_edges(reader, choices), *_limits(reader, choices)]
     whole = Answer(
         headline=_headline(choices, datasets, models),
-        reason=_reason(choices, several_models=len(models) > 1),
+        reason=_reason(choices, criteria, several_models=len(models) > 1),
         table=() if _are_alike(choices) else _table(reader, choices, datasets, models),
         claims=verdicts,
         claims_title=title,
@@ -90,13 +92,16 @@ def _headline(choices: Sequence[Choice], datasets: dict[str, str], models: dict[
     return f"Depending on the dataset, build {network}."
 
 
-def _reason(choices: Sequence[Choice], *, several_models: bool) -> str:
+def _reason(choices: Sequence[Choice], criteria: Criteria, *, several_models: bool) -> str:
     subject = "It is" if _are_alike(choices) else "Each is"
     cheapest = "the best model's cheapest" if several_models else "the cheapest"
     shown = "shown to be " if all(choice.replicates > 1 for choice in choices) else ""
-    return (
-        f"{subject} {cheapest} network {shown}within {MARGIN:.0%} of the best on validation rows."
-    )
+    margin = criteria.margin_in_words
+    unproven = sum((choice.excess_high or 0) >= criteria.margin for choice in choices)
+    if unproven == len(choices):
+        return f"{subject} best on validation rows, but may miss the true best by {margin} or more."
+    reason = f"{subject} {cheapest} network {shown}within {margin} of the best on validation rows"
+    return f"{reason}, or else that best." if unproven else f"{reason}."
 
 
 def _table(

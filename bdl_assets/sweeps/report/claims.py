@@ -9,34 +9,48 @@ import pandas as pd
 from bdl_assets.core.formatting import count, in_words, listed, percent
 from bdl_assets.reporting.answer import ClaimVerdict
 from bdl_assets.reporting.figure import csv_files
-from bdl_assets.reporting.finding import Paragraph, topic_of
+from bdl_assets.reporting.finding import UNDER_THE_MARGIN, Paragraph, topic_of
 from bdl_assets.reporting.reader import Reader
 from bdl_assets.reporting.sections import Report, Section, Values
 from bdl_assets.reporting.wording import UNTESTED, overall, span, tally, typical_position
-from bdl_assets.stats.bounds import MARGIN, Verdict
-from bdl_assets.sweeps.analysis.verdicts import CLAIMS, NO_OPTIMAL_WIDTH, Claim
+from bdl_assets.stats.bounds import Verdict
+from bdl_assets.sweeps.analysis.verdicts import (
+    CLAIMS,
+    NO_OPTIMAL_WIDTH,
+    NO_ROOM,
+    Claim,
+    gain_with_bounds,
+    is_under_the_margin,
+)
+from bdl_assets.sweeps.criteria import LEADING_VERDICTS, Criteria, measure_in_words
+from bdl_assets.sweeps.report.pooled import leading_estimates
 
 VERDICT_ROWS = "FROM verdicts WHERE study = $study ORDER BY ALL"
-_MEASURES = {
-    ("l1", "test"): "test L1",
-    ("bd", "test"): "test Bhattacharyya distance",
-    ("l1", "ood"): "out-of-distribution L1",
-    ("bd", "ood"): "out-of-distribution Bhattacharyya distance",
-}
+_LEADING_ROWS = f"FROM {LEADING_VERDICTS} WHERE study = $study ORDER BY ALL"
 
 
 def in_a_word(reader: Reader) -> list[ClaimVerdict]:
-    """Each claim's verdict by test L1, over the cases that could be tested."""
-    rows = _tested(_judged_by(reader.frame(VERDICT_ROWS)))
+    """Each claim's verdict by the leading metric, over the cases that could be tested."""
+    rows, pooled = _tested(reader.frame(_LEADING_ROWS)), leading_estimates(reader)
     return [
-        ClaimVerdict(claim.in_short, overall(rows.loc[rows["claim"] == claim.name, "verdict"]))
+        ClaimVerdict(
+            claim.in_short,
+            overall(rows.loc[rows["claim"] == claim.name, "verdict"]),
+            _pooled_gain(pooled.get(claim.name)),
+        )
         for claim in CLAIMS
     ]
 
 
+def _pooled_gain(row: dict[str, Any] | None) -> str:
+    """A number without bounds is shown only where noise does not decide it."""
+    is_settled = row and row["verdict"] in (Verdict.SUPPORTED, Verdict.NOT_SUPPORTED)
+    return f"gain {percent(row['effect'])}" if row and is_settled else ""
+
+
 def tallies(reader: Reader) -> dict[str, str]:
-    """Counts each claim's verdicts by test L1, for the index of reports."""
-    by_claim = dict(iter(_judged_by(reader.frame(VERDICT_ROWS)).groupby("claim")))
+    """Counts each claim's verdicts by the leading metric, for the index of reports."""
+    by_claim = dict(iter(reader.frame(_LEADING_ROWS).groupby("claim")))
     return {
         topic_of(claim.name): _tally(by_claim[claim.name])
         for claim in CLAIMS
@@ -46,17 +60,21 @@ def tallies(reader: Reader) -> dict[str, str]:
 
 def paragraphs(reader: Reader, verdicts: pd.DataFrame) -> Iterator[Paragraph]:
     """One paragraph for each claim, which is brief if there are several methods."""
+    criteria, pooled = Criteria.read(reader), leading_estimates(reader)
     for claim in CLAIMS:
         rows = verdicts[verdicts["claim"] == claim.name]
         sentences = [f"The paper finds that {claim.in_paper}."]
         if claim is NO_OPTIMAL_WIDTH:
             sentences.append(
-                f"We test that the widest is within {MARGIN:.0%} of all narrower ones."
+                f"We test that the widest is within {criteria.margin_in_words} of all narrower"
+                " ones."
             )
+        if (row := pooled.get(claim.name)) and row["cases"] > 1 and not row["reason"]:
+            sentences.append(f"Pooled, that is {in_words(row['verdict'])}. {row['statement']}")
         if verdicts["method"].nunique() > 1:
-            sentences += _answer_by_method(rows)
+            sentences += _answer_by_method(rows, criteria)
         else:
-            sentences += _answer(claim, rows, axis=reader.definition[claim.axis_column])
+            sentences += _answer(claim, rows, criteria, axis=reader.definition[claim.axis_column])
         yield Paragraph(claim.axis.capitalize(), " ".join(sentences))
 
 
@@ -81,30 +99,35 @@ def _tally(rows: pd.DataFrame) -> str:
     return tally(tested["verdict"]) + untested
 
 
-def _judged_by(verdicts: pd.DataFrame, metric: str = "l1", split: str = "test") -> pd.DataFrame:
+def _judged_by(verdicts: pd.DataFrame, metric: str, split: str) -> pd.DataFrame:
     return verdicts[(verdicts["metric"] == metric) & (verdicts["split"] == split)]
 
 
-def _answer(claim: Claim, verdicts: pd.DataFrame, axis: list[int]) -> Iterator[str]:
-    rows = _judged_by(verdicts)
+def _answer(
+    claim: Claim, verdicts: pd.DataFrame, criteria: Criteria, axis: list[int]
+) -> Iterator[str]:
+    rows = _judged_by(verdicts, *criteria.leading)
     if rows["reason"].notna().all():
         yield f"Nothing can be concluded here: {_reasons(rows)}."
         for clause in _effect_clauses(claim, rows[rows["verdict"] == Verdict.EXPLORATORY]):
             yield f"Only exploratory, and so possibly noise: {clause}."
+        yield from _small_effects(claim, rows, criteria)
         return
     yield (
-        f"Over {claim.axis}s {axis[0]} to {axis[-1]}, by test L1, that is"
-        f" {_tally(rows)}{_support_by_dataset(_tested(rows))}."
+        f"Over {claim.axis}s {axis[0]} to {axis[-1]}, by {measure_in_words(*criteria.leading)},"
+        f" that is {_tally(rows)}{_support_by_dataset(_tested(rows))}."
     )
     for clause in _effect_clauses(claim, rows):
         yield f"{clause[0].upper()}{clause[1:]}."
     yield from _open_cases(rows)
-    yield from _other_measures(verdicts)
+    yield from _small_effects(claim, rows, criteria)
+    yield from _other_measures(verdicts, criteria)
 
 
-def _answer_by_method(verdicts: pd.DataFrame) -> Iterator[str]:
+def _answer_by_method(verdicts: pd.DataFrame, criteria: Criteria) -> Iterator[str]:
     methods_by_answer: dict[str, list[str]] = {}
-    for method, rows in _judged_by(verdicts).groupby("method"):
+    leading = _judged_by(verdicts, *criteria.leading)
+    for method, rows in leading.groupby("method"):
         if rows["reason"].notna().all():
             answer = f"nothing can be concluded: {_reasons(rows)}"
         else:
@@ -112,11 +135,11 @@ def _answer_by_method(verdicts: pd.DataFrame) -> Iterator[str]:
             if rows["reason"].notna().any():
                 answer += f" ({_reasons(rows)})"
         methods_by_answer.setdefault(answer, []).append(method)
-    yield "We judge by test L1."
+    yield f"We judge by {measure_in_words(*criteria.leading)}."
     for answer, methods in methods_by_answer.items():
         yield f"For {listed(methods)}, {answer}."
-    if _judged_by(verdicts)["reason"].isna().any():
-        yield from _other_measures(verdicts, "Over all methods, by")
+    if leading["reason"].isna().any():
+        yield from _other_measures(verdicts, criteria, "Over all methods, out")
 
 
 def _reasons(rows: pd.DataFrame) -> str:
@@ -137,7 +160,7 @@ def _support_by_dataset(rows: pd.DataFrame) -> str:
 def _effect_clauses(claim: Claim, rows: pd.DataFrame) -> Iterator[str]:
     tested = _tested(rows)
     if (typical := _typical(tested)) is not None:
-        effect = claim.effect.format(_gain_with_bounds(typical))
+        effect = claim.effect.format(gain_with_bounds(typical))
         if tested["verdict"].nunique() > 1:
             yield f"in the median of the cases that are {in_words(typical['verdict'])}, {effect}"
         else:
@@ -147,11 +170,11 @@ def _effect_clauses(claim: Claim, rows: pd.DataFrame) -> Iterator[str]:
         yield f"where it is supported, the best {claim.axis} is {span(best)}"
 
 
-def _gain_with_bounds(row: pd.Series) -> str:
-    gain = percent(row["effect"])
-    if pd.isna(row["effect_low"]):
-        return gain
-    return f"{gain} ({percent(row['effect_low'])} to {percent(row['effect_high'])})"
+def _small_effects(claim: Claim, rows: pd.DataFrame, criteria: Criteria) -> Iterator[str]:
+    if small := sum(is_under_the_margin(claim, row) for row in rows.to_dict("records")):
+        yield f"In {count(small, 'case')} the {claim.small_effect} is {UNDER_THE_MARGIN}."
+    if (rows["reason"] == NO_ROOM).any() and "signal_l1" not in criteria.metrics:
+        yield 'With metrics = ["signal_l1"] under [verdicts], the noise is left out of the error.'
 
 
 def _open_cases(rows: pd.DataFrame) -> Iterator[str]:
@@ -176,24 +199,24 @@ def _replicates_to_settle(rows: pd.DataFrame) -> float | None:
     return float(needed.iloc[(len(needed) - 1) // 2]) if len(needed) else None
 
 
-def _other_measures(verdicts: pd.DataFrame, subject: str = "By") -> Iterator[str]:
-    by_distance = _judged_by(verdicts, "bd")
-    if by_distance.empty:
-        return
-    ood_l1, ood_bd = (
-        (_judged_by(verdicts, metric, "ood")["verdict"] == Verdict.SUPPORTED).sum()
-        for metric in ("l1", "bd")
-    )
-    yield (
-        f"{subject} Bhattacharyya distance it is {_tally(by_distance)}; out of distribution it"
-        f" is supported in {count(ood_l1, 'case')} by L1 and {ood_bd:,} by that distance."
-    )
+def _other_measures(
+    verdicts: pd.DataFrame, criteria: Criteria, subject: str = "Out"
+) -> Iterator[str]:
+    clauses = [
+        f"{measure_in_words(*measure)} in {(rows['verdict'] == Verdict.SUPPORTED).sum():,}"
+        for measure in criteria.measures()[1:]
+        if len(rows := _judged_by(verdicts, *measure))
+    ]
+    if clauses:
+        cases = count(len(_judged_by(verdicts, *criteria.leading)), "case")
+        yield f"{subject} of {cases}, it is supported by {listed(clauses)}."
 
 
 def _read_section(report: Report) -> Values:
     verdicts = report.frame(VERDICT_ROWS)
     if verdicts.empty:
         return None
+    criteria = Criteria.read(report)
     outcomes = set(_outcomes(verdicts))
     settled = outcomes - {Verdict.EXPLORATORY, UNTESTED}
     columns: list[str] = [v for v in Verdict if v != Verdict.EXPLORATORY] if settled else []
@@ -204,17 +227,21 @@ def _read_section(report: Report) -> Values:
             "method": method if verdicts["method"].nunique() > 1 else None,
             "reasons": sorted(set(rows["reason"].dropna())),
             "lines": {
-                name: _table_line(judged)
-                for (metric, split), name in _MEASURES.items()
-                if len(judged := _judged_by(rows, metric, split))
+                measure_in_words(*measure): _table_line(judged)
+                for measure in criteria.measures()
+                if len(judged := _judged_by(rows, *measure))
             },
         }
         for claim in CLAIMS
         for method, rows in verdicts[verdicts["claim"] == claim.name].groupby("method")
     ]
-    cases = _judged_by(verdicts).groupby(["dataset", "method", "variant", "claim"])
+    cases = _judged_by(verdicts, *criteria.leading).groupby(
+        ["dataset", "method", "variant", "claim"]
+    )
     return {
         "claims": CLAIMS,
+        "leading": measure_in_words(*criteria.leading),
+        "margin": criteria.margin_in_words,
         "verdicts": columns,
         "groups": groups,
         "by_dataset": cases.apply(_tally).unstack().to_dict("index"),
@@ -233,7 +260,7 @@ def _table_line(rows: pd.DataFrame) -> dict[str, Any]:
         to_settle = "too many" if math.isinf(needed) else f"{needed:,.0f}"
     return {
         "counts": _outcomes(rows).value_counts().to_dict(),
-        "gain": "–" if typical is None else _gain_with_bounds(typical),
+        "gain": "–" if typical is None else gain_with_bounds(typical),
         "needed": to_settle,
     }
 

@@ -8,13 +8,13 @@ from bdl_assets.core.formatting import count, listed, percent
 from bdl_assets.reporting.finding import Paragraph
 from bdl_assets.reporting.reader import Reader
 from bdl_assets.stats.bounds import Verdict
+from bdl_assets.sweeps.criteria import LEADING_VERDICTS
 
 # A depth verdict appears once for each swept setting that it was judged under.
-_DEPTH_BY_SETTING = """
+_DEPTH_BY_SETTING = f"""
 SELECT method, dataset, variant, width, key, key || ' = ' || value AS setting, verdict
-FROM verdicts JOIN settings USING (study, method, variant)
-WHERE study = $study AND claim = 'optimal_depth' AND metric = 'l1' AND split = 'test'
-    AND reason IS NULL
+FROM {LEADING_VERDICTS} JOIN settings USING (study, method, variant)
+WHERE study = $study AND claim = 'optimal_depth' AND reason IS NULL
 QUALIFY count(DISTINCT value) OVER (PARTITION BY method, key) > 1
 ORDER BY method, key, try_cast(value AS DOUBLE), value
 """

@@ -12,6 +12,10 @@ _MOST_QUOTED = 2  # more cases than this are counted, and one of them is quoted
 _QUESTIONS = {
     "captures_the_order": "Is the polynomial's order captured?",
     "cold_posterior_is_better": "Is a cold posterior better?",
+    "error_matches_the_oracle": "Is the error as low as the exact posterior's?",
+    "spread_matches_the_oracle": "Is the spread that of the exact posterior?",
+    "rule_beats_a_fixed_network": "Does a fitted rule beat one fixed network?",
+    "rule_is_near_the_best": "Is the rule's network near the best?",
     "metric_fakes_an_optimal_size": "Does the metric fake an optimal ensemble size?",
     "noise_is_recovered": "Is the noise recovered?",
     "predicts_as_well_as_hmc": "Does a method predict as well as HMC?",

@@ -14,6 +14,7 @@ from bdl_assets.reporting.sections import Report, Section, Values
 from bdl_assets.reporting.wording import model_name, span
 from bdl_assets.sweeps.analysis.recommendations import ENSEMBLE_MARGIN
 from bdl_assets.sweeps.choice import read_choices
+from bdl_assets.sweeps.criteria import Criteria
 
 _TITLE = "What to build"
 _MOST_MODELS_NAMED = 3
@@ -126,6 +127,7 @@ def _read_section(report: Report) -> Values:
         case["budgets"] = {row["budget"]: row for row in case["rules"] if row["budget"]}
     return {
         "cases": cases,
+        "margin": Criteria.read(report).margin_in_words,
         "budgets": sorted({budget for case in cases for budget in case["budgets"]}),
         "csv": csv_files({"recommendations": report.frame(_RECOMMENDATIONS)})["recommendations"],
     }

@@ -13,7 +13,7 @@ from bdl_assets.reporting.wording import number
 
 _SHOWN_METRICS = (
     "l1", "nll", "crps", "raw_coverage_90", "coverage_90", "interval_width_90",
-    "calibration_error", "hmc_distance",
+    "calibration_error", "mixture_nll", "joint_nll", "hmc_distance",
 )  # fmt: skip
 _TEST_SCORES = ", ".join(
     f"max(mean) FILTER (metric = '{name}' AND split = 'test') AS {name}" for name in _SHOWN_METRICS
@@ -22,6 +22,10 @@ _AT_BEST = f"""
 WITH best AS (
     SELECT study, dataset, method, variant, width, depth, ensemble_size FROM recommendations
     WHERE study = $study AND rule = 'best'
+), oracles AS (
+    SELECT dataset, avg(value) FILTER (metric = 'signal_l1') AS error,
+        avg(value) FILTER (metric = 'raw_epistemic_std') AS spread
+    FROM baselines WHERE study = $study AND predictor = 'oracle' AND split = 'test' GROUP BY ALL
 ), costs AS (
     SELECT study, dataset, method, variant, width, depth, avg(seconds) AS seconds,
         count(converged) AS sampled,
@@ -29,10 +33,14 @@ WITH best AS (
     FROM fits WHERE study = $study GROUP BY ALL
 )
 SELECT dataset, method, variant, width, depth, seconds, sampled, unconverged, {_TEST_SCORES},
-    max(mean) FILTER (metric = 'coverage_90' AND split = 'ood') AS ood_coverage_90
+    max(mean) FILTER (metric = 'coverage_90' AND split = 'ood') AS ood_coverage_90,
+    max(mean / error) FILTER (metric = 'signal_l1' AND split = 'test') AS error_over_oracle,
+    max(mean / spread) FILTER (metric = 'raw_epistemic_std' AND split = 'test')
+        AS spread_over_oracle
 FROM best
 JOIN landscape USING (study, dataset, method, variant, width, depth, ensemble_size)
 JOIN costs USING (study, dataset, method, variant, width, depth)
+LEFT JOIN oracles USING (dataset)
 GROUP BY ALL ORDER BY dataset, method, variant
 """
 
@@ -66,6 +74,7 @@ def _read_section(report: Report) -> Values:
     return {
         "rows": table.to_dict("records"),
         "has_reference": table["hmc_distance"].notna().any(),
+        "has_oracle": table["error_over_oracle"].notna().any(),
         "metrics": [METRICS[name] for name in _SHOWN_METRICS if table[name].notna().any()],
         "csv": csv_files({"trust": table})["trust"],
     }

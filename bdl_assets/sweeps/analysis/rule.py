@@ -1,0 +1,197 @@
+"""A rule for the depth and the width, given a polynomial's order, SNR and sample size.
+
+Harilal et al. (2021) close by asking for one. It is tested on orders that it was not fitted to.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from bdl_assets.core.arrays import Array
+from bdl_assets.core.formatting import count
+from bdl_assets.data.synthetic import SyntheticSpec
+from bdl_assets.pipeline.batches import grouped
+from bdl_assets.reporting.finding import Finding, Unit
+from bdl_assets.reporting.wording import number
+from bdl_assets.stats.bounds import non_inferiority_test, superiority_test
+from bdl_assets.stats.optima import share_saved
+from bdl_assets.sweeps.analysis.cube import ScoreCube
+from bdl_assets.sweeps.criteria import measure_in_words
+
+FEWEST_ORDERS = 4  # so that three are left to fit a slope to
+FIXED = (64, 3)  # the width and the depth that one might use for everything
+_TARGETS = ("width", "depth")
+# The SNR is a ratio of variances here, so 100 is 20 dB.
+_TERMS = {"order": "(order / 5)", "snr": "(SNR / 100)", "train_size": "(rows / 256)"}
+
+Rows = list[dict[str, Any]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Landscape:
+    """One polynomial dataset's log errors under one model, each [replicate, width, depth]."""
+
+    labels: dict[str, str]
+    metric: str
+    order: int
+    terms: Array  # the logarithms of _TERMS
+    axes: tuple[tuple[int, ...], tuple[int, ...]]  # the widths and the depths
+    parameters: Array  # [width, depth]
+    validation: Array
+    test: Array
+    unconverged: bool
+
+    @classmethod
+    def of(cls, cube: ScoreCube, metric: str) -> Iterator[Self]:
+        """It gives none for another signal, or for a grid that is too small or incomplete."""
+        spec = cube.spec
+        if not isinstance(spec, SyntheticSpec) or spec.order is None:
+            return
+        validation, test = (cube.log_scores(metric, s)[..., -1] for s in ("validation", "test"))
+        if min(test.shape[1:]) > 1 and np.isfinite(validation + test).all():
+            ratios = [spec.order / 5, 10 ** ((spec.snr_db - 20) / 10), spec.train_size / 256]
+            yield cls(
+                labels=cube.labels,
+                metric=metric,
+                order=spec.order,
+                terms=np.log(ratios),
+                axes=(cube.widths, cube.depths),
+                parameters=cube.parameters,
+                validation=validation.copy(),
+                test=test.copy(),
+                unconverged=bool(cube.unconverged.any()),
+            )
+
+    @property
+    def best(self) -> tuple[int, int]:
+        w, d = np.unravel_index(self.validation.mean(axis=0).argmin(), self.parameters.shape)
+        return int(w), int(d)
+
+    def saturation(self, margin: float) -> list[int]:
+        """The narrowest width that validation rows see within the margin, and its best depth."""
+        means = self.validation.mean(axis=0)
+        w = int((means.min(axis=1) <= means.min() + np.log1p(margin)).argmax())
+        return [self.axes[0][w], self.axes[1][means[w].argmin()]]
+
+    def nearest(self, log_sizes: Array) -> tuple[int, int]:
+        """The grid's place that is nearest to a width and a depth."""
+        pairs = zip(self.axes, log_sizes, strict=True)
+        w, d = (int(np.abs(np.log(axis) - size).argmin()) for axis, size in pairs)
+        return w, d
+
+
+@dataclass(frozen=True)
+class PowerLaw:
+    varied: Array  # [term]: the others are left out, since nothing is known of them
+    coefficients: Array  # [1 + varied term, target]
+
+    @classmethod
+    def fit(cls, landscapes: Sequence[Landscape], margin: float) -> Self:
+        terms = np.array([each.terms for each in landscapes])
+        varied = np.ptp(terms, axis=0) > 0
+        targets = np.log([each.saturation(margin) for each in landscapes])
+        # Centred, so that terms that only vary together share their slope and spare the constant.
+        centre = terms[:, varied].mean(axis=0)
+        slopes = np.linalg.lstsq(terms[:, varied] - centre, targets - targets.mean(axis=0))[0]
+        return cls(varied, np.vstack([targets.mean(axis=0) - centre @ slopes, slopes]))
+
+    def __call__(self, terms: Array) -> Array:
+        return np.r_[1, terms[self.varied]] @ self.coefficients
+
+    def rows(self) -> Iterator[dict[str, Any]]:
+        for target, (constant, *exponents) in zip(_TARGETS, self.coefficients.T, strict=True):
+            yield {"target": target, "term": "constant", "value": np.exp(constant)}
+            for term, exponent in zip(np.array(list(_TERMS))[self.varied], exponents, strict=True):
+                yield {"target": target, "term": str(term), "value": exponent}
+
+    def __str__(self) -> str:
+        factors: dict[str, list[str]] = {target: [] for target in _TARGETS}
+        for row in self.rows():
+            term, value = _TERMS.get(row["term"]), row["value"]
+            factors[row["target"]].append(f"{term}^{value:z.2f}" if term else f"{value:.3g}")
+        return " and ".join(f"{name} = {' × '.join(each)}" for name, each in factors.items())
+
+
+def fitted_rules(
+    landscapes: Sequence[Landscape], alpha: float, margin: float
+) -> tuple[Rows, Rows, list[Finding]]:
+    """The rows of `rules` and of `rule_trials`, and the findings, for each model."""
+    rules: Rows = []
+    trials: Rows = []
+    findings: list[Finding] = []
+    for group in grouped(landscapes, lambda each: (each.labels["method"], each.labels["variant"])):
+        if len(orders := {each.order for each in group}) < FEWEST_ORDERS:
+            continue
+        model: dict[str, Any] = {key: group[0].labels[key] for key in ("method", "variant")}
+        law = PowerLaw.fit(group, margin)
+        without = {o: PowerLaw.fit([e for e in group if e.order != o], margin) for o in orders}
+        places = {
+            "rule": [each.nearest(without[each.order](each.terms)) for each in group],
+            "fixed": [each.nearest(np.log(FIXED)) for each in group],
+            "best": [each.best for each in group],
+        }
+        rules += [model | row for row in law.rows()]
+        trials += _trials(group, places)
+        findings += [
+            replace(finding, **model).unless_unconverged(any(each.unconverged for each in group))
+            for finding in _findings(group, places, law, alpha, margin)
+        ]
+    return rules, trials, findings
+
+
+def _trials(group: Sequence[Landscape], places: dict[str, list[tuple[int, int]]]) -> Rows:
+    return [
+        each.labels
+        | {
+            "choice": choice,
+            "width": each.axes[0][w],
+            "depth": each.axes[1][d],
+            "parameters": each.parameters[w, d],
+            "excess": np.expm1((each.test[:, w, d] - each.test[:, *each.best]).mean()),
+        }
+        for choice, chosen in places.items()
+        for each, (w, d) in zip(group, chosen, strict=True)
+    ]
+
+
+def _findings(
+    group: Sequence[Landscape],
+    places: dict[str, list[tuple[int, int]]],
+    law: PowerLaw,
+    alpha: float,
+    margin: float,
+) -> Iterator[Finding]:
+    shared = min(len(each.test) for each in group)
+    errors, sizes = {}, {}
+    for choice, chosen in places.items():
+        pairs = list(zip(group, chosen, strict=True))
+        errors[choice] = np.mean([each.test[:shared, *at] for each, at in pairs], axis=0)
+        sizes[choice] = np.exp(np.log([each.parameters[at] for each, at in pairs]).mean())
+
+    def against(choice: str) -> str:
+        ratio = np.exp((errors["rule"] - errors[choice]).mean())
+        return (
+            f"its networks have {number(ratio, '.2f')} times the"
+            f" {measure_in_words(group[0].metric, 'test')} and"
+            f" {number(sizes['rule'] / sizes[choice], '.2f')} times the parameters"
+        )
+
+    logs = superiority_test(errors["fixed"] - errors["rule"], -np.log1p(-margin), alpha)
+    effect, low, high = map(share_saved, (logs.effect, logs.low, logs.high))
+    width, depth = (axis[at] for axis, at in zip(group[0].axes, places["fixed"][0], strict=True))
+    yield Finding(
+        "rule_beats_a_fixed_network",
+        f"Fitted to {count(len(group), 'dataset')}, the rule is {law}. On orders that it has not"
+        f" seen, {against('fixed')} of always taking width {width} and depth {depth}.",
+        replace(logs, effect=effect, low=low, high=high),
+        Unit.GAIN,
+    )
+    yield Finding(
+        "rule_is_near_the_best",
+        f"On orders that the rule has not seen, {against('best')} of those that a search of the"
+        " whole grid chooses.",
+        non_inferiority_test(errors["rule"] - errors["best"], alpha),
+        Unit.EXCESS,
+    )

@@ -14,7 +14,7 @@ from bdl_assets.defs.resources import Compute, Warehouse
 from bdl_assets.defs.schedules import nightly_replicates, weekly_reproduction
 from bdl_assets.defs.sensors import refresh_sensor, table_changed
 from bdl_assets.defs.status import correct_status
-from bdl_assets.library import BrokenStudy, is_reserved, known_studies
+from bdl_assets.library import BrokenStudy, known_studies
 from bdl_assets.store.layout import Layout
 from bdl_assets.study.definition import Study
 
@@ -41,7 +41,7 @@ def build_definitions(
     """The assets, jobs, schedules and sensors of these studies. No warehouse is read."""
     studies, assets = list(studies), _tagged(map(broken_asset, broken), "mine")
     for study in studies:
-        assets += _tagged(study_assets(study), "preset" if is_reserved(study.name) else "mine")
+        assets += _tagged(study_assets(study), "preset" if study.source == "preset" else "mine")
     return dg.Definitions(
         assets=assets,
         jobs=JOBS,

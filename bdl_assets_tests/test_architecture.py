@@ -36,7 +36,7 @@ def test_only_inference_knows_a_method_by_its_name():
 
 def test_every_product_s_table_belongs_to_a_kind():
     declared = {table for kind in KINDS for table in kind.tables}
-    assert declared == set(derived_tables()) - {"figures", "figure_fits", "findings"}
+    assert declared == set(derived_tables()) - {"figures", "figure_fits", "findings", "traces"}
 
 
 def test_the_files_that_the_developers_guide_names_exist():

@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 from bdl_assets.core.errors import InputError
-from bdl_assets.library import find_study
+from bdl_assets.library import find_study, known_studies
 from bdl_assets.pipeline.results import open_results
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.registration import register

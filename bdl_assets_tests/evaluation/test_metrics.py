@@ -15,7 +15,7 @@ SCIENCE = (Path(__file__).parents[2] / "docs" / "science.md").read_text(encoding
 def ensemble():
     rng, points = np.random.default_rng(0), len(order.NODES)
     draws, y = rng.normal(size=(1, 3, points)), rng.normal(size=(1, points))
-    [ensemble] = nested_ensembles(draws, np.ones(1), y, np.zeros_like(y), [3])
+    [ensemble] = nested_ensembles(draws, np.ones(1), y, np.zeros_like(y), [3], y[..., None])
     return ensemble
 
 
@@ -40,7 +40,7 @@ def test_every_metric_is_scored_under_its_stored_name_and_in_its_stored_order(en
     assert [" ".join(names) for names in scored] == [
         "l1 l2 signal_l1 bd bd_literal bd_shape member_mse ambiguity",
         "nll crps coverage_90 interval_width_90 calibration_error epistemic_std aleatoric_std"
-        " raw_coverage_90 raw_epistemic_std raw_aleatoric_std",
+        " raw_coverage_90 raw_epistemic_std raw_aleatoric_std mixture_nll joint_nll",
         "recovered_order coefficient_error",
         "error_rate nll",
         "hmc_distance hmc_spread_ratio",

@@ -34,8 +34,8 @@ def test_the_headline_is_test_l1_and_the_other_measures_stand_beside_it():
     flat = "if(metric = 'l1' AND split = 'test', 1 / (1 + ln(depth / 3) ** 2), 1)"
     depth = findings(warehouse(scale=flat))["Depth"]
     assert "Over depths 1 to 9, by test L1, that is not supported in 3 of 3" in depth
-    assert "By Bhattacharyya distance it is supported in 3 of 3" in depth
-    assert "supported in 3 cases by L1 and 3 by" in depth
+    assert "Pooled, that is not supported. Over 1 fixed function, by test L1" in depth
+    assert "supported by test Bhattacharyya distance in 3, out-of-distribution L1 in 3 and" in depth
 
 
 def test_an_inconclusive_verdict_says_how_many_replicates_would_settle_it():

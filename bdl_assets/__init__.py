@@ -11,10 +11,18 @@ _MODULES = {
     "BayesianRegressor": "tabular.regressor",
     "BayesianClassifier": "tabular.classifier",
     "load_model": "tabular.loading",
+    "load_fit": "export.loading",
     "connect": "store.reader",
     "run_study": "defs.run",
 }
-__all__ = ["BayesianClassifier", "BayesianRegressor", "connect", "load_model", "run_study"]
+__all__ = [
+    "BayesianClassifier",
+    "BayesianRegressor",
+    "connect",
+    "load_fit",
+    "load_model",
+    "run_study",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from bdl_assets.cli.care import gc, rebuild, status, verify
+from bdl_assets.cli.compare import compare
 from bdl_assets.cli.lineage import lineage
 from bdl_assets.cli.models import evaluate, explain, predict
 from bdl_assets.cli.options import interruptible
@@ -43,6 +44,7 @@ _WRONG_PATH = (FileExistsError, FileNotFoundError, NotADirectoryError, Permissio
         init,
         ui,
         sql,
+        compare,
         lineage,
         fit,
         predict,

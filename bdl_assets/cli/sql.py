@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from bdl_assets.cli.options import reading, warehouse_option
-from bdl_assets.cli.output import Row, echo_csv, echo_heading, echo_json, echo_table
+from bdl_assets.cli.output import Row, echo_csv, echo_heading, echo_json, echo_table, typeset
 from bdl_assets.core.errors import InputError
 
 _TABLE_ROWS = 1000
@@ -42,9 +42,10 @@ class _QueryCommand(click.Command):
 @click.option(
     "--format",
     "style",
-    type=click.Choice(["table", "csv", "json"], case_sensitive=False),
+    type=click.Choice(["table", "csv", "json", "markdown", "latex"], case_sensitive=False),
     default="table",
-    help=f"A table shows at most {_TABLE_ROWS:,} rows; json is a list of objects.",
+    help=f"A table shows at most {_TABLE_ROWS:,} rows; json is a list of objects; latex needs"
+    " the package booktabs.",
 )
 @warehouse_option
 def sql(query: str, style: str, warehouse: str | None) -> None:
@@ -57,6 +58,10 @@ def sql(query: str, style: str, warehouse: str | None) -> None:
         query = _read_standard_input()
     with reading(warehouse) as connection:
         results = _execute(connection, query, _TABLE_ROWS + 1 if style == "table" else None)
+        if style in ("markdown", "latex"):
+            tables = [typeset(result.columns, result.rows) for result in results]
+            click.echo("\n\n".join(t.latex() if style == "latex" else t.markdown() for t in tables))
+            return
         {"table": _echo_tables, "csv": _echo_csv_blocks, "json": _echo_json_lists}[style](results)
 
 

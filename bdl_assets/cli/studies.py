@@ -8,6 +8,7 @@ import click
 
 from bdl_assets.cli.options import resumable, scheduler_option, study_argument, warehouse_option
 from bdl_assets.cli.output import echo_table
+from bdl_assets.core.errors import RunError
 
 
 @click.command()
@@ -48,6 +49,8 @@ def run(study: str, **options: Any) -> None:
         click.echo(f"{outcome.study}: {outcome.fits:,} fits, {outcome.trained:,} trained now.\n")
     echo_results(outcome.answer, outcome.findings)
     click.echo(f"\nReport: {outcome.report}")
+    if outcome.errors:
+        raise RunError("\n".join([*outcome.errors, "The other fits are kept, and reported."]))
 
 
 def echo_results(answer: str, findings: Sequence[str]) -> None:

@@ -11,13 +11,12 @@ import numpy as np
 from bdl_assets.core.arrays import Array
 from bdl_assets.core.errors import InputError
 
-PATTERN = r"[A-Za-z_]\w*(\.[A-Za-z_]\w*)*:[A-Za-z_]\w*"
 
-
-def import_signal(name: str, folder: Path) -> Callable[[Array], Array]:
+def import_signal(name: str, folder: Path, *, takes_rows: bool) -> Callable[[Array], Array]:
     """Import the function, and check its result at every call.
 
-    Its module may be in `folder`, in the working directory, or installed.
+    Its module may be in `folder`, in the working directory, or installed. It gets x as
+    [point, input] if it `takes_rows`, and otherwise as [point].
     """
     module_name, function_name = name.split(":")
     try:
@@ -29,7 +28,7 @@ def import_signal(name: str, folder: Path) -> Callable[[Array], Array]:
     def checked(x: Array) -> Array:
         try:
             with np.errstate(all="ignore"):
-                y = np.asarray(function(x[:, 0].copy()))
+                y = np.asarray(function((x if takes_rows else x[:, 0]).copy()))
         except Exception as error:
             raise InputError(
                 f"{name} fails on an array of x ({type(error).__name__}: {error})"
@@ -37,7 +36,8 @@ def import_signal(name: str, folder: Path) -> Callable[[Array], Array]:
         if y.shape != (len(x),) or y.dtype.kind not in "biuf":
             raise InputError(f"{name} must return an array with a real number for each x")
         if not np.isfinite(y).all():
-            raise InputError(f"{name} is not finite at x = {x[~np.isfinite(y), 0][0]:.4g}")
+            point = ", ".join(f"{value:.4g}" for value in x[~np.isfinite(y)][0])
+            raise InputError(f"{name} is not finite at x = {point}")
         return y.astype(np.float64)
 
     return checked

@@ -25,9 +25,13 @@ class Signal:
 
     @classmethod
     def standardised(cls, function: Callable[[Array], Array], inputs: int = 1) -> Self:
-        side = round(_GRID_POINTS ** (1 / inputs))
-        axis = (np.arange(side) + 0.5) * 2 / side - 1
-        values = function(np.stack(np.meshgrid(*[axis] * inputs), axis=-1).reshape(-1, inputs))
+        if inputs > 2:  # a grid would be too coarse
+            x = generator("scale").uniform(-1, 1, (_GRID_POINTS, inputs))
+        else:
+            side = round(_GRID_POINTS ** (1 / inputs))
+            axis = (np.arange(side) + 0.5) * 2 / side - 1
+            x = np.stack(np.meshgrid(*[axis] * inputs), axis=-1).reshape(-1, inputs)
+        values = function(x)
         mean, std = values.mean(), values.std()
         if not np.ptp(values):
             raise InputError("it is constant on [-1, 1], so it has no signal-to-noise ratio")

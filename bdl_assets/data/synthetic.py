@@ -24,7 +24,7 @@ class SyntheticSpec(DataSpec):
     # A user's own signal, and a hash of its values, which stands for it in ids.
     custom: Signal | None = field(default=None, compare=False)
     fingerprint: str | None = None
-    dimensions: int = 1  # of waves or a ridge
+    dimensions: int = 1  # of waves, a ridge or a user's signal
     fresh_signal: bool = False  # whether each replicate draws its own polynomial, waves or ridge
     # Out-of-distribution points lie up to `ood_reach` beyond the box, or in a gap of that width
     # about the middle of the first input, which the other splits leave empty.
@@ -37,6 +37,12 @@ class SyntheticSpec(DataSpec):
 
     def inputs(self, seed: int) -> int:
         return self.truth(seed).inputs
+
+    @property
+    def curve(self) -> Array:
+        """The values of its one input at which figures draw a fit."""
+        end = 1 + (self.ood_reach if self.ood == "beyond" else 0)
+        return np.linspace(-end, end, 221)
 
     def truth(self, seed: int, replicate: int = 0) -> Signal:
         if self.fresh_signal:
@@ -67,7 +73,7 @@ class SyntheticSpec(DataSpec):
     def label(self) -> str:
         """Such as poly03-gaussian-20db; what differs from the defaults is appended."""
         signal = self.signal.replace(":", ".") if self.order is None else f"poly{self.order:02d}"
-        if self.signal in OF_ANY_DIMENSION:
+        if self.signal in OF_ANY_DIMENSION or self.dimensions > 1:
             signal += f"{self.dimensions}d"
         snr = repr(self.snr_db).removesuffix(".0").replace("-", "minus")
         parts = [signal, self.noise, f"{snr}db"]

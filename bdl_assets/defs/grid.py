@@ -123,7 +123,7 @@ def ensembles_asset(study: Study, method: str, terminal: Terminal) -> dg.AssetsD
         datasets = _draw_selected_datasets(context, registered, layout)
         work = registered, method, wanted, layout, runner, terminal.advance, datasets
         recorded = recorded_versions(context.instance, networks_key)
-        for partition in fit_architectures(*work):
+        for partition in fit_architectures(*work, retry=False):
             unseen = partition.complete and recorded.get(partition.key[0]) != partition.content_id
             if unseen or partition.metadata["trained_now"]:
                 record(context, partition, networks_key)

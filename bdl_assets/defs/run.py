@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
@@ -27,6 +27,7 @@ from bdl_assets.experiments.image.kind import with_image
 from bdl_assets.library import find_study, stored_name
 from bdl_assets.pipeline.plan import Plan, make_plan
 from bdl_assets.pipeline.results import open_results
+from bdl_assets.reporting.caveats import own_code_errors
 from bdl_assets.store.activity import at_work, taking_turns
 from bdl_assets.store.failures import recording_failure
 from bdl_assets.store.layout import Layout
@@ -47,6 +48,7 @@ class StudyRun:
     findings: list[str]
     report: Path
     answer: str = ""  # what the findings come to, in a few lines
+    errors: Sequence[str] = ()  # why your own code left some fits untrained
 
 
 def run_study(
@@ -108,13 +110,17 @@ def materialise_study(
                 study.kind.answer(results.reader),
                 study.kind.findings(results.reader),
             )
+            errors = own_code_errors(results.reader)
+            labels = results.query("SELECT dataset FROM errors WHERE study = $study")["dataset"]
+        failed = sum(datasets is None or label in datasets for label in labels)
         return StudyRun(
             study=study.name,
             fits=plan.fits,
-            trained=plan.to_train,
+            trained=plan.to_train - failed,
             findings=list(map(str, findings)),
             report=layout.report(study.name),
             answer=answer.as_text(),
+            errors=errors,
         )
 
     # A run in the pool must not wait for the turn, whose holder may be waiting for the pool.

@@ -40,7 +40,7 @@ class Experiments:
     stored_names = ("experiments",)
     schema = loading.SCHEMA
     tables = tables_in(Path(__file__).with_name("tables.sql"))
-    sections = (report.FINDINGS, MISSING, FIGURES, FAILURES, report.DESIGN)
+    sections = (report.FINDINGS, MISSING, FIGURES, FAILURES, report.DESIGN, report.METHODS)
     lineage: ClassVar[Mapping[str, str]] = {}
     open_datasets = _OPEN_DATASETS
 

@@ -1,10 +1,13 @@
 """The findings of experiments in words, and the sections that their reports add."""
 
-from bdl_assets.core.formatting import in_words
+from collections.abc import Iterator
+
+from bdl_assets.core.formatting import in_words, listed
 from bdl_assets.experiments.claims import claims_of, question
 from bdl_assets.pipeline.batches import grouped
 from bdl_assets.reporting.caveats import caveats, unconverged_chains
 from bdl_assets.reporting.finding import Finding, Paragraph, read_findings
+from bdl_assets.reporting.methods_text import data_sentences, methods_section, model_sentences
 from bdl_assets.reporting.reader import Reader
 from bdl_assets.reporting.sections import Report, Section, Values
 from bdl_assets.reporting.wording import tally
@@ -67,3 +70,17 @@ def _design(report: Report) -> Values:
 
 FINDINGS = Section("findings", "Findings", "experiments/templates/findings.html", _findings)
 DESIGN = Section("design", "The study", "experiments/templates/design.html", _design)
+
+
+def _method_sentences(reader: Reader) -> Iterator[str]:
+    names = reader.frame("SELECT DISTINCT experiment FROM measurements WHERE study = $study")
+    if len(names):
+        yield (
+            f"The experiments ({listed(sorted(map(in_words, names['experiment'])))}) follow"
+            " Hartmann and Richter (2023), and each used a part of these settings. Effects were"
+            " judged by one-sided t tests, paired by replicate, at"
+            f" α = {reader.definition['alpha']:.3g}."
+        )
+
+
+METHODS = methods_section(data_sentences, model_sentences, _method_sentences)

@@ -2,8 +2,18 @@
 
 from collections.abc import Callable
 
-from bdl_assets.inference import deep_ensemble, hmc, laplace, mc_dropout, mclmc, sgld, swag, vi
-from bdl_assets.inference.method import Capabilities, Method
+from bdl_assets.inference import (
+    black_box,
+    deep_ensemble,
+    hmc,
+    laplace,
+    mc_dropout,
+    mclmc,
+    sgld,
+    swag,
+    vi,
+)
+from bdl_assets.inference.method import Capabilities, Method, StoredMethod
 
 METHODS: dict[str, Method] = {
     "mc_dropout": mc_dropout,
@@ -16,6 +26,11 @@ METHODS: dict[str, Method] = {
     "swag": swag,
 }
 DEFAULT_METHOD = "mc_dropout"
+
+
+def method_named(name: str) -> StoredMethod:
+    """Any name that is not ours is that of a user's method."""
+    return METHODS.get(name, black_box)
 
 
 def methods_with(test: Callable[[Capabilities], object]) -> list[str]:

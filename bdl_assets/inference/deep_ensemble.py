@@ -12,7 +12,8 @@ from bdl_assets.nets.architecture import Network
 from bdl_assets.nets.engine import Engine
 
 VERSION = 1
-CAPABILITIES = Capabilities(adversarial_training=True, independent_members=True)
+CITATION = "Lakshminarayanan et al. 2017"
+CAPABILITIES = Capabilities(adversarial_training=True, independent_members=True, any_network=True)
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ def fit(problems: Problems, keys: Array, engine: Engine) -> Fit:
 
 
 predict, input_gradient = members.predict, members.input_gradient
+drawn_weights = members.drawn_weights
 
 
 def cost(network: Network, training: Training, config: DeepEnsembleConfig, rows: int) -> Cost:

@@ -15,6 +15,7 @@ from bdl_assets.core.identity import Streams
 from bdl_assets.inference.method import Problems
 from bdl_assets.nets.engine import Engine, Examples
 from bdl_assets.nets.initialisation import initial_weights
+from bdl_assets.nets.module import ModuleNetwork
 from bdl_assets.nets.perturbation import Ball, Box
 
 
@@ -38,10 +39,14 @@ def cosine_decay(step: int, steps: int) -> float:
 def train(problems: Problems, keys: Array, engine: Engine, dropout: float = 0.0) -> Array:
     """[network, parameter]. Each problem takes an equal number of consecutive keys."""
     network, likelihood, training = problems.network, problems.likelihood, problems.training
-    weights = initial_weights(network, keys, training.initialisation)
     examples = problems.examples(len(keys) // len(problems.x))
-    if training.in_engine:
-        return engine.train(network, weights, examples, keys, training.recipe(likelihood, dropout))
+    if isinstance(network, ModuleNetwork):
+        weights = network.initial_weights(keys)
+    else:
+        weights = initial_weights(network, keys, training.initialisation)
+        if training.in_engine:
+            recipe = training.recipe(likelihood, dropout)
+            return engine.train(network, weights, examples, keys, recipe)
 
     random = Streams("descent", keys)
     adam = AdamOptimiser(weights)

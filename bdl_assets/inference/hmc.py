@@ -19,6 +19,7 @@ from bdl_assets.nets.dynamics import Path
 from bdl_assets.nets.engine import Engine
 
 VERSION = 1
+CITATION = "Neal 2011"
 CAPABILITIES = Capabilities(
     reference=True,
     prior_scale=lambda config: config.prior_scale,
@@ -91,6 +92,7 @@ class _DualAveraging:
 
 
 predict, input_gradient = members.predict, members.input_gradient
+drawn_weights = members.drawn_weights
 
 
 def cost(network: Network, training: Training, config: HMCConfig, rows: int) -> Cost:

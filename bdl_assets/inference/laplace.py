@@ -24,8 +24,10 @@ from bdl_assets.nets.engine import Engine
 from bdl_assets.nets.likelihood import Predictive
 
 VERSION = 1
+CITATION = "Immer et al. 2021"
 CAPABILITIES = Capabilities(
     classifies=False,  # it linearises a single output
+    linearised=True,
     evidence=Evidence("log_marginal_likelihood", sign=1, rule="marginal_likelihood"),
     prior_scale=lambda config: config.prior_scale,
 )
@@ -116,6 +118,13 @@ def _weight_offsets(fit: Fit, draws: int) -> Iterator[Array]:
     for key, shift, shrink in zip(fit.keys, fit.arrays["shift"], fit.arrays["shrink"], strict=True):
         normal = generator("draws", int(key)).standard_normal((draws, len(free)), np.float32)
         yield shift + prior_std * (normal - normal @ shrink.T @ shrink)
+
+
+def drawn_weights(fit: Fit, draws: int) -> Array:
+    weights = np.repeat(fit.arrays["weights"][:, None], draws, axis=1)
+    free = _linearisation(fit.network, fit.config).free
+    weights[..., free] += np.stack(list(_weight_offsets(fit, draws)))
+    return weights
 
 
 def predict(fit: Fit, x: Array, draws: int, engine: Engine) -> Predictive:

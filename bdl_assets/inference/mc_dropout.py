@@ -14,6 +14,7 @@ from bdl_assets.nets.engine import Engine
 from bdl_assets.nets.likelihood import Predictive
 
 VERSION = 1
+CITATION = "Gal and Ghahramani 2016"
 CAPABILITIES = Capabilities(
     adversarial_training=True, deterministic=lambda config: config.rate == 0
 )
@@ -46,10 +47,13 @@ def predict(fit: Fit, x: Array, draws: int, engine: Engine) -> Predictive:
     return fit.likelihood.predictive(outputs, fit.arrays["noise"][:, None, None])
 
 
+def drawn_weights(fit: Fit, draws: int) -> Array:
+    kept = masks(fit.network, fit.keys, fit.config.rate, draws)
+    return fit.arrays["weights"][:, None] * fit.network.weight_factors(kept)
+
+
 def input_gradient(fit: Fit, x: Array, errors: Array, engine: Engine) -> Array:
-    kept = masks(fit.network, fit.keys, fit.config.rate, errors.shape[1])
-    weights = fit.arrays["weights"][:, None] * fit.network.weight_factors(kept)
-    return members.summed_gradient(fit, weights, x, errors, engine)
+    return members.summed_gradient(fit, drawn_weights(fit, errors.shape[1]), x, errors, engine)
 
 
 def masks(network: Network, keys: Array, rate: float, draws: int) -> Array:

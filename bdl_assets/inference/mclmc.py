@@ -20,6 +20,7 @@ from bdl_assets.nets.dynamics import Path
 from bdl_assets.nets.engine import Engine
 
 VERSION = 1
+CITATION = "Robnik et al. 2023"
 CAPABILITIES = Capabilities(
     prior_scale=lambda config: config.prior_scale, temperature=lambda config: config.temperature
 )
@@ -74,6 +75,7 @@ def fit(problems: Problems, keys: Array, engine: Engine) -> Fit:
 
 
 predict, input_gradient = members.predict, members.input_gradient
+drawn_weights = members.drawn_weights
 
 
 def cost(network: Network, training: Training, config: MCLMCConfig, rows: int) -> Cost:

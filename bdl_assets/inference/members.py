@@ -30,6 +30,10 @@ def predict(fit: Fit, x: Array, draws: int, engine: Engine) -> Predictive:
     return fit.likelihood.predictive(outputs(fit.network, weights, x, engine), noise)
 
 
+def drawn_weights(fit: Fit, draws: int) -> Array:
+    return fit.arrays["weights"][:, :draws]
+
+
 def summed_gradient(fit: Fit, weights: Array, x: Array, errors: Array, engine: Engine) -> Array:
     """`Method.input_gradient`, where draw i is the network with weights[:, i]."""
     fits, draws, points, _ = errors.shape

@@ -78,6 +78,8 @@ class Capabilities:
     adversarial_training: bool = False  # its draws come from the adversarially trained weights
     reference: bool = False  # other methods are measured against its posterior
     independent_members: bool = False  # each draw is a separately trained network
+    any_network: bool = False  # it needs only gradients and predictions, so a user's module will do
+    linearised: bool = False  # its draws are weights of the network linearised about its own
     evidence: Evidence | None = None
     # Functions of the method's config: whether every draw is the same plain network, the scale of
     # the Gaussian prior on the weights, and the temperature of a Markov chain, if it has them.
@@ -98,19 +100,28 @@ class Cost:
     refusal: str | None = None  # why it cannot be fitted, and what to do instead
 
 
-class Method(Protocol):
+class StoredMethod(Protocol):
+    """What the pipeline asks of any method, a user's too."""
+
     VERSION: int  # part of every fit_id: raise it when results change
     CAPABILITIES: Capabilities
+
+    def predict(self, fit: Fit, x: Array, draws: int, engine: Engine) -> Predictive:
+        """x is [fit, point, input]."""
+
+    def cost(self, network: Network, training: Training, config: Any, rows: int) -> Cost: ...
+
+
+class Method(StoredMethod, Protocol):
+    CITATION: str  # for a report's paragraph of methods
 
     @property
     def Config(self) -> type: ...
 
     def fit(self, problems: Problems, keys: Array, engine: Engine) -> Fit: ...
 
-    def predict(self, fit: Fit, x: Array, draws: int, engine: Engine) -> Predictive:
-        """x is [fit, point, input]."""
+    def drawn_weights(self, fit: Fit, draws: int) -> Array:
+        """Those that `predict` uses, [fit, draw, parameter]."""
 
     def input_gradient(self, fit: Fit, x: Array, errors: Array, engine: Engine) -> Array:
         """The gradient of Σ errors × draws in x. Errors are [fit, draw, point, 1 or class]."""
-
-    def cost(self, network: Network, training: Training, config: Any, rows: int) -> Cost: ...

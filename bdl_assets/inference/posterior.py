@@ -34,8 +34,8 @@ class PriorConfig:
 def prior_variance(network: Network, scale: float) -> Array:
     """He's variances, which keep the prior functions' scale the same at any width and depth."""
     variance = np.empty(network.parameters, np.float32)
-    for matrix, bias in network.unflatten(variance):
-        matrix[:], bias[:] = 2 * scale**2 / len(matrix), scale**2
+    for block, fan_in in network.blocks(variance):
+        block[:] = 2 * scale**2 / fan_in if fan_in else scale**2
     return variance
 
 
@@ -132,7 +132,6 @@ class Posterior:
     def _diagonal(self, probes: Array) -> Array:
         diagonal = np.square(probes).sum(axis=2)
         # A layer's units are exchangeable, and a dead one may revive, so they share one value.
-        for matrix, bias in self.network.unflatten(diagonal):
-            matrix[:] = matrix.mean(axis=(-2, -1), keepdims=True)
-            bias[:] = bias.mean(axis=-1, keepdims=True)
+        for block, _ in self.network.blocks(diagonal):
+            block[:] = block.mean(axis=-1, keepdims=True)
         return diagonal + 1 / self.variance

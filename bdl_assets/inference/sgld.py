@@ -16,8 +16,11 @@ from bdl_assets.nets.architecture import Network
 from bdl_assets.nets.engine import Engine
 
 VERSION = 1
+CITATION = "Welling and Teh 2011"
 CAPABILITIES = Capabilities(
-    prior_scale=lambda config: config.prior_scale, temperature=lambda config: config.temperature
+    any_network=True,
+    prior_scale=lambda config: config.prior_scale,
+    temperature=lambda config: config.temperature,
 )
 
 
@@ -61,6 +64,7 @@ def fit(problems: Problems, keys: Array, engine: Engine) -> Fit:
 
 
 predict, input_gradient = members.predict, members.input_gradient
+drawn_weights = members.drawn_weights
 
 
 def cost(network: Network, training: Training, config: SGLDConfig, rows: int) -> Cost:

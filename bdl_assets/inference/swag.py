@@ -19,7 +19,8 @@ from bdl_assets.nets.engine import Engine, Examples
 from bdl_assets.nets.likelihood import Predictive
 
 VERSION = 1
-CAPABILITIES = Capabilities(prior_scale=lambda config: config.prior_scale)
+CITATION = "Maddox et al. 2019"
+CAPABILITIES = Capabilities(any_network=True, prior_scale=lambda config: config.prior_scale)
 
 
 @dataclass(frozen=True)

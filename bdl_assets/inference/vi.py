@@ -16,7 +16,9 @@ from bdl_assets.nets.engine import Engine
 from bdl_assets.nets.likelihood import Predictive
 
 VERSION = 1
+CITATION = "Blundell et al. 2015"
 CAPABILITIES = Capabilities(
+    any_network=True,
     evidence=Evidence("free_energy", sign=-1, rule="free_energy"),
     prior_scale=lambda config: config.prior_scale,
 )
@@ -97,10 +99,13 @@ def predict(fit: Fit, x: Array, draws: int, engine: Engine) -> Predictive:
     )
 
 
-def input_gradient(fit: Fit, x: Array, errors: Array, engine: Engine) -> Array:
+def drawn_weights(fit: Fit, draws: int) -> Array:
     mean, std = (fit.arrays[name][:, None] for name in ("mean", "std"))
-    weights = mean + std * Streams("draws", fit.keys).normal(errors.shape[1], mean.shape[-1])
-    return members.summed_gradient(fit, weights, x, errors, engine)
+    return mean + std * Streams("draws", fit.keys).normal(draws, mean.shape[-1])
+
+
+def input_gradient(fit: Fit, x: Array, errors: Array, engine: Engine) -> Array:
+    return members.summed_gradient(fit, drawn_weights(fit, errors.shape[1]), x, errors, engine)
 
 
 def cost(network: Network, training: Training, config: VIConfig, rows: int) -> Cost:

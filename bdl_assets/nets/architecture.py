@@ -1,6 +1,7 @@
 """The shape of a network, and where each layer lies in its flat weights."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal, Self
@@ -62,6 +63,14 @@ class Network:
             views.append((matrix, weights[..., end : end + fan_out]))
             start = end + fan_out
         return views
+
+    def blocks(self, weights: Array) -> Iterator[tuple[Array, int | None]]:
+        """Views [..., weight] of each matrix with its fan-in, and of each bias with None."""
+        start = 0
+        for fan_in, fan_out in self.layers:
+            end = start + fan_in * fan_out
+            yield weights[..., start:end], fan_in
+            yield weights[..., end : (start := end + fan_out)], None
 
     def weight_factors(self, masks: Array) -> Array:
         """Masks on hidden units, [..., depth, width], as factors on the weights that leave them."""

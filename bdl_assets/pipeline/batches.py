@@ -33,7 +33,8 @@ def grouped(items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[list
 def stacking_key(study: Study, cell: Cell) -> Hashable:
     """Cells with the same key can be stacked into arrays."""
     spec, sizes = cell.replicate.spec, cell.replicate.sizes
-    return cell.variant.name, *sizes.values(), study.inputs[spec], spec.signal == "polynomial"
+    key = cell.variant.name, *sizes.values(), study.inputs[spec], spec.signal == "polynomial"
+    return (*key, spec.label) if cell.variant.is_black_box else key  # it stores a spec's own points
 
 
 def cut_into_batches(

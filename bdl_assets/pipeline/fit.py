@@ -7,6 +7,8 @@ from functools import partial, singledispatch
 import numpy as np
 
 from bdl_assets.core.arrays import Array
+from bdl_assets.data.synthetic import SyntheticSpec
+from bdl_assets.evaluation.order import NODES
 from bdl_assets.nets.architecture import Architecture
 from bdl_assets.pipeline.batches import (
     Advance,
@@ -19,11 +21,13 @@ from bdl_assets.pipeline.datasets import Points, dataset_of
 from bdl_assets.pipeline.effort import training_seconds
 from bdl_assets.pipeline.partitions import Partition, networks_partition
 from bdl_assets.store.activity import training_lock
+from bdl_assets.store.errors import stored_errors, write_errors
 from bdl_assets.store.fits import stored_fits, write_fits
 from bdl_assets.store.layout import Layout
 from bdl_assets.study.cells import Cell
 from bdl_assets.study.definition import Selection, Study
 from bdl_assets.work.fitting import FitTask, Fitted, fit_batch
+from bdl_assets.work.outside import BlackBoxTask
 from bdl_assets.work.runner import Runner
 
 
@@ -51,12 +55,21 @@ def fit_architectures(
     runner: Runner,
     advance: Advance = ignore_progress,
     datasets: Selection = None,
+    *,
+    retry: bool = True,
 ) -> Iterator[Partition]:
     """Yields each architecture as soon as its fits are stored.
 
-    One run at a time trains an architecture, so no fit is trained twice.
+    One run at a time trains an architecture, so no fit is trained twice. `retry` includes the
+    cells on which a user's code has failed before.
     """
-    lacking = [each for each in architectures if untrained(study, method, each, layout, datasets)]
+
+    def to_train(architecture: Architecture) -> list[Cell]:
+        failed = {} if retry else stored_errors(layout, method, architecture.key)
+        cells = untrained(study, method, architecture, layout, datasets)
+        return [cell for cell in cells if cell.fit_id not in failed]
+
+    lacking = [each for each in architectures if to_train(each)]
     # The largest first, so that no worker is left alone with a long batch at the end. As every run
     # takes the locks in this one order, no two can wait for each other.
     lacking.sort(key=lambda each: (-(each.width**2) * each.depth, each))
@@ -67,7 +80,7 @@ def fit_architectures(
     def tasks() -> Iterator[tuple[list[Cell], object]]:
         for architecture in lacking:
             locks[architecture].acquire()
-            cells = untrained(study, method, architecture, layout, datasets)
+            cells = to_train(architecture)
             due[architecture] = len(cells)
             if not cells:  # another run has trained them meanwhile
                 locks[architecture].release()
@@ -94,8 +107,11 @@ def fit_architectures(
 
 
 def _store(batch: list[Cell], fitted: Fitted, layout: Layout) -> None:
-    first, fit_ids = batch[0], [cell.fit_id for cell in batch]
-    write_fits(layout, first.variant.method, first.architecture.key, fit_ids, fitted)
+    place = batch[0].variant.method, batch[0].architecture.key
+    if fitted.errors:
+        write_errors(layout, *place, {batch[i].fit_id: text for i, text in fitted.errors.items()})
+    if fit_ids := [cell.fit_id for i, cell in enumerate(batch) if i not in fitted.errors]:
+        write_fits(layout, *place, fit_ids, fitted)
 
 
 @singledispatch
@@ -104,7 +120,7 @@ def fit_task(study: Study, cells: list[Cell], points: Points) -> object:
     variant, network = cells[0].variant, study.network(cells[0])
     datasets = [points(cell.replicate) for cell in cells]
     keys, box = keys_of(cells), cells[0].replicate.spec.box
-    return FitTask(
+    task = FitTask(
         variant.method,
         network,
         cells[0].likelihood,
@@ -114,3 +130,9 @@ def fit_task(study: Study, cells: list[Cell], points: Points) -> object:
         keys,
         box,
     )
+    if not variant.is_black_box:
+        return task
+    spec, extra = cells[0].replicate.spec, np.empty((0, network.inputs))
+    if isinstance(spec, SyntheticSpec) and network.inputs == 1:
+        extra = np.concatenate([NODES, spec.curve])[:, None]
+    return BlackBoxTask(task=task, extra=extra)

@@ -62,6 +62,9 @@ def reproduce(study: Study, layout: Layout, runner: Runner, count: int, seed: st
     changes: dict[str, float | None] = {}
     for (cell, stored_fit), fitted in runner.map(fit_batch, tasks):
         old, new = fit_from_store(study, [cell], {cell.fit_id: stored_fit}), fitted.fit
+        if fitted.errors:
+            changes[cell.fit_id] = 1.0
+            continue
         if all(np.array_equal(old.arrays[k], new.arrays[k], equal_nan=True) for k in old.arrays):
             changes[cell.fit_id] = None
             continue

@@ -68,7 +68,7 @@ def score_ensembles(
     advance: Advance = ignore_progress,
     datasets: Selection = None,
 ) -> Iterator[Partition]:
-    """Yields each architecture's sizes as soon as they are stored. Its fits must be stored."""
+    """Yields each architecture's sizes as soon as they are stored. It trains nothing."""
     lacking = [
         architecture
         for architecture in wanted
@@ -81,6 +81,7 @@ def score_ensembles(
         for architecture in reversed(lacking):
             stored = stored_fits(layout, method, architecture.key)
             todo = unscored(study, method, architecture, wanted[architecture], layout, datasets)
+            todo = [pair for pair in todo if pair[0].fit_id in stored]
             due[architecture] = len(todo)
             for group in grouped(todo, lambda pair: (stacking_key(study, pair[0]), pair[1])):
                 cells, sizes = [cell for cell, _ in group], group[0][1]

@@ -8,6 +8,11 @@ from bdl_assets.reporting.reader import FIT_COUNTS, GAPS, Reader
 from bdl_assets.reporting.wording import span
 
 _REPLICATES = "SELECT count(*) AS n FROM datasets WHERE study = $study GROUP BY dataset"
+_ERRORS = """
+SELECT message, count(*) AS fits FROM errors WHERE study = $study
+GROUP BY ALL ORDER BY fits DESC, message
+"""
+_MOST_ERRORS = 3
 _FIXED_FUNCTIONS = """
 SELECT dataset, any_value(signal) IN ('polynomial', 'waves', 'ridge') AS could_vary FROM datasets
 WHERE study = $study AND signal NOT IN ('table', 'digits') AND NOT coalesce(fresh_signal, false)
@@ -36,7 +41,18 @@ def unconverged_chains(reader: Reader) -> Iterator[Paragraph]:
         yield Paragraph("Unconverged chains", " ".join(sentences))
 
 
+def own_code_errors(reader: Reader) -> list[str]:
+    """The commonest messages of a user's code that failed, each with the cells that it left out."""
+    rows = reader.rows(_ERRORS)
+    sentences = [f"In {count(row['fits'], 'fit')}, {row['message']}" for row in rows[:_MOST_ERRORS]]
+    if others := sum(row["fits"] for row in rows[_MOST_ERRORS:]):
+        sentences.append(f"The table errors has {others:,} more")
+    return sentences
+
+
 def caveats(reader: Reader) -> Iterator[Paragraph]:
+    for sentence in own_code_errors(reader):
+        yield Paragraph("Your code failed", sentence)
     for study in reader.rows("FROM studies WHERE study = $study AND len(looks) > 1"):
         looks, replicates = study["looks"], reader.frame(_REPLICATES)["n"]
         yield Paragraph(

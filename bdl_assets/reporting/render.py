@@ -1,5 +1,6 @@
 """Turns a figure's spec into its images, its data and its lineage."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import import_module
 from io import BytesIO
@@ -36,15 +37,21 @@ def render(connection: duckdb.DuckDBPyConnection, study: str, spec: FigureSpec) 
     source = Source(connection, study, spec.name)
     fit_ids = module.read(source)
 
-    def draw() -> tuple[bytes, bytes]:
-        figure = module.draw(source.data)
+    png, pdf = images(lambda: module.draw(source.data))
+    return Rendered(png, pdf, _preview(png), source.data, source.script, fit_ids)
+
+
+def images(draw: Callable[[], Figure]) -> tuple[bytes, bytes]:
+    """The figure as PNG and as PDF, in our style."""
+
+    def saved() -> tuple[bytes, bytes]:
+        figure = draw()
         png = _save(figure, "png")
         figure.set_layout_engine("none")  # the layout is the slow part, and is done
         return png, _save(figure, "pdf", CreationDate=None)
 
     with matplotlib.style.context(STYLE, after_reset=True):
-        png, pdf = with_fallback_fonts(draw)
-    return Rendered(png, pdf, _preview(png), source.data, source.script, fit_ids)
+        return with_fallback_fonts(saved)
 
 
 def _save(figure: Figure, kind: str, **metadata: None) -> bytes:

@@ -24,7 +24,7 @@ GROUP BY method, variant, width, depth HAVING collapsed + diverged + unconverged
 ORDER BY collapsed + diverged DESC, unconverged DESC, method, variant, width, depth LIMIT 15
 """
 _DATASETS = "SELECT DISTINCT dataset, signal FROM datasets WHERE study = $study ORDER BY ALL"
-_SETTINGS = """
+SETTINGS = """
 SELECT method, key, list(value ORDER BY try_cast(value AS DOUBLE), value) AS values
 FROM (SELECT DISTINCT method, key, value FROM settings WHERE study = $study)
 GROUP BY ALL ORDER BY ALL
@@ -112,7 +112,7 @@ def _failures(report: Report) -> Values:
 
 
 def _grid_design(report: Report) -> Values:
-    return {"datasets": report.rows(_DATASETS), "settings": report.rows(_SETTINGS)}
+    return {"datasets": report.rows(_DATASETS), "settings": report.rows(SETTINGS)}
 
 
 MISSING = Section("missing", "What is missing", "reporting/templates/missing.html", _missing)

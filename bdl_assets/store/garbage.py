@@ -9,6 +9,7 @@ from bdl_assets.core.errors import InputError
 from bdl_assets.core.identity import ANY_ID
 from bdl_assets.store.activity import anyone_at_work
 from bdl_assets.store.derived import derived_fit_ids
+from bdl_assets.store.errors import stored_errors
 from bdl_assets.store.inventory import planned_fits, size_of
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.manifest import Manifest, manifest_of, study_names
@@ -53,6 +54,10 @@ def _unneeded(layout: Layout, forget: Collection[str]) -> Iterator[tuple[str, Pa
                 yield kind, path
             elif kind == "fits":
                 weights.add(path.with_name(rows["weights"][0].as_py()))
+
+    for path in sorted(layout.shards.glob("errors/*/w*-d*.json")):
+        if fits.isdisjoint(stored_errors(layout, path.parent.name, path.stem)):
+            yield "old errors", path
 
     datasets = {layout.dataset(row["dataset_id"]) for s in studies for row in s.datasets}
     attacks = {layout.image_attack(name) for study in studies for name in study.images}

@@ -8,7 +8,7 @@ import duckdb
 import pyarrow as pa
 
 from bdl_assets.core.identity import ANY_ID
-from bdl_assets.evaluation.metrics import REFERENCE_METRICS
+from bdl_assets.evaluation.metrics import METRICS, REFERENCE_METRICS
 from bdl_assets.store.derived import derived_folder, read_derived
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.manifest import Manifest
@@ -35,8 +35,8 @@ def load_derived(connection: duckdb.DuckDBPyConnection, layout: Layout, manifest
             insert(connection, table, name, rows)
     for table in ("scores", "landscape"):
         connection.execute(
-            f"DELETE FROM {table} WHERE study = ? AND list_contains(?, metric)",
-            [name, REFERENCE_METRICS],
+            f"DELETE FROM {table} WHERE study = ? AND NOT list_contains(?, metric)",
+            [name, [metric for metric in METRICS if metric not in REFERENCE_METRICS]],
         )
     for rows in _stored(folder / current, "scores"):
         connection.register("compared_rows", rows)

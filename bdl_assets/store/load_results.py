@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from bdl_assets.core.identity import content_id
 from bdl_assets.inference.convergence import MAX_R_HAT, MIN_ESS_PER_CHAIN
+from bdl_assets.store.errors import stored_errors
 from bdl_assets.store.fits import FIT_SCHEMA
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.manifest import Manifest
@@ -22,18 +23,28 @@ _CONVERGED = {"max_r_hat": MAX_R_HAT, "min_ess": MIN_ESS_PER_CHAIN}
 
 
 def results_inputs(layout: Layout, manifest: Manifest) -> object:
-    return manifest.definition_id, [
+    shards = [
         sorted(path.name for path in folder(method, architecture).glob("[!.]*"))
         for folder in (layout.fits, layout.scores)
         for method in manifest.methods
         for architecture in manifest.architectures
     ]
+    return manifest.definition_id, shards, _errors(layout, manifest)
+
+
+def _errors(layout: Layout, manifest: Manifest) -> dict[str, str]:
+    return {
+        fit_id: message
+        for method in {row["method"] for row in manifest.code}
+        for architecture in manifest.architectures
+        for fit_id, message in stored_errors(layout, method, architecture).items()
+    }
 
 
 def load_results(connection: duckdb.DuckDBPyConnection, layout: Layout, manifest: Manifest) -> None:
     study = {"study": manifest.name}
     sized = study | {"sizes": manifest.study["ensemble_sizes"]}
-    for table in ("fits", "diagnostics", "scores", "landscape", "missing"):
+    for table in ("fits", "diagnostics", "scores", "landscape", "missing", "errors"):
         connection.execute(f"DELETE FROM {table} WHERE study = $study", study)
     cells = read_table(manifest.cells_path(layout))
     contents = []
@@ -47,6 +58,11 @@ def load_results(connection: duckdb.DuckDBPyConnection, layout: Layout, manifest
         connection.execute(sql("scores"))
         connection.execute(sql("missing"), sized)
         contents.append(connection.sql(sql("contents")).fetchall())
+    if errors := _errors(layout, manifest):
+        connection.register("cells", cells)
+        rows = pa.table({"fit_id": list(errors), "message": list(errors.values())})
+        connection.register("error_rows", rows)
+        connection.execute(sql("errors"), study)
     results_id = content_id(manifest.definition_id, contents)
     connection.execute(
         "UPDATE studies SET results_id = $id WHERE study = $study", study | {"id": results_id}

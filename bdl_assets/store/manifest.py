@@ -29,6 +29,8 @@ class Manifest:
     images: list[str] = field(default_factory=list)  # the ids of its attacks on a photograph
     # The last dataset of each look that an earlier definition grew to, should an edit be undone.
     grew_to: list[str] = field(default_factory=list)
+    # The source of each variant's own method or network, so that `load_fit` outlives an edit.
+    code: list[dict[str, Any]] = field(default_factory=list)
 
     @property
     def name(self) -> str:

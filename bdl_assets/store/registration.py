@@ -101,12 +101,18 @@ def _describe(study: Study, cells: str, grew_to: list[str]) -> Manifest:
         settings=[
             {"method": variant.method, "variant": variant.name, "key": key, "value": str(value)}
             for variant in study.variants
-            for key, value in (asdict(variant.training) | asdict(variant.config)).items()
+            for key, value in variant.settings.items()
         ],
         cells=cells,
         file=_file(study),
         images=study.image_ids,
         grew_to=grew_to,
+        code=[
+            {"method": variant.method, "variant": variant.name}
+            | (asdict(variant.config) if variant.is_black_box else {"function": asdict(module)})
+            for variant in study.variants
+            if (module := variant.module or (variant.is_black_box and variant.config.function))
+        ],
     )
 
 

@@ -9,22 +9,24 @@ import numpy as np
 
 from bdl_assets.core.errors import InputError
 from bdl_assets.core.formatting import listed
-from bdl_assets.core.identity import digest
+from bdl_assets.core.identity import digest, generator
 from bdl_assets.data import digits
 from bdl_assets.data.custom import import_signal
 from bdl_assets.data.dataset import OOD_REACH
 from bdl_assets.data.signals import OF_ANY_DIMENSION, Signal
 from bdl_assets.data.spec import DataSpec
 from bdl_assets.data.synthetic import SyntheticSpec
+from bdl_assets.study.outside import naming
 from bdl_assets.study.schema import TABLE_KEYS
 from bdl_assets.study.table import TableSpec, table_of_block
 from bdl_assets.tables.table import Table
 
 _POLYNOMIAL_LISTS = ("orders", "noises", "snr_db")
 SWEPT_KEYS = (*_POLYNOMIAL_LISTS, "train_size", "dimensions", "random_labels")
+_OWN = "a signal of your own"
 _ONLY_FOR = {
     "orders": ("polynomial",),
-    "dimensions": OF_ANY_DIMENSION,
+    "dimensions": (*OF_ANY_DIMENSION, _OWN),
     "random_labels": ("digits",),
     "fresh_signal": ("polynomial", *OF_ANY_DIMENSION),
 }
@@ -57,15 +59,15 @@ def data_specs(
             continue
         fixed = block.model_dump(exclude={*SWEPT_KEYS, *TABLE_KEYS})
         fixed["ood_reach"] = block.ood_reach or _REACHES[block.ood]
-        if ":" in block.signal:
-            try:
-                fixed |= _custom_signal(block.signal, folder)
-            except InputError as error:
-                raise InputError(f'{where}.signal = "{block.signal}": {error}.') from error
+        own = {
+            dimensions: _custom_signal(block, dimensions, folder, where)
+            for dimensions in {*block.dimensions}
+            if ":" in block.signal
+        }
         for order, noise, snr_db, size, dimensions, _ in product(
             *({*getattr(block, key)} for key in SWEPT_KEYS)
         ):
-            fixed |= {"train_size": size, "dimensions": dimensions}
+            fixed |= {"train_size": size, "dimensions": dimensions} | own.get(dimensions, {})
             yield SyntheticSpec(order=order, noise=noise, snr_db=snr_db + 0.0, **fixed)  # no −0.0
 
 
@@ -94,7 +96,7 @@ def check_keys(block: Any, where: str) -> None:
         if key not in written:
             raise InputError(f"{where}.{key} is required for a {block.signal}.")
     for key, signals in _ONLY_FOR.items():
-        if key in written and block.signal not in signals:
+        if key in written and (_OWN if ":" in block.signal else block.signal) not in signals:
             allowed = listed("a polynomial" if each == "polynomial" else each for each in signals)
             raise InputError(
                 f"{where}.{key} = {getattr(block, key)} is allowed only for {allowed}."
@@ -109,10 +111,18 @@ def check_keys(block: Any, where: str) -> None:
         )
 
 
-def _custom_signal(name: str, folder: Path) -> dict[str, Any]:
+def _custom_signal(block: Any, inputs: int, folder: Path, where: str) -> dict[str, Any]:
     """A signal is known by its values, so any edit that changes them makes new datasets."""
-    signal = Signal.standardised(import_signal(name, folder))
-    values = signal.function(_PROBES)
-    if not np.array_equal(values, signal.function(_PROBES)):
-        raise InputError("it gives different values for the same x; noise is added for you")
+    probes, end = _PROBES, 1 + OOD_REACH
+    if inputs > 1:
+        probes = generator("probes").uniform(-end, end, (len(_PROBES), inputs))
+    if block.ood == "beyond" and (block.ood_reach or 0) > OOD_REACH:
+        probes = np.concatenate([probes, probes * (1 + block.ood_reach) / end])
+    with naming(f'{where}.signal = "{block.signal}"'):
+        takes_rows = "dimensions" in block.model_fields_set
+        function = import_signal(block.signal, folder, takes_rows=takes_rows)
+        signal = Signal.standardised(function, inputs)
+        values = signal.function(probes)
+        if not np.array_equal(values, signal.function(probes)):
+            raise InputError("it gives different values for the same x; noise is added for you")
     return {"custom": signal, "fingerprint": digest((values.round(7) + 0.0).tobytes())}

@@ -1,12 +1,14 @@
 """The parts of a study: factorial designs, and the cells that they are made of."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
 
 from bdl_assets.core.identity import content_id, digest, random_key
+from bdl_assets.core.outside import OutsideFunction
 from bdl_assets.data.spec import DataSpec, Replicate
-from bdl_assets.inference import METHODS
+from bdl_assets.inference import method_named
+from bdl_assets.inference.black_box import BlackBoxConfig
 from bdl_assets.inference.method import Capabilities
 from bdl_assets.inference.settings import Training
 from bdl_assets.nets.architecture import Architecture
@@ -21,14 +23,29 @@ class Variant:
     name: str
     training: Training
     config: Any
+    module: OutsideFunction | None = None  # a user's network, in place of our perceptron
 
     @cached_property
     def settings_id(self) -> str:
-        return content_id(self.method, METHODS[self.method].VERSION, self.training, self.config)
+        version, module = method_named(self.method).VERSION, [self.module] if self.module else []
+        return content_id(self.method, version, self.training, self.config, *module)
+
+    @property
+    def is_black_box(self) -> bool:
+        return isinstance(self.config, BlackBoxConfig)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """Its rows of the table `settings`."""
+        if self.is_black_box:
+            # With a colon, which no argument's name has.
+            return {"module:function": self.config.function.reference} | dict(self.config.settings)
+        network = {"network": self.module.reference} if self.module else {}
+        return asdict(self.training) | asdict(self.config) | network
 
     @property
     def capabilities(self) -> Capabilities:
-        return METHODS[self.method].CAPABILITIES
+        return method_named(self.method).CAPABILITIES
 
     @property
     def temperature(self) -> float | None:

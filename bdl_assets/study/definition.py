@@ -2,16 +2,17 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import astuple, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
 from bdl_assets.core.identity import content_id
 from bdl_assets.data.spec import DataSpec, Replicate
-from bdl_assets.inference import METHODS
+from bdl_assets.inference import method_named
 from bdl_assets.inference.method import Cost
 from bdl_assets.nets.architecture import Architecture, Network
+from bdl_assets.nets.module import ModuleNetwork
 from bdl_assets.study.cells import Cell, Design, Variant
 from bdl_assets.study.kind import StudyKind
 
@@ -176,12 +177,14 @@ class Study(ABC):
 
     def network(self, cell: Cell) -> Network:
         architecture, spec = cell.architecture, cell.replicate.spec
-        return cell.variant.training.network(
+        network = cell.variant.training.network(
             architecture.width, architecture.depth, self.inputs[spec], spec.classes
         )
+        module = cell.variant.module
+        return ModuleNetwork(*astuple(network), function=module) if module else network
 
     def cost(self, cell: Cell) -> Cost:
         variant, rows = cell.variant, cell.replicate.spec.train_size
-        return METHODS[variant.method].cost(
+        return method_named(variant.method).cost(
             self.network(cell), variant.training, variant.config, rows
         )

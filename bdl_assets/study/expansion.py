@@ -7,6 +7,7 @@ from itertools import product
 from typing import Any, NamedTuple
 
 from bdl_assets.core.errors import InputError
+from bdl_assets.core.outside import OutsideFunction
 from bdl_assets.data.spec import DataSpec
 from bdl_assets.data.synthetic import SyntheticSpec
 from bdl_assets.inference import DEFAULT_METHOD, METHODS
@@ -14,6 +15,7 @@ from bdl_assets.inference.settings import Training
 from bdl_assets.study.blocks import SWEPT_KEYS, data_specs
 from bdl_assets.study.cells import Design, Variant
 from bdl_assets.study.loader import StudyFile
+from bdl_assets.study.outside import own_method_axes, own_network, own_variants
 
 MAX_FITS = 1_000_000
 MAX_PARTITIONS = 25_000  # of one asset; Dagster's UI slows beyond
@@ -48,6 +50,7 @@ def single_grid(file: StudyFile) -> dict[str, Any]:
     sizes = _ascending(file.checked.grid.ensemble_sizes)
     check_size(file, [block], len(sizes))
     design = expand(file, block)
+    design = replace(design, variants=(*design.variants, *own_variants(file, draws=sizes[-1])))
     if design.data[0].classes:
         raise InputError(f'{file.source}: signal = "digits" is allowed only in an [[experiment]].')
     return {"designs": (design,), "ensemble_sizes": sizes}
@@ -59,10 +62,13 @@ def expand(file: StudyFile, block: DesignBlock) -> Design:
     defaults = {}
     if data[0].classes and "noise_model" not in block.written.get("training", {}):
         defaults["noise_model"] = "categorical"
+    networks = {
+        name: own_network(file, name) for name in getattr(block.checked.training, "network", ())
+    }
     variants = (
         variant
         for method, axes in _axes_by_method(block).items()
-        for variant in _variants(method, axes, block.prefix, defaults)
+        for variant in _variants(method, axes, block.prefix, defaults, networks)
     )
     grid = block.checked.grid
     return Design(data, _ascending(grid.widths), _ascending(grid.depths), tuple(variants))
@@ -107,7 +113,10 @@ def _count(block: DesignBlock) -> _Counts:
     checked, by_method = block.checked, _axes_by_method(block).values()
     return _Counts(
         sum(combinations(getattr(data, key) for key in SWEPT_KEYS) for data in checked.data),
-        sum(combinations(axis.values for axis in axes) for axes in by_method),
+        sum(combinations(axis.values for axis in axes) for axes in by_method)
+        + sum(
+            math.prod(map(len, axes.values())) for axes in own_method_axes(block.written).values()
+        ),
         combinations([checked.grid.widths, checked.grid.depths]),
     )
 
@@ -121,26 +130,34 @@ def _axes_by_method(block: DesignBlock) -> dict[str, list[_Axis]]:
 
     training = axes("training", block.checked.training, block.written.get("training", {}))
     written = block.written.get("methods", {})
+    if not written:
+        return {DEFAULT_METHOD: training}
     return {
         method: training + axes("method", getattr(block.checked.methods, method), written[method])
         for method in METHODS
         if method in written
-    } or {DEFAULT_METHOD: training}
+    }
 
 
 def _variants(
-    method: str, axes: list[_Axis], prefix: str, training_overrides: dict[str, Any]
+    method: str,
+    axes: list[_Axis],
+    prefix: str,
+    training_overrides: dict[str, Any],
+    networks: dict[str, OutsideFunction | None],
 ) -> Iterator[Variant]:
     for values in product(*(axis.values for axis in axes)):
         chosen = list(zip(axes, values, strict=True))
         swept = ",".join(f"{axis.key}={value}" for axis, value in chosen if axis.swept)
         training = {axis.key: value for axis, value in chosen if axis.section == "training"}
         config = {axis.key: value for axis, value in chosen if axis.section == "method"}
+        module = networks.get(training.pop("network", ""))
         yield Variant(
             method,
             ":".join(filter(None, [prefix, swept])) or "default",
             Training(**training | training_overrides),
             METHODS[method].Config(**config),
+            module,
         )
 
 

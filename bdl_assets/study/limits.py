@@ -1,6 +1,6 @@
 """What a method cannot do on any machine is refused with the study file."""
 
-from itertools import pairwise
+from itertools import pairwise, product, starmap
 
 from bdl_assets.core.errors import InputError
 from bdl_assets.core.formatting import listed
@@ -8,6 +8,7 @@ from bdl_assets.data.spec import Replicate
 from bdl_assets.inference import methods_with
 from bdl_assets.study.cells import Cell, Design
 from bdl_assets.study.definition import Study
+from bdl_assets.study.outside import naming
 from bdl_assets.study.table import TableSpec
 
 
@@ -15,6 +16,7 @@ def check_study(study: Study, sizes_key: str = "grid.ensemble_sizes") -> None:
     """`sizes_key` is the key by which its file sets the ensemble sizes."""
     for design in study.designs:
         _check_capabilities(study, design)
+        _check_modules(study, design)
         _check_costs(study, design, sizes_key)
     _check_max_replicates(study)
     _check_labels(study)
@@ -42,12 +44,28 @@ def _check_capabilities(study: Study, design: Design) -> None:
                 f"{study.source}: methods.{variant.method} cannot classify. Those that can are"
                 f" {listed(methods_with(lambda method: method.classifies))}."
             )
+        if variant.module and not variant.capabilities.any_network:
+            raise InputError(
+                f"{study.source}: methods.{variant.method} works only on our own network, and not"
+                f' on training.network = "{variant.module.reference}". Those that work on any are'
+                f" {listed(methods_with(lambda method: method.any_network))}."
+            )
         if variant.training.adversarial_radius and not variant.capabilities.adversarial_training:
             able = methods_with(lambda method: method.adversarial_training)
             raise InputError(
                 f"{study.source}: training.adversarial_radius is for {listed(able)}."
                 f" The posterior of {variant.method} is that of the rows as they are."
             )
+
+
+def _check_modules(study: Study, design: Design) -> None:
+    """Builds a user's network in every shape, so that one that fails does so before any work."""
+    by_inputs = {study.inputs[spec]: Replicate(spec, 0, study.seed) for spec in design.data}
+    variants = [variant for variant in design.variants if variant.module]
+    for cell in starmap(Cell, product(variants, design.architectures, by_inputs.values())):
+        shape = f"width {cell.architecture.width} and depth {cell.architecture.depth}"
+        with naming(f"{study.source}: training.network, at {shape}"):
+            _ = study.network(cell).parameters
 
 
 def _check_costs(study: Study, design: Design, sizes_key: str) -> None:

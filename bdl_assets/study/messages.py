@@ -1,6 +1,7 @@
 """Saying what is wrong with a study file: the key, the value, and what would do."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 from typing import Any, get_args
@@ -29,6 +30,8 @@ def nearest(word: str, choices: Iterable[str]) -> str | None:
 def _sentence(fault: Any, document: dict[str, Any], schema: type[BaseModel]) -> str:
     key, kind = _key(fault["loc"], document), fault["type"]
     value = json.dumps(fault["input"], default=str, ensure_ascii=False)[:80]
+    if kind == "extra_forbidden" and re.search(r"(methods\..*:.*|training\.network)$", key):
+        return f"{key} names code of your own, which works in a sweep only."
     if kind == "extra_forbidden":
         suggestion = _suggestion(fault["loc"], schema)
         return f"{key} is not a setting (it is given as {value}). {suggestion}"

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, get_type_hints
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, create_model
 
-from bdl_assets.data import custom
+from bdl_assets.core.outside import PATTERN
 from bdl_assets.data.noise import NOISES
 from bdl_assets.data.signals import MAX_ORDER, OF_ANY_DIMENSION, SHAPES
 from bdl_assets.data.spec import DataSpec
@@ -16,6 +16,7 @@ from bdl_assets.tables.options import DateOrder, Reading, TaskName
 
 NAME = r"[a-z][a-z0-9_-]{0,39}"
 NAME_RULE = "a name is a lower-case letter, then up to 39 of a-z, 0-9, _ and -"
+OUR_NETWORK = "mlp"
 MAX_WIDTH, MAX_DEPTH, MAX_POINTS = 4096, 64, 1_000_000
 
 
@@ -36,7 +37,7 @@ def _signal(name: str) -> str:
     known = ["polynomial", *SHAPES, *OF_ANY_DIMENSION, "digits", "table"]
     if lower_case(name) in known:
         return name.strip().lower()
-    if not re.fullmatch(custom.PATTERN, name):
+    if not re.fullmatch(PATTERN, name):
         raise ValueError(f"choose from {', '.join(known)}, or name your own as module:function")
     return name
 
@@ -129,3 +130,23 @@ GROWTH_KEYS: dict[str, Any] = {"max_replicates": (int | None, None)}
 SINGLE_GRID_KEYS: dict[str, Any] = (
     TOP_KEYS | GROWTH_KEYS | {"model": (bool, False), "grid": (_Grid, ...)} | DESIGN_KEYS
 )
+
+
+def _without_own_methods(methods: object) -> object:
+    """Their settings are free, and `study.outside` reads them from the file as it is written."""
+    if not isinstance(methods, dict):
+        return methods
+    return {name: settings for name, settings in methods.items() if ":" not in name}
+
+
+_OpenTraining = create_model(
+    "OpenTrainingSection",
+    __base__=_Training,
+    network=(Annotated[_Texts, Field(min_length=1)], [OUR_NETWORK]),
+)
+# These replace their namesakes in a file that may bring its own code.
+OPEN_KEYS: dict[str, Any] = {
+    "metrics": (_Texts, []),
+    "training": (_OpenTraining, _OpenTraining()),
+    "methods": (Annotated[_Methods, BeforeValidator(_without_own_methods)], None),
+}

@@ -14,6 +14,7 @@ from bdl_assets.sweeps.study import Sweep
 from bdl_assets.work.comparing import Candidate, CompareTask, compare
 
 _VERSION = 1
+SCORE_COLUMNS = ["fit_id", "ensemble_size", "split", "metric", "value"]
 _SCORED_SIZES = """
 SELECT fit_id, list(ensemble_size ORDER BY ensemble_size) AS sizes FROM scores
 WHERE study = $study AND split = 'test' AND metric = 'l1' AND value IS NOT NULL GROUP BY ALL
@@ -30,9 +31,7 @@ def compare_methods(context: StageContext[Sweep], results: Results) -> None:
         scores += compared.scores
         curves += compared.curves
     derived.write(
-        pd.DataFrame(
-            sorted(scores), columns=["fit_id", "ensemble_size", "split", "metric", "value"]
-        ),
+        pd.DataFrame(sorted(scores), columns=SCORE_COLUMNS),
         pd.DataFrame(
             sorted(curves), columns=["fit_id", "split", "level", "coverage", "raw_coverage"]
         ),

@@ -63,9 +63,9 @@ class Criteria:
     def read(cls, reader: Reader) -> Self:
         study = reader.definition
         return cls(
-            metrics=tuple(study["verdict_metrics"] or cls.metrics),
-            splits=tuple(study["verdict_splits"] or cls.splits),
-            margin=study["margin"] or cls.margin,
+            metrics=tuple(study.get("verdict_metrics") or cls.metrics),
+            splits=tuple(study.get("verdict_splits") or cls.splits),
+            margin=study.get("margin") or cls.margin,
         )
 
     @property

@@ -22,7 +22,6 @@ from bdl_assets.sweeps.study import Sweep
 from bdl_assets.work.predicting import calibrated_ensembles
 
 _VERSION = 3
-_POINTS = 221
 
 _ARCHITECTURE = ["dataset", "method", "variant", "width", "depth"]
 _SCORED = """
@@ -72,7 +71,6 @@ def _recommended(study: Sweep, results: Results) -> Iterator[dict[str, Any]]:
 
 def _trace(results: Results, chosen: pd.DataFrame, engine: Engine) -> Iterator[pd.DataFrame]:
     study, layout = results.study, results.layout
-    no_targets = np.zeros((1, _POINTS))
     for (method, width, depth), rows in chosen.groupby(["method", "width", "depth"]):
         architecture = Architecture(int(width), int(depth))
         cells = {cell.fit_id: cell for cell in study.cells(method, architecture)}
@@ -83,8 +81,7 @@ def _trace(results: Results, chosen: pd.DataFrame, engine: Engine) -> Iterator[p
                 continue
             spec = cell.replicate.spec
             assert isinstance(spec, SyntheticSpec)
-            end = 1 + (spec.ood_reach if spec.ood == "beyond" else 0)
-            x = np.linspace(-end, end, _POINTS)
+            x, no_targets = spec.curve, np.zeros((1, len(spec.curve)))
             grid = {"grid": Split(x=x[None, :, None], y=no_targets, signal=no_targets)}
             fit, datasets = (
                 fit_from_store(study, [cell], stored),

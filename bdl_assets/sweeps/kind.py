@@ -10,6 +10,7 @@ from bdl_assets.reporting.answer import Answer
 from bdl_assets.reporting.explorer import explorer_section
 from bdl_assets.reporting.figure import CHAINS, FigureSpec
 from bdl_assets.reporting.finding import Paragraph
+from bdl_assets.reporting.methods_text import data_sentences, methods_section, model_sentences
 from bdl_assets.reporting.reader import Reader
 from bdl_assets.reporting.sections import (
     FAILURES,
@@ -23,7 +24,8 @@ from bdl_assets.store.schema import tables_in
 from bdl_assets.study.expansion import single_grid
 from bdl_assets.study.limits import check_study
 from bdl_assets.study.loader import StudyFile
-from bdl_assets.study.schema import SINGLE_GRID_KEYS, section
+from bdl_assets.study.outside import own_metrics
+from bdl_assets.study.schema import OPEN_KEYS, SINGLE_GRID_KEYS, section
 from bdl_assets.sweeps.choice import choice_sql
 from bdl_assets.sweeps.criteria import VERDICTS_SECTION, Criteria
 from bdl_assets.sweeps.figures.catalogue import figures_for
@@ -47,7 +49,7 @@ class SweepKind:
 
     stored_names = ("synthetic", "table", None)  # the earliest warehouses stored no kind
     schema = section(
-        "SweepFile", **SINGLE_GRID_KEYS, verdicts=(VERDICTS_SECTION, VERDICTS_SECTION())
+        "SweepFile", **SINGLE_GRID_KEYS | OPEN_KEYS, verdicts=(VERDICTS_SECTION, VERDICTS_SECTION())
     )
     tables = tables_in(Path(__file__).with_name("tables.sql"))
     sections = (
@@ -61,6 +63,7 @@ class SweepKind:
         FIGURES,
         FAILURES,
         GRID_DESIGN,
+        methods_section(data_sentences, model_sentences, claims.method_sentences),
     )
     lineage: Mapping[str, str] = MappingProxyType({})
     open_datasets = _OPEN_DATASETS
@@ -72,7 +75,12 @@ class SweepKind:
     def build(self, file: StudyFile) -> Sweep:
         of_table = file.checked.data[0].signal == "table"
         criteria = Criteria.of_section(file.checked.verdicts, file.source, of_table=of_table)
-        study = Sweep(**file.study_fields, **single_grid(file), criteria=criteria)
+        study = Sweep(
+            **file.study_fields,
+            **single_grid(file),
+            criteria=criteria,
+            metrics=tuple(own_metrics(file)),
+        )
         check_study(study)
         return study
 

@@ -6,6 +6,7 @@ from bdl_assets.sweeps.analysis import optimality
 from bdl_assets.sweeps.comparisons import compare_methods
 from bdl_assets.sweeps.criteria import LEADING_VERDICTS
 from bdl_assets.sweeps.curves import trace_curves
+from bdl_assets.sweeps.own_metrics import score_own_metrics
 from bdl_assets.sweeps.study import Sweep
 
 _OPTIMALITY = "optimality"
@@ -17,7 +18,7 @@ WHERE study = $study GROUP BY ALL ORDER BY ALL
 
 def sweep_stages(study: Sweep) -> list[Stage]:
     return [
-        metrics_stage(study, derive=[trace_curves, compare_methods]),
+        metrics_stage(study, derive=[trace_curves, compare_methods, score_own_metrics]),
         Stage(
             name=_OPTIMALITY,
             description="Verdicts on the paper's three claims, and recommended architectures.",

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from bdl_assets.core.outside import OutsideFunction
 from bdl_assets.data.synthetic import SyntheticSpec
 from bdl_assets.study.cells import Variant
 from bdl_assets.study.definition import Study
@@ -15,6 +16,7 @@ class Sweep(Study):
     """Its datasets are either all synthetic or all tables."""
 
     criteria: Criteria = field(default_factory=Criteria)
+    metrics: tuple[OutsideFunction, ...] = ()  # the user's own
 
     @property
     def is_synthetic(self) -> bool:
@@ -37,7 +39,7 @@ class Sweep(Study):
             for spec in self.data
             if isinstance(spec, TableSpec)
         ]
-        return [*tables, self.columns] if self.columns else tables
+        return [*tables, *filter(None, [self.columns, self.metrics])]
 
     @property
     def columns(self) -> dict[str, Any]:
@@ -53,12 +55,15 @@ class Sweep(Study):
         """The variant whose posterior this one is measured against, if the study has any.
 
         It is a reference method with the same training settings: the first with the same prior,
-        or else the first of all.
+        or else the first of all. A user's method has no such settings.
         """
         references = [
             other
             for other in self.variants
-            if other.is_reference and other.training == variant.training
+            if other.is_reference
+            and (
+                variant.is_black_box or (other.training == variant.training and not variant.module)
+            )
         ]
         same_prior = [other for other in references if _prior_scale(other) == _prior_scale(variant)]
         return next(iter(same_prior or references), None)

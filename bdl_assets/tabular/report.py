@@ -1,13 +1,15 @@
 """What a model's report is made of: its findings, figures and sections."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
-from bdl_assets.core.formatting import count
+from bdl_assets.core.formatting import count, listed
 from bdl_assets.reporting import sections
 from bdl_assets.reporting.caveats import caveats
 from bdl_assets.reporting.explorer import explorer_section
 from bdl_assets.reporting.figure import FigureSpec
 from bdl_assets.reporting.finding import Paragraph, read_findings, topic_of
+from bdl_assets.reporting.methods_text import data_sentences, methods_section
 from bdl_assets.reporting.reader import Reader
 from bdl_assets.reporting.sections import Overview, Report, Section, Values, grid_size
 from bdl_assets.tabular.answer import WARNING, searches_recipes
@@ -116,6 +118,24 @@ def _explore_grid(report: Report) -> Values:
     return None if searches_recipes(report) else _EXPLORER.read(report)
 
 
+def _method_sentences(reader: Reader) -> Iterator[str]:
+    candidates = reader.rows("FROM candidates WHERE study = $study ORDER BY share DESC, variant")
+    kept = [
+        f"{row['variant']} ({row['depth']} × {row['width']} hidden units,"
+        f" {count(row['steps'], 'step')}, weight {row['share']:.0%})"
+        for row in candidates
+        if row["share"]
+    ]
+    if kept:
+        yield (
+            f"We compared {count(len(candidates), 'candidate')} on held-out rows, in"
+            f" {count(reader.definition['replicates'], 'fold')}. The model is made of ensembles of"
+            f" neural networks: {listed(kept)}. It was calibrated on out-of-fold predictions."
+            " Baselines were compared with it by t tests paired by fold, corrected for the overlap"
+            " of the folds (Nadeau and Bengio 2003)."
+        )
+
+
 SECTIONS = (
     Section(
         name="findings",
@@ -128,6 +148,7 @@ SECTIONS = (
     sections.FIGURES,
     sections.FAILURES,
     sections.GRID_DESIGN,
+    methods_section(data_sentences, _method_sentences),
 )
 
 

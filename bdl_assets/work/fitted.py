@@ -12,6 +12,7 @@ from bdl_assets.inference import METHODS
 from bdl_assets.inference.method import Fit
 from bdl_assets.nets.engine import Engine
 from bdl_assets.nets.likelihood import Likelihood, Predictive
+from bdl_assets.work.predicting import drawn
 from bdl_assets.work.scaling import Scaling, stack
 
 
@@ -64,5 +65,4 @@ class FittedModel:
         if self.diverged:
             outputs = np.zeros((1, self.draws, len(x), self.likelihood.outputs))
             return self.scaling.restore(self.likelihood.predictive(outputs, np.ones((1, 1, 1))))
-        method, inputs = METHODS[self.method], self.scaling.inputs(x)
-        return self.scaling.restore(method.predict(self.fit, inputs, self.draws, self.engine))
+        return drawn(self.method, self.fit, self.scaling, x, self.draws, self.engine)

@@ -1,7 +1,7 @@
 """Fitting one batch: one method, variant and architecture on several datasets."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import singledispatch
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from bdl_assets.core.arrays import Array
 from bdl_assets.core.errors import InputError
+from bdl_assets.core.outside import OutsideError
 from bdl_assets.data.dataset import Dataset
 from bdl_assets.inference import METHODS
 from bdl_assets.inference.method import Fit, Problems
@@ -16,6 +17,7 @@ from bdl_assets.inference.settings import Training
 from bdl_assets.nets.architecture import Network
 from bdl_assets.nets.engine import Engine
 from bdl_assets.nets.likelihood import Likelihood
+from bdl_assets.nets.module import engine_for
 from bdl_assets.nets.startup import working_clock
 from bdl_assets.work.scaling import Scaling, stack
 
@@ -42,6 +44,8 @@ class Fitted:
     statuses: list[str]
     engine: str
     seconds: float  # without start-up, such as compiling kernels
+    # By position in the task, why a user's code failed. The fit and the statuses leave those out.
+    errors: dict[int, str] = field(default_factory=dict)
 
 
 @singledispatch
@@ -51,6 +55,14 @@ def fit_batch(task: object, engine: Engine) -> Fitted:
 
 
 @fit_batch.register
+def _fit_unless_its_network_fails(task: FitTask, engine: Engine) -> Fitted:
+    try:
+        return _fit_by_method(task, engine_for(task.network, engine))
+    except OutsideError as error:
+        nothing = Fit(task.network, task.likelihood, None, task.keys[:0], {})
+        return Fitted(nothing, [], engine.name, 0, dict.fromkeys(range(len(task.keys)), str(error)))
+
+
 @np.errstate(all="ignore")  # divergence is reported as a status
 def _fit_by_method(task: FitTask, engine: Engine) -> Fitted:
     method, likelihood = METHODS[task.method], task.likelihood

@@ -4,13 +4,24 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from bdl_assets.core.arrays import Array
 from bdl_assets.data.dataset import Dataset, Split
 from bdl_assets.evaluation.calibration import Calibrated, calibrate
 from bdl_assets.evaluation.ensemble import nested_ensembles
-from bdl_assets.inference import METHODS
+from bdl_assets.inference import method_named
 from bdl_assets.inference.method import Fit
 from bdl_assets.nets.engine import Engine
+from bdl_assets.nets.likelihood import Predictive
+from bdl_assets.nets.module import engine_for
 from bdl_assets.work.scaling import Scaling, stack
+
+
+def drawn(
+    method: str, fit: Fit, scaling: Scaling, x: Array, draws: int, engine: Engine
+) -> Predictive:
+    """x and the draws are in the data's units."""
+    engine = engine_for(fit.network, engine)
+    return scaling.restore(method_named(method).predict(fit, scaling.inputs(x), draws, engine))
 
 
 def calibrated_ensembles(
@@ -24,10 +35,13 @@ def calibrated_ensembles(
     """For each ascending size, the predictions on the validation rows and on the stacked splits."""
     splits = {"validation": stack(datasets, "validation"), **splits}
     scaling = Scaling.of(stack(datasets, "train"), fit.likelihood)
-    x = scaling.inputs(np.concatenate([split.x for split in splits.values()], axis=1))
-    predictive = scaling.restore(METHODS[method].predict(fit, x, sizes[-1], engine))
+    x = np.concatenate([split.x for split in splits.values()], axis=1)
+    predictive = drawn(method, fit, scaling, x, sizes[-1], engine)
     cuts = np.cumsum([split.y.shape[1] for split in splits.values()])[:-1]
-    draws, inputs = np.split(predictive.draws, cuts, axis=-1), np.split(x, cuts, axis=1)
+    draws, inputs = (
+        np.split(predictive.draws, cuts, axis=-1),
+        np.split(scaling.inputs(x), cuts, axis=1),
+    )
     noises = [predictive.noise] * len(splits)
     if predictive.noise.shape[-1] > 1:  # it depends on the point
         noises = np.split(predictive.noise, cuts, axis=-1)

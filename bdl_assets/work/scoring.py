@@ -9,10 +9,9 @@ from bdl_assets.core.arrays import Array
 from bdl_assets.data.dataset import Dataset, Split, scored_splits
 from bdl_assets.evaluation import metrics, order
 from bdl_assets.evaluation.calibration import Calibrated
-from bdl_assets.inference import METHODS
 from bdl_assets.inference.method import Fit
 from bdl_assets.nets.engine import Engine
-from bdl_assets.work.predicting import calibrated_ensembles
+from bdl_assets.work.predicting import calibrated_ensembles, drawn
 from bdl_assets.work.scaling import Scaling, stack
 
 VERSION = 2  # raise it when a metric is added or changed: fits are scored again, not retrained
@@ -85,8 +84,7 @@ def _score_classification(task: ScoreTask, rows: slice, engine: Engine) -> Score
     scaling = Scaling.of(stack(datasets, "train"), fit.likelihood)
     for split in scored_splits(datasets[0]):
         points = stack(datasets, split)
-        x = scaling.inputs(points.x)
-        draws = METHODS[task.method].predict(fit, x, task.sizes[-1], engine).draws
+        draws = drawn(task.method, fit, scaling, points.x, task.sizes[-1], engine).draws
         by_fit = [
             [metrics.classification_scores(logits[:size], y) for size in task.sizes]
             for logits, y in zip(draws, points.y, strict=True)

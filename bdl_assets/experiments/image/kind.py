@@ -1,14 +1,14 @@
 """Attacks on a photograph, as a kind of study."""
 
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, ClassVar
 
 import tomlkit
 
 from bdl_assets.core.errors import InputError
-from bdl_assets.core.formatting import slug
+from bdl_assets.core.formatting import count, slug
 from bdl_assets.core.identity import content_id
 from bdl_assets.experiments import report
 from bdl_assets.experiments.answer import image_answer
@@ -25,6 +25,7 @@ from bdl_assets.pipeline.stages import metrics_stage
 from bdl_assets.reporting.answer import Answer
 from bdl_assets.reporting.figure import FigureSpec
 from bdl_assets.reporting.finding import Paragraph
+from bdl_assets.reporting.methods_text import methods_section
 from bdl_assets.reporting.reader import Reader
 from bdl_assets.reporting.sections import FIGURES, MISSING, Overview, replicates_in_words
 from bdl_assets.study.definition import Study
@@ -46,6 +47,20 @@ SELECT replicate, seed, target_class, steps, definition_id
 FROM image_attacks JOIN studies USING (study) JOIN figures USING (study)
 WHERE study = $study AND figure = $figure ORDER BY ALL
 """
+_STEPS = """
+SELECT count(*) AS attacks, max(largest_change) AS change, max(steps) AS steps
+FROM image_attacks WHERE study = $study HAVING attacks > 0
+"""
+
+
+def _method_sentences(reader: Reader) -> Iterator[str]:
+    for row in reader.rows(_STEPS):
+        yield (
+            f"We attacked one photograph {count(row['attacks'], 'time')} by projected gradient"
+            f" steps toward a target class, with at most {count(row['steps'], 'step')} and a change"
+            f" of at most {row['change']}/255 in any pixel. Each result was saved as PNG and"
+            " classified again."
+        )
 
 
 class ImageAttacks:
@@ -54,7 +69,7 @@ class ImageAttacks:
     stored_names = ("image",)
     schema = SCHEMA
     tables = ("image_attacks",)  # declared with the other tables of experiments
-    sections = (report.FINDINGS, MISSING, FIGURES)
+    sections = (report.FINDINGS, MISSING, FIGURES, methods_section(_method_sentences))
     lineage: ClassVar[Mapping[str, str]] = {"Attacks": _ATTACKS}
     open_datasets = None
 

@@ -1,4 +1,4 @@
--- Scores that compare one fit with another depend on the study, so they are derived rows.
+-- Scores against another fit, or by a user's metric, depend on the study. So they are derived rows.
 CREATE OR REPLACE TEMP TABLE scored AS
 SELECT fits.*, poly_order, noise, snr_db, ensemble_size, scores
 FROM (

@@ -128,6 +128,19 @@ CREATE TABLE missing (
     unscored INTEGER       -- Those not yet scored at this size, the untrained included.
 );
 
+-- The cells on which a user's own method or network failed. The next run tries them again.
+CREATE TABLE errors (
+    study VARCHAR,     -- The study's name.
+    dataset VARCHAR,   -- Label of the data spec.
+    replicate INTEGER, -- Replicate number, from 0.
+    method VARCHAR,    -- The Bayesian method.
+    variant VARCHAR,   -- The combination of swept settings; see settings.
+    width INTEGER,     -- Units per hidden layer.
+    depth INTEGER,     -- Number of hidden layers.
+    fit_id VARCHAR,    -- The id that the fit would have.
+    message VARCHAR    -- What went wrong, with the user's own line.
+);
+
 -- One row per fit, ensemble size, split and metric.
 CREATE TABLE scores (
     study VARCHAR,         -- The study's name.

@@ -13,7 +13,20 @@ MODEL = ["method", "variant"]
 AT_BEST = "dataset, method, variant, width, depth"
 PREFERRED = [f"poly{order:02}-gaussian-20db" for order in (3, 5, 7)]
 MOST_MODELS = 12
-_COLOURS = ("#e69f00", "#009e73", "#cc79a7", "#0072b2", "#d55e00", "#222222", "#56b4e9", "#8c6d31")
+_COLOURS = (
+    "#e69f00",
+    "#009e73",
+    "#cc79a7",
+    "#0072b2",
+    "#d55e00",
+    "#222222",
+    "#56b4e9",
+    "#8c6d31",
+    "#7b2cbf",
+    "#c1121f",
+    "#6a994e",
+    "#6c8ead",
+)  # ours, and then users' own
 _MARKERS = "osD^vP"
 
 
@@ -41,7 +54,8 @@ LIMIT {MOST_MODELS}""",
 
 def styles(models: pd.DataFrame) -> dict[tuple[str, str], dict[str, Any]]:
     """A method has one colour in every figure; its variants differ by marker."""
-    colours = dict(zip(METHODS, _COLOURS, strict=False))
+    own = sorted(set(models["method"]) - set(METHODS))
+    colours = dict(zip([*METHODS, *own], _COLOURS, strict=False))
     turns = models.groupby("method").cumcount()
     return {
         (method, variant): {

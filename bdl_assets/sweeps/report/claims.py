@@ -212,6 +212,19 @@ def _other_measures(
         yield f"{subject} of {cases}, it is supported by {listed(clauses)}."
 
 
+def method_sentences(reader: Reader) -> Iterator[str]:
+    criteria, of_table = Criteria.read(reader), reader.definition["kind"] == "table"
+    measures = listed(measure_in_words(*each) for each in criteria.measures(synthetic=not of_table))
+    yield "Architectures were chosen and intervals were scaled on validation rows."
+    yield (
+        f"The claims of Harilal et al. (2021) were judged by {measures}, with one-sided t tests of"
+        f" log errors, paired by replicate, at α = {reader.definition['alpha']:.3g} and with a"
+        f" margin of {criteria.margin_in_words}."
+    )
+    if of_table:
+        yield "Variances were corrected for the overlap of the folds (Nadeau and Bengio 2003)."
+
+
 def _read_section(report: Report) -> Values:
     verdicts = report.frame(VERDICT_ROWS)
     if verdicts.empty:

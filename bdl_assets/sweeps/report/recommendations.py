@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from bdl_assets.core.formatting import change, count, listed, percent
-from bdl_assets.inference import METHODS
+from bdl_assets.inference import method_named
 from bdl_assets.reporting.figure import csv_files
 from bdl_assets.reporting.finding import Paragraph
 from bdl_assets.reporting.reader import Reader
@@ -121,7 +121,7 @@ def _read_section(report: Report) -> Values:
     choices = {(choice.dataset, *choice.model): choice for choice in read_choices(report)}
     for case in cases:
         case["to_build"] = choices.get((case["dataset"], case["method"], case["variant"]))
-        evidence = METHODS[case["method"]].CAPABILITIES.evidence
+        evidence = method_named(case["method"]).CAPABILITIES.evidence
         case["rule"] = {row["rule"]: row for row in case["rules"]}
         case["by_evidence"] = case["rule"].get(evidence.rule) if evidence else None
         case["budgets"] = {row["budget"]: row for row in case["rules"] if row["budget"]}

@@ -19,12 +19,12 @@ _LATEX = {
     '"': r"\texttt{\char34}",
     "`": r"\textasciigrave{}",
     "–": "--",
-    **{
-        sign: f"${name}$"
-        for sign, name in zip(
-            "±×÷−∞α²", [r"\pm", r"\times", r"\div", r"-", r"\infty", r"\alpha", r"^2"], strict=True
-        )
-    },
+    "±": r"$\pm$",
+    "×": r"$\times$",
+    "÷": r"$\div$",
+    "−": "$-$",
+    "∞": r"$\infty$",
+    "α": r"$\alpha$",
 }
 _LIGATURE = re.compile(r"(?<=-)(?=-)|(?<=')(?=')")
 _MINUS = re.compile(r"(?<![^\s(])-(?=\d)")

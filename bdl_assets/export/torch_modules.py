@@ -23,7 +23,7 @@ class Linearised(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         weights = dict(self.network.named_parameters())
-        outputs, change = torch.func.jvp(
+        outputs, change, *_ = torch.func.jvp(
             lambda at: torch.func.functional_call(self.network, at, (x,)),
             (weights,),
             (dict(zip(weights, self.offsets, strict=True)),),

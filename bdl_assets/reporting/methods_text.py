@@ -31,7 +31,8 @@ def methods_section(*parts: Sentences) -> Section:
 
 
 def _read(parts: Iterable[Sentences], report: Report) -> Values:
-    software = f"The software was bdl-assets {version('bdl-assets')}, with seed {report.definition['seed']}."
+    seed = report.definition["seed"]
+    software = f"The software was bdl-assets {version('bdl-assets')}, with seed {seed}."
     text = " ".join([*(sentence for part in parts for sentence in part(report)), software])
     return {"text": text, "latex": latex_text(text)}
 

@@ -28,7 +28,11 @@ def load_data(connection: duckdb.DuckDBPyConnection, layout: Layout, manifest: M
     insert(
         connection, "studies", name, pa.Table.from_pylist([manifest.study]).drop_columns("study")
     )
-    insert(connection, "datasets", name, pa.Table.from_pylist(manifest.datasets))
+    # Arrow takes the columns from the first row, and digits lack those of a signal.
+    empty = dict.fromkeys(key for row in manifest.datasets for key in row)
+    insert(
+        connection, "datasets", name, pa.Table.from_pylist([empty | r for r in manifest.datasets])
+    )
     insert(connection, "settings", name, pa.Table.from_pylist(manifest.settings))
     # Studies share points.
     connection.execute(

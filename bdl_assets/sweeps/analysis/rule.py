@@ -181,10 +181,13 @@ def _findings(
     logs = superiority_test(errors["fixed"] - errors["rule"], -np.log1p(-margin), alpha)
     effect, low, high = map(share_saved, (logs.effect, logs.low, logs.high))
     width, depth = (axis[at] for axis, at in zip(group[0].axes, places["fixed"][0], strict=True))
+    edge = ""
+    if widest := sum(each.saturation(margin)[0] == each.axes[0][-1] for each in group):
+        edge = f" On {widest:,} of them the width has not saturated within the grid."
     yield Finding(
         "rule_beats_a_fixed_network",
-        f"Fitted to {count(len(group), 'dataset')}, the rule is {law}. On orders that it has not"
-        f" seen, {against('fixed')} of always taking width {width} and depth {depth}.",
+        f"Fitted to {count(len(group), 'dataset')}, the rule is {law}.{edge} On orders that it"
+        f" has not seen, {against('fixed')} of always taking width {width} and depth {depth}.",
         replace(logs, effect=effect, low=low, high=high),
         Unit.GAIN,
     )

@@ -23,7 +23,10 @@ def draw(comparison: Comparison) -> Figure:
     names = [textwrap.fill(scores.models[model], 44, max_lines=2) for model in shown]
     _ranks(ranks, comparison.ranks[shown], names, comparison.critical_difference)
     _cost(cost, comparison, shown)
-    note = "A bar joins models whose mean ranks are within the critical difference. The numbers in B are those of A, and its bars span one standard error."
+    note = (
+        "A bar joins models whose mean ranks are within the critical difference. The numbers in B"
+        " are those of A, and its bars span one standard error."
+    )
     if len(shown) < len(scores.models):
         note += f" Showing the best {len(shown)} of {len(scores.models):,} models."
     canvas.footnote(figure, note)

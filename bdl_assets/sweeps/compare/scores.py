@@ -94,7 +94,8 @@ def read_paired(
     datasets = list(by_replicate.columns.unique("dataset"))
     if left_out := len(data) - len(by_replicate) * len(datasets):
         notes.append(
-            f"{left_out:,} of the {len(data):,} replicates of datasets are left out, since not all are scored alike."
+            f"{left_out:,} of the {len(data):,} replicates of datasets are left out, since not"
+            " all are scored alike."
         )
     chosen = chosen[chosen["replicate"].isin(by_replicate.index) & chosen["dataset"].isin(datasets)]
     return PairedScores(
@@ -131,7 +132,7 @@ def _shared_data(readers: Sequence[Reader], notes: list[str]) -> pd.DataFrame:
             seeds = [reader.definition["seed"] for reader in readers]
             cause = "Give both the same [[data]]."
             if seeds[0] != seeds[1]:
-                cause = f"Their seeds are {seeds[0]} and {seeds[1]}; give both one seed and the same [[data]]."
+                cause = f"Their seeds are {seeds[0]} and {seeds[1]}; give both one seed."
             names = listed(reader.study for reader in readers)
             raise InputError(f"{names} do not share their data, so they cannot be paired. {cause}")
         if len(shared) < max(len(data), len(other)):
@@ -182,6 +183,9 @@ def _overlap(layout: Layout, data: pd.DataFrame) -> float:
 def _caveats(chosen: pd.DataFrame, split: str) -> Iterator[str]:
     unconverged = chosen["unconverged_ood" if split == "ood" else "unconverged"]
     if names := sorted(set(chosen.loc[unconverged, "model"])):
-        yield f"Some chains of {listed(names)} did not converge, so these are scores of those chains, and not of the posterior."
+        yield (
+            f"Some chains of {listed(names)} did not converge, so these are scores of those chains,"
+            " and not of the posterior."
+        )
     if names := sorted(set(chosen.loc[chosen["diverged"], "model"])):
         yield f"Some fits of {listed(names)} diverged, and count as the constant predictor."

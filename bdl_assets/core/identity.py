@@ -59,7 +59,7 @@ class Streams:
     def uniform(self, *shape: int) -> Array:
         return np.stack([rng.random(shape, np.float32) for rng in self._generators])
 
-    def gamma(self, concentration: float, *shape: int) -> Array:
+    def gamma(self, concentration: float | Array, *shape: int) -> Array:
         return np.stack([rng.standard_gamma(concentration, shape) for rng in self._generators])
 
     def permutation(self, count: int) -> Array:

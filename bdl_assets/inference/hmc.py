@@ -11,9 +11,9 @@ from bdl_assets.core.arrays import Array
 from bdl_assets.core.identity import Streams
 from bdl_assets.inference import members
 from bdl_assets.inference.method import Capabilities, Cost, Fit, Problems
-from bdl_assets.inference.posterior import Posterior
 from bdl_assets.inference.settings import Training, setting
-from bdl_assets.inference.trajectories import Chains, Moves, TrajectoryConfig
+from bdl_assets.inference.tempering import started_chains
+from bdl_assets.inference.trajectories import Moves, TrajectoryConfig
 from bdl_assets.nets.architecture import Network
 from bdl_assets.nets.dynamics import Path
 from bdl_assets.nets.engine import Engine
@@ -40,16 +40,15 @@ Config = HMCConfig
 
 def fit(problems: Problems, keys: Array, engine: Engine) -> Fit:
     config, random = problems.config, Streams("hmc", keys)
-    posterior = Posterior(problems, engine, config.chains, config.temperature)
-    start = members.train(problems, keys, engine, config.chains)
-    chains = Chains(posterior, start, random, microcanonical=False)
+    chains = started_chains(problems, keys, engine, random, microcanonical=False)
+    posterior = chains.posterior
 
     def moves(fits: Array, numbers: Array) -> Moves:
         # The length varies, or a trajectory could be periodic in some direction.
         lengths = 1 + (numbers * _GOLDEN % 1 * (2 * config.leapfrog_steps - 1)).astype(int)
         return Moves(lengths, step[fits, :, None])
 
-    tuner = _DualAveraging(np.full((len(keys), 1), _FIRST_STEP), config.target_acceptance)
+    tuner = _DualAveraging(np.full(chains.weights.shape[:2], _FIRST_STEP), config.target_acceptance)
     for sample in range(config.warmup):
         gamma = posterior.gamma(random)
         if config.adapts_mass_at(sample):
@@ -63,11 +62,13 @@ def fit(problems: Problems, keys: Array, engine: Engine) -> Fit:
         step = tuner.current
         path = chains.advance(chains.every_fit, moves(chains.every_fit, np.array([sample])), gamma)
         acceptance = _acceptance(path)[..., 0]
-        # Under one mass, a fit's chains can share one step, which four of them tune better.
-        tuner.update(acceptance.mean(axis=1, keepdims=True) if chains.marginalised else acceptance)
+        if chains.marginalised:  # under one mass, a rung's chains share a step and tune it better
+            acceptance = chains.mean_by_rung(acceptance)
+        tuner.update(acceptance)
     step = tuner.averaged
     fitted = chains.sample(keys, moves, lambda path: {"acceptance": _acceptance(path)})
-    return replace(fitted, diagnostics=fitted.diagnostics | {"step_size": step.mean(axis=1)})
+    coldest = step[:, : config.chains].mean(axis=1)
+    return replace(fitted, diagnostics=fitted.diagnostics | {"step_size": coldest})
 
 
 def _acceptance(path: Path) -> Array:

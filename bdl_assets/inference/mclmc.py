@@ -12,9 +12,9 @@ from bdl_assets.core.arrays import Array
 from bdl_assets.core.identity import Streams
 from bdl_assets.inference import members
 from bdl_assets.inference.method import Capabilities, Cost, Fit, Problems
-from bdl_assets.inference.posterior import Posterior
 from bdl_assets.inference.settings import Training, setting
-from bdl_assets.inference.trajectories import Chains, Moves, TrajectoryConfig
+from bdl_assets.inference.tempering import started_chains
+from bdl_assets.inference.trajectories import Moves, TrajectoryConfig
 from bdl_assets.nets.architecture import Network
 from bdl_assets.nets.dynamics import Path
 from bdl_assets.nets.engine import Engine
@@ -46,15 +46,13 @@ Config = MCLMCConfig
 
 def fit(problems: Problems, keys: Array, engine: Engine) -> Fit:
     config = problems.config
-    weights = members.train(problems, keys, engine, config.chains)
-    posterior = Posterior(problems, engine, config.chains, config.temperature)
-    chains = Chains(posterior, weights, Streams("mclmc", keys), microcanonical=True)
-    # A fit's chains share one step. With their own, their biases would differ for ever.
-    step = np.full((len(keys), 1), _FIRST_STEP)
+    chains = started_chains(problems, keys, engine, Streams("mclmc", keys), microcanonical=True)
+    # The chains of one temperature share a step. With their own, their biases would stay apart.
+    step = np.full(chains.weights.shape[:2], _FIRST_STEP)
 
     def moves(fits: Array, numbers: Array) -> Moves:
         persistence = np.exp(-config.thinning * step[fits] / _MEMORY)
-        return Moves(np.full(len(numbers), config.thinning), step[fits, None], persistence)
+        return Moves(np.full(len(numbers), config.thinning), step[fits, :, None], persistence)
 
     def variance(path: Path) -> Array:
         each = np.nan_to_num(path.step_error, nan=np.inf) / problems.network.parameters
@@ -63,7 +61,7 @@ def fit(problems: Problems, keys: Array, engine: Engine) -> Fit:
     log_steps = []
     for sample in range(config.warmup):
         path = chains.advance(chains.every_fit, moves(chains.every_fit, np.array([sample])))
-        excess = variance(path).mean(axis=1) / config.energy_variance
+        excess = chains.mean_by_rung(variance(path)[..., 0]) / config.energy_variance
         # The error grows as the third to sixth power of the step. At first the step leaps to the
         # right size. Then it moves by the excess itself, so that the errors' mean meets the target.
         change = -np.log(excess + 1e-2) / 6 if sample < config.warmup // 4 else (1 - excess) / 40

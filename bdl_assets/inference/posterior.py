@@ -46,8 +46,14 @@ class Posterior:
     """
 
     def __init__(
-        self, problems: Problems, engine: Engine, copies: int, temperature: float = 1.0
+        self,
+        problems: Problems,
+        engine: Engine,
+        copies: int,
+        temperature: float = 1.0,
+        shares: Array | None = None,
     ) -> None:
+        """`shares`, [copy], make the rows count for less in some copies, for tempering."""
         self.problems, self.engine, self.network = problems, engine, problems.network
         self.likelihood = problems.likelihood
         self.variance = temperature * prior_variance(problems.network, problems.config.prior_scale)
@@ -55,10 +61,15 @@ class Posterior:
         self.batches = math.ceil(self.rows / problems.training.batch_size)  # per epoch
         self.all_rows = problems.examples(copies)
         self.noise_rate = NOISE_RATE if self.likelihood.constant_noise else None
-        self._copies, self._temperature = copies, temperature
-        self._shape = (
-            NOISE_SHAPE + self.rows / 2 - 1
-        ) / temperature + 1  # of the precision's Gamma
+        self._copies, share = copies, np.ones(copies) if shares is None else shares
+        # [copy]: the density is the prior's times exp(−power × misfit). Under constant noise, the
+        # power is the shape of the precision's Gamma.
+        self.powers = share / temperature
+        if self.likelihood.constant_noise:
+            self.powers = (NOISE_SHAPE + share * self.rows / 2 - 1) / temperature + 1
+
+    def misfit(self, data_loss: Array) -> Array:
+        return data_loss if self.noise_rate is None else np.log(self.noise_rate + data_loss)
 
     def data_loss(self, weights: Array, examples: Examples | None = None) -> tuple[Array, Array]:
         """The loss and its gradient, over all rows or over one batch."""
@@ -79,16 +90,15 @@ class Posterior:
     def gamma(self, random: Streams) -> Array:
         """A draw of the precision given the weights, before `precision_from` scales it."""
         if self.likelihood.constant_noise:
-            return random.gamma(self._shape, self._copies)
-        return np.full((len(random), self._copies), 1 / self._temperature)
+            return random.gamma(self.powers, self._copies)
+        return np.tile(self.powers, (len(random), 1))
 
     def precision_from(self, gamma: Array, data_loss: Array) -> Array:
         return gamma if self.noise_rate is None else gamma / (self.noise_rate + data_loss)
 
     def precision(self, data_loss: Array) -> Array:
-        """The mean of the noise's precision, given the weights."""
-        mean = self._shape if self.likelihood.constant_noise else 1 / self._temperature
-        return self.precision_from(np.full_like(data_loss, mean), data_loss)
+        """The mean of the noise's precision, given the weights and without tempering."""
+        return self.precision_from(np.full_like(data_loss, self.powers[0]), data_loss)
 
     def curvature(self, weights: Array, precision: Array, random: Streams) -> Array:
         """The diagonal of the Fisher matrix, plus the prior's precision."""

@@ -30,6 +30,7 @@ class TrajectoryConfig(SamplingConfig):
     max_samples: int = setting(0, ge=0, le=1_000_000)
     converge_ood: bool = False  # whether they must converge out of distribution too
     marginalise: bool = False  # the last layer, wherever that can be done
+    rungs: int = setting(1, ge=1, le=16)  # of parallel tempering; 1 is none
 
     @property
     def rounds(self) -> int:
@@ -60,9 +61,10 @@ class TrajectoryConfig(SamplingConfig):
             f" {MAX_PARAMETERS:,}. Use sgld, vi or laplace at this size."
         )
         trace = 2 * TRACED_POINTS * self.chains * self.samples * self.rounds
-        copies = self.draws + (3 * PROBES + 12) * self.chains
+        chains = self.chains * self.rungs
+        copies = self.draws + (3 * PROBES + 12) * chains
         return Cost(
-            training_rows=self.chains
+            training_rows=chains
             * (training.rows_passed(rows) + samples * steps * passes * rows),
             stored_floats=self.draws * network.parameters,
             working_floats=copies * network.parameters + kept_units + 16 * trace,
@@ -77,7 +79,7 @@ class Moves:
 
     steps: Array  # [sample]
     step_size: Array  # [fit, chain or 1, sample or 1]
-    persistence: Array | float = 0.0  # [fit, 1]
+    persistence: Array | float = 0.0  # [fit, chain]
 
 
 class Chains:
@@ -87,16 +89,21 @@ class Chains:
         self, posterior: Posterior, weights: Array, random: Streams, *, microcanonical: bool
     ) -> None:
         """Microcanonical chains are isokinetic, and reject only a trajectory that diverges."""
-        self._posterior, self._random, self._microcanonical = posterior, random, microcanonical
+        self.posterior, self._random, self._microcanonical = posterior, random, microcanonical
         self._config: TrajectoryConfig = posterior.problems.config
         self.weights, self._velocity = weights, np.zeros_like(weights)
         self.scale = np.broadcast_to(np.sqrt(posterior.variance), weights.shape)
         self.marginalised = self._config.marginalises(posterior.network, posterior.likelihood)
         self.every_fit = np.arange(len(weights))
 
+    def mean_by_rung(self, values: Array) -> Array:
+        """Each of [fit, chain] is replaced by the mean of the chains of its temperature."""
+        by_rung = values.reshape(len(values), self._config.rungs, -1).mean(axis=2)
+        return np.repeat(by_rung, self._config.chains, axis=1)
+
     def advance(self, fits: Array, moves: Moves, gamma: Array | None = None) -> Path:
         """The path's axes begin with [fit, chain]. `gamma` is the first sample's, if given."""
-        posterior, (_, chains, parameters) = self._posterior, self.weights.shape
+        posterior, (_, chains, parameters) = self.posterior, self.weights.shape
         random, shape = self._random.take(fits), (len(fits), chains, len(moves.steps))
         gammas, tolerance = np.empty(shape), np.full(shape, DIVERGENCE_THRESHOLD)
         normal = np.empty((*shape, parameters), np.float32)
@@ -143,7 +150,7 @@ class Chains:
         `moves` takes the fits and the numbers of the samples. `summary` gives values
         [fit, chain, sample], whose means become diagnostics.
         """
-        config, recorders = self._config, recorders_for(self._posterior, keys)
+        config, recorders = self._config, recorders_for(self.posterior, keys)
         at_once = max(1, _FLOATS_AT_ONCE // self.weights[0].size)
         fits, done, sums = self.every_fit, 0, dict[str, Array]()
         while len(fits) and done < config.rounds:
@@ -151,6 +158,7 @@ class Chains:
             numbers = np.arange(done * config.samples, until * config.samples)
             for part in np.array_split(numbers, math.ceil(len(numbers) / at_once)):
                 path = self.advance(fits, moves(fits, config.warmup + part))
+                path = Path(*(each[:, : config.chains] for each in path))  # not the hotter ones
                 for i, fit in enumerate(fits):
                     recorders[fit].add(path.weights[i], path.precision[i])
                     recorders[fit].divergences += np.sum(
@@ -164,7 +172,7 @@ class Chains:
             fits, done = fits[alive & np.array(unsettled)], until
         samples = np.array([recorder.samples for recorder in recorders])
         return recorded_fit(
-            self._posterior,
+            self.posterior,
             keys,
             recorders,
             divergences=np.array([recorder.divergences for recorder in recorders]),

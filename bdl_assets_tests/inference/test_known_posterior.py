@@ -126,6 +126,28 @@ def test_a_cold_posterior_is_the_posterior_raised_to_a_power(name):
     assert cold.mean() == pytest.approx(warm.mean(), rel=0.1)  # the data's noise is the same
 
 
+@pytest.mark.parametrize("name", ["hmc", "mclmc"])
+def test_swaps_with_hotter_chains_leave_the_posterior_as_it_is(name):
+    mean, covariance = with_unknown_noise()
+    weights, std = drawn_weights(name, rungs=6), np.sqrt(np.diag(covariance))
+    np.testing.assert_allclose(weights.mean(axis=0) / std, mean / std, atol=0.1)
+    np.testing.assert_allclose(weights.std(axis=0), std, rtol=0.06)
+
+
+def test_tempered_chains_cross_between_modes_and_plain_ones_do_not():
+    """One tanh unit has two modes, since negating both of its layers changes nothing."""
+    x = np.linspace(-2, 2, 24, dtype=np.float32)[None, :, None]
+    y = np.tanh(2 * x[..., 0]) + np.random.default_rng(0).normal(0, 0.2, 24).astype(np.float32)
+    training, shares = Training(steps=300, learning_rate=0.03, activation="tanh"), {}
+    for rungs in (1, 12):
+        config = METHODS["hmc"].Config(rungs=rungs, draws=2000, samples=500, leapfrog_steps=12)
+        problems = Problems(training.network(1, 1, 1), training.likelihood(), training, config, x, y)
+        weights = METHODS["hmc"].fit(problems, np.ones(1, np.uint64), ENGINE).arrays["weights"]
+        shares[rungs] = (weights[0, :, 0] > 0).reshape(-1, config.chains).mean(axis=0)  # by chain
+    assert set(shares[1]) <= {0, 1}
+    assert shares[12] == pytest.approx([0.5] * 4, abs=0.3)
+
+
 def test_laplace_about_the_trained_weights_moves_only_the_mean():
     mode, trained = drawn_weights("laplace"), drawn_weights("laplace", centre="trained")
     fit = fitted("laplace", centre="trained")

@@ -1,5 +1,6 @@
 """A real scheduler, and workers in folders of their own."""
 
+import os
 import socket
 import sys
 from contextlib import ExitStack
@@ -9,10 +10,11 @@ import pytest
 
 import bdl_assets
 from bdl_assets.core.errors import InputError, RunError
+from bdl_assets.kinds import parse_study
 from bdl_assets.work import cluster, connection
 from bdl_assets.work.cluster import Cluster
 from bdl_assets_tests.processes import SCORES, batches, free_port, started, undisturbed, wait_until
-from bdl_assets_tests.studies import BRIEF, compute, rows, small_study
+from bdl_assets_tests.studies import BRIEF, compute, rows, small_study, study_text
 
 distributed = pytest.importorskip("distributed", reason="needs the dask extra")
 QUIET = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
@@ -43,6 +45,21 @@ def test_every_method_scores_on_the_cluster_as_it_does_here(team, tmp_path):
     compute(study, tmp_path / "there", Cluster("auto", "cpu", address=team[0]))
     here, there = (rows(tmp_path / side, "FROM scores ORDER BY ALL") for side in ("here", "there"))
     assert here == there
+
+
+def test_a_users_method_runs_on_workers_that_lack_its_files(team, tmp_path):
+    (tmp_path / "helper.py").write_text("SLOPE = 2")
+    (tmp_path / "mine.py").write_text(
+        "import helper, numpy, os\n"
+        "def line(x, y, *, width, depth, seed):\n"
+        f"    assert width == 4 and os.getpid() != {os.getpid()}\n"
+        "    return lambda new, draws: numpy.tile(helper.SLOPE * new[:, 0], (draws, 1))\n"
+    )
+    study = parse_study(study_text(methods={'"mine:line"': {}}), path=tmp_path / "small.toml")
+    compute(study, tmp_path / "w", Cluster("auto", "cpu", address=team[0]))
+    assert rows(tmp_path / "w", "SELECT width, count(*) FROM fits GROUP BY ALL") == [(4, 4)]
+    [(message,)] = rows(tmp_path / "w", "SELECT DISTINCT message FROM errors")
+    assert "mine.py, line 3: assert width == 4" in message
 
 
 @pytest.mark.parametrize("device", ["auto", "cuda"])

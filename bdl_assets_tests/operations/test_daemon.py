@@ -1,5 +1,6 @@
 """`bdl ui` from a wheel, in an empty folder: a real web server, daemon and run launcher."""
 
+import compileall
 import json
 import shutil
 import subprocess
@@ -53,6 +54,7 @@ def installed(tmp_path_factory):
     with zipfile.ZipFile(next(source.glob("*.whl"))) as wheel:
         assert files <= set(wheel.namelist())
         wheel.extractall(site)
+    compileall.compile_dir(site, quiet=1)  # as pip does
     return site
 
 

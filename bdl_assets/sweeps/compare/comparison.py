@@ -87,7 +87,9 @@ class Comparison:
         scores = self.scores
         columns = {scores.metric: self.overall}
         if 1 < len(scores.datasets) <= _MOST_DATASETS:
-            columns = dict(zip(scores.datasets, scores.losses.swapaxes(0, 1), strict=True))
+            columns = dict(
+                zip(_told_apart(scores.datasets), scores.losses.swapaxes(0, 1), strict=True)
+            )
             columns[f"{scores.metric}, all"] = self.overall
         entries = [self._entries(losses) for losses in columns.values()]
         rows = [
@@ -146,6 +148,14 @@ class Comparison:
         if replicates <= EXPLORATORY_UP_TO:
             sentences.append("With so few replicates, a tie says little.")
         return " ".join(sentences)
+
+
+def _told_apart(labels: list[str]) -> list[str]:
+    """Without the parts that all have, so that the table fits a page."""
+    parts = [label.split("-") for label in labels]
+    shared = set.intersection(*map(set, parts))
+    short = ["-".join(part for part in each if part not in shared) for each in parts]
+    return short if all(short) and len(set(short)) == len(short) else labels
 
 
 def _p_value(p: float) -> str:

@@ -61,7 +61,9 @@ def _cost(axes: Axes, comparison: Comparison, shown: Array) -> None:
     )
     for number, point in enumerate(zip(seconds, means, strict=True), start=1):
         axes.annotate(str(number), point, (4, 3), textcoords="offset points", size=8)
-    axes.set(xscale="log", xlim=(seconds.min() / 4, seconds.max() * 4))
+    limits = seconds.min() / 3, seconds.max() * 3
+    axes.set(xscale="log", xlim=limits)
+    scales.set_tick_labels(axes.xaxis, scales.log_ticks(*limits))
     axes.set_xlabel("CPU seconds for one fit (log scale)")
     axes.set_ylabel(f"{scores.split} {scores.metric}" + " (log scale)" * scores.is_ratio)
     if scores.is_ratio:

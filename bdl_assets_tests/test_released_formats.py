@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import bdl_assets
-from bdl_assets.kinds import parse_study
+from bdl_assets.kinds import KINDS, parse_study
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.publish import publish
 from bdl_assets.store.schema import table_names
@@ -116,3 +116,10 @@ MODEL = 'training.noise_model = "input_dependent"\nmethods.deep_ensemble.members
 def test_each_kind_of_study_keeps_the_id_of_the_first_release(tmp_path, text, definition_id):
     write_table(tmp_path, 60)
     assert parse_study(text, path=tmp_path / "study.toml").definition_id == definition_id
+
+
+def test_the_nightly_schedule_can_read_a_database_of_the_first_release(tmp_path):
+    shutil.unpack_archive(FIRST / "warehouse.tar.xz", tmp_path)
+    with bdl_assets.connect(tmp_path) as connection:
+        for query in filter(None, (kind.open_datasets for kind in KINDS)):
+            assert connection.execute(query, {"study": "absent"}).fetchall() == []

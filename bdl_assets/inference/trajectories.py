@@ -64,8 +64,7 @@ class TrajectoryConfig(SamplingConfig):
         chains = self.chains * self.rungs
         copies = self.draws + (3 * PROBES + 12) * chains
         return Cost(
-            training_rows=chains
-            * (training.rows_passed(rows) + samples * steps * passes * rows),
+            training_rows=chains * (training.rows_passed(rows) + samples * steps * passes * rows),
             stored_floats=self.draws * network.parameters,
             working_floats=copies * network.parameters + kept_units + 16 * trace,
             draws_setting="draws",

@@ -131,7 +131,9 @@ class Paragraph:
 
 
 def unconverged_reason(*, ood: bool = False) -> str:
-    return "the chains of some of its fits did not converge" + " out of distribution" * ood
+    # Chains of the first release were never judged out of distribution.
+    fault = "are not shown to converge out of distribution" if ood else "did not converge"
+    return f"the chains of some of its fits {fault}"
 
 
 def findings_frame(findings: Iterable[Finding]) -> pd.DataFrame:

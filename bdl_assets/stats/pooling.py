@@ -26,15 +26,33 @@ def pooled_gain(favoured: Array, rivals: Array, alpha: float) -> PooledGain:
     bound takes on each side the kind that makes it more cautious. Cases may share their functions
     and points, so only replicates count as independent.
     """
-    gains = _held_out(rivals) - _held_out(favoured)  # [replicate, case]
     least = Differences.of((_in_sample(rivals) - _held_out(favoured)).mean(axis=1))
     most = Differences.of((_held_out(rivals) - _in_sample(favoured)).mean(axis=1))
-    replicates, cases = gains.shape
-    between = np.nan
-    if replicates > 1 and cases > 1:
-        noise = (gains - gains.mean(axis=1, keepdims=True)).var(axis=0, ddof=1).sum() / (cases - 1)
-        between = np.sqrt(max(gains.mean(axis=0).var(ddof=1) - noise / replicates, 0))
-    return PooledGain(gains.mean(), float(least.lower(alpha)), float(most.upper(alpha)), between)
+    return PooledGain(
+        mean=_gains(favoured, rivals).mean(),
+        low=float(least.lower(alpha)),
+        high=float(most.upper(alpha)),
+        between_std=_between_std(favoured, rivals, alpha),
+    )
+
+
+def _gains(favoured: Array, rivals: Array) -> Array:
+    """[case]"""
+    return (_held_out(rivals) - _held_out(favoured)).mean(axis=0)
+
+
+def _between_std(favoured: Array, rivals: Array, alpha: float) -> float:
+    """Two halves of the replicates share no noise, so what their gains share is real.
+
+    It is 0 unless that is shown to be anything.
+    """
+    replicates, cases, _ = rivals.shape
+    if replicates < 4 or cases < 2:
+        return np.nan
+    gains = np.array([_gains(favoured[half::2], rivals[half::2]) for half in (0, 1)])
+    centred = gains - gains.mean(axis=1, keepdims=True)
+    shared = Differences.of(centred.prod(axis=0) * cases / (cases - 1))
+    return float(np.sqrt(shared.mean)) if shared.lower(alpha) > 0 else 0.0
 
 
 def _in_sample(errors: Array) -> Array:

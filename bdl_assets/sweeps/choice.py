@@ -27,6 +27,10 @@ def choice_sql(in_study: str = "study = $study") -> str:
 
 _CHOICES = f"""
 SELECT dataset, method, variant, width, depth, ensemble_size, replicates, excess_high,
+    (dataset, method, variant) IN (
+        SELECT (dataset, method, variant) FROM fits
+        WHERE study = $study AND NOT converged AND status != 'diverged'
+    ) AS among_unconverged,
     count(*) FILTER (status != 'ok') AS failed,
     count(*) FILTER (NOT converged AND status != 'diverged') AS unconverged
 FROM ({choice_sql()}) JOIN fits USING (study, dataset, method, variant, width, depth)
@@ -48,6 +52,7 @@ class Choice:
     excess_high: float | None  # as in `architectures`
     failed: int  # of its fits, those that collapsed or diverged
     unconverged: int
+    among_unconverged: bool  # whether any fit that it was compared with is
 
     @property
     def model(self) -> tuple[str, str]:

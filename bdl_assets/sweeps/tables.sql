@@ -78,13 +78,13 @@ CREATE TABLE rules (
     value DOUBLE     -- The constant or the exponent. The SNR is a ratio of variances.
 );
 
--- Each dataset's network by a rule that was fitted without its order, beside two others.
+-- Each dataset's network by a rule that was fitted without its order, beside three others.
 CREATE TABLE rule_trials (
     study VARCHAR,     -- The study's name.
     dataset VARCHAR,   -- Label of the data spec.
     method VARCHAR,    -- The Bayesian method.
     variant VARCHAR,   -- The combination of swept settings; see settings.
-    choice VARCHAR,    -- rule, fixed (the nearest in the grid to width 64 and depth 3) or best (on this dataset's validation rows).
+    choice VARCHAR,    -- rule, fixed (the nearest in the grid to width 64 and depth 3), single (the best one for all the other orders) or best (on this dataset's validation rows).
     width INTEGER,     -- Units per hidden layer.
     depth INTEGER,     -- Number of hidden layers.
     parameters BIGINT, -- Weights and biases of one network.

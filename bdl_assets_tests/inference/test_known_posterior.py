@@ -141,7 +141,9 @@ def test_tempered_chains_cross_between_modes_and_plain_ones_do_not():
     training, shares = Training(steps=300, learning_rate=0.03, activation="tanh"), {}
     for rungs in (1, 12):
         config = METHODS["hmc"].Config(rungs=rungs, draws=2000, samples=500, leapfrog_steps=12)
-        problems = Problems(training.network(1, 1, 1), training.likelihood(), training, config, x, y)
+        problems = Problems(
+            training.network(1, 1, 1), training.likelihood(), training, config, x, y
+        )
         weights = METHODS["hmc"].fit(problems, np.ones(1, np.uint64), ENGINE).arrays["weights"]
         shares[rungs] = (weights[0, :, 0] > 0).reshape(-1, config.chains).mean(axis=0)  # by chain
     assert set(shares[1]) <= {0, 1}

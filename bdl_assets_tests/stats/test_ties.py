@@ -58,11 +58,12 @@ def test_pooling_makes_no_valley_of_curves_that_rise_and_curves_that_fall():
 
 
 @pytest.mark.parametrize("between", [0, 0.2])
-def test_the_spread_between_cases_leaves_their_noise_out(between):
-    rng = np.random.default_rng(0)
-    rivals = rng.normal(0, between, (400, 1)) + rng.normal(0, 0.5, (10, 400, 1))
-    found = pooled_gain(np.zeros_like(rivals), rivals, ALPHA)
-    assert found.between_std == pytest.approx(between, abs=0.05)
+def test_the_spread_between_cases_leaves_out_their_noise_and_that_of_choosing(between):
+    rng, found = np.random.default_rng(0), []
+    for errors in rng.normal(0, 0.2, (100, 6, 225, 5)):
+        rivals = errors[..., [0, -1]] + rng.normal(0, between, (225, 1))
+        found.append(pooled_gain(errors[..., 1:-1], rivals, ALPHA).between_std)
+    assert np.quantile(found, [0.1, 0.9]) == pytest.approx([between] * 2, abs=0.04)
 
 
 @pytest.mark.parametrize("replicates", [10, 30])

@@ -16,6 +16,7 @@ from bdl_assets.sweeps.analysis.rule import Landscape, fitted_rules
 from bdl_assets.sweeps.analysis.verdicts import NO_ROOM, claim_cases, judge
 from bdl_assets.sweeps.criteria import Criteria
 from bdl_assets_tests.studies import rows
+from bdl_assets_tests.sweeps.synthetic import warehouse
 from bdl_assets_tests.sweeps.test_analysis import CUBIC, known_cube
 
 STUDY = """
@@ -100,15 +101,32 @@ def test_a_known_law_is_recovered_and_beats_a_fixed_network():
         }
     )  # fmt: skip
     assert {row["excess"] for row in trials if row["choice"] == "rule"} == {0}
-    assert [finding.estimate.verdict for finding in findings] == ["supported", "supported"]
+    assert [finding.estimate.verdict for finding in findings] == ["supported"] * 3
 
 
 def test_the_rule_is_tested_on_orders_that_it_has_not_seen():
     odd_one = list(landscapes([2, 3, 4, 5], lambda order: 8 if order == 5 else 1))
     _, trials, findings = fitted_rules(odd_one, ALPHA, MARGIN)
     assert {r["depth"] for r in trials if r["choice"] == "rule" and "05" in r["dataset"]} == {1}
-    assert findings[1].estimate.verdict == "not_supported"
+    assert findings[-1].estimate.verdict == "not_supported"
     assert fitted_rules(odd_one[:-2], ALPHA, MARGIN) == ([], [], [])
+
+
+def test_a_rule_gets_no_credit_for_what_one_network_does_as_well():
+    *_, findings = fitted_rules(list(landscapes([2, 3, 4, 5], lambda order: 2)), ALPHA, MARGIN)
+    assert [finding.estimate.verdict for finding in findings[:2]] == ["supported", "not_supported"]
+
+
+def test_no_rule_is_fitted_to_fits_that_all_failed():
+    failed = warehouse(signals=(2, 3, 5, 7), status="'diverged'", widths=(6, 12), sizes=(1,))
+    assert failed.sql("FROM rules").fetchall() == []
+
+
+def test_stuck_chains_at_a_depth_that_is_not_chosen_leave_the_verdict_on_width_open():
+    stuck = "width = 12 AND depth = 3"
+    connection = warehouse(methods=["hmc"], converged=f"NOT ({stuck})", scale=f"if({stuck}, 3, 1)")
+    found = connection.sql("SELECT DISTINCT verdict FROM verdicts WHERE claim = 'no_optimal_width'")
+    assert found.fetchall() == [("inconclusive",)]
 
 
 def test_criteria_change_the_definition_but_no_fit():

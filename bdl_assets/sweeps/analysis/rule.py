@@ -15,10 +15,11 @@ from bdl_assets.data.synthetic import SyntheticSpec
 from bdl_assets.pipeline.batches import grouped
 from bdl_assets.reporting.finding import Finding, Unit
 from bdl_assets.reporting.wording import number
-from bdl_assets.stats.bounds import non_inferiority_test, superiority_test
+from bdl_assets.stats.bounds import Verdict, non_inferiority_test, superiority_test
 from bdl_assets.stats.optima import share_saved
 from bdl_assets.sweeps.analysis.cube import ScoreCube
-from bdl_assets.sweeps.criteria import measure_in_words
+from bdl_assets.sweeps.analysis.verdicts import NO_ROOM
+from bdl_assets.sweeps.criteria import LOGARITHMIC, measure_in_words
 
 FEWEST_ORDERS = 4  # so that three are left to fit a slope to
 FIXED = (64, 3)  # the width and the depth that one might use for everything
@@ -41,16 +42,17 @@ class Landscape:
     parameters: Array  # [width, depth]
     validation: Array
     test: Array
+    floor: Array  # [replicate]: a perfect model's test error
     unconverged: bool
 
     @classmethod
     def of(cls, cube: ScoreCube, metric: str) -> Iterator[Self]:
-        """It gives none for another signal, or for a grid that is too small or incomplete."""
+        """It gives none for another signal, or for a grid that is small, incomplete or failed."""
         spec = cube.spec
         if not isinstance(spec, SyntheticSpec) or spec.order is None:
             return
         validation, test = (cube.log_scores(metric, s)[..., -1] for s in ("validation", "test"))
-        if min(test.shape[1:]) > 1 and np.isfinite(validation + test).all():
+        if min(test.shape[1:]) > 1 and np.isfinite(validation + test).all() and cube.ok.any():
             ratios = [spec.order / 5, 10 ** ((spec.snr_db - 20) / 10), spec.train_size / 256]
             yield cls(
                 labels=cube.labels,
@@ -61,13 +63,13 @@ class Landscape:
                 parameters=cube.parameters,
                 validation=validation.copy(),
                 test=test.copy(),
+                floor=cube.log_floor(metric, "test"),
                 unconverged=bool(cube.unconverged.any()),
             )
 
     @property
     def best(self) -> tuple[int, int]:
-        w, d = np.unravel_index(self.validation.mean(axis=0).argmin(), self.parameters.shape)
-        return int(w), int(d)
+        return _least(self.validation.mean(axis=0))
 
     def saturation(self, margin: float) -> list[int]:
         """The narrowest width that validation rows see within the margin, and its best depth."""
@@ -80,6 +82,11 @@ class Landscape:
         pairs = zip(self.axes, log_sizes, strict=True)
         w, d = (int(np.abs(np.log(axis) - size).argmin()) for axis, size in pairs)
         return w, d
+
+
+def _least(errors: Array) -> tuple[int, int]:
+    w, d = np.unravel_index(errors.argmin(), errors.shape)
+    return int(w), int(d)
 
 
 @dataclass(frozen=True)
@@ -126,10 +133,16 @@ def fitted_rules(
             continue
         model: dict[str, Any] = {key: group[0].labels[key] for key in ("method", "variant")}
         law = PowerLaw.fit(group, margin)
-        without = {o: PowerLaw.fit([e for e in group if e.order != o], margin) for o in orders}
+        others = {order: [each for each in group if each.order != order] for order in orders}
+        without = {order: PowerLaw.fit(seen, margin) for order, seen in others.items()}
+        single = {
+            order: _least(np.mean([each.validation.mean(axis=0) for each in seen], axis=0))
+            for order, seen in others.items()
+        }
         places = {
             "rule": [each.nearest(without[each.order](each.terms)) for each in group],
             "fixed": [each.nearest(np.log(FIXED)) for each in group],
+            "single": [single[each.order] for each in group],
             "best": [each.best for each in group],
         }
         rules += [model | row for row in law.rows()]
@@ -170,26 +183,42 @@ def _findings(
         errors[choice] = np.mean([each.test[:shared, *at] for each, at in pairs], axis=0)
         sizes[choice] = np.exp(np.log([each.parameters[at] for each, at in pairs]).mean())
 
-    def against(choice: str) -> str:
-        ratio = np.exp((errors["rule"] - errors[choice]).mean())
-        return (
-            f"its networks have {number(ratio, '.2f')} times the"
-            f" {measure_in_words(group[0].metric, 'test')} and"
-            f" {number(sizes['rule'] / sizes[choice], '.2f')} times the parameters"
-        )
+    metric = group[0].metric
+    measure = measure_in_words(metric, "test")
 
-    logs = superiority_test(errors["fixed"] - errors["rule"], -np.log1p(-margin), alpha)
-    effect, low, high = map(share_saved, (logs.effect, logs.low, logs.high))
+    def against(choice: str) -> str:
+        gap = (errors["rule"] - errors[choice]).mean()
+        size = f"{number(sizes['rule'] / sizes[choice], '.2f')} times the parameters"
+        if metric in LOGARITHMIC:
+            return f"its networks have {gap:+.3f} more {measure} and {size}"
+        return f"its networks have {number(np.exp(gap), '.2f')} times the {measure} and {size}"
+
+    def beats(name: str, choice: str, statement: str) -> Finding:
+        logs = superiority_test(errors[choice] - errors["rule"], -np.log1p(-margin), alpha)
+        effect, low, high = map(share_saved, (logs.effect, logs.low, logs.high))
+        found = Finding(
+            name, statement, replace(logs, effect=effect, low=low, high=high), Unit.GAIN
+        )
+        room = errors[choice].mean() - np.mean([each.floor[:shared] for each in group])
+        if logs.verdict is Verdict.NOT_SUPPORTED and room < -np.log1p(-margin):
+            return found.left_open(f"It is inconclusive, as {NO_ROOM}.")
+        return found
+
     width, depth = (axis[at] for axis, at in zip(group[0].axes, places["fixed"][0], strict=True))
     edge = ""
     if widest := sum(each.saturation(margin)[0] == each.axes[0][-1] for each in group):
-        edge = f" On {widest:,} of them the width has not saturated within the grid."
-    yield Finding(
+        edge = f" On {widest:,} of them the width is the grid's last, so its law may be too flat."
+    yield beats(
         "rule_beats_a_fixed_network",
+        "fixed",
         f"Fitted to {count(len(group), 'dataset')}, the rule is {law}.{edge} On orders that it"
         f" has not seen, {against('fixed')} of always taking width {width} and depth {depth}.",
-        replace(logs, effect=effect, low=low, high=high),
-        Unit.GAIN,
+    )
+    yield beats(
+        "rule_beats_the_best_single_network",
+        "single",
+        f"On orders that the rule has not seen, {against('single')} of the one network that does"
+        " best on all the other orders.",
     )
     yield Finding(
         "rule_is_near_the_best",

@@ -145,7 +145,8 @@ def _cases_by(cube: ScoreCube, metric: str, split: str) -> Iterator[ClaimCase]:
         )
         fits = np.s_[:, w, d or 0]
         yield case(OPTIMAL_ENSEMBLE_SIZE, cube.sizes, by_size[:, w], fits, width=width, depth=depth)
-    yield case(NO_OPTIMAL_WIDTH, cube.widths, by_size[..., -1], at_chosen, ensemble_size=largest)
+    # It rests on every fit, since a stuck chain can keep a depth from being chosen.
+    yield case(NO_OPTIMAL_WIDTH, cube.widths, by_size[..., -1], np.s_[:], ensemble_size=largest)
 
 
 def judge(case: ClaimCase, alpha: float, margin: float) -> dict[str, Any]:

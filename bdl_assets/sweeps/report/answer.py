@@ -95,7 +95,8 @@ def _headline(choices: Sequence[Choice], datasets: dict[str, str], models: dict[
 def _reason(choices: Sequence[Choice], criteria: Criteria, *, several_models: bool) -> str:
     subject = "It is" if _are_alike(choices) else "Each is"
     cheapest = "the best model's cheapest" if several_models else "the cheapest"
-    shown = "shown to be " if all(choice.replicates > 1 for choice in choices) else ""
+    is_shown = all(choice.replicates > 1 and not choice.among_unconverged for choice in choices)
+    shown = "shown to be " if is_shown else ""
     margin = criteria.margin_in_words
     unproven = sum((choice.excess_high or 0) >= criteria.margin for choice in choices)
     if unproven == len(choices):

@@ -27,6 +27,8 @@ from bdl_assets.core.source import imported_modules, needed_by
 PATTERN = r"[A-Za-z_]\w*(\.[A-Za-z_]\w*)*:[A-Za-z_]\w*"
 # Users' code may seed or change a library's global state, so only one thread at a time runs any.
 _TURN = threading.RLock()
+# They are kept out of `sys.modules`, so that joblib sends their functions to its processes whole.
+_MODULES: dict[str, ModuleType] = {}
 
 
 class OutsideError(InputError):
@@ -49,7 +51,7 @@ class OutsideFunction:
         files: dict[str, Sequence[str]] = {}
         _gather(module, [folder, Path.cwd()], files)
         text = files[module][1] if files else _installed_source(module, folder)
-        parts, due = {module: needed_by(name, text)}, [module]
+        parts, due = {module: needed_by(name, text, files)}, [module]
         while due:
             for other in imported_modules(parts[due.pop()]) & files.keys() - parts.keys():
                 parts[other] = ast.parse(files[other][1])
@@ -120,17 +122,19 @@ class OutsideFunction:
     def _import(self, name: str) -> ModuleType:
         if name not in self.files:
             return importlib.import_module(name)
-        if (own_name := self._prefix + name) not in sys.modules:
+        if (own_name := self._prefix + name) in sys.modules:  # two files import one another
+            return sys.modules[own_name]
+        if own_name not in _MODULES:
             module = sys.modules[own_name] = ModuleType(own_name)
             path, text = self.files[name]
             own_builtins = vars(builtins) | {"__import__": self._import_statement}
             vars(module).update(__file__=path, __builtins__=own_builtins)
             try:
                 exec(compile(text, path, "exec", dont_inherit=True), vars(module))
-            except BaseException:
+            finally:
                 del sys.modules[own_name]
-                raise
-        return sys.modules[own_name]
+            _MODULES[own_name] = module
+        return _MODULES[own_name]
 
     def _import_statement(self, name: str, *rest: Any, **keywords: Any) -> ModuleType:
         return self._import(name) if name in self.files else __import__(name, *rest, **keywords)

@@ -1,20 +1,30 @@
-"""Reading a user's Python file for what one of its functions depends on."""
+"""Reading a user's Python file for what one of its functions depends on.
+
+Python can reach anything, so a statement is left out only where it plainly cannot matter.
+"""
 
 import ast
-from collections.abc import Iterator
+import builtins
+from collections.abc import Collection, Iterator
 
-_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+_ANYTHING = "*"
+_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+_FIND_BY_NAME = {"globals", "vars", "locals", "eval", "exec", "__name__"}
 
 
-def needed_by(name: str, text: str) -> ast.Module:
+def needed_by(name: str, text: str, own_modules: Collection[str]) -> ast.Module:
     """The top-level statements that can affect `name`, directly or through others."""
     statements = [part for each in ast.parse(text).body for part in _split(each)]
-    touched = [_touched(each) for each in statements]
-    wanted, kept = {name, "*"}, set[int]()
+    libraries = set(vars(builtins)).union(
+        *(_bound(each) for each in statements if imported_modules(each) - set(own_modules))
+    ) - set().union(*(_bound(each) for each in statements if not _is_import(each)))
+    touched = [_touched(each, libraries) for each in statements]
+    wanted, kept = {name, _ANYTHING}, set[int]()
     while found := {i for i, names in enumerate(touched) if names & wanted} - kept:
         kept |= found
-        for index in found:
-            wanted |= _names(statements[index])
+        wanted = wanted.union(*(_names(statements[index]) for index in found))
+    if wanted & _FIND_BY_NAME:
+        return ast.Module(statements, [])
     return ast.Module([statements[index] for index in sorted(kept)], [])
 
 
@@ -36,31 +46,45 @@ def _split(statement: ast.stmt) -> Iterator[ast.stmt]:
     elif isinstance(statement, ast.ImportFrom):
         module, level = statement.module, statement.level
         yield from (ast.ImportFrom(module, [alias], level) for alias in statement.names)
-    elif not (isinstance(statement, ast.If) and "__name__" in _names(statement.test)):
+    elif isinstance(statement, ast.If) and ast.unparse(statement.test) == "__name__ == '__main__'":
+        yield from statement.orelse
+    elif not (isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)):
         yield statement
 
 
-def _touched(node: ast.AST) -> set[str]:
-    """The names that a statement binds, or whose values it may change."""
-    if isinstance(node, _DEFINITIONS):
-        return {node.name}.union(*(_receivers(each) for each in node.decorator_list))
-    if isinstance(node, ast.alias):
-        return {node.asname or node.name.partition(".")[0]}
-    if isinstance(node, ast.Assign):
-        return set().union(*map(_names, node.targets))
-    if isinstance(node, ast.AnnAssign | ast.AugAssign):
-        return _names(node.target)
-    if isinstance(node, ast.Expr):  # a call that is made for its effect, which may be on anything
-        return {"*"} if isinstance(node.value, ast.Call) else set()
-    own = {node.id} if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store) else set()
-    return own.union(*map(_touched, ast.iter_child_nodes(node)))
+def _is_import(statement: ast.stmt) -> bool:
+    return isinstance(statement, ast.Import | ast.ImportFrom)
 
 
-def _receivers(decorator: ast.expr) -> set[str]:
-    """A decorator such as `@shape.register` adds to the object that it belongs to."""
-    called = decorator.func if isinstance(decorator, ast.Call) else decorator
-    is_registration = isinstance(called, ast.Attribute) and called.attr == "register"
-    return _names(called) if is_registration else set()
+def _bound(statement: ast.stmt) -> set[str]:
+    """The names that a plain import, definition or assignment binds. Others may do anything."""
+    match statement:
+        case ast.Import(names=[alias]) | ast.ImportFrom(names=[alias]):
+            return {alias.asname or alias.name.partition(".")[0]}
+        case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
+            return {statement.name}
+        case ast.Assign(targets=[ast.Name(id=name)]) | ast.AnnAssign(target=ast.Name(id=name)):
+            return {name}
+    return {_ANYTHING}
+
+
+def _touched(statement: ast.stmt, libraries: set[str]) -> set[str]:
+    """What it binds, and anything at all if it runs the user's own code on being imported."""
+    decorators = getattr(statement, "decorator_list", [])
+    run = decorators if isinstance(statement, (*_FUNCTIONS, ast.ClassDef)) else [statement]
+    calls = [node.func for each in run for node in ast.walk(each) if isinstance(node, ast.Call)]
+    if any(not _root(each) <= libraries for each in [*calls, *decorators]):
+        return {_ANYTHING}
+    # A class can be found through its base.
+    bases = set().union(*map(_root, getattr(statement, "bases", []))) - libraries
+    return _bound(statement) | bases
+
+
+def _root(node: ast.expr) -> set[str]:
+    """The name at the start of `a.b().c`, if it starts with one."""
+    while isinstance(node, ast.Attribute | ast.Subscript | ast.Call):
+        node = node.func if isinstance(node, ast.Call) else node.value
+    return {node.id} if isinstance(node, ast.Name) else set()
 
 
 def _names(node: ast.AST) -> set[str]:

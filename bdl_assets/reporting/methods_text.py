@@ -9,7 +9,7 @@ from bdl_assets.core.formatting import count, in_words, listed
 from bdl_assets.core.typesetting import latex_text
 from bdl_assets.inference import METHODS
 from bdl_assets.inference.settings import Training
-from bdl_assets.reporting.reader import FIT_COUNTS, Reader
+from bdl_assets.reporting.reader import FIT_COUNTS, GAPS, Reader
 from bdl_assets.reporting.sections import SETTINGS, Report, Section, Values, replicates_in_words
 from bdl_assets.reporting.wording import span
 
@@ -73,9 +73,9 @@ def model_sentences(reader: Reader) -> Iterator[str]:
     for row in reader.rows(SETTINGS):
         by_method.setdefault(row["method"], {})[row["key"]] = " or ".join(row["values"])
     yield (
-        f"Networks had {values_in_words(study['depths'])} hidden layers of"
-        f" {values_in_words(study['widths'])} units, and predicted by the mean of"
-        f" {values_in_words(study['ensemble_sizes'])} draws, in {replicates_in_words(reader)}."
+        f"Networks had depth {values_in_words(study['depths'])} (hidden layers) and width"
+        f" {values_in_words(study['widths'])}, and predicted by the mean of an ensemble of"
+        f" {values_in_words(study['ensemble_sizes'])}, in {replicates_in_words(reader)}."
     )
     ours = [settings for settings in by_method.values() if "module:function" not in settings]
     shared = {
@@ -97,6 +97,10 @@ def model_sentences(reader: Reader) -> Iterator[str]:
         f" constant and {fits['diverged'].sum():,} diverged"
         + (f"; in {n:,}, the chains did not converge." if (n := fits["unconverged"].sum()) else ".")
     )
+    if untrained := [
+        f"{r['untrained']:,} of {r['method']}" for r in reader.rows(GAPS) if r["untrained"]
+    ]:
+        yield f"More fits were planned, but failed or were not run: {listed(untrained)}."
 
 
 def _assignments(settings: dict[str, str]) -> str:

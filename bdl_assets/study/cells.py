@@ -14,6 +14,8 @@ from bdl_assets.inference.settings import Training
 from bdl_assets.nets.architecture import Architecture
 from bdl_assets.nets.likelihood import Likelihood
 
+OUR_NETWORK = "mlp"
+
 
 @dataclass(frozen=True)
 class Variant:
@@ -40,7 +42,9 @@ class Variant:
         if self.is_black_box:
             # With a colon, which no argument's name has.
             return {"module:function": self.config.function.reference} | dict(self.config.settings)
-        network = {"network": self.module.reference} if self.module else {}
+        network = {}
+        if self.module or f"network={OUR_NETWORK}" in self.name.split(","):
+            network["network"] = self.module.reference if self.module else OUR_NETWORK
         return asdict(self.training) | asdict(self.config) | network
 
     @property

@@ -12,9 +12,9 @@ from bdl_assets.evaluation.metrics import METRICS
 from bdl_assets.inference import METHODS
 from bdl_assets.inference.black_box import FEWEST_DRAWS, BlackBoxConfig
 from bdl_assets.inference.settings import Training
-from bdl_assets.study.cells import Variant
+from bdl_assets.study.cells import OUR_NETWORK, Variant
 from bdl_assets.study.loader import StudyFile
-from bdl_assets.study.schema import OUR_NETWORK, as_list
+from bdl_assets.study.schema import as_list
 
 _GIVEN = ("width", "depth", "seed")
 
@@ -65,6 +65,8 @@ def _check_settings(written: object) -> None:
     for key, value in written.items():
         if key in _GIVEN:
             raise InputError(f"{key} is given by the study, so it cannot be a setting")
+        if len({*map(str, as_list(value))}) < len({*map(repr, as_list(value))}):
+            raise InputError(f"{key} has two values that are written alike, as 1 and '1' are")
         if value == []:
             raise InputError(f"{key} = [] sweeps nothing. To pass an empty list, write [[]]")
         try:

@@ -12,11 +12,11 @@ from bdl_assets.data.signals import MAX_ORDER, OF_ANY_DIMENSION, SHAPES
 from bdl_assets.data.spec import DataSpec
 from bdl_assets.inference import METHODS
 from bdl_assets.inference.settings import MAX_DRAWS, Training
+from bdl_assets.study.cells import OUR_NETWORK
 from bdl_assets.tables.options import DateOrder, Reading, TaskName
 
 NAME = r"[a-z][a-z0-9_-]{0,39}"
 NAME_RULE = "a name is a lower-case letter, then up to 39 of a-z, 0-9, _ and -"
-OUR_NETWORK = "mlp"
 MAX_WIDTH, MAX_DEPTH, MAX_POINTS = 4096, 64, 1_000_000
 
 

@@ -39,17 +39,21 @@ class Sweep(Study):
             for spec in self.data
             if isinstance(spec, TableSpec)
         ]
-        return [*tables, *filter(None, [self.columns, self.metrics])]
+        return [*tables, self.columns] if self.columns else tables
 
     @property
     def columns(self) -> dict[str, Any]:
-        if (criteria := self.criteria) == Criteria():
-            return {}
-        return {
-            "verdict_metrics": criteria.metrics,
-            "verdict_splits": criteria.splits,
-            "margin": criteria.margin,
-        }
+        """Those that differ from the defaults."""
+        columns: dict[str, Any] = {}
+        if (criteria := self.criteria) != Criteria():
+            columns |= {
+                "verdict_metrics": criteria.metrics,
+                "verdict_splits": criteria.splits,
+                "margin": criteria.margin,
+            }
+        if self.metrics:
+            columns["own_metrics"] = [f"{each.name} {each.fingerprint}" for each in self.metrics]
+        return columns
 
     def reference_for(self, variant: Variant) -> Variant | None:
         """The variant whose posterior this one is measured against, if the study has any.

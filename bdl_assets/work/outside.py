@@ -61,6 +61,8 @@ def _fit_one(boxed: BlackBoxTask, dataset: Dataset, key: int) -> tuple[dict[str,
         "noise": np.maximum(np.square(residuals / scaling.y_std).mean(axis=1), _LEAST_NOISE),
     }
     mean = draws[:, : len(validation.y)].mean(axis=0)
+    if not np.isfinite(arrays["draws"]).all():
+        return arrays, "diverged"
     return arrays, regression_status(mean, validation.y, scaling.y_std.item())
 
 

@@ -35,6 +35,10 @@ def copy(x, y, *, width, depth, seed, steps):
     fit = mc_dropout.fit(problems, np.array([seed], "u8"), engine)
     draws = lambda new, n: mc_dropout.predict(fit, inputs(new), n, engine).draws[0]
     return lambda new, n: draws(new, n) * y.std() + y.mean()
+
+def patchy(x, y, *, width, depth, seed):
+    assert width == 4
+    return copy(x, y, width=width, depth=depth, seed=seed, steps=600)
 """
 
 
@@ -47,6 +51,7 @@ def bdl(tmp_path_factory):
     for text in (
         study_text("a", {"replicates": 10}, {"orders": [2, 3]}, methods=methods, **shared),
         study_text("fewer", {"replicates": 7}, **shared),
+        study_text("patchy", methods={"mc_dropout": {}, '"mine:patchy"': {}}, **shared),
         study_text("reseeded", {"seed": 1}, **shared),
     ):
         compute(parse_study(text, path=folder / "a.toml"), folder / "w")
@@ -75,6 +80,13 @@ def test_two_studies_are_paired_on_the_points_that_they_share(bdl, tmp_path):
         "Only the datasets and replicates that both studies have are compared."
     ]
     assert (tmp_path / "ranks.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_a_model_that_lacks_some_cells_is_said_to(bdl):
+    assert (
+        "Some cells of patchy have no score"
+        in bdl("compare", "patchy", "--format", "markdown").stdout
+    )
 
 
 @pytest.mark.parametrize(

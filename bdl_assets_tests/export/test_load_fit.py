@@ -91,6 +91,13 @@ def test_fits_of_the_first_release_load(tmp_path):
         assert_gives_its_scores(load_fit(fit_id, tmp_path), tmp_path, 1e-4)
 
 
+def test_the_example_in_the_docs_runs(warehouse, monkeypatch):
+    monkeypatch.setenv("BDL_WAREHOUSE", str(warehouse))
+    page = (Path(__file__).parents[2] / "docs" / "comparing.md").read_text(encoding="utf-8")
+    exec(page.split("```python")[1].split("```")[0], names := {})
+    assert (names["draws"].shape, len(names["modules"])) == ((4, 96), 4)
+
+
 def test_wrong_uses_are_named(warehouse):
     sampled, plain, own = (fits_of(warehouse, name)[0] for name in ("hmc", "vi", "line"))
     for call, words in [

@@ -75,6 +75,40 @@ def test_a_functions_id_follows_just_what_it_depends_on(old, new, changes, tmp_p
     assert (ids[0] != ids[1]) == changes
 
 
+@pytest.mark.parametrize(
+    "code",
+    [
+        "K = {}\ndef add(f): K[0] = f\n@add\ndef g(): return VALUE\ndef f(): return K[0]()",
+        "K = {0: {}}\ninner = K[0]\ninner[1] = VALUE\ndef f(): return K",
+        "K = []\n_ = K.append(VALUE)\ndef f(): return K",
+        "if __name__ == '__main__': K = 0\nelse: K = VALUE\ndef f(): return K",
+        "def g(): return VALUE\ndef f(): return globals()['g']()",
+        "class A: pass\nclass B(A): k = VALUE\ndef f(): return A.__subclasses__()[0].k",
+    ],
+)
+def test_an_edit_is_seen_however_it_reaches_the_function(code, tmp_path):
+    found = set()
+    for value in "12":
+        (tmp_path / "mine.py").write_text(code.replace("VALUE", value))
+        found.add(OutsideFunction.find("mine:f", tmp_path))
+    assert len(found) == 2
+
+
+def test_a_function_can_use_joblibs_processes(tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "from joblib import Parallel, delayed\n"
+        "def square(n): return n * n\n"
+        "def f(): return Parallel(2)(delayed(square)(n) for n in range(3))"
+    )
+    assert OutsideFunction.find("mine:f", tmp_path).load()() == [0, 1, 4]
+
+
+def test_predictions_that_are_not_finite_somewhere_make_a_fit_diverged(tmp_path):
+    code = MINE.replace("y.mean())", "y.mean()) + np.sqrt(1 - new[:, 0] ** 2)")
+    compute(study_with(tmp_path, code, grid=ONE_CELL, methods={'"mine:level"': {}}), tmp_path / "w")
+    assert rows(tmp_path / "w", "SELECT DISTINCT status FROM fits") == [("diverged",)]
+
+
 def test_an_edit_to_an_imported_file_counts_only_for_the_functions_that_use_it(tmp_path):
     study_with(tmp_path)
     before = [OutsideFunction.find(name, tmp_path) for name in ("mine:cubic", "mine:level")]
@@ -221,6 +255,7 @@ def test_every_method_that_takes_a_module_trains_it_and_gives_it_back(tmp_path):
         ({"methods": {'"mine:absent"': {}}}, "mine has no function absent"),
         ({"methods": {'"mine:cubic"': {"trees": 3}}}, "unexpected keyword argument 'trees'"),
         ({"methods": {'"mine:cubic"': {"seed": 3}}}, "seed is given by the study"),
+        ({"methods": {'"mine:cubic"': {"jitter": [1, "1"]}}}, "written alike"),
         ({"methods": {'"mine:hmc"': {}}}, "a method of ours is named hmc too"),
         ({"methods": {'"../mine:cubic"': {}}}, "name a function as module:function"),
         ({"top": {"metrics": ["mine:cubic"]}}, r"it is called as cubic\(y, draws\)"),

@@ -21,7 +21,8 @@ CREATE TABLE studies (
     looks INTEGER[],          -- The replicates at which verdicts may be read, up to max_replicates; NULL likewise.
     verdict_metrics VARCHAR[], -- The metrics by which a sweep is judged; the first leads. This and the next two are NULL without [verdicts].
     verdict_splits VARCHAR[], -- The splits on which it is judged; the first leads.
-    margin DOUBLE             -- The share of the error below which a difference does not matter.
+    margin DOUBLE,            -- The share of the error below which a difference does not matter.
+    own_metrics VARCHAR[]     -- Each metric of the user's own: its name, and a hash of its source.
 );
 
 -- One row per dataset and replicate.

@@ -74,11 +74,23 @@ def read_paired(
     readers = [Reader(connection, study) for study in studies]
     leading = Criteria.read(readers[0]).leading
     metric, split, notes = metric or leading[0], split or leading[1], list[str]()
+    _check_same_metric(readers, metric)
     data = _shared_data(readers, notes)
     named = [_scores(reader, metric, split, name_study=len(readers) > 1) for reader in readers]
     models = [name for names, _ in named for name in names]
     rows = pd.concat([rows for _, rows in named]).merge(data).dropna(subset="value")
     chosen = _at_chosen_architectures(rows, metric, split)
+    counts = rows[rows["split"] == split]["model"].value_counts()
+    if partial := [
+        name
+        for reader, (names, _) in zip(readers, named, strict=True)
+        for name in names
+        if 0 < counts.get(name, 0) < len(data) * _architectures(reader)
+    ]:
+        notes.append(
+            f"Some cells of {listed(partial)} have no score, so the comparison may be unfair: its"
+            " best architecture may be among them."
+        )
     table = chosen.pivot(index=["replicate", "dataset"], columns="model", values="value")
     if unscored := [name for name in models if name not in table]:
         notes.append(f"Left out, for lack of scores: {listed(unscored)}.")
@@ -121,6 +133,19 @@ def _check_studies(connection: duckdb.DuckDBPyConnection, studies: Sequence[str]
             raise InputError(f"{study} is not a sweep over a [grid], and only those are compared.")
     if len(set(studies)) < len(studies):
         raise InputError(f"{studies[0]} is named twice. Name it once to compare its own models.")
+
+
+def _architectures(reader: Reader) -> int:
+    return len(reader.definition["widths"]) * len(reader.definition["depths"])
+
+
+def _check_same_metric(readers: Sequence[Reader], metric: str) -> None:
+    own = (each for reader in readers for each in reader.definition.get("own_metrics") or ())
+    if len({each for each in own if each.split()[0] == metric}) > 1:
+        raise InputError(
+            f"The two studies were scored by different versions of {metric}. Give both the same"
+            " function, and run them again."
+        )
 
 
 def _shared_data(readers: Sequence[Reader], notes: list[str]) -> pd.DataFrame:

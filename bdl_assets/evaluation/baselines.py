@@ -60,7 +60,7 @@ class GaussianPrediction:
 
 def _nll(errors: Array, variance: Array) -> Array:
     terms = np.log(2 * math.pi * variance) + np.square(errors) / variance
-    return terms[None].mean(axis=1) / 2
+    return terms[None].sum(axis=1) / (2 * len(terms))  # one point has no pair, and gives NaN
 
 
 def oracle(train: Split, points: Split, order: int, noise: float) -> GaussianPrediction:

@@ -77,5 +77,6 @@ class Mixtures:
             earlier, top = top, np.maximum(top, added.max(axis=1))
             total *= np.exp(np.maximum(earlier - top, _NEGLIGIBLE))
             total += np.exp(np.maximum(added - top[:, None], _NEGLIGIBLE)).sum(axis=1)
-            found[size] = math.log(size) - (top + np.log(total)).mean(axis=-1, dtype=float)
+            summed = (top + np.log(total)).sum(axis=-1, dtype=float)
+            found[size] = math.log(size) - summed / top.shape[-1]  # one point has no pair: NaN
         return found

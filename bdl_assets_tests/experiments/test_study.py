@@ -65,7 +65,7 @@ def test_every_kind_gives_verdicts_with_bounds_and_a_figure_with_lineage(ran):
     assert all(n == 6 and low <= effect <= high for _, n, low, effect, high in found)
     assert not re.search(r"\bnan\b|\{\}", " ".join(run.findings))
     traced = rows(folder, "SELECT DISTINCT figure FROM figure_fits JOIN fits USING (fit_id)")
-    others = {"attack_kinds", "attack_uncertainty", "verdicts"}
+    others = {"attack_kinds", "attack_uncertainty", "chains", "verdicts"}
     assert {name for (name,) in traced} == {*EXPERIMENT_KINDS, *others}
 
 
@@ -77,7 +77,9 @@ def test_the_answer_is_short_and_lists_every_claim_that_a_case_refutes(ran):
     )
     assert refuted and {c.text for c in refuted} == {c.text for c in answer.claims[: len(refuted)]}
     assert answer.headline.startswith("22 claims") and len(answer.as_text().split()) <= 105
-    assert "Chains did not converge in 12 fits of hmc." in answer.notes
+    assert any(
+        note.startswith("Chains did not converge in 12 fits of hmc") for note in answer.notes
+    )
 
 
 def test_a_ratio_is_the_quotient_of_the_two_values_after_it(ran):
@@ -162,7 +164,7 @@ def test_a_second_run_measures_nothing_again(ran):
         ("adversarial_training", PLAIN, "methods.vi = {}", "is for mc_dropout and deep_ensemble"),
         ("bands", "data = [", 'data = [{ signal = "step" }, ', "train_size for each kind of data"),
         ("dimension", 'ridge", dimensions = [1, 2]', 'ridge", dimensions = [1, 3]', "the same dim"),
-        ("training_time", '"sine"', '"sine", dimensions = 2', "only for waves and ridge"),
+        ("training_time", '"sine"', '"sine", dimensions = 2', "only for waves, ridge and"),
     ],
 )
 def test_an_experiment_that_cannot_be_judged_is_refused(kind, old, new, message):

@@ -67,7 +67,7 @@ def test_a_grid_that_has_grown_is_incomplete(tmp_path):
 def test_every_method_reproduces_bit_for_bit(tmp_path):
     compute(study := small_study(grid={"widths": [4], "depths": [1]}, methods=BRIEF), tmp_path)
     found = reproduction.reproduce(study, Layout.at(tmp_path), Runner("fused", "cpu"), 99, "")
-    assert (found.holds, found.summary) == (True, "12 of 12 fits trained again are identical.")
+    assert (found.holds, found.summary) == (True, "16 of 16 fits trained again are identical.")
 
 
 def test_the_weekly_run_fails_once_training_has_changed(tmp_path, monkeypatch):

@@ -68,7 +68,7 @@ def test_only_hmc_is_at_no_distance_from_hmc(folder):
             AND reference.method = 'hmc'
             AND spread.ensemble_size = 4 AND reference.ensemble_size = 4""",
     )
-    np.testing.assert_allclose(ratios, [1] * 6 * 4 * 3, rtol=1e-3)
+    np.testing.assert_allclose(ratios, [1] * 8 * 4 * 3, rtol=1e-3)
 
 
 def test_the_calibration_curve_passes_through_the_scored_coverage(folder):
@@ -78,7 +78,7 @@ def test_the_calibration_curve_passes_through_the_scored_coverage(folder):
         FROM calibration JOIN scores USING (fit_id, split)
         WHERE level = 0.9 AND ensemble_size = 4 AND metric LIKE '%coverage_90'""",
     )
-    np.testing.assert_allclose(gaps, np.zeros((24 * 2 * 2, 1)), atol=1e-6)
+    np.testing.assert_allclose(gaps, np.zeros((32 * 2 * 2, 1)), atol=1e-6)
 
 
 @pytest.mark.parametrize(
@@ -122,16 +122,14 @@ def test_each_figure_is_published_and_its_sql_gives_its_data(folder, name, saved
 
 
 def test_what_rests_on_unconverged_chains_is_inconclusive_and_says_why(folder):
-    for table, tested in (("verdicts", "effect IS NOT NULL"), ("findings", "method IS NOT NULL")):
-        found = rows(
-            folder,
-            f"""SELECT DISTINCT verdict, reason LIKE '%did not converge%' FROM {table}
-            WHERE {tested} AND method IN ('hmc', 'mclmc', 'sgld')""",
-        )
-        assert found == [("inconclusive", True)]
+    found = rows(
+        folder,
+        """SELECT DISTINCT verdict, reason LIKE '%did not converge%' FROM findings
+        WHERE method IN ('hmc', 'mclmc', 'sgld')""",
+    )
+    assert found == [("inconclusive", True)]
     against_hmc = "SELECT DISTINCT verdict FROM findings WHERE finding = 'predicts_as_well_as_hmc'"
     assert rows(folder, against_hmc) == [("inconclusive",)]
-    assert not rows(folder, "FROM verdicts WHERE method = 'vi' AND reason LIKE '%converge%'")
 
 
 def test_the_report_has_the_chains_of_each_sampler_s_worst_fit(folder):

@@ -54,7 +54,8 @@ def test_the_index_links_a_study_once_it_has_a_report(connection, tmp_path):
 def test_the_sections_come_in_order_and_each_hypothesis_has_its_row(connection, tmp_path):
     page = report_page(connection, tmp_path, ["frontier"])
     assert re.findall(r'<section id="(\w+)">', page) == [
-        "findings", "claims", "missing", "recommendations", "explorer", "failures", "design",
+        "pooled", "findings", "claims", "missing", "recommendations", "explorer", "failures",
+        "design", "methods",
     ]  # fmt: skip
     assert "The other hypotheses, case by case (2)" in page
     assert "<td>supported; share 100% (54% to 100%)</td>" in page

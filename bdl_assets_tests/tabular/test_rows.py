@@ -124,4 +124,6 @@ def test_opposite_errors_are_mixed_to_cancel_and_weights_decide_whose_rows_count
 
 def test_noise_alone_makes_no_tie():
     errors = np.array([[1, 1.02, 0.5, 1.2], [1, 1.03, 2.1, 1.2]] * 3) * np.arange(1, 7)[:, None]
-    assert ties_with_best(errors, 0.05, overlap=0.25)[1].tolist() == [True, True, False, False]
+    assert ties_with_best(errors[:, [0, 1, 3]], 0.05, 0.25)[1].tolist() == [True, True, False]
+    # The wild third one is not tied. It may even be far the best, so neither is the second.
+    assert ties_with_best(errors, 0.05, 0.25)[1].tolist() == [True, False, False, False]

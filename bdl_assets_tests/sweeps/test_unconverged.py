@@ -28,7 +28,9 @@ ONE_FIT = "NOT (width = 6 AND depth = {} AND replicate = 2)"
 def test_a_fit_leaves_open_only_the_verdicts_that_compare_it():
     connection = warehouse(methods=["hmc"], converged=ONE_FIT.format(9), converged_ood="true")
     assert connection.sql(LEFT_OPEN).fetchall() == [
-        ("optimal_depth", 6, split, "inconclusive") for split in ("ood", "test")
+        (*claim, split, "inconclusive")
+        for claim in (("no_optimal_width", None), ("optimal_depth", 6))
+        for split in ("ood", "test")
     ]
     reader = Reader(connection, "mine")
     assert "Unconverged chains leave verdicts on hmc inconclusive." in SWEEPS.answer(reader).notes

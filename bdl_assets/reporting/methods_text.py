@@ -72,6 +72,9 @@ def model_sentences(reader: Reader) -> Iterator[str]:
     study, by_method = reader.definition, dict[str, dict[str, str]]()
     for row in reader.rows(SETTINGS):
         by_method.setdefault(row["method"], {})[row["key"]] = " or ".join(row["values"])
+    for settings in by_method.values():
+        if settings.get("adversarial_radius") == "0.0" and "module:function" not in settings:
+            del settings["adversarial_radius"], settings["adversarial_steps"]
     yield (
         f"Networks had depth {values_in_words(study['depths'])} (hidden layers) and width"
         f" {values_in_words(study['widths'])}, and predicted by the mean of an ensemble of"

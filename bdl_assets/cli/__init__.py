@@ -1,5 +1,6 @@
 """The `bdl` command. Each command imports what it needs when it runs, so that --help is instant."""
 
+from gc import set_threshold
 from typing import Any
 
 import click
@@ -65,3 +66,5 @@ def main(warehouse: str | None) -> None:
     Start with `bdl run`, which runs the study `quick` and writes a report. For a table of
     your own, start with `bdl fit`.
     """
+    # Importing makes millions of lasting objects, which the collector would scan again and again.
+    set_threshold(100_000)

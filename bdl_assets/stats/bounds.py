@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import Self
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import betaincinv, stdtrit
 
 from bdl_assets.core.arrays import Array
 
@@ -90,9 +90,9 @@ class Differences:
 
 def majority_test(successes: int, trials: int, alpha: float) -> Estimate:
     """Is the share of successes above a half? By the exact interval of Clopper and Pearson."""
-    from scipy.stats import binomtest  # slow to import
-
-    low, high = map(float, binomtest(successes, trials).proportion_ci(1 - alpha, method="exact"))
+    failures = trials - successes  # scipy.stats has this too, but takes a second to import
+    low = float(betaincinv(successes, failures + 1, alpha / 2)) if successes else 0.0
+    high = float(betaincinv(successes + 1, failures, 1 - alpha / 2)) if failures else 1.0
     verdict = Verdict.of(supported=low > 0.5, refuted=high < 0.5, replicates=trials)
     return Estimate(successes / trials, low, high, trials, verdict)
 

@@ -2,8 +2,9 @@
 
 import numpy as np
 import pytest
+from scipy.stats import binomtest
 
-from bdl_assets.stats.bounds import ALPHA, Differences
+from bdl_assets.stats.bounds import ALPHA, Differences, majority_test
 from bdl_assets.stats.pooling import pooled_gain
 from bdl_assets.stats.ties import excess_bounds, ties
 from bdl_assets.tables.folds import Folding
@@ -82,3 +83,9 @@ def test_folds_of_one_table_give_few_false_verdicts_only_with_their_overlap(repl
         false.append([Differences.of(gaps, overlap).lower(ALPHA) > 0 for overlap in (0, 1 / 8)])
     plain, corrected = np.mean(false, axis=0)
     assert corrected <= ALPHA + 0.01 < plain
+
+
+@pytest.mark.parametrize("successes", range(8))
+def test_the_exact_interval_of_a_share_is_scipys(successes):
+    found, expected = majority_test(successes, 7, ALPHA), binomtest(successes, 7).proportion_ci()
+    assert (found.low, found.high) == pytest.approx(expected)

@@ -45,7 +45,8 @@ def compare(network: Network) -> tuple[list[tuple], Target]:
             "mclmc", network, marginalise=marginalise, warmup=8, samples=10, max_samples=0
         ).fit()
     peers = {
-        f"BlackJAX {version('blackjax')} MCLMC": with_blackjax.mclmc(ours),
+        f"BlackJAX {version('blackjax')} MCLMC": with_blackjax.mclmc(ours, own_tuning=True),
+        "the same, with our mass and memory": with_blackjax.mclmc(ours, own_tuning=False),
         f"NumPyro {version('numpyro')} NUTS": with_numpyro.nuts_chains(
             Problem("hmc", network, warmup=80, samples=160)
         ),

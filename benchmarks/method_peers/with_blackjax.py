@@ -14,7 +14,8 @@ from bdl_assets.inference.posterior import NOISE_RATE, NOISE_SHAPE, prior_varian
 from benchmarks.method_peers.problem import Problem, forward
 
 
-def mclmc(problem: Problem) -> Callable[[], Callable[[], Array]]:
+def mclmc(problem: Problem, *, own_tuning: bool) -> Callable[[], Callable[[], Array]]:
+    """It estimates the mass and the velocity's memory if `own_tuning`, and else takes ours."""
     config, network = problem.config, problem.network
     prior_std = np.sqrt(prior_variance(network, 1.0))
 
@@ -32,13 +33,16 @@ def mclmc(problem: Problem) -> Callable[[], Callable[[], Array]]:
             blackjax.mcmc.mclmc.init(start, log_density, first),
             tuning,
             log_density,
-            frac_tune1=0.5,
-            frac_tune2=0.5,
-            frac_tune3=0,  # its estimate of L from so short a run is worse than ours, below
+            frac_tune1=0.35 if own_tuning else 0.5,
+            frac_tune2=0.35 if own_tuning else 0.5,
+            frac_tune3=0.3 if own_tuning else 0,
             desired_energy_var=config.energy_variance,
-            diagonal_preconditioning=False,  # the prior's scale is better here
+            diagonal_preconditioning=own_tuning,
         )
-        sampler = blackjax.mclmc(log_density, 1.5 * len(start) ** 0.5, tuned.step_size)
+        memory = tuned.L if own_tuning else 1.5 * len(start) ** 0.5
+        sampler = blackjax.mclmc(
+            log_density, memory, tuned.step_size, inverse_mass_matrix=tuned.inverse_mass_matrix
+        )
 
         def sample(state, key):
             keys = jax.random.split(key, config.thinning)

@@ -33,9 +33,15 @@ class Pairs:
         p = np.minimum(2 * pairs * stdtr(gaps.n - 1, -t), 1)
         return cls(gaps.mean, gaps.lower(alpha / 2 / pairs), gaps.upper(alpha / 2 / pairs), p)
 
-    def tied_with(self, model: int) -> Array:
-        """Those not shown to lose to it. One replicate shows nothing, and gives only itself."""
-        return (self.low[:, model] <= 0) | (np.arange(len(self.low)) == model)
+
+def may_be_best(losses: Array, alpha: float, overlap: float = 0.0) -> Array:
+    """The models that no other is shown to beat, which hold the true best with probability 1 − α.
+
+    One replicate shows nothing, and gives only its own best.
+    """
+    gaps = Differences.of(losses[:, :, None] - losses[:, None], overlap)
+    unbeaten = (gaps.lower(alpha / (losses.shape[1] - 1)) <= 0).all(axis=1)
+    return unbeaten | (gaps.mean <= 0).all(axis=1)
 
 
 def mean_ranks(losses: Array) -> Array:

@@ -16,7 +16,7 @@ from markdown_it import MarkdownIt
 from bdl_assets.cli import main
 from bdl_assets.core.typesetting import Entry, TextTable, latex_text, plus_minus
 from bdl_assets.kinds import parse_study
-from bdl_assets.stats.ranking import Pairs, critical_difference
+from bdl_assets.stats.ranking import Pairs, critical_difference, may_be_best
 from bdl_assets_tests.studies import compute, study_text
 
 COPY = """
@@ -147,6 +147,7 @@ def test_equal_models_are_told_apart_in_at_most_one_comparison_of_twenty():
     losses = np.random.default_rng(0).normal(size=(1000, 8, 6))
     found = [Pairs.of(each, 0.05) for each in losses]
     assert np.mean([(pairs.low > 0).any() for pairs in found]) < 0.06
+    assert np.mean([may_be_best(each, 0.05)[0] for each in losses]) > 0.94
     assert all(((pairs.p < 0.05) == ((pairs.low > 0) | (pairs.high < 0))).all() for pairs in found)
 
 

@@ -12,7 +12,7 @@ from bdl_assets.core.arrays import Array
 from bdl_assets.core.formatting import count, percent
 from bdl_assets.core.typesetting import Entry, TextTable, plus_minus, rounded
 from bdl_assets.stats.bounds import ALPHA, EXPLORATORY_UP_TO, Differences
-from bdl_assets.stats.ranking import Pairs, critical_difference, mean_ranks
+from bdl_assets.stats.ranking import Pairs, critical_difference, may_be_best, mean_ranks
 from bdl_assets.sweeps.compare.scores import PairedScores
 
 _MOST_DATASETS = 4  # that have a column of their own
@@ -56,7 +56,8 @@ class Comparison:
         return np.exp(means.mean), np.exp(means.mean) * means.stderr
 
     def model_rows(self) -> Iterator[dict[str, Any]]:
-        (means, stderrs), tied = self.summary(self.overall), self.pairs.tied_with(self.order[0])
+        means, stderrs = self.summary(self.overall)
+        tied = may_be_best(self.overall, self.alpha, self.scores.overlap)
         for model in self.order:
             yield {
                 "model": self.scores.models[model],
@@ -105,8 +106,7 @@ class Comparison:
         return TextTable(names, [False] + [True] * (len(names) - 1), rows)
 
     def _entries(self, losses: Array) -> list[Entry]:
-        best = int(losses.mean(axis=0).argmin())
-        tied = Pairs.of(losses, self.alpha, self.scores.overlap).tied_with(best)
+        tied = may_be_best(losses, self.alpha, self.scores.overlap)
         texts = map(plus_minus, *self.summary(losses))
         return [Entry(text, bool(bold)) for text, bold in zip(texts, tied, strict=True)]
 
@@ -139,8 +139,9 @@ class Comparison:
         sentences = [
             f"The {scores.split} {scores.metric} of each model, at the architecture that validation"
             f" rows choose: the {mean} ± its standard error over {count(replicates, 'replicate')}"
-            f" of {count(datasets, 'dataset')}. Lower is better. {marked} are the best and those"
-            " not shown to lose to it, by paired t tests with Bonferroni's correction at"
+            f" of {count(datasets, 'dataset')}. Lower is better. {marked} are the best and its"
+            " ties: those that no other is shown to beat, by paired t tests with Bonferroni's"
+            " correction at"
             f" α = {self.alpha:.3g}. Mean ranks differ if they are more than"
             f" {self.critical_difference:.2f} apart (Nemenyi).",
             *scores.notes,

@@ -41,7 +41,7 @@ def may_be_best(losses: Array, alpha: float, overlap: float = 0.0) -> Array:
     """
     gaps = Differences.of(losses[:, :, None] - losses[:, None], overlap)
     unbeaten = (gaps.lower(alpha / (losses.shape[1] - 1)) <= 0).all(axis=1)
-    return unbeaten | (gaps.mean <= 0).all(axis=1)
+    return np.asarray(unbeaten | (gaps.mean <= 0).all(axis=1))
 
 
 def mean_ranks(losses: Array) -> Array:

@@ -1,9 +1,11 @@
 import re
 from pathlib import Path
 
+import duckdb
 import pytest
 
-from bdl_assets.store.schema import table_names
+from bdl_assets.library import preset_names
+from bdl_assets.store.schema import create_tables, table_names
 from bdl_assets_tests.sweeps.synthetic import warehouse
 
 PAGE = (Path(__file__).parents[2] / "docs" / "sql.md").read_text(encoding="utf-8")
@@ -38,3 +40,13 @@ def test_the_page_has_ten_queries_and_names_every_table():
     assert len(QUERIES) == PAGE.count("```sql")
     for table in table_names():
         assert f"| `{table}` |" in PAGE
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/findings.md"])
+def test_the_sql_behind_the_findings_runs_and_names_presets(page):
+    text = (Path(__file__).parents[2] / page).read_text(encoding="utf-8")
+    queries = "".join(re.findall(r"```sql\n(.*?)```", text, re.DOTALL))
+    create_tables(connection := duckdb.connect())
+    for statement in connection.extract_statements(queries):
+        assert re.search(r"study = '([\w-]+)'", statement.query)[1] in preset_names()
+        connection.execute(statement)

@@ -54,6 +54,9 @@ def installed(tmp_path_factory):
     with zipfile.ZipFile(next(source.glob("*.whl"))) as wheel:
         assert files <= set(wheel.namelist())
         wheel.extractall(site)
+    for preset in site.glob("bdl_assets/study/presets/*.toml"):  # every launch would load them all
+        if preset.stem != "quick":
+            preset.unlink()
     compileall.compile_dir(site, quiet=1)  # as pip does
     return site
 

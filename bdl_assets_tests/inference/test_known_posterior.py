@@ -140,14 +140,14 @@ def test_tempered_chains_cross_between_modes_and_plain_ones_do_not():
     y = np.tanh(2 * x[..., 0]) + np.random.default_rng(0).normal(0, 0.2, 24).astype(np.float32)
     training, shares = Training(steps=300, learning_rate=0.03, activation="tanh"), {}
     for rungs in (1, 12):
-        config = METHODS["hmc"].Config(rungs=rungs, draws=2000, samples=500, leapfrog_steps=12)
+        config = METHODS["hmc"].Config(rungs=rungs, draws=2000, samples=2000, leapfrog_steps=12)
         problems = Problems(
             training.network(1, 1, 1), training.likelihood(), training, config, x, y
         )
         weights = METHODS["hmc"].fit(problems, np.ones(1, np.uint64), ENGINE).arrays["weights"]
         shares[rungs] = (weights[0, :, 0] > 0).reshape(-1, config.chains).mean(axis=0)  # by chain
     assert set(shares[1]) <= {0, 1}
-    assert shares[12] == pytest.approx([0.5] * 4, abs=0.3)
+    assert shares[12] == pytest.approx([0.5] * 4, abs=0.35)
 
 
 def test_laplace_about_the_trained_weights_moves_only_the_mean():

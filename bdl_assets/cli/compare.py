@@ -92,7 +92,7 @@ def _echo(comparison: "Comparison", style: str) -> None:
             "Each pair, with bounds and p-values that hold for all pairs at once.",
         )
         for table, caption in zip(tables, captions, strict=True):
-            compact = r"\centering\footnotesize\setlength{\tabcolsep}{3pt}"
+            compact = r"\centering\footnotesize\setlength{\tabcolsep}{2.5pt}"
             lines = [r"\begin{table}", compact, rf"\caption{{{latex_text(caption)}}}"]
             click.echo("\n".join([*lines, table.latex(), r"\end{table}"]))
     elif style == "markdown":

@@ -102,7 +102,7 @@ class Comparison:
             ]
             for model in self.order
         ]
-        names = ["model", *columns, "mean rank", "CPU seconds"]
+        names = ["model", *columns, "mean rank", "CPU s"]
         return TextTable(names, [False] + [True] * (len(names) - 1), rows)
 
     def _entries(self, losses: Array) -> list[Entry]:

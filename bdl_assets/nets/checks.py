@@ -8,7 +8,7 @@ import numpy as np
 from bdl_assets.core.arrays import Array
 from bdl_assets.core.errors import InputError
 from bdl_assets.nets.architecture import Activation, Network
-from bdl_assets.nets.dynamics import Dynamics, Trajectories
+from bdl_assets.nets.dynamics import Dynamics, Path, Trajectories
 from bdl_assets.nets.engine import Examples, Loss, Recipe
 
 ACTIVATIONS, LOSSES = get_args(Activation), get_args(Loss)
@@ -64,7 +64,22 @@ def check_recipe(recipe: Recipe, rows: int) -> None:
         raise InputError("There are no rows to train on.")
 
 
-def checked_dynamics(network: Network, chains: int, loss: Loss, dynamics: Dynamics) -> Dynamics:
+def checked_chains(
+    network: Network,
+    chains: int,
+    velocity: Array,
+    loss: Loss,
+    dynamics: Dynamics,
+    trajectories: Trajectories,
+) -> tuple[Dynamics, Trajectories, Path]:
+    """The arguments that only sampling has, and the empty path that starts from them."""
+    dynamics = _checked_dynamics(network, chains, loss, dynamics)
+    trajectories = _checked_trajectories(network, chains, trajectories)
+    velocity = shaped("velocity", velocity, np.float32, chains, network.parameters)
+    return dynamics, trajectories, Path.empty(velocity, trajectories)
+
+
+def _checked_dynamics(network: Network, chains: int, loss: Loss, dynamics: Dynamics) -> Dynamics:
     if dynamics.marginalised and not (loss == "squared" and network.depth and network.outputs == 1):
         raise InputError("Marginalising needs the squared loss, a hidden layer and one output.")
     return replace(
@@ -74,7 +89,7 @@ def checked_dynamics(network: Network, chains: int, loss: Loss, dynamics: Dynami
     )
 
 
-def checked_trajectories(network: Network, chains: int, given: Trajectories) -> Trajectories:
+def _checked_trajectories(network: Network, chains: int, given: Trajectories) -> Trajectories:
     steps = shaped("steps", given.steps, np.int64, None)
     if not len(steps) or steps.min() < 1:
         raise InputError("There must be at least one trajectory, and a step in each.")

@@ -115,19 +115,19 @@ def score_ensembles(
 @singledispatch
 def score_task(study: Study, cells: list[Cell], fit: Fit, sizes: Sizes, points: Points) -> object:
     """A task for `score_batch`. A study that registers a `fit_task` registers this too."""
-    polynomials = [
-        spec.truth(study.seed, cell.replicate.number).function(NODES[:, None])
+    # Replicates share their polynomial unless each draws its own, so each is evaluated once.
+    signals = [
+        (spec, cell.replicate.number if spec.fresh_signal else 0)
         for cell in cells
         if isinstance(spec := cell.replicate.spec, SyntheticSpec) and spec.order is not None
     ]
+    truth = {
+        (spec, number): spec.truth(study.seed, number).function(NODES[:, None])
+        for spec, number in set(signals)
+    }
+    polynomials = np.stack([truth[signal] for signal in signals]) if signals else None
     datasets = [points(cell.replicate) for cell in cells]
-    return ScoreTask(
-        cells[0].variant.method,
-        fit,
-        datasets,
-        sizes,
-        np.stack(polynomials) if polynomials else None,
-    )
+    return ScoreTask(cells[0].variant.method, fit, datasets, sizes, polynomials)
 
 
 def any_scored(study: Study, layout: Layout) -> bool:

@@ -21,8 +21,10 @@ GROUP BY dataset
 
 
 def unconverged_chains(reader: Reader) -> Iterator[Paragraph]:
+    by_method = reader.rows(FIT_COUNTS)
+
     def counted(key: str) -> list[str]:
-        rows = [row for row in reader.rows(FIT_COUNTS) if row[key]]
+        rows = [row for row in by_method if row[key]]
         return [f"{row[key]:,} of {count(row['fits'], 'fit')} of {row['method']}" for row in rows]
 
     sentences = []

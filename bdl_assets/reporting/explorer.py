@@ -10,6 +10,7 @@ import pandas as pd
 
 from bdl_assets.core.arrays import Array
 from bdl_assets.evaluation.metrics import METRICS, Better
+from bdl_assets.reporting.reader import MODELS
 from bdl_assets.reporting.sections import Report, Section, Values
 from bdl_assets.reporting.wording import model_name
 
@@ -26,14 +27,13 @@ _DIRECTIONS = {
 }
 
 _DATASETS = "SELECT DISTINCT dataset FROM datasets WHERE study = $study ORDER BY ALL"
-_MODELS = "SELECT DISTINCT method, variant FROM settings WHERE study = $study ORDER BY ALL"
 _PLACED = f"""
-SELECT d * (SELECT count(*) FROM ({_MODELS})) + m AS panel,
+SELECT d * (SELECT count(*) FROM ({MODELS})) + m AS panel,
     list_position($sizes, ensemble_size) - 1 AS size, list_position($depths, depth) - 1 AS depth,
     list_position($widths, width) - 1 AS width, {{columns}}
 FROM {{table}}
 JOIN (SELECT *, row_number() OVER (ORDER BY dataset) - 1 AS d FROM ({_DATASETS})) USING (dataset)
-JOIN (SELECT *, row_number() OVER (ORDER BY method, variant) - 1 AS m FROM ({_MODELS}))
+JOIN (SELECT *, row_number() OVER (ORDER BY method, variant) - 1 AS m FROM ({MODELS}))
     USING (method, variant)
 WHERE study = $study AND {{where}}
 """
@@ -59,7 +59,7 @@ def _read(ranks_sql: str, report: Report) -> Values:
         return None
     metrics.sort(key=lambda name: (_FIRST.index(name) if name in _FIRST else len(_FIRST), name))
     datasets = [row["dataset"] for row in report.rows(_DATASETS)]
-    models = [model_name(**row) for row in report.rows(_MODELS)]
+    models = [model_name(**row) for row in report.rows(MODELS)]
     study = report.definition
     axes = {"sizes": study["ensemble_sizes"], "depths": study["depths"], "widths": study["widths"]}
     shape = (len(datasets) * len(models), *map(len, axes.values()))

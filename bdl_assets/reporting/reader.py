@@ -29,6 +29,7 @@ SELECT method, count(*) AS fits,
     count(*) FILTER (converged AND NOT converged_ood) AS unconverged_ood_only
 FROM fits WHERE study = $study GROUP BY method ORDER BY method
 """
+MODELS = "SELECT DISTINCT method, variant FROM settings WHERE study = $study ORDER BY ALL"
 GAPS = """
 WITH unscored AS (
     SELECT method, width, depth, count(*) AS cells, max(untrained) AS untrained,

@@ -6,6 +6,11 @@ from bdl_assets.core.arrays import Array
 from bdl_assets.stats.bounds import Differences
 
 
+def mean_excess(errors: Array) -> Array:
+    """Each candidate's mean excess over the one that did best, paired by replicate."""
+    return (errors - errors[:, [errors.mean(axis=0).argmin()]]).mean(axis=0)
+
+
 def excess_bounds(errors: Array, alpha: float, overlap: float = 0.0) -> Array:
     """Upper bounds on each candidate's excess over the truly best one, that hold all at once.
 

@@ -12,7 +12,7 @@ from bdl_assets.core.errors import InputError
 from bdl_assets.nets.architecture import Architecture
 from bdl_assets.nets.engine import Engine
 from bdl_assets.stats.bounds import ALPHA, overlap_of
-from bdl_assets.stats.ties import excess_bounds, ties
+from bdl_assets.stats.ties import excess_bounds, mean_excess, ties
 from bdl_assets.store.fits import read_arrays, stored_fits
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.scores import read_scores
@@ -62,8 +62,7 @@ def ties_with_best(errors: Array, margin: float, overlap: float) -> tuple[Array,
     `errors` is [fold, candidate], and the test is paired over the folds, which `overlap`.
     """
     logs = np.log(np.maximum(errors, 1e-300))
-    excess = (logs - logs[:, [logs.mean(axis=0).argmin()]]).mean(axis=0)
-    return np.expm1(excess), ties(logs, excess_bounds(logs, ALPHA, overlap), margin)
+    return np.expm1(mean_excess(logs)), ties(logs, excess_bounds(logs, ALPHA, overlap), margin)
 
 
 def _mix_recipes(study: RecipeSearch, layout: Layout, engine: Engine) -> ModelChoice:

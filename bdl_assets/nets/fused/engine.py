@@ -13,9 +13,8 @@ from bdl_assets.nets import randomness
 from bdl_assets.nets.architecture import Network
 from bdl_assets.nets.checks import (
     check_recipe,
-    checked_dynamics,
+    checked_chains,
     checked_examples,
-    checked_trajectories,
     checked_weights,
     shaped,
 )
@@ -155,9 +154,9 @@ class FusedEngine:
     ) -> Path:
         weights = checked_weights(network, weights)
         x, y, source = checked_examples(network, len(weights), examples, loss)
-        dynamics = checked_dynamics(network, len(weights), loss, dynamics)
-        trajectories = checked_trajectories(network, len(weights), trajectories)
-        path = Path.empty(shaped("velocity", velocity, np.float32, *weights.shape), trajectories)
+        dynamics, trajectories, path = checked_chains(
+            network, len(weights), velocity, loss, dynamics, trajectories
+        )
         _, rows, targets = y.shape
         kernel = compiled(chain.sample, network.activation, dynamics.marginalised)
         layout = ChainLayout(network, rows, dynamics.marginalised, self.skip_idle)

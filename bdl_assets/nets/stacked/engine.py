@@ -12,9 +12,8 @@ from bdl_assets.core.errors import InputError
 from bdl_assets.nets.architecture import Network
 from bdl_assets.nets.checks import (
     check_recipe,
-    checked_dynamics,
+    checked_chains,
     checked_examples,
-    checked_trajectories,
     checked_weights,
     shaped,
 )
@@ -112,9 +111,9 @@ class TorchEngine:
     ) -> Path:
         weights = checked_weights(network, weights)
         x, y, source = checked_examples(network, len(weights), examples, loss)
-        dynamics = checked_dynamics(network, len(weights), loss, dynamics)
-        trajectories = checked_trajectories(network, len(weights), trajectories)
-        path = Path.empty(shaped("velocity", velocity, np.float32, *weights.shape), trajectories)
+        dynamics, trajectories, path = checked_chains(
+            network, len(weights), velocity, loss, dynamics, trajectories
+        )
 
         def work(part: slice) -> None:
             x_part, y_part = self._tensor(x[source[part]]), self._tensor(y[source[part]])

@@ -42,6 +42,14 @@ def _times(excess: Estimate) -> str:
     return f"{number(1 + excess.effect, '.2f')} times"
 
 
+def _is_measured(cube: ScoreCube, metric: str) -> bool:
+    return metric != "raw_epistemic_std" or cube.sizes[-1] > 1  # one draw has no spread
+
+
+def _at(cube: ScoreCube, best: Mapping[str, Any]) -> str:
+    return f"On {cube.spec.label} at width {best['width']} and depth {best['depth']}"
+
+
 def captures_the_order(
     cube: ScoreCube, best: Mapping[str, Any], order: int, alpha: float
 ) -> Finding:
@@ -62,14 +70,13 @@ def recovers_the_noise(
 ) -> Iterator[Finding]:
     """Each is supported if its estimate is within the margin of the true noise, on both sides."""
     for name, (metric, description) in _NOISE_ESTIMATES.items():
-        if metric == "raw_epistemic_std" and cube.sizes[-1] == 1:  # one draw has no spread
+        if not _is_measured(cube, metric):
             continue
         log_std = complete_replicates(cube.log_scores(metric, "test")[cube.index_of(best)])
         if len(log_std):
             estimate = equivalence_test(log_std - np.log(true_std), alpha)
             statement = (
-                f"On {cube.spec.label} at width {best['width']} and depth {best['depth']}, the"
-                f" {description} is {_times(estimate)} the true noise."
+                f"{_at(cube, best)}, the {description} is {_times(estimate)} the true noise."
             )
             yield cube.finding(name, statement, estimate, Unit.EXCESS)
 
@@ -77,14 +84,14 @@ def recovers_the_noise(
 def matches_the_oracle(cube: ScoreCube, best: Mapping[str, Any], alpha: float) -> Iterator[Finding]:
     """How far a polynomial's networks are from the exact posterior, which knows the order."""
     for name, (metric, test, description) in _AGAINST_THE_ORACLE.items():
-        if metric == "raw_epistemic_std" and cube.sizes[-1] == 1:
+        if not _is_measured(cube, metric):
             continue
         own = cube.log_scores(metric, "test")[cube.index_of(best)]
         if len(ratios := complete_replicates(own - cube.log_baseline("oracle", metric, "test"))):
             estimate = test(ratios, alpha)
             statement = (
-                f"On {cube.spec.label} at width {best['width']} and depth {best['depth']}, the"
-                f" {description} is {_times(estimate)} that of the exact posterior."
+                f"{_at(cube, best)}, the {description} is {_times(estimate)} that of the exact"
+                " posterior."
             )
             yield cube.finding(name, statement, estimate, Unit.EXCESS)
 

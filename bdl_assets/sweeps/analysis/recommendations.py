@@ -10,7 +10,7 @@ import pandas as pd
 
 from bdl_assets.core.arrays import Array
 from bdl_assets.stats.bounds import MARGIN, Differences
-from bdl_assets.stats.ties import excess_bounds, ties
+from bdl_assets.stats.ties import excess_bounds, mean_excess, ties
 from bdl_assets.sweeps.analysis.cube import ScoreCube, complete_replicates
 
 ENSEMBLE_MARGIN = 0.02  # tighter than a tie's, since the two losses add up
@@ -49,7 +49,7 @@ def compare_architectures(cube: ScoreCube, alpha: float, margin: float = MARGIN)
         return values[replicates][:, w, d, -1]  # [replicate, architecture]
 
     errors = at_largest_size(cube.log_scores("l1", "validation"))
-    excess = (errors - errors[:, [errors.mean(axis=0).argmin()]]).mean(axis=0)
+    excess = mean_excess(errors)
     bounds = excess_bounds(errors, alpha, cube.spec.overlap)
     log_mse = 2 * at_largest_size(cube.log_scores("l2", "validation")).mean(axis=0)
     hidden_units = np.outer(cube.widths, cube.depths)[w, d]

@@ -15,10 +15,10 @@ from bdl_assets.data.synthetic import SyntheticSpec
 from bdl_assets.pipeline.batches import grouped
 from bdl_assets.reporting.finding import Finding, Unit
 from bdl_assets.reporting.wording import number
-from bdl_assets.stats.bounds import Verdict, non_inferiority_test, superiority_test
+from bdl_assets.stats.bounds import non_inferiority_test, superiority_test
 from bdl_assets.stats.optima import share_saved
 from bdl_assets.sweeps.analysis.cube import ScoreCube
-from bdl_assets.sweeps.analysis.verdicts import NO_ROOM
+from bdl_assets.sweeps.analysis.verdicts import NO_ROOM, refuted_without_room
 from bdl_assets.sweeps.criteria import LOGARITHMIC, measure_in_words
 
 FEWEST_ORDERS = 4  # so that three are left to fit a slope to
@@ -200,7 +200,7 @@ def _findings(
             name, statement, replace(logs, effect=effect, low=low, high=high), Unit.GAIN
         )
         room = errors[choice].mean() - np.mean([each.floor[:shared] for each in group])
-        if logs.verdict is Verdict.NOT_SUPPORTED and room < -np.log1p(-margin):
+        if refuted_without_room(logs.verdict, room, margin):
             return found.left_open(f"It is inconclusive, as {NO_ROOM}.")
         return found
 

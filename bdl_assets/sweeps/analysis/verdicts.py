@@ -179,10 +179,13 @@ def judge(case: ClaimCase, alpha: float, margin: float) -> dict[str, Any]:
     return row | {"statement": statement(subject, case.claim, row)}
 
 
-def lack_of_room(claim: Claim, verdict: Verdict, room: float, margin: float) -> str | None:
+def refuted_without_room(verdict: Verdict | None, room: float, margin: float) -> bool:
     """A gain is not refuted where no model could have made it."""
-    refuted = claim.is_inner and verdict == Verdict.NOT_SUPPORTED
-    return NO_ROOM if refuted and room < -np.log1p(-margin) else None
+    return verdict == Verdict.NOT_SUPPORTED and room < -np.log1p(-margin)
+
+
+def lack_of_room(claim: Claim, verdict: Verdict, room: float, margin: float) -> str | None:
+    return NO_ROOM if claim.is_inner and refuted_without_room(verdict, room, margin) else None
 
 
 def gain_with_bounds(row: Any) -> str:

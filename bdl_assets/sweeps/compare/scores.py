@@ -11,7 +11,7 @@ from bdl_assets.core.arrays import Array
 from bdl_assets.core.errors import InputError
 from bdl_assets.core.formatting import count, listed
 from bdl_assets.evaluation.metrics import METRICS, Better
-from bdl_assets.reporting.reader import UNCONVERGED, Reader
+from bdl_assets.reporting.reader import MODELS, UNCONVERGED, Reader
 from bdl_assets.reporting.wording import model_name
 from bdl_assets.store.datasets import read_dataset
 from bdl_assets.store.layout import Layout
@@ -34,7 +34,6 @@ WHERE study = $study AND metric = $metric AND ensemble_size = $size
     AND split IN ('validation', $split)
 """
 _DATASETS = "SELECT dataset_id, dataset, replicate, signal FROM datasets WHERE study = $study"
-_MODELS = "SELECT DISTINCT method, variant FROM settings WHERE study = $study ORDER BY ALL"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -182,7 +181,7 @@ def _scores(
     if split not in set(scored["split"]):
         raise InputError(f"{reader.study} has no {split} rows.")
     prefix = f"{reader.study}: " * name_study
-    models = reader.frame(_MODELS)
+    models = reader.frame(MODELS)
     models["model"] = [prefix + model_name(*each) for each in models.to_numpy()]
     size = reader.definition["ensemble_sizes"][-1]
     rows = reader.frame(_SCORES, metric=metric, split=split, size=size)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from bdl_assets.core.formatting import count, listed
 from bdl_assets.reporting.answer import Answer, SectionLink
-from bdl_assets.reporting.reader import FIT_COUNTS, GAPS, Reader
+from bdl_assets.reporting.reader import FIT_COUNTS, GAPS, MODELS, Reader
 from bdl_assets.reporting.wording import model_name, short_names, span
 from bdl_assets.stats.bounds import EXPLORATORY_UP_TO
 from bdl_assets.sweeps.analysis.verdicts import CLAIMS
@@ -20,7 +20,6 @@ _LINES = 9  # shared by the notes and the table's rows
 _DATASET_CHARACTERS, _MODEL_CHARACTERS = 26, 40
 
 _DATASETS = "SELECT DISTINCT dataset FROM datasets WHERE study = $study ORDER BY ALL"
-_MODELS = "SELECT DISTINCT method, variant FROM settings WHERE study = $study ORDER BY ALL"
 
 
 def answer(reader: Reader) -> Answer:
@@ -30,7 +29,7 @@ def answer(reader: Reader) -> Answer:
     if not choices:
         return Answer(_why_no_choice(reader), claims=verdicts, claims_title=title)
     datasets = short_names([row["dataset"] for row in reader.rows(_DATASETS)], _DATASET_CHARACTERS)
-    models = short_names([model_name(**row) for row in reader.rows(_MODELS)], _MODEL_CHARACTERS)
+    models = short_names([model_name(**row) for row in reader.rows(MODELS)], _MODEL_CHARACTERS)
     notes = [*_edges(reader, choices), *_limits(reader, choices)]
     whole = Answer(
         headline=_headline(choices, datasets, models),

@@ -15,12 +15,13 @@ _MOST_MODELS = 12  # of a larger study, the file has the rest
 
 def leading_estimates(reader: Reader) -> dict[str, dict[str, Any]]:
     """By claim, the row of `pooled` that sums up a study of one model."""
+    if reader.definition["models"] != 1:
+        return {}
     leading = Criteria.read(reader).leading
     return {
         row["claim"]: row
         for row in reader.rows(_POOLED)
-        if reader.definition["models"] == 1
-        and (row["metric"], row["split"], row["width"]) == (*leading, None)
+        if (row["metric"], row["split"], row["width"]) == (*leading, None)
     }
 
 

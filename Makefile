@@ -25,7 +25,8 @@ bench: $(INSTALLED)
 # Installs nothing, so that it runs on a worker that has only the numerical libraries.
 gpu: GPU_PYTHON ?= $(if $(wildcard $(INSTALLED)),$(BIN)/python,$(PYTHON))
 gpu:
-	$(GPU_PYTHON) -m pytest -m gpu $(addprefix bdl_assets_tests/nets/test_,engines.py stacked.py dynamics.py)
+	$(GPU_PYTHON) -m pytest -m gpu $(addprefix bdl_assets_tests/nets/test_,choice.py engines.py stacked.py dynamics.py loops.py)
+	$(GPU_PYTHON) -m benchmarks.gpu
 	$(GPU_PYTHON) -m benchmarks.engines --device cuda
 
 install: $(INSTALLED)

@@ -19,17 +19,6 @@ OF_METHODS = (
     "depth_by_method",
 )  # fmt: skip
 OF_A_MODEL = ("baselines", "coverage", "effects", "importance", "residuals", "search")
-BRIEF = {
-    "mc_dropout": {},
-    "deep_ensemble": {"members": 4},
-    "vi": {"iterations": 40},
-    "laplace": {},
-    "sgld": {"draws": 4, "samples": 10, "warmup": 8, "thinning": 2},
-    "hmc": {"draws": 4, "samples": 10, "warmup": 8, "leapfrog_steps": 3},
-    "mclmc": {"draws": 4, "samples": 10, "warmup": 8, "thinning": 3, "max_samples": 0},
-    "swag": {"snapshots": 4, "thinning": 4, "rank": 3},
-}
-"""Settings under which every method is quick, and none is good."""
 TABLE = """name = "table"\nreplicates = 1
 data = [{ signal = "table", file = "t.csv", target = "y" }]
 grid = { widths = [4], depths = [1], ensemble_sizes = [2] }\ntraining.steps = 20

@@ -21,9 +21,10 @@ from bdl_assets.core.errors import RunError
 )
 @click.option(
     "--device",
-    type=click.Choice(["auto", "cpu", "cuda"], case_sensitive=False),
+    type=str.lower,
+    metavar="[auto|cpu|cuda|cuda:N]",
     default="auto",
-    help="auto takes a GPU if there is one.",
+    help="auto takes a GPU for the training that a short trial shows to be faster there.",
 )
 @click.option(
     "--dataset",

@@ -47,7 +47,7 @@ class Compute(dg.ConfigurableResource):
     """The engine and device that train and predict, here or on a Dask cluster."""
 
     engine: str = Field(default="auto", description="auto, fused or torch.")
-    device: str = Field(default="auto", description="auto, cpu or cuda.")
+    device: str = Field(default="auto", description="auto, cpu, cuda, or a card such as cuda:1.")
     scheduler: str | None = Field(
         default=None, description="The address of a Dask scheduler. Default: this machine alone."
     )

@@ -4,74 +4,102 @@ The gradient is taken through all the draws that the model predicts with, so the
 cannot mask it.
 """
 
-from collections.abc import Callable
-from functools import partial
-from typing import Protocol
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
-from scipy.special import log_softmax, softmax
 
-from bdl_assets.core.arrays import Array
-from bdl_assets.evaluation.classification import log_probabilities
+from bdl_assets.core.arrays import Array, library_of, log_sum_exp
 from bdl_assets.nets.likelihood import Likelihood
+from bdl_assets.nets.loops import Arrays, Loop
 from bdl_assets.nets.perturbation import Ball, Box
 
 _BISECTIONS = 10
 
-Objective = Callable[[Array], tuple[Array, Array]]
-"""What an attack maximises: outputs -> its value [point], and its gradient in the outputs."""
+
+@dataclass(frozen=True)
+class Objective:
+    """What an attack maximises. Its function runs in a loop's step, as `nets.loops` describes."""
+
+    function: Callable[..., tuple[Any, Any]]
+    arrays: dict[str, Array]  # the function's arguments after the outputs
+
+    def __call__(self, outputs: Array) -> tuple[Array, Array]:
+        """Its value [point], and its gradient in the outputs."""
+        return self.function(outputs, **self.arrays)
 
 
-class DifferentiableModel(Protocol):
+class DifferentiableModel(ABC):
+    @abstractmethod
     def outputs(self, x: Array) -> Array:
         """[point, input] -> means [draw, point, 1], or logits [draw, point, class]."""
 
+    @abstractmethod
     def input_gradient(self, x: Array, errors: Array) -> Array:
         """The gradient of Σ errors × outputs with respect to x."""
+
+    def loop(self, step: "ModelStep") -> Loop:
+        """In NumPy. A model that lies on a device repeats the step there."""
+
+        def repeat(state: Arrays, given: Iterable[Arrays]) -> None:
+            for arrays in given:
+                step(self, SimpleNamespace(**state, **arrays))
+
+        return repeat
+
+
+ModelStep = Callable[[DifferentiableModel, SimpleNamespace], None]
 
 
 def untargeted(likelihood: Likelihood, y: Array) -> Objective:
     """Grows as the prediction moves away from the true y."""
-    return partial(_wrong_class_margin if likelihood.classifies else _absolute_error, y=y)
+    if likelihood.classifies:
+        return Objective(_wrong_class_margin, {"is_true": likelihood.targets(y) > 0})
+    return Objective(_absolute_error, {"y": y})
 
 
 def targeted(likelihood: Likelihood, target: Array, start: Array) -> Objective:
     """Positive once the prediction is the target class, or has passed the target from `start`."""
     if likelihood.classifies:
-        return partial(_target_class_margin, target=target)
-    return partial(_overshoot, target=target, start=start)
+        return Objective(_target_class_margin, {"is_target": likelihood.targets(target) > 0})
+    return Objective(_overshoot, {"target": target, "direction": np.sign(target - start)})
 
 
-def _absolute_error(outputs: Array, y: Array) -> tuple[Array, Array]:
-    error = outputs[..., 0].mean(axis=0) - y
-    gradient = np.where(error < 0, -1, 1)[:, None] / len(outputs)
-    return np.abs(error), np.broadcast_to(gradient, outputs.shape)
+def _absolute_error(outputs: Any, y: Any) -> tuple[Any, Any]:
+    below = outputs[..., 0].mean(axis=0) < y
+    return _overshoot(outputs, y, library_of(y).where(below, -1.0, 1.0))
 
 
-def _overshoot(outputs: Array, target: Array, start: Array) -> tuple[Array, Array]:
-    direction = np.sign(target - start)
-    gradient = np.broadcast_to(direction[:, None] / len(outputs), outputs.shape)
+def _overshoot(outputs: Any, target: Any, direction: Any) -> tuple[Any, Any]:
+    gradient = library_of(outputs).broadcast_to(direction[:, None] / len(outputs), outputs.shape)
     return direction * (outputs[..., 0].mean(axis=0) - target), gradient
 
 
-def _wrong_class_margin(logits: Array, y: Array) -> tuple[Array, Array]:
+def _wrong_class_margin(logits: Any, is_true: Any) -> tuple[Any, Any]:
     """The log odds of the most probable wrong class against the true one.
 
     Unlike the cross-entropy, this keeps its gradient where the classifier is confident.
     """
-    log_mean, log_by_draw = log_probabilities(logits), log_softmax(logits.astype(float), axis=-1)
-    classes = np.arange(log_mean.shape[1])
-    is_true = classes == y[:, None]
-    is_best_wrong = classes == np.where(is_true, -np.inf, log_mean).argmax(axis=1)[:, None]
+    xp = library_of(logits)
+    logits = xp.asarray(logits, dtype=xp.float64)
+    log_by_draw = logits - log_sum_exp(logits, axis=-1)
+    log_sum = log_sum_exp(log_by_draw, axis=0)[0]
+    best_wrong = xp.where(is_true, -math.inf, log_sum).argmax(axis=1, keepdims=True)
+    classes = xp.ones_like(is_true).cumsum(axis=1) - 1
+    signs = 1.0 * (classes == best_wrong) - 1.0 * is_true
     # Each draw's share of a class's mean probability, signed as that class enters the margin.
-    shares = softmax(log_by_draw, axis=0) * (1.0 * is_best_wrong - is_true)
-    gradient = shares - shares.sum(axis=-1, keepdims=True) * np.exp(log_by_draw)
-    return log_mean[is_best_wrong] - log_mean[is_true], gradient
+    shares = xp.exp(log_by_draw - log_sum) * signs
+    gradient = shares - shares.sum(axis=-1, keepdims=True) * xp.exp(log_by_draw)
+    return (signs * log_sum).sum(axis=1), gradient
 
 
-def _target_class_margin(logits: Array, target: Array) -> tuple[Array, Array]:
-    margin, gradient = _wrong_class_margin(logits, target)
+def _target_class_margin(logits: Any, is_target: Any) -> tuple[Any, Any]:
+    margin, gradient = _wrong_class_margin(logits, is_target)
     return -margin, -gradient
 
 
@@ -100,15 +128,27 @@ def pgd(
     Returns the best iterate for each point, and the objective there. The first run starts from
     FGSM's result, and the others at random.
     """
-    best, best_value = x.copy(), objective(model.outputs(x))[0]
+
+    def keep_best(model: DifferentiableModel, now: SimpleNamespace) -> Any:
+        xp, arrays = library_of(now.x), {name: getattr(now, name) for name in objective.arrays}
+        value, errors = objective.function(model.outputs(now.x), **arrays)
+        better = value > now.best_value
+        now.best[...] = xp.where(better[:, None], now.x, now.best)
+        now.best_value[...] = xp.where(better, value, now.best_value)
+        return errors
+
+    def climb(model: DifferentiableModel, now: SimpleNamespace) -> None:
+        gradient = model.input_gradient(now.x, keep_best(model, now))
+        now.x[...] = Ball(now.low, now.high, now.radius).climb(now.x, gradient, steps)
+
+    best, best_value, loop = x.copy(), objective(model.outputs(x))[0], model.loop(climb)
+    # The loop writes its state back, so it gets copies.
+    fixed = {name: np.array(array) for name, array in (vars(ball) | objective.arrays).items()}
     for restart in range(restarts):
-        iterate = ball.point(rng.random(x.shape)) if restart else fgsm(model, objective, x, ball)
-        for step in range(steps + 1):
-            value, errors = objective(model.outputs(iterate))
-            better = value > best_value
-            best[better], best_value[better] = iterate[better], value[better]
-            if step < steps:
-                iterate = ball.climb(iterate, model.input_gradient(iterate, errors), steps)
+        start = ball.point(rng.random(x.shape)) if restart else fgsm(model, objective, x, ball)
+        state = fixed | {"x": start, "best": best, "best_value": best_value}
+        loop(state, [{}] * steps)
+        keep_best(model, SimpleNamespace(**state))
     return best, best_value
 
 

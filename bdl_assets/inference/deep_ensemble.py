@@ -42,6 +42,6 @@ def cost(network: Network, training: Training, config: DeepEnsembleConfig, rows:
         training_rows=config.members * training.rows_passed(rows),
         stored_floats=config.members * network.parameters,
         working_floats=(config.members + 6) * network.parameters + 3 * config.members * rows,
-        updates=config.members * training.updates,
+        copies=config.members,
         draws_setting="members",
     )

@@ -68,5 +68,4 @@ def cost(network: Network, training: Training, config: DropoutConfig, rows: int)
         training_rows=training.rows_passed(rows),
         stored_floats=network.parameters,
         working_floats=6 * network.parameters,
-        updates=training.updates,
     )

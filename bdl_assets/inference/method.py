@@ -13,6 +13,7 @@ from bdl_assets.nets.architecture import Network
 from bdl_assets.nets.engine import Engine, Examples
 from bdl_assets.nets.likelihood import Likelihood, Predictive
 from bdl_assets.nets.perturbation import Box
+from bdl_assets.nets.trial import Call
 
 
 @dataclass(frozen=True)
@@ -96,6 +97,8 @@ class Cost:
     stored_floats: int
     working_floats: int
     updates: int = 0  # passes over all the weights, outside the engine
+    call: Call = "train"  # the one that takes most of the time
+    copies: int = 1  # of the network, which that call computes together
     draws_setting: str | None = None  # the setting that limits the draws, if any does
     refusal: str | None = None  # why it cannot be fitted, and what to do instead
 

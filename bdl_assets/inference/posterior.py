@@ -21,6 +21,7 @@ from bdl_assets.inference.method import Problems
 from bdl_assets.inference.settings import setting
 from bdl_assets.nets.architecture import Network
 from bdl_assets.nets.engine import Engine, Examples
+from bdl_assets.nets.loops import Loop, Step
 
 NOISE_SHAPE, NOISE_RATE = 1.0, 1e-4  # of the Gamma prior, which counts for two rows
 PROBES = 16  # sampled gradients in an estimate of the Fisher matrix
@@ -77,7 +78,10 @@ class Posterior:
         total, gradient = self.engine.gradient(self.network, flat, examples or self.all_rows, loss)
         return total.reshape(weights.shape[:2]), gradient.reshape(weights.shape)
 
-    def epochs(self, random: Streams) -> Iterator[Examples]:
+    def loop(self, step: Step) -> Loop:
+        return self.engine.loop(self.network, self.likelihood.loss, step)
+
+    def epochs(self, random: Streams) -> Iterator[dict[str, Array]]:
         """Endless batches of near-equal size, drawn without replacement to reduce their noise."""
         fits, cuts = np.arange(self.fits)[:, None], self.rows * np.arange(self.batches + 1)
         cuts //= self.batches
@@ -85,7 +89,7 @@ class Posterior:
             order = random.permutation(self.rows)
             x, y = self.all_rows.x[fits, order], self.all_rows.y[fits, order]
             for rows in map(slice, cuts, cuts[1:]):
-                yield Examples(x[:, rows], y[:, rows], self.all_rows.source)
+                yield {"x": x[:, rows], "y": y[:, rows]}
 
     def gamma(self, random: Streams) -> Array:
         """A draw of the precision given the weights, before `precision_from` scales it."""

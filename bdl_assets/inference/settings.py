@@ -36,14 +36,9 @@ class Training:
     adversarial_steps: int = setting(5, ge=1, le=1000)
 
     @property
-    def in_engine(self) -> bool:
-        """Whether `Engine.train` can do it. If not, `descent` steps with the engine's gradients."""
+    def is_plain_adam(self) -> bool:
+        """Whether `Engine.train` can do it. If not, `Engine.descend` does."""
         return self.optimiser == "adam" and not self.adversarial_radius
-
-    @property
-    def updates(self) -> int:
-        """The weight updates made outside the engine, for `Cost.updates`."""
-        return 0 if self.in_engine else 2 * self.steps * self._passes
 
     @property
     def _passes(self) -> int:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import islice
+from types import SimpleNamespace
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from bdl_assets.inference.posterior import PROBES, Posterior
 from bdl_assets.inference.settings import Training, setting
 from bdl_assets.nets.architecture import Network
 from bdl_assets.nets.engine import Engine
+from bdl_assets.nets.loops import Passes
 
 VERSION = 1
 CITATION = "Welling and Teh 2011"
@@ -39,7 +41,7 @@ def fit(problems: Problems, keys: Array, engine: Engine) -> Fit:
     config, random = problems.config, Streams("sgld", keys)
     posterior = Posterior(problems, engine, config.chains, config.temperature)
     recorders, batches = recorders_for(posterior, keys), posterior.epochs(random)
-    weights = members.train(problems, keys, engine, config.chains)
+    weights, loop = members.train(problems, keys, engine, config.chains), posterior.loop(_step)
     for sample in range(config.warmup + config.samples):
         precision = posterior.precision_from(
             posterior.gamma(random), posterior.data_loss(weights)[0]
@@ -49,18 +51,28 @@ def fit(problems: Problems, keys: Array, engine: Engine) -> Fit:
             step = config.step_size / (posterior.batches * max_curvature[..., None] * mass)
             prior_decay, noise_std = 1 - step / posterior.variance, np.sqrt(2 * step)
         gradient_scale = step * (posterior.batches * precision[..., None]).astype(np.float32)
-        for batch in islice(batches, config.thinning):
-            gradient = posterior.data_loss(weights, batch)[1]
-            noise = random.normal(*weights.shape[1:])
-            weights *= prior_decay
-            weights -= np.multiply(gradient, gradient_scale, out=gradient)
-            weights += np.multiply(noise, noise_std, out=noise)
+        loop(
+            {"weights": weights, "decay": prior_decay, "scale": gradient_scale, "std": noise_std},
+            (
+                batch | {"noise": random.normal(*weights.shape[1:])}
+                for batch in islice(batches, config.thinning)
+            ),
+        )
         if sample >= config.warmup:
             for fit, recorder in enumerate(recorders):
                 recorder.add(weights[fit, :, None], precision[fit, :, None])
     for recorder in recorders:
         recorder.judge()
     return recorded_fit(posterior, keys, recorders)
+
+
+def _step(passes: Passes, now: SimpleNamespace) -> None:
+    gradient = passes.gradient(now.weights, now.x, now.y)[1]
+    gradient *= now.scale
+    now.noise *= now.std
+    now.weights *= now.decay
+    now.weights -= gradient
+    now.weights += now.noise
 
 
 predict, input_gradient = members.predict, members.input_gradient
@@ -75,6 +87,8 @@ def cost(network: Network, training: Training, config: SGLDConfig, rows: int) ->
         stored_floats=config.draws * network.parameters,
         working_floats=(config.draws + (3 * PROBES + 8) * config.chains) * network.parameters,
         updates=config.chains * samples * config.thinning,
+        call="loop",
+        copies=config.chains,
         draws_setting="draws",
         refusal=config.refusal,
     )

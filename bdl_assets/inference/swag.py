@@ -5,6 +5,7 @@ Its spread is that of SGD's noise, which grows with the rate, and not that of th
 
 import math
 from dataclasses import dataclass
+from types import SimpleNamespace
 
 import numpy as np
 
@@ -15,8 +16,9 @@ from bdl_assets.inference.method import Capabilities, Cost, Fit, Problems
 from bdl_assets.inference.posterior import PROBES, Posterior, PriorConfig
 from bdl_assets.inference.settings import Training, setting
 from bdl_assets.nets.architecture import Network
-from bdl_assets.nets.engine import Engine, Examples
+from bdl_assets.nets.engine import Engine
 from bdl_assets.nets.likelihood import Predictive
+from bdl_assets.nets.loops import Passes
 
 VERSION = 1
 CITATION = "Maddox et al. 2019"
@@ -44,15 +46,14 @@ def fit(problems: Problems, keys: Array, engine: Engine) -> Fit:
     decay = (1 - step / posterior.variance).astype(np.float32)
     mean, squares = np.zeros((2, *weights.shape))
     deviations: list[Array] = []
+    loop = posterior.loop(_step)
     for count in range(1, config.snapshots + 1):
         # With replacement, or one batch of all rows would have no noise to measure.
         rows = (random.uniform(config.thinning, size).astype(float) * posterior.rows).astype(int)
         chosen = every.source[:, None, None], rows
-        for x, y in zip(
-            every.x[chosen].swapaxes(0, 1), every.y[chosen].swapaxes(0, 1), strict=True
-        ):
-            gradient = posterior.data_loss(weights, Examples(x, y, every.source))[1]
-            weights = weights * decay - gradient_scale * gradient
+        batches = zip(every.x[chosen].swapaxes(0, 1), every.y[chosen].swapaxes(0, 1), strict=True)
+        state = {"weights": weights, "decay": decay, "scale": gradient_scale}
+        loop(state, ({"x": x, "y": y} for x, y in batches))
         before = weights - mean  # Welford's running moments
         mean += before / count
         squares += before * (weights - mean)
@@ -66,6 +67,12 @@ def fit(problems: Problems, keys: Array, engine: Engine) -> Fit:
     arrays = {name: values.astype(np.float32) for name, values in parts.items()}
     arrays["noise"] = 1 / posterior.precision(posterior.data_loss(arrays["mean"][:, None])[0])[:, 0]
     return Fit(problems.network, problems.likelihood, config, keys, arrays)
+
+
+def _step(passes: Passes, now: SimpleNamespace) -> None:
+    gradient = passes.gradient(now.weights, now.x, now.y)[1]
+    now.weights *= now.decay
+    now.weights -= now.scale * gradient
 
 
 def drawn_weights(fit: Fit, draws: int) -> Array:
@@ -92,4 +99,5 @@ def cost(network: Network, training: Training, config: SWAGConfig, rows: int) ->
         stored_floats=(config.rank + 2) * network.parameters,
         working_floats=(3 * PROBES + 4 * config.rank + 12) * network.parameters,
         updates=steps,
+        call="loop",
     )

@@ -53,7 +53,7 @@ class TrajectoryConfig(SamplingConfig):
         """`steps` are those of one sample. Chains that may stop are expected to do so early."""
         samples = self.warmup + self.samples * math.sqrt(self.rounds)
         passes, kept_units = 1.0, 0
-        if self.marginalises(network, training.likelihood()):
+        if marginalised := self.marginalises(network, training.likelihood()):
             passes += 2 * (network.width + 8) ** 2 / (network.parameters + 500)
             kept_units = 2 * rows * (network.inputs + (network.depth + 1) * (network.width + 4))
         too_large = (
@@ -66,7 +66,12 @@ class TrajectoryConfig(SamplingConfig):
         return Cost(
             training_rows=chains * (training.rows_passed(rows) + samples * steps * passes * rows),
             stored_floats=self.draws * network.parameters,
-            working_floats=copies * network.parameters + kept_units + 16 * trace,
+            working_floats=copies * network.parameters
+            + kept_units
+            + 16 * trace
+            + 4 * _FLOATS_AT_ONCE,
+            call="marginalised" if marginalised else "sample",
+            copies=chains,
             draws_setting="draws",
             refusal=too_large if network.parameters > MAX_PARAMETERS else self.refusal,
         )

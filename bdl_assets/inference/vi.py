@@ -1,19 +1,24 @@
 """Mean-field variational inference (Blundell et al. 2015): an independent Gaussian per weight."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 
-from bdl_assets.core.arrays import Array
+from bdl_assets.core.arrays import Array, library_of
 from bdl_assets.core.identity import Streams
 from bdl_assets.inference import members
-from bdl_assets.inference.descent import AdamOptimiser, cosine_decay
+from bdl_assets.inference.descent import cosine_decay
 from bdl_assets.inference.method import Capabilities, Cost, Evidence, Fit, Problems
 from bdl_assets.inference.posterior import PROBES, Posterior, PriorConfig
 from bdl_assets.inference.settings import Training, setting
 from bdl_assets.nets.architecture import Network
+from bdl_assets.nets.descent import adam_step, bias_correction
 from bdl_assets.nets.engine import Engine
 from bdl_assets.nets.likelihood import Predictive
+from bdl_assets.nets.loops import Arrays, Passes
 
 VERSION = 1
 CITATION = "Blundell et al. 2015"
@@ -42,33 +47,54 @@ def fit(problems: Problems, keys: Array, engine: Engine) -> Fit:
     curvature = single.curvature(start, single.precision(data_loss), random)
     parameters = np.concatenate([start, -np.log(curvature) / 2], axis=1)
     mean, log_std = parameters[:, :1], parameters[:, 1:]  # views, so that one optimiser moves both
-    posterior, adam = Posterior(problems, engine, 2), AdamOptimiser(parameters)
-    variance, energy_gradient = posterior.variance, np.empty_like(parameters)
-    for step, batch in zip(range(iterations), posterior.epochs(random), strict=False):
-        std = np.exp(log_std)
-        offset = std * random.normal(*mean.shape[1:])
-        losses, gradient = posterior.data_loss(_antithetic(mean, offset), batch)
-        # A batch's loss is scaled up to all rows, so the batch size does not reweight the prior.
-        precision = posterior.precision(data_loss)[..., None]
-        scale = (posterior.batches / 2 * precision).astype(np.float32)
-        plus, minus = gradient[:, :1], gradient[:, 1:]
-        energy_gradient[:, :1] = scale * (plus + minus) + mean / variance
-        energy_gradient[:, 1:] = scale * (plus - minus) * offset + np.square(std) / variance - 1
-        rate = cosine_decay(step, iterations) * problems.config.step_size
-        parameters -= adam.update(energy_gradient, rate)
-        # The noise is fixed for the first half, or it would grow to explain the signal before the
-        # unused units have returned to the prior.
-        if step >= iterations // 2:
-            data_loss += 0.02 * (posterior.batches * losses.mean(axis=1, keepdims=True) - data_loss)
+    posterior = Posterior(problems, engine, 2)
+    state = {
+        "parameters": parameters,
+        "means": np.zeros_like(parameters),
+        "squares": np.zeros_like(parameters),
+        "variance": posterior.variance,
+        "gamma": np.full_like(data_loss, posterior.powers[0]),
+        "data_loss": data_loss,
+    }
+
+    def given() -> Iterator[Arrays]:
+        for step, batch in zip(range(iterations), posterior.epochs(random), strict=False):
+            rate = cosine_decay(step, iterations) * problems.config.step_size
+            # The noise is fixed for the first half, or it would grow to explain the signal before
+            # the unused units have returned to the prior.
+            yield batch | {
+                "normal": random.normal(*mean.shape[1:]),
+                "rate": np.float32(rate * bias_correction(step)),
+                "noise_rate": np.float64(0.02 * (step >= iterations // 2)),
+            }
+
+    posterior.loop(partial(_step, posterior))(state, given())
     energy, noise = _free_energy(posterior, mean, np.exp(log_std), random)
     arrays = {"mean": mean[:, 0].copy(), "std": np.exp(log_std[:, 0]), "noise": noise}
     diagnostics = {"free_energy": energy}
     return Fit(problems.network, problems.likelihood, problems.config, keys, arrays, diagnostics)
 
 
+def _step(posterior: Posterior, passes: Passes, now: SimpleNamespace) -> None:
+    xp = library_of(now.parameters)
+    mean, std = now.parameters[:, :1], xp.exp(now.parameters[:, 1:])
+    offset = std * now.normal
+    losses, gradient = passes.gradient(_antithetic(mean, offset), now.x, now.y)
+    # A batch's loss is scaled up to all rows, so the batch size does not reweight the prior.
+    precision = posterior.precision_from(now.gamma, now.data_loss)[..., None]
+    scale = xp.asarray(posterior.batches / 2 * precision, dtype=xp.float32)
+    plus, minus = gradient[:, :1], gradient[:, 1:]
+    of_mean = scale * (plus + minus) + mean / now.variance
+    of_log_std = scale * (plus - minus) * offset + std * std / now.variance - 1
+    gradient = xp.concatenate([of_mean, of_log_std], axis=1)
+    now.parameters -= adam_step(now.means, now.squares, gradient, now.rate)
+    all_rows_loss = posterior.batches * losses.mean(axis=1, keepdims=True)
+    now.data_loss += now.noise_rate * (all_rows_loss - now.data_loss)
+
+
 def _antithetic(mean: Array, offset: Array) -> Array:
     """A draw and its mirror image, whose gradients' noise largely cancels."""
-    return np.concatenate([mean + offset, mean - offset], axis=1)
+    return library_of(mean).concatenate([mean + offset, mean - offset], axis=1)
 
 
 def _free_energy(
@@ -115,4 +141,6 @@ def cost(network: Network, training: Training, config: VIConfig, rows: int) -> C
         stored_floats=2 * network.parameters,
         working_floats=(3 * PROBES + 12) * network.parameters,
         updates=5 * config.iterations,
+        call="loop",
+        copies=2,
     )

@@ -8,6 +8,7 @@ import numpy as np
 from bdl_assets.core.arrays import Array
 from bdl_assets.core.errors import InputError
 from bdl_assets.nets.architecture import Activation, Network
+from bdl_assets.nets.descent import Descent, Steps
 from bdl_assets.nets.dynamics import Dynamics, Path, Trajectories
 from bdl_assets.nets.engine import Examples, Loss, Recipe
 
@@ -62,6 +63,25 @@ def check_recipe(recipe: Recipe, rows: int) -> None:
         raise InputError(f"dropout is {recipe.dropout}; it must be at least 0 and below 1.")
     if rows == 0:
         raise InputError("There are no rows to train on.")
+
+
+def checked_steps(
+    network: Network, networks: int, rows: int, descent: Descent, given: Steps
+) -> Steps:
+    sizes = shaped("sizes", given.sizes, np.int64, None)
+    each = networks, len(sizes)
+    chosen = shaped("rows", given.rows, np.int64, *each, None)
+    if ((chosen < 0) | (chosen >= rows)).any() or ((sizes < 1) | (sizes > chosen.shape[2])).any():
+        raise InputError(f"Each batch needs a row, and rows are numbered from 0 to {rows - 1}.")
+    units, inputs = network.depth * network.width, chosen.shape[2] * network.inputs
+    return Steps(
+        rates=shaped("rates", given.rates, np.float64, len(sizes)),
+        decays=shaped("decays", given.decays, np.float64, len(sizes)),
+        sizes=sizes,
+        rows=chosen,
+        masks=shaped("masks", given.masks, np.float32, *each, units * bool(descent.dropout)),
+        starts=shaped("starts", given.starts, np.float32, *each, inputs * bool(descent.radius)),
+    )
 
 
 def checked_chains(

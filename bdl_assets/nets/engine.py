@@ -1,11 +1,14 @@
 """The interface that methods are written on. Weights are float32 [network, parameter]."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
 from bdl_assets.core.arrays import Array
 from bdl_assets.nets.architecture import Network
+from bdl_assets.nets.descent import Descent, Steps
 from bdl_assets.nets.dynamics import Dynamics, Path, Trajectories
+from bdl_assets.nets.loops import Loop, Step
 
 Loss = Literal["squared", "gaussian", "categorical"]
 """The loss of one row.
@@ -55,6 +58,19 @@ class Engine(Protocol):
         self, network: Network, weights: Array, examples: Examples, keys: Array, recipe: Recipe
     ) -> Array:
         """Trained weights. Keys, uint64 [network], decide the batches and the dropout masks."""
+
+    def descend(
+        self,
+        network: Network,
+        weights: Array,
+        examples: Examples,
+        descent: Descent,
+        steps: Iterable[Steps],
+    ) -> Array:
+        """Trained weights, by plain SGD or under attack, with the batches and masks given."""
+
+    def loop(self, network: Network, loss: Loss, step: Step) -> Loop:
+        """A method's own step, repeated where the engine computes."""
 
     def gradient(
         self, network: Network, weights: Array, examples: Examples, loss: Loss = "squared"

@@ -8,7 +8,7 @@ from typing import ClassVar
 import numpy as np
 from scipy.special import softmax
 
-from bdl_assets.core.arrays import Array
+from bdl_assets.core.arrays import Array, library_of, log_sum_exp
 from bdl_assets.core.identity import Streams
 from bdl_assets.nets.engine import Loss
 
@@ -80,7 +80,7 @@ class Gaussian(Likelihood):
         return rows / 2 * np.log(2 * math.pi / precision)
 
     def ascent_direction(self, outputs: Array, targets: Array) -> Array:
-        direction = np.zeros_like(outputs)
+        direction = library_of(outputs).zeros_like(outputs)
         direction[..., :1] = outputs[..., :1] - targets
         return direction
 
@@ -150,7 +150,9 @@ class Categorical(Likelihood):
 
     def ascent_direction(self, outputs: Array, targets: Array) -> Array:
         # The loss's gradient points the same way, but underflows at a confident prediction.
-        return softmax(np.where(targets > 0, -np.inf, outputs), axis=-1) - targets
+        xp = library_of(outputs)
+        wrong = xp.where(targets > 0, -math.inf, outputs)
+        return xp.exp(wrong - log_sum_exp(wrong, axis=-1)) - targets
 
 
 @dataclass(frozen=True)

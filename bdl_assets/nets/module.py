@@ -14,8 +14,10 @@ import numpy as np
 from bdl_assets.core.arrays import Array
 from bdl_assets.core.outside import OutsideFunction
 from bdl_assets.nets.architecture import Network
+from bdl_assets.nets.descent import descend_in_a_loop
 from bdl_assets.nets.dynamics import Path
 from bdl_assets.nets.engine import Engine, Examples, Loss
+from bdl_assets.nets.loops import HostLoop, Loop, Step
 
 _ROWS_AT_ONCE = 4096
 
@@ -132,8 +134,13 @@ class ModuleEngine:
             outputs = torch.func.vmap(_forward(network))(torch.tensor(weights).float(), inputs)
             return torch.autograd.grad(outputs, inputs, torch.tensor(errors).float())[0].numpy()
 
+    descend = descend_in_a_loop
+
+    def loop(self, network: Network, loss: Loss, step: Step) -> Loop:
+        return HostLoop(self, network, loss, step)
+
     def train(self, *arguments: Any, **keywords: Any) -> Array:
-        raise TypeError("`inference.descent` trains a module, with its gradients.")
+        raise TypeError("A module is trained by `descend`.")
 
     def sample(self, *arguments: Any, **keywords: Any) -> Path:
         raise TypeError("The samplers that need this do not declare `any_network`.")

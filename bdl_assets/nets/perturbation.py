@@ -6,9 +6,14 @@ from typing import Self
 
 import numpy as np
 
-from bdl_assets.core.arrays import Array
+from bdl_assets.core.arrays import Array, library_of
 
 _PATH_LENGTH = 2.5  # of all steps together, in radii: enough to cross the ball (Madry et al. 2018)
+
+
+def stride(radius: Array | float, steps: int) -> Array | float:
+    """How far each of an attack's steps moves an input."""
+    return _PATH_LENGTH / steps * radius
 
 
 @dataclass(frozen=True)
@@ -41,7 +46,8 @@ class Ball:
 
     def climb(self, x: Array, gradient: Array, steps: int) -> Array:
         """One of `steps` steps of projected gradient ascent. With one step, this is FGSM."""
-        return self._project(x + _PATH_LENGTH / steps * self.radius * np.sign(gradient))
+        return self._project(x + stride(self.radius, steps) * library_of(gradient).sign(gradient))
 
     def _project(self, x: Array) -> Array:
-        return np.minimum(np.maximum(x, self.low), self.high)
+        xp = library_of(x)
+        return xp.minimum(xp.maximum(x, self.low), self.high)

@@ -23,6 +23,11 @@ def mix(x: Word) -> Word:
     return x ^ (x >> 16)
 
 
+def key_halves(keys: Array) -> Array:
+    """uint64 [network] -> uint32 [network, low and high half]."""
+    return np.stack([keys, keys >> 32], axis=1).astype(np.uint32)
+
+
 def seed(key: tuple[Word, Word], stream: int, counter: Word) -> Word:
     """The seed of one step or epoch, from the low and high halves of the key."""
     return mix(mix(mix(counter * 4 + (stream + 1)) ^ key[0]) + key[1])

@@ -4,7 +4,8 @@ import math
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import TypeVar
 
-from bdl_assets.pipeline.effort import batch_bytes
+from bdl_assets.nets.trial import Workload
+from bdl_assets.pipeline.effort import batch_bytes, training_seconds, working_bytes
 from bdl_assets.study.cells import Cell
 from bdl_assets.study.definition import Study
 from bdl_assets.work.runner import Runner
@@ -38,12 +39,12 @@ def stacking_key(study: Study, cell: Cell) -> Hashable:
 
 
 def cut_into_batches(
-    study: Study, cells: list[Cell], seconds_each: float, runner: Runner
+    study: Study, cells: list[Cell], seconds_each: float, runner: Runner, *, on_gpu: bool = False
 ) -> Iterator[list[Cell]]:
     """Even batches of cells that can be stacked, enough to keep the workers busy."""
     seconds, size = seconds_each * len(cells), batch_bytes(study, cells[0]) * len(cells)
-    if runner.on_gpu:
-        count = math.ceil(size / _GPU_BYTES)
+    if on_gpu or runner.on_gpu:
+        count = math.ceil(len(cells) / _gpu_batch_size(study, cells[0]))
     else:
         count = max(
             math.ceil(seconds / _MAX_SECONDS),
@@ -53,3 +54,25 @@ def cut_into_batches(
     count = min(count, len(cells))
     for index in range(count):
         yield cells[index * len(cells) // count : (index + 1) * len(cells) // count]
+
+
+def trains_faster_on_gpu(study: Study, cells: list[Cell], runner: Runner) -> bool:
+    """A user's own method or network never does, since no engine computes it."""
+    cell, variant, cost = cells[0], cells[0].variant, study.cost(cells[0])
+    if variant.is_black_box or variant.module:
+        return False
+    rows = cell.replicate.spec.train_size
+    if cost.call in ("train", "loop"):
+        rows = min(rows, variant.training.batch_size)
+    work = Workload(
+        call=cost.call,
+        network=study.network(cell),
+        networks=min(len(cells), _gpu_batch_size(study, cell)) * cost.copies,
+        rows=rows,
+        steps=math.ceil(cost.training_rows / rows / cost.copies),
+    )
+    return runner.gains_by_gpu(work, len(cells) * training_seconds(study, cell))
+
+
+def _gpu_batch_size(study: Study, cell: Cell) -> int:
+    return max(1, _GPU_BYTES // working_bytes(study, cell))

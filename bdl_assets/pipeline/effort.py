@@ -39,10 +39,15 @@ def batch_bytes(study: Study, cell: Cell) -> int:
     return 4 * study.cost(cell).stored_floats + 8 * points
 
 
+def working_bytes(study: Study, cell: Cell) -> int:
+    """What a fit adds to the host's memory while its batch is trained."""
+    return 3 * batch_bytes(study, cell) + 4 * study.cost(cell).working_floats
+
+
 def peak_bytes(study: Study, cell: Cell) -> int:
     """The most that one worker holds for a batch of this fit alone."""
     draws = 20 * max(study.ensemble_sizes) * sum(cell.replicate.spec.sizes.values())
-    return 3 * batch_bytes(study, cell) + 4 * study.cost(cell).working_floats + draws
+    return working_bytes(study, cell) + draws
 
 
 def _scored_points(cell: Cell) -> int:

@@ -16,6 +16,7 @@ from bdl_assets.pipeline.batches import (
     grouped,
     ignore_progress,
     stacking_key,
+    trains_faster_on_gpu,
 )
 from bdl_assets.pipeline.datasets import Points, dataset_of
 from bdl_assets.pipeline.effort import training_seconds
@@ -28,7 +29,7 @@ from bdl_assets.study.cells import Cell
 from bdl_assets.study.definition import Selection, Study
 from bdl_assets.work.fitting import FitTask, Fitted, fit_batch
 from bdl_assets.work.outside import BlackBoxTask
-from bdl_assets.work.runner import Runner
+from bdl_assets.work.runner import OnGpu, Runner
 
 
 def keys_of(cells: Iterable[Cell]) -> Array:
@@ -86,8 +87,10 @@ def fit_architectures(
                 locks[architecture].release()
             for group in grouped(cells, lambda cell: stacking_key(study, cell)):
                 seconds = training_seconds(study, group[0])
-                for batch in cut_into_batches(study, group, seconds, runner):
-                    yield batch, fit_task(study, batch, partial(dataset_of, layout))
+                on_gpu = trains_faster_on_gpu(study, group, runner)
+                for batch in cut_into_batches(study, group, seconds, runner, on_gpu=on_gpu):
+                    task = fit_task(study, batch, partial(dataset_of, layout))
+                    yield batch, OnGpu(task) if on_gpu else task
 
     try:
         for batch, fitted in runner.map(fit_batch, tasks()) if lacking else ():

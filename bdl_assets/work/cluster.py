@@ -11,8 +11,9 @@ from itertools import islice
 from typing import Any
 
 from bdl_assets.core.errors import InputError, RunError
-from bdl_assets.nets.choice import check_names, choose_engine
+from bdl_assets.nets.choice import check_names, choose_engine, is_gpu
 from bdl_assets.nets.engine import Engine
+from bdl_assets.nets.trial import Workload
 from bdl_assets.work.connection import connected
 from bdl_assets.work.remote import code_id, run_batch
 from bdl_assets.work.runner import Label, Result, Runner, Task
@@ -43,14 +44,19 @@ class Cluster(Runner):
     def workers(self) -> int:
         return self._survey[1]
 
+    def gains_by_gpu(self, work: Workload, seconds: float) -> bool:
+        """A cluster's workers declare their GPUs, so this machine's has no part in it."""
+        return False
+
     def map(
         self, work: Callable[[Task, Engine], Result], tasks: Iterable[tuple[Label, Task]]
     ) -> Iterator[tuple[Label, Result]]:
         waiting, gpu = iter(tasks), self.on_gpu
         running: dict[Any, Label] = {}
-        worker_settings = code_id(), self.engine_name, "cuda" if gpu else "cpu"
+        worker_settings = code_id(), self.engine_name
         with connected(self.address) as client:
             slots, last_polled, last_had_workers = self.workers, time.monotonic(), time.monotonic()
+            device = (self.device if is_gpu(self.device) else "cuda") if gpu else "cpu"
             while True:
                 for label, task in islice(waiting, max(0, 2 * max(slots, 1) - len(running))):
                     if client.status != "running":
@@ -58,6 +64,7 @@ class Cluster(Runner):
                     future = client.submit(
                         run_batch,
                         *worker_settings,
+                        device,
                         pickle.dumps((work, task)),
                         key=f"{work.__name__}-{uuid.uuid4().hex}",
                         resources={GPU: 1} if gpu else None,
@@ -101,10 +108,10 @@ class Cluster(Runner):
         check_names(self.engine_name, self.device)
         with connected(self.address) as client:
             deadline = time.monotonic() + _FIRST_WORKER_SECONDS
-            while not self._slots(client, self.device == "cuda"):
+            while not self._slots(client, is_gpu(self.device)):
                 if time.monotonic() > deadline:
                     kind = ""
-                    if self.device == "cuda":
+                    if is_gpu(self.device):
                         kind = f' that declares --resources "{GPU}=1"'
                     raise InputError(
                         f"The scheduler at {self.address} has no worker{kind}. Start one with"

@@ -1,21 +1,33 @@
-"""Running batches on this machine's cores."""
+"""Running batches on this machine's cores, and on its GPU where that is faster."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
 from multiprocessing.pool import ThreadPool
 from queue import SimpleQueue
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 from threadpoolctl import threadpool_limits
 
-from bdl_assets.nets.choice import choose_engine
+from bdl_assets.nets.choice import choose_engine, is_gpu, working_gpu
 from bdl_assets.nets.cores import usable_cores
 from bdl_assets.nets.engine import Engine
+from bdl_assets.nets.trial import Workload, seconds_for
 
 Label = TypeVar("Label")
 Task = TypeVar("Task")
 Result = TypeVar("Result")
+
+_WORTH_A_TRIAL = 1.0  # estimated seconds of all cores; less is done before a trial could end
+_CLEAR_GAIN = 1.25  # a trial is rough, and the CPU gives the same bits in any batch
+_TRIED_ON_A_CORE = 8  # networks
+
+
+@dataclass(frozen=True)
+class OnGpu(Generic[Task]):
+    """A task for the GPU, among those of a runner whose own engine is on the CPU."""
+
+    task: Task
 
 
 @dataclass(frozen=True)
@@ -32,7 +44,14 @@ class Runner:
 
     @property
     def on_gpu(self) -> bool:
-        return self.engine.device == "cuda"
+        """Whether every task goes there."""
+        return is_gpu(self.engine.device)
+
+    def gains_by_gpu(self, work: Workload, seconds: float) -> bool:
+        """Whether the device is `auto` and a trial shows it. `seconds` are those of one core."""
+        if self.device != "auto" or self.engine_name == "fused":
+            return False
+        return seconds > _WORTH_A_TRIAL * self.threads and _gpu_is_faster(self, work)
 
     @property
     def workers(self) -> int:
@@ -46,6 +65,8 @@ class Runner:
         finished: SimpleQueue[Any] = SimpleQueue()
 
         def run(label: Label, task: Task) -> tuple[Label, Result]:
+            if isinstance(task, OnGpu):
+                return label, work(task.task, working_gpu() or self.engine)
             return label, work(task, self.engine)
 
         def collect() -> tuple[Label, Result]:
@@ -60,10 +81,23 @@ class Runner:
         with blas, ThreadPool(self.workers) as pool:
             running = 0
             for task in tasks:
+                # A batch for the GPU is large, and its time must not include waiting for another.
+                limit = 1 if isinstance(task[1], OnGpu) else 2 * self.workers
                 pool.apply_async(run, task, callback=finished.put, error_callback=finished.put)
                 running += 1
-                if running == 2 * self.workers:
+                while running >= limit:
                     yield collect()
                     running -= 1
             for _ in range(running):
                 yield collect()
+
+
+@cache
+def _gpu_is_faster(runner: Runner, work: Workload) -> bool:
+    if (gpu := working_gpu()) is None:
+        return False
+    few = replace(work, networks=min(work.networks, _TRIED_ON_A_CORE))
+    on_cores = (
+        seconds_for(few, runner.engine) / few.networks * max(work.networks / runner.workers, 1)
+    )
+    return _CLEAR_GAIN * seconds_for(work, gpu) < on_cores

@@ -14,7 +14,7 @@ seeded = settings(derandomize=True, deadline=None, max_examples=30, database=Non
 
 
 @dataclass
-class ToyModel:
+class ToyModel(attacks.DifferentiableModel):
     """Each draw is linear, or the sine of that."""
 
     likelihood: Likelihood

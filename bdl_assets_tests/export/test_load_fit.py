@@ -8,7 +8,8 @@ import torch
 from bdl_assets import load_fit
 from bdl_assets.inference import METHODS
 from bdl_assets.kinds import parse_study
-from bdl_assets_tests.studies import BRIEF, compute, rows, study_text
+from bdl_assets_tests.brief import BRIEF
+from bdl_assets_tests.studies import compute, rows, study_text
 
 MINE = """import numpy as np
 def line(x, y, *, width, depth, seed, extra=()):

@@ -18,8 +18,8 @@ from bdl_assets.nets.initialisation import initial_weights
 from bdl_assets.nets.perturbation import Ball, Box
 from bdl_assets.work.fitted import FittedModel
 from bdl_assets.work.fitting import FitTask, fit_batch
+from bdl_assets_tests.brief import BRIEF
 from bdl_assets_tests.nets.reference import ReferenceEngine
-from bdl_assets_tests.studies import BRIEF
 
 ENGINE, KEYS = FusedEngine(), np.array([7], np.uint64)
 DIGITS = DigitsSpec(signal="digits", train_size=512, test_size=256).draw(0, 0)

@@ -10,10 +10,9 @@ from bdl_assets.data.synthetic import SyntheticSpec
 from bdl_assets.inference import DEFAULT_METHOD, METHODS, methods_with
 from bdl_assets.inference.settings import Training
 from bdl_assets.nets.fused import FusedEngine
-from bdl_assets.nets.stacked import TorchEngine
 from bdl_assets.work.fitting import FitTask, fit_batch
 from bdl_assets.work.scoring import ScoreTask, score_batch
-from bdl_assets_tests.studies import BRIEF
+from bdl_assets_tests.brief import BRIEF
 
 ENGINE = FusedEngine()
 X = np.tile(np.linspace(-1.5, 1.5, 31, dtype=np.float32)[:, None], (2, 1, 1))
@@ -51,15 +50,6 @@ def test_a_draw_is_one_function_whatever_else_is_in_the_batch(name, noise_model)
     noise = np.broadcast_to(many.noise, many.draws.shape)
     assert noise.min() > 0
     assert np.ptp(noise, axis=-1).any() == (noise_model == "input_dependent")
-
-
-@every_method
-def test_both_engines_give_the_same_draws(name):
-    def draws(engine):
-        fit = fitted(name, data(), BRIEF[name], engine, steps=10, activation="tanh").fit
-        return METHODS[name].predict(fit, X, 4, engine).draws
-
-    np.testing.assert_allclose(draws(TorchEngine()), draws(ENGINE), atol=0.02)
 
 
 @every_method

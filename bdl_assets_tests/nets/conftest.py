@@ -1,10 +1,10 @@
 import pytest
 
-from bdl_assets.nets.choice import choose_engine, gpu_available
+from bdl_assets.nets.choice import choose_engine, gpu_count
 
 
 def pytest_runtest_setup(item):
-    if item.get_closest_marker("gpu") and not gpu_available():
+    if item.get_closest_marker("gpu") and not gpu_count():
         pytest.skip("torch finds no CUDA device")
 
 

@@ -13,8 +13,9 @@ from bdl_assets.core.errors import InputError, RunError
 from bdl_assets.kinds import parse_study
 from bdl_assets.work import cluster, connection
 from bdl_assets.work.cluster import Cluster
+from bdl_assets_tests.brief import BRIEF
 from bdl_assets_tests.processes import SCORES, batches, free_port, started, undisturbed, wait_until
-from bdl_assets_tests.studies import BRIEF, compute, rows, small_study, study_text
+from bdl_assets_tests.studies import compute, rows, small_study, study_text
 
 distributed = pytest.importorskip("distributed", reason="needs the dask extra")
 QUIET = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
@@ -69,6 +70,20 @@ def test_gpu_work_goes_to_the_worker_that_declares_one(team, device, tmp_path):
     if not pytest.importorskip("torch").cuda.is_available():
         with pytest.raises(InputError, match=r"The worker declared: .* finds no GPU"):
             compute(small_study(), tmp_path, runner)
+
+
+def test_each_worker_of_a_machine_takes_a_card_of_its_own(team):
+    def card():
+        from unittest.mock import patch
+
+        from bdl_assets.work import remote
+
+        with patch.object(remote, "gpu_count", lambda: 2):
+            return remote._own_card.__wrapped__()
+
+    for _ in range(2):
+        asked = [team[1].submit(card, workers=[name], pure=False) for name in team[2]]
+        assert sorted(team[1].gather(asked)) == ["cuda:0", "cuda:1"]
 
 
 def test_a_worker_with_other_code_is_refused(team, monkeypatch):

@@ -16,7 +16,8 @@ from bdl_assets.store.datasets import write_dataset
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.registration import register
 from bdl_assets.work.runner import Runner
-from bdl_assets_tests.studies import BRIEF, compute, small_study
+from bdl_assets_tests.brief import BRIEF
+from bdl_assets_tests.studies import compute, small_study
 
 NOISES = [
     *("gaussian", "exponential", "rayleigh", "student_t"),

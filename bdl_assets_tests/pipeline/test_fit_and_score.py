@@ -7,6 +7,7 @@ import pytest
 
 from bdl_assets.core.errors import InputError
 from bdl_assets.inference import METHODS
+from bdl_assets.nets.stacked import TorchEngine
 from bdl_assets.pipeline import batches, score
 from bdl_assets.pipeline.fit import fit_architectures
 from bdl_assets.pipeline.plan import make_plan
@@ -33,6 +34,23 @@ def test_a_gpu_gets_whole_stacks_and_a_cpu_short_batches(on_gpu, sizes):
     cells = study.cells("mc_dropout", study.architectures[0])
     cuts = batches.cut_into_batches(study, cells, 5.0, SimpleNamespace(on_gpu=on_gpu, workers=1))
     assert list(map(len, cuts)) == sizes
+
+
+@pytest.mark.parametrize("method", ["laplace", "hmc", "sgld"])
+def test_a_batch_for_a_gpu_fits_the_hosts_memory_while_it_is_trained(method):
+    grid, data = {"widths": [30], "depths": [3]}, {"train_size": 1024}
+    study = small_study(top={"replicates": 1000}, grid=grid, data=data, methods={method: {}})
+    cells = study.cells(method, study.architectures[0])
+    cuts = batches.cut_into_batches(study, cells, 5.0, SimpleNamespace(on_gpu=True, workers=1))
+    assert 2**28 < max(map(len, cuts)) * 4 * study.cost(cells[0]).working_floats <= 2**30
+
+
+def test_auto_trains_on_the_gpu_the_architectures_that_gain_by_it(tmp_path, monkeypatch):
+    monkeypatch.setattr("bdl_assets.work.runner.working_gpu", lambda: TorchEngine("cpu"))
+    monkeypatch.setattr(Runner, "gains_by_gpu", lambda self, work, seconds: work.network.width > 4)
+    compute(small_study(), tmp_path, Runner())
+    engines = rows(tmp_path, "SELECT DISTINCT width, engine FROM fits ORDER BY ALL")
+    assert engines == [(4, "fused"), (8, "torch")]
 
 
 def test_growing_a_study_trains_only_the_new_cells_and_keeps_the_old_scores(tmp_path):

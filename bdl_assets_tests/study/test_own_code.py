@@ -14,7 +14,8 @@ from bdl_assets.kinds import parse_study
 from bdl_assets.pipeline.stage import StageContext
 from bdl_assets.store.layout import Layout
 from bdl_assets.work.runner import Runner
-from bdl_assets_tests.studies import BRIEF, compute, rows, study_text
+from bdl_assets_tests.brief import BRIEF
+from bdl_assets_tests.studies import compute, rows, study_text
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 MINE = """

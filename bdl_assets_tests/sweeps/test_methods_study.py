@@ -6,7 +6,8 @@ import pytest
 
 import bdl_assets
 from bdl_assets.reporting.render import render
-from bdl_assets_tests.studies import BRIEF, rows, study_text
+from bdl_assets_tests.brief import BRIEF
+from bdl_assets_tests.studies import rows, study_text
 from bdl_assets_tests.sweeps.synthetic import FIGURES, FIGURES_OF_METHODS, assert_legends_inside
 
 pytestmark = pytest.mark.filterwarnings("error:.*layout.*:UserWarning")

@@ -15,7 +15,8 @@ from bdl_assets.store.shards import parquet_bytes, read_table, write_shard
 from bdl_assets.study.cells import Variant
 from bdl_assets.sweeps.analysis.hypotheses import AtBest, cold_posteriors
 from bdl_assets.sweeps.kind import SWEEPS
-from bdl_assets_tests.studies import BRIEF, compute, rows, small_study
+from bdl_assets_tests.brief import BRIEF
+from bdl_assets_tests.studies import compute, rows, small_study
 from bdl_assets_tests.sweeps.synthetic import warehouse
 
 LEFT_OPEN = """

@@ -26,7 +26,8 @@ from bdl_assets.tabular import fold_fits, recipes
 from bdl_assets.tabular.folder import load
 from bdl_assets.tabular.kind import MODELS
 from bdl_assets.work.runner import Runner
-from bdl_assets_tests.studies import BRIEF, OF_A_MODEL, rows
+from bdl_assets_tests.brief import BRIEF
+from bdl_assets_tests.studies import OF_A_MODEL, rows
 
 AWKWARD = "<b>$x^{'=1"
 

@@ -14,7 +14,8 @@ from bdl_assets.nets.fused import compiler
 from bdl_assets.nets.stacked import engine as torch_engine
 from bdl_assets.work.fitting import FitTask, fit_batch
 from bdl_assets.work.recipes import train_recipe
-from bdl_assets_tests.studies import BRIEF, small_study
+from bdl_assets_tests.brief import BRIEF
+from bdl_assets_tests.studies import small_study
 from bdl_assets_tests.work.test_recipes import line_task
 
 TRAINING = Training(steps=5)

@@ -18,7 +18,7 @@ from bdl_assets.work.fitted import FittedModel
 from bdl_assets.work.fitting import FitTask, fit_batch
 from bdl_assets.work.measuring import Attacks, MeasureTask, Probe, measure_batch
 from bdl_assets.work.scoring import ScoreTask, score_batch
-from bdl_assets_tests.studies import BRIEF
+from bdl_assets_tests.brief import BRIEF
 
 ENGINE, BOX, DRAWS = FusedEngine(), (-1.0, 1.0), 4
 every_classifier = pytest.mark.parametrize("name", methods_with(lambda method: method.classifies))

@@ -1,16 +1,17 @@
-"""Adam, applied to each panel of weights as soon as its gradient is complete."""
+"""Adam, applied to each tile of weights while its gradient is still in the registers."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from bdl_assets.core.arrays import Array
+from bdl_assets.nets.descent import Steps
 from bdl_assets.nets.engine import Recipe
-from bdl_assets.nets.fused.control import Variable, loop, prefetch, when, where
+from bdl_assets.nets.fused.control import Variable, prefetch, when, where
 from bdl_assets.nets.fused.maths import divide_by_sqrt, fma
 from bdl_assets.nets.fused.passes import GradientSink
-from bdl_assets.nets.fused.target import LANES, LINE
+from bdl_assets.nets.fused.products import Gradients
+from bdl_assets.nets.fused.target import LINE
 from bdl_assets.nets.fused.values import Pointer, Value
 from bdl_assets.nets.fused.workspace import Workspace
 
@@ -35,71 +36,58 @@ def schedule(recipe: Recipe) -> Array:
         return np.stack(columns, axis=1).astype(np.float32)
 
 
-def accumulate(
-    gradient: Pointer, is_first_block: Value, vectors: Iterator[tuple[Value, Value]]
-) -> None:
-    """Add a block's share to the gradient, which the first block overwrites."""
-    for offset, vector in vectors:
-        gradient.store(offset, where(is_first_block, vector, vector + gradient.load(offset)))
+def given_schedule(steps: Steps, adam: bool) -> Array:
+    """The same for the steps of `nets.descent`, whose ε is added before the bias correction."""
+    root = np.sqrt(1 - BETA_2)
+    rates = -steps.rates * ((1 - BETA_1) / root if adam else 1)
+    with np.errstate(over="ignore"):
+        return np.stack([rates, np.full_like(rates, EPSILON / root), steps.decays], 1, dtype="f4")
 
 
 def accumulating(work: Workspace, is_first_block: Value) -> GradientSink:
-    """The sink that only sums the blocks' gradients."""
-    sums = work.memory + work.plan.to_gradient
-    return lambda offset, length, vectors: accumulate(sums + offset, is_first_block, vectors)
+    """The sink that only sums the blocks' gradients. The first block overwrites the sum."""
+
+    def add(start: Value, gradients: Gradients) -> None:
+        sums = work.memory + (start + work.plan.to_gradient)
+        for offset, vector in gradients:
+            sums.store(offset, where(is_first_block, vector, vector + sums.load(offset)))
+
+    return add
 
 
 @dataclass(frozen=True)
-class PanelAdam:
+class Optimiser:
     """The `GradientSink` for one block of a batch. The batch's last block updates the weights."""
 
     work: Workspace
-    coefficients: list[Value]
+    coefficients: Pointer  # of this step
     is_first_block: Value
     is_last_block: Value
+    plain: bool = False  # SGD in place of Adam
 
-    def __call__(self, start: Value, length: Value, vectors: Iterator[tuple[Value, Value]]) -> None:
-        memory, plan = self.work.memory, self.work.plan
-        weights = memory + start
-        means, squares = weights + plan.to_mean, weights + plan.to_square
-        # The gradient of a batch of one block never leaves the first-level cache.
-        gradient = memory + where(
-            self.is_first_block & self.is_last_block, plan.panel, start + plan.to_gradient
-        )
-
-        def with_prefetch() -> Iterator[tuple[Value, Value]]:
-            for offset, vector in vectors:
-                for pointer in (means, squares, weights + length):
-                    prefetch(pointer + offset)
-                yield offset, vector
-
-        accumulate(gradient, self.is_first_block, with_prefetch())
-        with when(self.is_last_block):
-            for i in loop(length, LANES):
-                self._update(weights + i, gradient.load(i))
-
-    def apply(self, start: Value, vectors: list[Value]) -> None:
-        """Like a call, for a short run of the gradient that is still in registers."""
-        weights, plan = self.work.memory + start, self.work.plan
-        offsets, gradient = range(0, len(vectors) * LANES, LANES), weights + plan.to_gradient
-        sums = [Variable(vector) for vector in vectors]
+    def __call__(self, start: Value, gradients: Gradients) -> None:
+        plan, rate_and_more = self.work.plan, [self.coefficients[i] for i in range(COEFFICIENTS)]
+        sums = [(self.work.memory + start + at, Variable(vector)) for at, vector in gradients]
         with when(self.is_first_block.equals(0)):
-            for i, total in zip(offsets, sums, strict=True):
-                total.value += gradient.load(i)
+            for weights, total in sums:
+                total.value += weights.load(plan.to_gradient)
         with when(self.is_last_block.equals(0)):
-            for i, total in zip(offsets, sums, strict=True):
-                gradient.store(i, total.value)
+            for weights, total in sums:
+                weights.store(plan.to_gradient, total.value)
         with when(self.is_last_block):
-            for i, total in zip(offsets, sums, strict=True):
-                if i % LINE == 0:
-                    for moment in (plan.to_mean, plan.to_square):
-                        prefetch(weights + moment + (i + PREFETCH_DISTANCE))
-                self._update(weights + i, total.value)
+            for weights, total in sums:
+                self._update(weights, total.value, *rate_and_more)
 
-    def _update(self, weights: Pointer, gradient: Value) -> None:
+    def _update(
+        self, weights: Pointer, gradient: Value, rate: Value, epsilon: Value, decay: Value
+    ) -> None:
         """The moments are stored without their factors 1 − β, which the schedule includes."""
-        rate, epsilon, decay = self.coefficients
+        if self.plain:
+            weights.store(0, fma(weights.load(0), decay, gradient * rate))
+            return
         means, squares = weights + self.work.plan.to_mean, weights + self.work.plan.to_square
+        for moments in (means, squares):
+            prefetch(moments + PREFETCH_DISTANCE)
         weight = weights.load(0)
         mean = fma(means.load(0), BETA_1, gradient)
         square = fma(squares.load(0), BETA_2, fma(gradient, gradient, TINY))

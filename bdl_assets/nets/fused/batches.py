@@ -37,7 +37,7 @@ def shuffle_rows(order: Pointer, seed: Value, bits: Value, rows: Value) -> None:
 
 def sort_rows(work: Workspace, x: Pointer, rows: Pointer, factors: Pointer, count: Value) -> None:
     """Order a block's row numbers, and their dropout factors, by the first input."""
-    scratch = (work.memory + work.plan.panel).to(WORD)
+    scratch = (work.memory + work.plan.scratch).to(WORD)
     keys, ranks, old_rows, old_factors = (scratch + i * BLOCK for i in range(4))
     for i in loop(count):
         bits = x[rows[i].to(INDEX) * work.plan.inputs].bits_as(WORD)

@@ -31,7 +31,8 @@ Kernel = Callable[..., None]
 
 def _fingerprint() -> str:
     """Numba's cache watches only this file, so all else that shapes the code goes in the name."""
-    sources = sorted(Path(__file__).parent.rglob("*.py"))
+    folder = Path(__file__).parent
+    sources = sorted(set(folder.rglob("*.py")) - {folder / "engine.py"})  # it only calls kernels
     sources += [Path(randomness.__file__), Path(engine.__file__), Path(dynamics.__file__)]
     text = b"".join(source.read_bytes() for source in sources)
     return hashlib.sha256(text + f"{CPU}{FEATURES}".encode()).hexdigest()[:16]

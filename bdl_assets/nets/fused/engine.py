@@ -1,9 +1,9 @@
 """The `Engine` interface over the compiled kernels."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -15,19 +15,26 @@ from bdl_assets.nets.checks import (
     check_recipe,
     checked_chains,
     checked_examples,
+    checked_steps,
     checked_weights,
     shaped,
 )
+from bdl_assets.nets.descent import Descent, Steps
 from bdl_assets.nets.dynamics import Dynamics, Path, Trajectories
 from bdl_assets.nets.engine import Examples, Loss, Recipe
 from bdl_assets.nets.fused import adam, chain, kernels
 from bdl_assets.nets.fused.compiler import compiled
+from bdl_assets.nets.fused.descent import BOX_FIELDS, descend
 from bdl_assets.nets.fused.layout import ChainLayout, DenseLayout
 from bdl_assets.nets.fused.losses import LOSSES
 from bdl_assets.nets.fused.sparse.layout import SparseLayout
-from bdl_assets.nets.fused.target import LANES
+from bdl_assets.nets.fused.target import BLOCK, LANES
+from bdl_assets.nets.loops import HostLoop, Loop, Step
+from bdl_assets.nets.perturbation import stride
 
 MIN_WORK_PER_THREAD = 10_000_000  # parameters × rows; less is done before a thread could start
+MAX_WORK_PER_CALL = 2_000_000_000  # about a tenth of a second, which Ctrl-C must wait for
+_OVERHEAD = 200  # what a row costs in any network, in parameters
 MIN_SPARSE_WIDTH = 24 if LANES == 8 else 48
 
 layout_of = lru_cache(maxsize=256)(DenseLayout)
@@ -38,6 +45,11 @@ def worth_sparsity(network: Network) -> bool:
     width, depth = network.width, network.depth
     wide = width >= MIN_SPARSE_WIDTH and width * depth >= 3 * MIN_SPARSE_WIDTH
     return network.activation == "relu" and depth >= 2 and wide
+
+
+def block_rows(batch: int) -> int:
+    """The rows that a kernel computes of each block. Each number needs a kernel of its own."""
+    return next((rows for rows in (BLOCK // 4, BLOCK // 2) if batch <= rows), BLOCK)
 
 
 @dataclass(frozen=True)
@@ -71,44 +83,92 @@ class FusedEngine:
         keys = shaped("keys", keys, np.uint64, len(weights))
         _, rows, targets = y.shape
         check_recipe(recipe, rows)
-        sparse = worth_sparsity(network)
-        kernel = compiled(kernels.train, network.activation, sparse)
+        sparse, batch = worth_sparsity(network), min(recipe.batch_size, rows)
+        kernel = compiled(
+            kernels.train, network.activation, sparse, BLOCK if sparse else block_rows(batch)
+        )
         layout = (
             SparseLayout(network, self.skip_idle)
             if sparse
-            else layout_of(
-                network, for_training=True, skip_idle=self.skip_idle and network.depth > 1
-            )
+            else layout_of(network, for_training=True, skip_idle=self._skips_in_training(network))
         )
         bits, schedule = randomness.order_bits(rows), adam.schedule(recipe).ravel()
-        trained = np.empty_like(weights)
+        halves, trained = randomness.key_halves(keys), np.empty_like(weights)
 
-        def train_one(i: int) -> None:
-            key_high, key_low = divmod(int(keys[i]), 2**32)
+        def train_part(part: slice) -> None:
             kernel(
                 layout.table,
                 layout.buffer(),
-                weights[i],
-                x[source[i]].ravel(),
-                y[source[i]].ravel(),
+                len(source[part]),
+                weights[part].ravel(),
+                source[part],
+                x.ravel(),
+                y.ravel(),
                 rows,
                 targets,
-                key_low,
-                key_high,
+                halves[part].ravel(),
                 np.empty(2**bits, np.uint32),
                 bits,
                 recipe.steps,
-                min(recipe.batch_size, rows),
+                batch,
                 schedule,
                 LOSSES.index(recipe.loss),
                 recipe.beta,
                 randomness.threshold(recipe.dropout),
                 1 / (1 - recipe.dropout),
-                trained[i],
+                trained[part].ravel(),
             )
 
-        self._run_in_threads(train_one, len(weights))
+        self._in_parts(train_part, weights, recipe.steps * batch)
         return trained
+
+    def descend(
+        self,
+        network: Network,
+        weights: Array,
+        examples: Examples,
+        descent: Descent,
+        steps: Iterable[Steps],
+    ) -> Array:
+        weights, loss = checked_weights(network, weights), descent.likelihood.loss
+        x, y, source = checked_examples(network, len(weights), examples, loss)
+        layout = layout_of(network, for_training=True, skip_idle=self._skips_in_training(network))
+        state = np.stack([weights, *np.zeros((2, *weights.shape), np.float32)], axis=1)
+        box, attack_steps = descent.box, descent.attack_steps if descent.radius else 0
+        radius = descent.radius * box.unit
+        boxes = np.stack([box.low, box.high, radius, stride(radius, descent.attack_steps)], -1)
+        boxes = shaped("box", boxes, np.float32, len(weights), 1, network.inputs, BOX_FIELDS)
+
+        def descend_part(steps: Steps, part: slice) -> None:
+            batch = steps.rows.shape[2]
+            compiled(descend, network.activation, descent.adam, block_rows(batch))(
+                layout.table,
+                layout.buffer(),
+                len(source[part]),
+                state[part].ravel(),
+                source[part],
+                x.ravel(),
+                y.ravel(),
+                *y.shape[1:],
+                LOSSES.index(loss),
+                len(steps.sizes),
+                adam.given_schedule(steps, descent.adam).ravel(),
+                steps.sizes,
+                batch,
+                steps.rows[part].ravel(),
+                steps.masks.shape[2],
+                steps.masks[part].ravel(),
+                1 / (1 - descent.dropout),
+                attack_steps,
+                boxes[part].ravel(),
+                steps.starts[part].ravel(),
+            )
+
+        for some in steps:
+            some = checked_steps(network, len(weights), x.shape[1], descent, some)
+            rows = int(some.sizes.sum()) * (1 + attack_steps)
+            self._in_parts(partial(descend_part, some), weights, rows)
+        return state[:, 0].copy()
 
     def gradient(
         self, network: Network, weights: Array, examples: Examples, loss: Loss = "squared"
@@ -118,28 +178,26 @@ class FusedEngine:
         x, y, source = checked_examples(network, networks, examples, loss)
         _, rows, targets = y.shape
         kernel = compiled(kernels.gradient, network.activation)
-        layout = layout_of(network, for_training=True, skip_idle=self.skip_idle)
+        layout = layout_of(network, for_training=True, skip_idle=self._skips_in_training(network))
         totals, gradients = np.empty(networks), np.empty_like(weights)
-        chunks = min(self.threads, networks, 1 + weights.size * rows // MIN_WORK_PER_THREAD)
 
-        def differentiate(chunk: int) -> None:
-            start, stop = networks * chunk // chunks, networks * (chunk + 1) // chunks
+        def differentiate(part: slice) -> None:
             kernel(
                 layout.table,
                 layout.buffer(),
-                stop - start,
-                weights[start:].ravel(),
-                source[start:],
+                len(source[part]),
+                weights[part].ravel(),
+                source[part],
                 x.ravel(),
                 y.ravel(),
                 rows,
                 targets,
                 LOSSES.index(loss),
-                totals[start:],
-                gradients[start:].ravel(),
+                totals[part],
+                gradients[part].ravel(),
             )
 
-        self._run_in_threads(differentiate, chunks)
+        self._in_parts(differentiate, weights, rows)
         return totals, gradients
 
     def sample(
@@ -159,7 +217,7 @@ class FusedEngine:
         )
         _, rows, targets = y.shape
         kernel = compiled(chain.sample, network.activation, dynamics.marginalised)
-        layout = ChainLayout(network, rows, dynamics.marginalised, self.skip_idle)
+        layout = ChainLayout(network, rows, dynamics.marginalised, self._skips_in_training(network))
         prior_precision = 1 / dynamics.prior_variance
 
         def sample_one(i: int) -> None:
@@ -209,24 +267,24 @@ class FusedEngine:
         layout = layout_of(network, for_training=False, skip_idle=self.skip_idle)
         outputs = np.empty((networks, draws, points, network.outputs), np.float32)
 
-        def predict_one(i: int) -> None:
-            if not np.isfinite(weights[i]).all():
-                outputs[i] = np.nan  # an inactive unit must not hide a diverged weight
-                return
-            order = np.argsort(x[i, :, 0])  # neighbouring points leave the same units inactive
+        order = np.argsort(x[..., 0])  # neighbouring points leave the same units inactive
+
+        def predict_part(part: slice) -> None:
             kernel(
                 layout.table,
                 layout.buffer(),
-                weights[i],
-                x[i].ravel(),
-                order,
+                len(order[part]),
+                weights[part].ravel(),
+                x[part].ravel(),
+                order[part].ravel(),
                 points,
-                factors[i].ravel(),
+                factors[part].ravel(),
                 draws,
-                outputs[i].ravel(),
+                outputs[part].ravel(),
             )
 
-        self._run_in_threads(predict_one, networks)
+        self._in_parts(predict_part, weights, draws * points)
+        outputs[~np.isfinite(weights).all(axis=1)] = np.nan  # ReLU must not hide a diverged weight
         return outputs
 
     def input_gradient(self, network: Network, weights: Array, x: Array, errors: Array) -> Array:
@@ -246,6 +304,22 @@ class FusedEngine:
             gradients.ravel(),
         )
         return gradients
+
+    def loop(self, network: Network, loss: Loss, step: Step) -> Loop:
+        return HostLoop(self, network, loss, step)
+
+    def _skips_in_training(self, network: Network) -> bool:
+        """Only ReLU leaves a unit at zero in all rows, and only a product of two layers gains."""
+        return self.skip_idle and network.activation == "relu" and network.depth > 1
+
+    def _in_parts(self, task: Callable[[slice], None], weights: Array, rows: int) -> None:
+        """A call takes many networks, since each return to Python waits for the GIL."""
+        networks, work = len(weights), (weights.size + _OVERHEAD * len(weights)) * rows
+        shared = min(self.threads, 1 + work // MIN_WORK_PER_THREAD)
+        parts = min(networks, shared * (1 + work // (shared * MAX_WORK_PER_CALL)))
+        self._run_in_threads(
+            lambda i: task(slice(networks * i // parts, networks * (i + 1) // parts)), parts
+        )
 
     def _run_in_threads(self, task: Callable[[int], None], count: int) -> None:
         if min(self.threads, count) > 1:

@@ -5,10 +5,10 @@
 
 from bdl_assets.nets import randomness
 from bdl_assets.nets.architecture import Activation
-from bdl_assets.nets.fused.adam import COEFFICIENTS, PanelAdam, accumulating
+from bdl_assets.nets.fused.adam import COEFFICIENTS, Optimiser, accumulating
 from bdl_assets.nets.fused.batches import shuffle_rows, sort_rows, write_factors
 from bdl_assets.nets.fused.compiler import Doubles, Index, Indices, Real, Reals, Word, Words
-from bdl_assets.nets.fused.control import Variable, loop, where
+from bdl_assets.nets.fused.control import Variable, loop, when, where
 from bdl_assets.nets.fused.losses import output_errors
 from bdl_assets.nets.fused.maths import sum_of_lanes, zeros
 from bdl_assets.nets.fused.passes import backward, backward_to_inputs, forward, unmasked
@@ -29,15 +29,17 @@ from bdl_assets.nets.fused.workspace import Workspace, blocks
 def train(
     activation: Activation,
     sparse: bool,
+    block_rows: int,
     table: Indices,
     buffer: Reals,
+    networks: Index,
     weights: Reals,
-    x: Reals,
-    y: Reals,
+    source: Indices,
+    all_x: Reals,
+    all_y: Reals,
     rows: Index,
     targets: Index,
-    key_low: Word,
-    key_high: Word,
+    keys: Words,
     order: Words,
     order_bits: Index,
     steps: Index,
@@ -49,45 +51,50 @@ def train(
     scale: Real,
     trained: Reals,
 ) -> None:
-    """Train one network. `order` is scratch space for 2 ** order_bits words."""
-    work = (SparseWorkspace if sparse else Workspace)(activation, table, buffer)
-    plan, key = work.plan, (key_low, key_high)
-    by_row = (work.memory + plan.row_factors).to(WORD)
-    by_unit = (work.memory + plan.unit_factors).to(WORD)
+    """Train several networks in turn. `order` is scratch space for 2 ** order_bits words."""
+    whole = (SparseWorkspace if sparse else Workspace)(activation, table, buffer, block_rows)
+    plan, per_epoch = whole.plan, (rows + batch_size - 1) // batch_size
+    by_row = (whole.memory + plan.row_factors).to(WORD)
+    by_unit = (whole.memory + plan.unit_factors).to(WORD)
 
     def dropout(unit: Value, row: Value, vector: Value) -> Value:
         word = by_unit.load(unit) * by_row[row] if sparse else by_row.load(row) * by_unit[unit]
         return where(word >= threshold, vector * scale, 0.0)
 
-    work.read_weights(weights)
-    for first_step, batches in blocks(steps, (rows + batch_size - 1) // batch_size):
-        epoch = first_step // ((rows + batch_size - 1) // batch_size)
-        shuffle_rows(
-            order, randomness.seed(key, randomness.ORDER, epoch.to(WORD)), order_bits, rows
-        )
-        for batch in loop(batches):
-            step, begin = first_step + batch, batch * batch_size
-            size = where(rows - begin < batch_size, rows - begin, batch_size)
-            unit_seed = randomness.seed(key, randomness.UNITS, step.to(WORD))
-            row_seed = randomness.seed(key, randomness.ROWS, step.to(WORD))
-            write_factors(by_unit, unit_seed, 0, plan.depth * plan.width)
-            for start, count in blocks(size):
-                write_factors(by_row, row_seed, start, BLOCK)
-                chosen = order + (begin + start)
-                if sparse:
-                    sort_rows(work, x, chosen, by_row, count)
-                work.gather(plan.features, x, plan.inputs, count, lambda i: chosen[i].to(INDEX))
-                work.gather(plan.targets, y, targets, count, lambda i: chosen[i].to(INDEX))
-                if sparse:
-                    sparse_passes.forward(work, dropout)
-                else:
-                    forward(work, dropout, for_training=True)
-                output_errors(work, loss, targets, count, 1.0 / size.to(REAL), beta)
-                first, last = start.equals(0), size.equals(start + count)
-                coefficients = [schedule[step * COEFFICIENTS + i] for i in range(COEFFICIENTS)]
-                adam = PanelAdam(work, coefficients, first, last)
-                (sparse_passes.backward if sparse else backward)(work, scale, adam)
-    work.write_weights(trained)
+    def take_step(step: Value, batch: Pointer, size: Value, row_seed: Value) -> None:
+        for start, count in blocks(size):
+            work, chosen = whole.filled(count), batch + start
+            write_factors(by_row, row_seed, start, block_rows)
+            if sparse:
+                sort_rows(work, x, chosen, by_row, count)
+            work.gather(plan.features, x, plan.inputs, count, lambda i: chosen[i].to(INDEX))
+            work.gather(plan.targets, y, targets, count, lambda i: chosen[i].to(INDEX))
+            if sparse:
+                sparse_passes.forward(work, dropout)
+            else:
+                forward(work, dropout, for_training=True)
+            output_errors(work, loss, targets, count, 1.0 / size.to(REAL), beta)
+            first, last = start.equals(0), size.equals(start + count)
+            adam = Optimiser(work, schedule + step * COEFFICIENTS, first, last)
+            (sparse_passes.backward if sparse else backward)(work, scale, adam)
+
+    for network in loop(networks):
+        key, first_row = (keys[network * 2], keys[network * 2 + 1]), source[network] * rows
+        x, y = all_x + first_row * plan.inputs, all_y + first_row * targets
+        with when(network > 0):
+            whole.clear()
+        whole.read_weights(weights + network * plan.parameters)
+        for first_step, batches in blocks(steps, per_epoch):
+            order_seed = randomness.seed(key, randomness.ORDER, (first_step // per_epoch).to(WORD))
+            shuffle_rows(order, order_seed, order_bits, rows)
+            for batch in loop(batches):
+                step, begin = first_step + batch, batch * batch_size
+                size = where(rows - begin < batch_size, rows - begin, batch_size)
+                unit_seed = randomness.seed(key, randomness.UNITS, step.to(WORD))
+                write_factors(by_unit, unit_seed, 0, plan.depth * plan.width)
+                row_seed = randomness.seed(key, randomness.ROWS, step.to(WORD))
+                take_step(step, order + begin, size, row_seed)
+        whole.write_weights(trained + network * plan.parameters)
 
 
 def gradient(
@@ -127,7 +134,7 @@ def summed_gradient(
         work.gather(plan.targets, y, targets, count, lambda i: start + i)
         forward(work, unmasked, for_training=True)
         output_errors(work, loss, targets, count, 1.0, 0.0, total)
-        backward(work, 1.0, accumulating(work, start.equals(0)))
+        backward(work.filled(count), 1.0, accumulating(work, start.equals(0)))
     return sum_of_lanes(total.value)
 
 
@@ -135,29 +142,33 @@ def predict(
     activation: Activation,
     table: Indices,
     buffer: Reals,
+    networks: Index,
     weights: Reals,
-    x: Reals,
-    order: Indices,
+    all_x: Reals,
+    orders: Indices,
     points: Index,
     masks: Reals,
     draws: Index,
     outputs: Reals,
 ) -> None:
-    """One network's [draw, point, output], visiting the points in the given order."""
+    """[network, draw, point, output], visiting each network's points in the given order."""
     work = Workspace(activation, table, buffer)
     plan = work.plan
     mask, units = work.memory + plan.unit_factors, plan.depth * plan.width
-    work.read_weights(weights)
-    for start, count in blocks(points):
-        work.gather(plan.features, x, plan.inputs, count, lambda i: order[start + i])
-        for draw in loop(draws):
-            _copy(mask, masks + draw * units, units)  # a padded panel reads past the last unit
-            forward(work, lambda unit, row, vector: vector * mask[unit], for_training=False)
-            block = work.memory + plan.results
-            for j in loop(plan.outputs):
-                for i in loop(count):
-                    point = draw * points + order[start + i]
-                    outputs[point * plan.outputs + j] = block[j * BLOCK + i]
+    for network in loop(networks):
+        work.read_weights(weights + network * plan.parameters)
+        x, order = all_x + network * points * plan.inputs, orders + network * points
+        for start, count in blocks(points):
+            work.gather(plan.features, x, plan.inputs, count, lambda i: order[start + i])
+            for number in loop(draws):
+                draw = network * draws + number
+                copy_floats(mask, masks + draw * units, units)  # a tile reads past the last unit
+                forward(work, lambda unit, row, vector: vector * mask[unit], for_training=False)
+                block = work.memory + plan.results
+                for j in loop(plan.outputs):
+                    for i in loop(count):
+                        point = draw * points + order[start + i]
+                        outputs[point * plan.outputs + j] = block[j * BLOCK + i]
 
 
 def input_gradient(
@@ -188,7 +199,7 @@ def input_gradient(
                     gradients[(row + i) * plan.inputs + j] = block[j * BLOCK + i]
 
 
-def _copy(target: Pointer, source: Pointer, count: Value) -> None:
+def copy_floats(target: Pointer, source: Pointer, count: Value) -> None:
     whole = count // LANES * LANES
     for i in loop(whole, LANES):
         target.store(i, source.load(i))

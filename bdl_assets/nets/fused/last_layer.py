@@ -15,10 +15,10 @@ from bdl_assets.nets.fused.lanes import LaneSums
 from bdl_assets.nets.fused.layout import ChainPlan, padded
 from bdl_assets.nets.fused.maths import fma, lanewise
 from bdl_assets.nets.fused.passes import backward, forward_hidden, times_derivative, unmasked
-from bdl_assets.nets.fused.products import COLUMNS, DenseProduct
-from bdl_assets.nets.fused.target import BLOCK, LANES, PANEL
+from bdl_assets.nets.fused.products import DenseProduct, tiles
+from bdl_assets.nets.fused.target import BLOCK, LANES
 from bdl_assets.nets.fused.values import DOUBLE, REAL, WORD, Pointer, Value, constant, lane_numbers
-from bdl_assets.nets.fused.workspace import Workspace, blocks, input_offset
+from bdl_assets.nets.fused.workspace import Workspace, blocks
 
 
 class LastLayer:
@@ -99,7 +99,7 @@ class LastLayer:
         self._sweep(precision, add_column)
         for i in loop(self._y):
             weight = (self._drawn[i] + self._swept[i * self._pitch + self._y]).to(REAL)
-            offset = where(i < self._width, layer.matrix + input_offset(layer, i), layer.bias)
+            offset = where(i < self._width, layer.matrix + i * layer.per_input, layer.bias)
             memory[offset], self._drawn[i] = weight, weight.to(DOUBLE)  # as a resumed chain has it
 
     def _blocks(self) -> Iterator[tuple[Workspace, Value, Value]]:
@@ -113,7 +113,7 @@ class LastLayer:
                 sums = [LaneSums(), LaneSums()]
                 for j in range(0, LANES, 2):
                     dots: list[Value] = []
-                    for row in COLUMNS:
+                    for row in self._work.columns:
                         left = [self._columns.load((i + k) * BLOCK + row) for k in range(2)]
                         right = [self._columns.load((first + j + k) * BLOCK + row) for k in (0, 1)]
                         pairs = enumerate((a, b) for a in left for b in right)
@@ -159,10 +159,10 @@ class LastLayer:
             response.store(self._y * pitch + j, (minus_mean.load(j) * factor).to(REAL))
         for block, start, count in self._blocks():
             layer, y = block.layer(block.plan.depth), memory + block.plan.results
-            product = DenseProduct(block, memory + layer.below, width, lambda unit: unit * pitch)
-            for first in loop(width, PANEL):
+            product = DenseProduct(block, memory + layer.below, width, pitch)
+            for first, size in tiles(width):
                 weights = response + first
-                for k, row, error in product.panel(weights, 1, bias=weights + width * pitch):
+                for k, row, error in product.tile(size, weights, 1, bias=weights + width * pitch):
                     error = fma(y.load(row), weights[self._y * pitch + k], error)
                     offset, error = (
                         (first + k) * BLOCK + row,

@@ -1,8 +1,8 @@
 """Where everything lies in the one buffer that a kernel works in.
 
-A matrix is stored as [panel of inputs][output][input of the panel], padded with zeros, so that
-4 × 4 weights fill a cache line. Activations and their errors are [unit][row of the block]. An error
-is the loss's gradient with respect to a unit's weighted sum.
+A matrix is stored as [input][output], padded with zeros. A last layer with few outputs would be
+mostly padding, and is [output][input]. Activations and their errors are [unit][row of the block].
+An error is the loss's gradient with respect to a unit's weighted sum.
 """
 
 from typing import Any, NamedTuple
@@ -11,9 +11,10 @@ import numpy as np
 
 from bdl_assets.core.arrays import Array
 from bdl_assets.nets.architecture import Network
-from bdl_assets.nets.fused.target import BLOCK, LANES, LINE, PANEL
+from bdl_assets.nets.fused.target import BLOCK, LANES, LINE, SMALL_TILE
 
 PAGE = 1024  # floats
+FEW_UNITS = 4
 
 
 class BufferPlan(NamedTuple):
@@ -28,7 +29,8 @@ class BufferPlan(NamedTuple):
     to_gradient: Any  # the distance from a weight to its gradient
     to_mean: Any  # from a weight to Adam's first moment
     to_square: Any  # from a weight to Adam's second moment
-    panel: Any  # scratch space for one panel's gradient, or for its transposed weights
+    floats: Any  # the size of the buffer
+    scratch: Any  # for transposed errors or weights
     features: Any  # the network's inputs, [unit][row] like the next three
     results: Any  # the network's outputs
     errors: Any  # the loss's gradient in the outputs
@@ -37,6 +39,7 @@ class BufferPlan(NamedTuple):
     unit_factors: Any
     to_derivative: Any = 0  # from an activation to its derivative
     active: Any = 0  # the list of units that a dense product runs over
+    corners: Any = 0  # of the ball that an attack on the inputs stays in: all low, then all high
     ones: Any = 0  # the constant input that a sparse layer's bias multiplies
 
 
@@ -66,13 +69,15 @@ class Layer(NamedTuple):
     flat: Any  # the layer's offset in the caller's flat weights
     matrix: Any
     bias: Any
+    per_input: Any  # the distance between the weights of two consecutive inputs
+    per_output: Any
     below: Any  # the layer's inputs
     above: Any  # the layer's outputs
     errors_below: Any
     errors_above: Any
 
 
-def padded(size: Any, multiple: int = PANEL) -> Any:
+def padded(size: Any, multiple: int = SMALL_TILE) -> Any:
     return (size + (multiple - 1)) // multiple * multiple
 
 
@@ -85,19 +90,21 @@ class Buffer:
         self,
         network: Network,
         plan: BufferPlan,
-        matrices: list[tuple[int, int]],
+        matrices: list[tuple[int, int, int, int]],
         units: list[int],
         errors: list[int],
     ) -> None:
-        table, flat = [*plan], 0
+        table, flat = [*plan._replace(floats=self.size)], 0
         for i, (fan_in, fan_out) in enumerate(network.layers):
-            matrix, bias = matrices[i]
+            matrix, bias, per_input, per_output = matrices[i]
             table += Layer(
                 fan_in=fan_in,
                 fan_out=fan_out,
                 flat=flat,
                 matrix=matrix,
                 bias=bias,
+                per_input=per_input,
+                per_output=per_output,
                 below=units[i],
                 above=units[i + 1],
                 errors_below=errors[i],
@@ -116,7 +123,7 @@ class Buffer:
         return start
 
     def _allocate_units(self, count: int) -> int:
-        return self._allocate(padded(count) * BLOCK)
+        return self._allocate(padded(count, LANES) * BLOCK)
 
     def _repeat(self, copies: int) -> int:
         """Make room for copies of all that is allocated so far. Returns their distance apart."""
@@ -133,8 +140,8 @@ class DenseLayout(Buffer):
         """For training it has `copies` of the weights' shape, and the units of `kept` blocks."""
         depth, width = network.depth, network.width
         matrices = [
-            (self._allocate(padded(fan_in) * padded(fan_out)), self._allocate(fan_out))
-            for fan_in, fan_out in network.layers
+            self._allocate_layer(fan_in, fan_out, by_output=i == depth and fan_out <= FEW_UNITS)
+            for i, (fan_in, fan_out) in enumerate(network.layers)
         ]
         self._ends = matrices[-1][0], self.size  # of the hidden layers' weights, and of all
         self._stride = stride = self._repeat(copies if for_training else 1)
@@ -147,9 +154,9 @@ class DenseLayout(Buffer):
         to_derivative = self._allocate(self.size - start) - start
         self._block_size = self.size - start
         self._allocate((kept - 1) * self._block_size)
-        spare = [self._allocate_units(padded(width, LINE)) for _ in range(2)]
+        spare = [self._allocate_units(width) for _ in range(2)]
         errors = [self._allocate_units(network.inputs), *(spare[i % 2] for i in range(depth))]
-        errors.append(self._allocate_units(padded(network.outputs, LINE)))
+        errors.append(self._allocate_units(network.outputs))
 
         widest = padded(max(width, network.inputs, network.outputs), LINE)
         plan = BufferPlan(
@@ -163,16 +170,28 @@ class DenseLayout(Buffer):
             to_mean=2 * stride,
             to_square=3 * stride,
             to_derivative=to_derivative,
-            panel=self._allocate(PANEL * widest),
+            floats=None,
+            scratch=self._allocate_units(max(width, network.outputs)),
             features=inputs,
             results=outputs,
             errors=errors[-1],
             targets=self._allocate_units(network.outputs),
+            corners=self._allocate_units(2 * network.inputs * for_training),
             active=self._allocate(2 * widest),
             row_factors=self._allocate(BLOCK),
             unit_factors=self._allocate(depth * width + LINE),
         )
         self._tabulate(network, plan, matrices, units, errors)
+
+    def _allocate_layer(
+        self, fan_in: int, fan_out: int, by_output: bool
+    ) -> tuple[int, int, int, int]:
+        """Its `matrix`, `bias`, `per_input` and `per_output`."""
+        lines, across = (fan_out, fan_in) if by_output else (fan_in, fan_out)
+        pitch = padded(across) if across <= LANES // 2 else padded(across, LANES)
+        pitch += LINE * (pitch % (PAGE // 8) == 0)  # or a column would lie in a few cache sets
+        matrix, bias = self._allocate(padded(lines) * pitch), self._allocate(fan_out)
+        return (matrix, bias, 1, pitch) if by_output else (matrix, bias, pitch, 1)
 
 
 class ChainLayout(DenseLayout):

@@ -28,7 +28,7 @@ def output_errors(
     plan = work.plan
     for number, name in enumerate(LOSSES):
         with when(loss.equals(number)):
-            for row in loop(BLOCK, LANES):
+            for row in loop(work.rows, LANES):
                 rows = work.memory + row
                 is_row = lane_numbers() + row.to(WORD) < count.to(WORD)
                 write_error = _error_writer(rows + plan.errors, is_row, weight)

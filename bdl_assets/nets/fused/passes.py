@@ -3,18 +3,25 @@
 from collections.abc import Callable, Iterator
 
 from bdl_assets.nets.fused.control import loop, when, where
-from bdl_assets.nets.fused.layout import Layer, padded
+from bdl_assets.nets.fused.layout import FEW_UNITS, Layer
 from bdl_assets.nets.fused.maths import activate
-from bdl_assets.nets.fused.products import DenseProduct, bias_gradient, panel_gradient
-from bdl_assets.nets.fused.target import BLOCK, LINE, PANEL
+from bdl_assets.nets.fused.products import (
+    DenseProduct,
+    Gradients,
+    bias_gradient,
+    dot_products,
+    outer_products,
+    tiles,
+)
+from bdl_assets.nets.fused.target import BLOCK, LANES, LINE
 from bdl_assets.nets.fused.values import Operand, Pointer, Value
-from bdl_assets.nets.fused.workspace import Workspace, input_offset
+from bdl_assets.nets.fused.workspace import Workspace
 
 Mask = Callable[[Value, Value, Value], Value]
 """(unit counted through all hidden layers, first row, vector) -> the vector after dropout."""
 
-GradientSink = Callable[[Value, Value, Iterator[tuple[Value, Value]]], None]
-"""Takes a run of weights, as its offset and length, and the (offset, vector)s of its gradient."""
+GradientSink = Callable[[Value, Gradients], None]
+"""Takes an offset among the weights, and some vectors of the gradient at offsets from there."""
 
 
 def unmasked(unit: Value, row: Value, vector: Value) -> Value:
@@ -23,60 +30,60 @@ def unmasked(unit: Value, row: Value, vector: Value) -> Value:
 
 def forward(work: Workspace, mask: Mask, for_training: bool) -> None:
     forward_hidden(work, mask, for_training)
-    last = work.layer(work.plan.depth)
-    for unit, row, z in _weighted_sums(work, last):
-        work.memory.store(last.above + unit * BLOCK + row, z)
+    memory, last = work.memory, work.layer(work.plan.depth)
+    product = DenseProduct(work, memory + last.below, last.fan_in, last.per_input)
+    for first in loop(last.fan_out, 2):
+        weights, bias = memory + (last.matrix + first * last.per_output), memory + last.bias
+        for size, applies in ((1, first + 1 >= last.fan_out), (2, first + 1 < last.fan_out)):
+            with when(applies):
+                for i, row, z in product.tile(size, weights, last.per_output, bias + first):
+                    memory.store(last.above + (first + i) * BLOCK + row, z)
 
 
 def forward_hidden(work: Workspace, mask: Mask, for_training: bool) -> None:
     memory, plan = work.memory, work.plan
     for number in loop(plan.depth):
         layer = work.layer(number)
-        for unit, row, z in _weighted_sums(work, layer):
-            value, derivative = activate(work.activation, z)
-            offset, hidden_unit = layer.above + unit * BLOCK + row, number * plan.width + unit
-            memory.store(offset, mask(hidden_unit, row, value))
-            if for_training and derivative is not None:
-                memory.store(offset + plan.to_derivative, mask(hidden_unit, row, derivative))
+        product = DenseProduct(work, memory + layer.below, layer.fan_in, layer.per_input)
+        for first, size in tiles(layer.fan_out):
+            weights, bias = memory + (layer.matrix + first), memory + (layer.bias + first)
+            above = memory + (layer.above + first * BLOCK)
+            for i, row, z in product.tile(size, weights, 1, bias, ahead=LINE):
+                value, derivative = activate(work.activation, z)
+                place, unit = above + (row + i * BLOCK), number * plan.width + first + i
+                place.store(0, mask(unit, row, value))
+                if for_training and derivative is not None:
+                    place.store(plan.to_derivative, mask(unit, row, derivative))
 
 
 def backward(work: Workspace, scale: Operand, sink: GradientSink, skipped: int = 0) -> None:
-    """Backpropagate, and pass each panel's gradient to the sink. `scale` is dropout's 1/(1 − p).
+    """Backpropagate, and pass the gradient to the sink. `scale` is dropout's 1/(1 − p).
 
-    The errors have already passed through a panel when the sink gets it, so the sink may update
-    its weights while they are still in the cache. It starts beneath the `skipped` last layers.
+    The errors have already passed through a layer when the sink gets its gradient, so the sink may
+    update the weights. It starts beneath the `skipped` last layers.
     """
     memory, plan = work.memory, work.plan
     for number in loop(plan.depth + (1 - skipped)):
         from_top = number + skipped
         layer = work.layer(plan.depth - from_top)
-        errors, outputs = memory + layer.errors_above, padded(layer.fan_out)
-        product = DenseProduct(work, errors, layer.fan_out, lambda unit: unit * PANEL)
-        for first in loop(layer.fan_in, PANEL):
-            panel, inputs = layer.matrix + first * outputs, memory + (layer.below + first * BLOCK)
-            with when(from_top < plan.depth):
-                for i, row, error in product.panel(memory + panel, stride=1):
-                    offset = i * BLOCK + row
-                    error = times_derivative(work, inputs + offset, error, scale)
-                    memory.store(layer.errors_below + first * BLOCK + offset, error)
-            sink(panel, outputs * PANEL, panel_gradient(inputs, errors, outputs))
-        sink(layer.bias, layer.fan_out, bias_gradient(errors, layer.fan_out))
+        with when(from_top < plan.depth):
+            for offset, error in _errors_below(work, layer):
+                error = times_derivative(work, memory + layer.below + offset, error, scale)
+                (memory + layer.errors_below).store(offset, error)
+        for gradients in _matrix_gradient(work, layer):
+            sink(layer.matrix, gradients)
+        for gradients in bias_gradient(work, memory + layer.errors_above, layer.fan_out):
+            sink(layer.bias, gradients)
 
 
-def backward_to_inputs(work: Workspace) -> None:
+def backward_to_inputs(work: Workspace, scale: Operand = 1.0) -> None:
     """Backpropagate without weight gradients, down to the first layer's `errors_below`."""
     memory, plan = work.memory, work.plan
     for from_top in loop(plan.depth + 1):
         layer = work.layer(plan.depth - from_top)
-        errors, outputs = memory + layer.errors_above, padded(layer.fan_out)
-        product = DenseProduct(work, errors, layer.fan_out, lambda unit: unit * PANEL)
-        for first in loop(layer.fan_in, PANEL):
-            for i, row, error in product.panel(memory + (layer.matrix + first * outputs), stride=1):
-                offset = (first + i) * BLOCK + row
-                hidden = times_derivative(work, memory + (layer.below + offset), error, 1.0)
-                memory.store(
-                    layer.errors_below + offset, where(from_top < plan.depth, hidden, error)
-                )
+        for offset, error in _errors_below(work, layer):
+            hidden = times_derivative(work, memory + layer.below + offset, error, scale)
+            (memory + layer.errors_below).store(offset, where(from_top < plan.depth, hidden, error))
 
 
 def times_derivative(work: Workspace, units: Pointer, error: Value, scale: Operand) -> Value:
@@ -86,12 +93,29 @@ def times_derivative(work: Workspace, units: Pointer, error: Value, scale: Opera
     return error * units.load(work.plan.to_derivative)
 
 
-def _weighted_sums(work: Workspace, layer: Layer) -> Iterator[tuple[Value, Value, Value]]:
+def _errors_below(work: Workspace, layer: Layer) -> Iterator[tuple[Value, Value]]:
+    """(offset in a block, vector) of the loss's gradient in the layer's inputs."""
     memory = work.memory
-    product = DenseProduct(
-        work, memory + layer.below, layer.fan_in, lambda i: input_offset(layer, i)
-    )
-    for first in loop(layer.fan_out, PANEL):
-        weights, bias = memory + (layer.matrix + first * PANEL), memory + (layer.bias + first)
-        for i, row, z in product.panel(weights, PANEL, bias, ahead=LINE):
-            yield first + i, row, z
+    product = DenseProduct(work, memory + layer.errors_above, layer.fan_out, layer.per_output)
+    for first, size in tiles(layer.fan_in):
+        weights = memory + (layer.matrix + first * layer.per_input)
+        for i, row, error in product.tile(size, weights, layer.per_input):
+            yield first * BLOCK + row + i * BLOCK, error
+
+
+def _matrix_gradient(work: Workspace, layer: Layer) -> Iterator[Gradients]:
+    """Transposing the errors pays only in a matrix that has many lines, of whole vectors."""
+    inputs, errors = work.memory + layer.below, work.memory + layer.errors_above
+    by_output = layer.per_input.equals(1)
+
+    def either(of_inputs: Value, of_outputs: Value) -> tuple[Value, Value]:
+        return where(by_output, of_outputs, of_inputs), where(by_output, of_inputs, of_outputs)
+
+    lines, across = either(layer.fan_in, layer.fan_out)
+    pitch, _ = either(layer.per_input, layer.per_output)
+    small = (lines <= FEW_UNITS) | (pitch < LANES)
+    with when(small):
+        few, many = (work.memory + offset for offset in either(layer.below, layer.errors_above))
+        yield from dot_products(work, few, lines, many, across, pitch)
+    with when(small.equals(0)):
+        yield from outer_products(work, inputs, layer.fan_in, errors, layer.fan_out, pitch)

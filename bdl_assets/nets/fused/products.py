@@ -1,91 +1,184 @@
 """The matrix products, on tiles that stay in registers."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
-from bdl_assets.nets.fused.control import Variable, loop, prefetch, when
-from bdl_assets.nets.fused.lanes import LaneSums, as_bits, nonzero
+from bdl_assets.nets.fused.control import Variable, in_register, loop, prefetch, when, where
+from bdl_assets.nets.fused.lanes import LaneSums, as_bits, nonzero, transposed
+from bdl_assets.nets.fused.layout import padded
 from bdl_assets.nets.fused.maths import fma, zeros
-from bdl_assets.nets.fused.target import BLOCK, LANES, PANEL, VECTORS
-from bdl_assets.nets.fused.values import INDEX, WORD, Pointer, Value, splat
+from bdl_assets.nets.fused.target import BLOCK, LANES, LARGE_TILE, SMALL_TILE, VECTORS
+from bdl_assets.nets.fused.values import (
+    INDEX,
+    WORD,
+    Operand,
+    Pointer,
+    Value,
+    constant,
+    lane_numbers,
+    shuffle,
+    splat,
+)
 from bdl_assets.nets.fused.workspace import Workspace
 
-COLUMNS = range(0, BLOCK, LANES)
 MIN_UNITS_TO_SKIP = 12  # among fewer units, looking for inactive ones costs more than it saves
+_NARROW = [size for size in (4, 8) if size < LANES]  # a vector holds several lines of this size
+
+Gradients = list[tuple[Value, Value]]  # (offset, vector)s, all in registers
+
+
+def tiles(units: Value) -> Iterator[tuple[Value, int]]:
+    """The first unit and the size of each tile. Tiles of 6 and 4 fill any even number from 4 on."""
+    total = where(units < SMALL_TILE, SMALL_TILE, padded(units, 2))
+    in_small = (3 - total // 2 % 3) % 3 * SMALL_TILE
+    for first in loop(total - in_small, LARGE_TILE):
+        yield first, LARGE_TILE
+    for first in loop(in_small, SMALL_TILE):
+        yield total - in_small + first, SMALL_TILE
 
 
 class DenseProduct:
     """Weighted sums of a block of units. Inactive units, zero in every row, are left out."""
 
-    def __init__(
-        self, work: Workspace, block: Pointer, units: Value, offset_of: Callable[[Value], Value]
-    ) -> None:
-        """`offset_of` gives the offset of a unit's weight."""
-        self._block = block
-        self._active = (work.memory + work.plan.active).to(WORD)
-        count = Variable(0)
+    def __init__(self, work: Workspace, block: Pointer, units: Value, stride: Value) -> None:
+        """The weights of two consecutive units lie `stride` apart."""
+        self._block, self._rows = block, work.rows
+        self._units = (work.memory + work.plan.active).to(WORD)
+        self._weights = self._units + padded(units, LANES)
+        count = Variable(units)
         skipping = work.plan.skip_idle.differs(0) & (units >= MIN_UNITS_TO_SKIP)
-        for unit in loop(units):
-            entry = self._active + count.value * 2
-            entry[0], entry[1] = (unit * BLOCK).to(WORD), offset_of(unit).to(WORD)
-            active = Variable(1)
-            with when(skipping):
-                lanes = nonzero([block.load(unit * BLOCK + c) for c in COLUMNS])
-                active.value = as_bits(lanes).differs(0).to(INDEX)
-            count.value += active.value
+        with when(skipping.equals(0)):
+            for first in loop(units, LANES):
+                numbers = lane_numbers() + first.to(WORD)
+                self._units.store(first, numbers * BLOCK)
+                self._weights.store(first, numbers * stride.to(WORD))
+        with when(skipping):
+            count.value = constant(0)
+            for unit in loop(units):
+                self._units[count.value] = (unit * BLOCK).to(WORD)
+                self._weights[count.value] = (unit * stride).to(WORD)
+                lanes = nonzero([block.load(unit * BLOCK + c) for c in work.columns])
+                count.value += as_bits(lanes).differs(0).to(INDEX)
         self._count = count.value
 
-    def panel(
-        self, weights: Pointer, stride: int, bias: Pointer | None = None, ahead: int = 0
+    def tile(
+        self,
+        size: int,
+        weights: Pointer,
+        stride: Operand,
+        bias: Pointer | None = None,
+        ahead: int = 0,
     ) -> Iterator[tuple[int, Value, Value]]:
-        """(output, first row, vector) for a panel of outputs whose weights lie `stride` apart."""
-        for start in loop(BLOCK, VECTORS * LANES):
+        """(output, first row, vector) for `size` outputs whose weights lie `stride` apart."""
+        rows = range(0, min(self._rows, VECTORS * LANES), LANES)
+        for start in loop(self._rows, rows.stop):
             tile = [
-                [Variable(zeros() if bias is None else splat(bias[i])) for _ in range(VECTORS)]
-                for i in range(PANEL)
+                [Variable(zeros() if bias is None else splat(bias[i])) for _ in rows]
+                for i in range(size)
             ]
-            for entry in loop(self._count * 2, 2):
-                unit = self._block + start + self._active[entry].to(INDEX)
-                scalars = weights + self._active[entry + 1].to(INDEX)
+            for entry in loop(self._count):
+                unit = self._block + start + self._units[entry].to(INDEX)
+                scalars = weights + self._weights[entry].to(INDEX)
                 if ahead:
                     prefetch(scalars + ahead)
-                vectors = [unit.load(v * LANES) for v in range(VECTORS)]
+                vectors = [unit.load(row) for row in rows]
                 for i, sums in enumerate(tile):
-                    weight = splat(scalars[i * stride])
+                    weight = splat(scalars[stride * i])
                     for vector, total in zip(vectors, sums, strict=True):
                         total.value = fma(weight, vector, total.value)
             for i, sums in enumerate(tile):
-                for v, total in enumerate(sums):
-                    yield i, start + v * LANES, total.value
+                for row, total in zip(rows, sums, strict=True):
+                    yield i, start + row, total.value
 
 
-def panel_gradient(
-    inputs: Pointer, errors: Pointer, outputs: Value
-) -> Iterator[tuple[Value, Value]]:
-    """(offset, vector) of the gradient of one panel of inputs, in the order of its weights.
+def outer_products(
+    work: Workspace, inputs: Pointer, fan_in: Value, errors: Pointer, fan_out: Value, pitch: Value
+) -> Iterator[Gradients]:
+    """A matrix's gradient as a sum over the rows, for which the errors are transposed."""
+    by_row, left = work.memory + work.plan.scratch, fan_out % LANES
+    outputs = where(left > max(_NARROW, default=0), padded(fan_out, LANES), fan_out - left)
+    for first in loop(outputs, LANES):
+        for row in loop(work.rows, LANES):
+            square = errors + (first * BLOCK + row)
+            columns = transposed([square.load(unit * BLOCK) for unit in range(LANES)])
+            for k, vector in enumerate(columns):
+                by_row.store(first * BLOCK + (row + k) * LANES, vector)
+    paired = outputs // (2 * LANES) * (2 * LANES)
+    for unit, size in tiles(fan_in):
 
-    Each entry is a dot product along the block's rows, so nothing needs transposing.
-    """
-    held = [[inputs.load(i * BLOCK + c) for i in range(PANEL)] for c in COLUMNS]
-    # With AVX-512 the inputs stay in registers; elsewhere each load should serve two outputs.
-    together = 2 if LANES == 8 else 1
-    for first in loop(outputs, LANES // PANEL):
-        sums = LaneSums()
-        for j in range(0, LANES // PANEL, together):
-            dots: list[Value] = []
-            for column, vectors in zip(COLUMNS, held, strict=True):
-                above = [errors.load((first + j + k) * BLOCK + column) for k in range(together)]
-                pairs = [(error, vector) for error in above for vector in vectors]
-                dots = [fma(a, b, dots[n]) if dots else a * b for n, (a, b) in enumerate(pairs)]
-            for dot in dots:
-                sums.add(dot)
-        yield first * PANEL, sums.result()
+        def tile(first: Value, vectors: int, unit: Value = unit, size: int = size) -> Gradients:
+            sums = _summed_over_rows(
+                work, inputs + unit * BLOCK, size, by_row + first * BLOCK, vectors
+            )
+            return [
+                ((unit + i) * pitch + first + v * LANES, total) for (i, v), total in sums.items()
+            ]
+
+        for first in loop(paired, 2 * LANES):
+            yield tile(first, 2)
+        with when(paired < outputs):
+            yield tile(paired, 1)
+    for narrow in _NARROW:  # the last few outputs would leave most lanes empty
+        with when((left > 0) & padded(left).equals(narrow)):
+            for i in loop(fan_in, LANES // narrow):
+                lines = _dots(work, inputs + i * BLOCK, errors + outputs * BLOCK, narrow)
+                yield [
+                    ((i + k) * pitch + outputs, _moved_to_front(lines, k * narrow, narrow))
+                    for k in range(LANES // narrow)
+                ]
 
 
-def bias_gradient(errors: Pointer, outputs: Value) -> Iterator[tuple[Value, Value]]:
-    """(offset, vector) of the errors summed over the block's rows."""
+def _moved_to_front(vector: Value, first: int, count: int) -> Value:
+    return shuffle(vector, zeros(), [first + i if i < count else LANES for i in range(LANES)])
+
+
+def _summed_over_rows(
+    work: Workspace, inputs: Pointer, size: int, errors: Pointer, vectors: int
+) -> dict[tuple[int, int], Value]:
+    """By input and vector of outputs."""
+    places = [(i, v) for i in range(size) for v in range(vectors)]
+    # One vector has too few sums to keep the processor busy, so even and odd rows are summed apart.
+    halves = [{place: Variable(zeros()) for place in places} for _ in range(2 // vectors)]
+    for start in loop(work.count, 2):
+        values, above = in_register(inputs + start), in_register(errors + start * LANES)
+        for row in range(2):
+            loaded = [above.load((v * BLOCK + row) * LANES) for v in range(vectors)]
+            for (i, v), total in halves[row % len(halves)].items():
+                total.value = fma(splat(values[i * BLOCK + row]), loaded[v], total.value)
+    first, *second = halves
+    return {at: sum((half[at].value for half in second), first[at].value) for at in places}
+
+
+def dot_products(
+    work: Workspace, few: Pointer, count: Value, many: Pointer, units: Value, pitch: Value
+) -> Iterator[Gradients]:
+    """The gradient of a small matrix [few][many], each entry a dot product along the rows."""
+    for narrow in _NARROW:
+        with when(pitch.equals(narrow)):
+            for i in loop(count, LANES // narrow):
+                yield [(i * narrow, _dots(work, few + i * BLOCK, many, narrow))]
+    with when(pitch >= LANES):
+        for i in loop(count):
+            for j in loop(units, LANES):
+                yield [(i * pitch + j, _dots(work, few + i * BLOCK, many + j * BLOCK, LANES))]
+
+
+def _dots(work: Workspace, left: Pointer, right: Pointer, across: int) -> Value:
+    """A vector of dot products: each of a few units on the left with `across` on the right."""
+    sums, right = LaneSums(), in_register(right)
+    for lane in range(LANES):
+        a, b = left + lane // across * BLOCK, right + lane % across * BLOCK
+        dot = a.load(0) * b.load(0)
+        for column in work.columns[1:]:
+            dot = fma(a.load(column), b.load(column), dot)
+        sums.add(dot)
+    return sums.result()
+
+
+def bias_gradient(work: Workspace, errors: Pointer, outputs: Value) -> Iterator[Gradients]:
+    """The errors summed over the block's rows."""
     for first in loop(outputs, LANES):
         sums = LaneSums()
         for j in range(LANES):
-            vectors = [errors.load((first + j) * BLOCK + column) for column in COLUMNS]
+            vectors = [errors.load((first + j) * BLOCK + column) for column in work.columns]
             sums.add(sum(vectors[1:], vectors[0]))
-        yield first, sums.result()
+        yield [(first, sums.result())]

@@ -10,8 +10,8 @@ _enabled = FEATURES.split(",")
 LANES = 16 if "+avx512f" in _enabled else 8 if "+avx2" in _enabled else 4
 
 BLOCK = 64  # rows that pass through the network together
-PANEL = 4  # units of a register tile
-VECTORS = 4 if LANES == 16 or ARM else 2  # vectors of a tile, which fills half the registers
+LARGE_TILE, SMALL_TILE = 6, 4  # units of a register tile
+VECTORS = 4 if LANES == 16 or ARM else 2  # vectors of a tile; a large one fills the registers
 GROUP = 4  # rows of a sparse tile
 TILE = 6 if LANES == 16 or ARM else 3  # the most vectors of a sparse tile, which fill the registers
 PANEL_VECTORS = 6  # the most in a sparse panel; a weight gradient keeps them all in registers

@@ -5,15 +5,20 @@ from copy import copy
 from typing import Self
 
 from bdl_assets.nets.architecture import Activation
-from bdl_assets.nets.fused.control import loop, where
+from bdl_assets.nets.fused.control import loop, when, where
+from bdl_assets.nets.fused.lanes import transposed
 from bdl_assets.nets.fused.layout import BufferPlan, Layer, padded
-from bdl_assets.nets.fused.target import BLOCK, LINE, PANEL
-from bdl_assets.nets.fused.values import BUILDER, INDEX, Operand, Pointer, Value
+from bdl_assets.nets.fused.target import BLOCK, LANES, LINE
+from bdl_assets.nets.fused.values import BUILDER, INDEX, Operand, Pointer, Value, constant
 
 
 class Workspace:
-    def __init__(self, activation: Activation, table: Pointer, buffer: Pointer) -> None:
-        self.activation = activation
+    def __init__(
+        self, activation: Activation, table: Pointer, buffer: Pointer, rows: int = BLOCK
+    ) -> None:
+        """Only the first `rows` of a block are computed."""
+        self.activation, self.rows, self.columns = activation, rows, range(0, rows, LANES)
+        self.count = constant(rows)  # of those, the ones that may have an error
         self.plan = BufferPlan(*(table[i] for i in range(len(BufferPlan._fields))))
         self._layers = table + len(BufferPlan._fields)
         floats = Value(BUILDER.get().ptrtoint(buffer.code, INDEX)) // 4
@@ -31,6 +36,16 @@ class Workspace:
         other.plan = plan._replace(features=plan.features + floats, results=plan.results + floats)
         other._shift = floats
         return other
+
+    def filled(self, count: Value) -> Self:
+        """The same, knowing that the rows from `count` on have no error."""
+        other = copy(self)
+        other.count = count
+        return other
+
+    def clear(self) -> None:
+        for i in loop(self.plan.floats, LANES):
+            self.memory.store(i, 0.0)
 
     def read_weights(self, flat: Pointer, offset: Operand = 0) -> None:
         """Copy in the weights or, at an offset, an array of their shape."""
@@ -50,11 +65,20 @@ class Workspace:
         row: Callable[[Value], Value],
     ) -> None:
         """Transpose `count` rows of a table into a block. The last is repeated to fill it."""
-        for column in loop(columns):
-            block = self.memory + (offset + column * BLOCK)
+        in_squares = columns // LANES * LANES
+        with when(in_squares > 0):
+            for first in loop(self.rows, LANES):
+                numbers = (where(first + i < count, first + i, count - 1) for i in range(LANES))
+                lines = [table + row(number) * columns for number in numbers]
+                for column in loop(in_squares, LANES):
+                    block = self.memory + (offset + column * BLOCK + first)
+                    for k, vector in enumerate(transposed([line.load(column) for line in lines])):
+                        block.store(k * BLOCK, vector)
+        for left in loop(columns - in_squares):
+            block = self.memory + (offset + (in_squares + left) * BLOCK)
             for i in loop(count):
-                block[i] = table[row(i) * columns + column]
-            for i in loop(BLOCK - count):
+                block[i] = table[row(i) * columns + in_squares + left]
+            for i in loop(self.rows - count):
                 block[count + i] = block[count - 1]
 
     def _offsets(self) -> Iterator[tuple[Value, Value]]:
@@ -62,16 +86,11 @@ class Workspace:
         for number in loop(self.plan.depth + 1):
             layer = self.layer(number)
             for i in loop(layer.fan_in):
-                start = layer.matrix + input_offset(layer, i)
+                start = layer.matrix + i * layer.per_input
                 for j in loop(layer.fan_out):
-                    yield layer.flat + i * layer.fan_out + j, start + j * PANEL
+                    yield layer.flat + i * layer.fan_out + j, start + j * layer.per_output
             for j in loop(layer.fan_out):
                 yield layer.flat + layer.fan_in * layer.fan_out + j, layer.bias + j
-
-
-def input_offset(layer: Layer, unit: Value) -> Value:
-    """Where, in its matrix, an input's weight to the first output lies."""
-    return unit // PANEL * (padded(layer.fan_out) * PANEL) + unit % PANEL
 
 
 def blocks(rows: Value, size: Operand = BLOCK) -> Iterator[tuple[Value, Value]]:

@@ -1,5 +1,6 @@
 """The Markov chains of one stack, as `nets.dynamics` describes them. Nothing waits for the host."""
 
+from collections.abc import Callable
 from functools import partial
 
 import torch
@@ -16,6 +17,7 @@ from bdl_assets.nets.dynamics import (
     isokinetic_kick,
 )
 from bdl_assets.nets.engine import Loss
+from bdl_assets.nets.stacked.device import run_and_record
 from bdl_assets.nets.stacked.stack import Stack
 from bdl_assets.nets.stacked.training import output_errors, summed_loss
 
@@ -33,6 +35,8 @@ class ChainStack:
         self._moving = dynamics.moving(network)
         self._scale = self._tensor(dynamics.scale[part, : self._moving])
         self._dimension = x.new_tensor(self._moving, dtype=torch.float64)
+        self._particle: list[Tensor] = []
+        self._replay: Callable[[], None] | None = None
 
     def run(self, start: Array, start_velocity: Array, trajectories: Trajectories) -> list[Tensor]:
         """The fields of the `Path`."""
@@ -50,30 +54,55 @@ class ChainStack:
                 loss = summed_loss(self._loss, outputs, self._y)
                 precision = precision / (self._dynamics.noise_rate + loss)
             fresh = (1 - persistence.square()).sqrt() * normal[:, number, :moving]
-            end, velocity, errors = self._follow(
+            end, velocity, error, step_error = self._follow(
                 weights, persistence * velocity + fresh, precision, step_size[:, number], steps
             )
-            accepted = (errors.sum(dim=0) < tolerance[:, number])[:, None]
+            accepted = (error < tolerance[:, number])[:, None]
             weights, velocity = end.where(accepted, weights), velocity.where(accepted, 0)
             if self._dynamics.marginalised:
                 weights = self._with_last_layer(weights, precision, normal[:, number, moving:])
-            records.append((weights, precision, errors.sum(dim=0), errors.square().mean(dim=0)))
+            records.append((weights, precision, error, step_error))
         visited, *scalars = (torch.stack(each, dim=1) for each in zip(*records, strict=True))
         return [visited, torch.cat([velocity, resting], dim=1), *scalars]
 
     def _follow(
         self, weights: Tensor, velocity: Tensor, precision: Tensor, step_size: Tensor, steps: int
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        """The end of a trajectory, and its energy errors, [step, chain]."""
-        weights, scale, errors = weights.clone(), self._scale, []
-        energy, gradient = self._energy(weights, precision)
+    ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """The end of a trajectory, its energy error, and the mean square of its steps' errors."""
+        start = weights, velocity, precision, step_size, *self._energy(weights, precision)
+        if not self._particle:
+            self._particle = [each.clone() for each in start] + [
+                *precision.new_zeros(2, len(weights))
+            ]
+        for kept, value in zip(self._particle, start, strict=False):
+            kept.copy_(value)
+        weights, velocity, *_, error, squares = self._particle
+        error.zero_()
+        squares.zero_()
         for _ in range(steps):
-            velocity, first = self._kick(velocity, scale * gradient, step_size / 2)
-            weights[:, : self._moving] += step_size[:, None].float() * scale * velocity
-            before, (energy, gradient) = energy, self._energy(weights, precision)
-            velocity, second = self._kick(velocity, scale * gradient, step_size / 2)
-            errors.append(energy - before + first + second)
-        return weights, velocity, torch.stack(errors)
+            if self._replay:
+                self._replay()
+            elif (
+                self._dynamics.marginalised
+            ):  # torch does not promise that its solvers can be captured
+                self._leapfrog()
+            else:
+                self._replay = run_and_record(self._leapfrog, weights.device)
+        return weights, velocity, error.clone(), squares / steps
+
+    def _leapfrog(self) -> None:
+        """A graph replays this, so it changes the particle's tensors in place."""
+        weights, velocity, precision, step_size, energy, gradient, error, squares = self._particle
+        halfway, first = self._kick(velocity, self._scale * gradient, step_size / 2)
+        weights[:, : self._moving] += step_size[:, None].float() * self._scale * halfway
+        new_energy, new_gradient = self._energy(weights, precision)
+        new_velocity, second = self._kick(halfway, self._scale * new_gradient, step_size / 2)
+        step_error = new_energy - energy + first + second
+        error += step_error
+        squares += step_error.square()
+        velocity.copy_(new_velocity)
+        energy.copy_(new_energy)
+        gradient.copy_(new_gradient)
 
     def _kick(self, velocity: Tensor, gradient: Tensor, time: Tensor) -> tuple[Tensor, Tensor]:
         dot = partial(torch.sum, dim=1, dtype=torch.float64)

@@ -14,10 +14,12 @@ _lock = threading.Lock()  # precision is global, and a process may capture one g
 
 
 @contextmanager
-def in_float32(device: torch.device) -> Iterator[None]:
-    """No TF32, bfloat16 or autocast, whatever the caller has chosen for its own work."""
+def on_device(device: torch.device) -> Iterator[None]:
+    """Selects the card, and float32: no TF32, bfloat16 or autocast, whatever the caller chose."""
     matmul = torch.backends.cuda.matmul if device.type == "cuda" else torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
     with _lock, torch.autocast(device.type, enabled=False), ExitStack() as undo:
+        if device.type == "cuda":  # streams, graphs and free memory are those of the current card
+            undo.enter_context(torch.cuda.device(device))
         if matmul.fp32_precision not in ("none", "ieee"):
             chosen, matmul.fp32_precision = matmul.fp32_precision, "none"
             # An unset precision reads as the inherited one, and must be left unset afterwards.

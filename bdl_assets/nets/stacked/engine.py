@@ -1,5 +1,6 @@
 """The `Engine` interface over stacks of networks."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -17,12 +18,15 @@ from bdl_assets.nets.checks import (
     checked_weights,
     shaped,
 )
+from bdl_assets.nets.descent import descend_in_a_loop
 from bdl_assets.nets.dynamics import Dynamics, Path, Trajectories
 from bdl_assets.nets.engine import Examples, Loss, Recipe
-from bdl_assets.nets.randomness import order_bits
+from bdl_assets.nets.loops import Loop, Step
+from bdl_assets.nets.randomness import key_halves, order_bits
 from bdl_assets.nets.stacked import training
 from bdl_assets.nets.stacked.chains import ChainStack
-from bdl_assets.nets.stacked.device import in_float32, in_stacks
+from bdl_assets.nets.stacked.device import in_stacks, on_device
+from bdl_assets.nets.stacked.loop import DeviceLoop
 from bdl_assets.nets.stacked.schedule import STEPS_PER_REFILL
 from bdl_assets.nets.stacked.stack import Stack
 from bdl_assets.nets.stacked.training import output_errors, summed_loss
@@ -39,8 +43,8 @@ class TorchEngine:
     device: str = "cpu"
 
     def __post_init__(self) -> None:
-        if self.device not in ("cpu", "cuda"):
-            raise InputError(f"The torch engine runs on cpu or cuda, not {self.device!r}.")
+        if not re.fullmatch(r"cpu|cuda(:\d+)?", self.device):
+            raise InputError(f"The torch engine runs on cpu, cuda or cuda:N, not {self.device!r}.")
 
     @property
     def name(self) -> str:
@@ -54,7 +58,7 @@ class TorchEngine:
         keys = shaped("keys", keys, np.uint64, len(weights))
         rows = x.shape[1]
         check_recipe(recipe, rows)
-        halves = np.stack([keys, keys >> 32], axis=1).astype(np.uint32).view(np.int32)
+        halves = key_halves(keys).view(np.int32)
         trained = np.empty_like(weights)
 
         def work(part: slice) -> None:
@@ -71,6 +75,11 @@ class TorchEngine:
         floats = 5 * network.parameters + 5 * batch * _units(network) + tables + data
         self._in_stacks(work, len(weights), floats)
         return trained
+
+    descend = descend_in_a_loop
+
+    def loop(self, network: Network, loss: Loss, step: Step) -> Loop:
+        return DeviceLoop(network, loss, step, self._ready_device())
 
     def gradient(
         self, network: Network, weights: Array, examples: Examples, loss: Loss = "squared"
@@ -172,10 +181,13 @@ class TorchEngine:
         return torch.tensor(array, device=self.device)
 
     def _in_stacks(self, work: Callable[[slice], None], networks: int, floats_each: int) -> None:
+        with on_device(device := self._ready_device()):
+            in_stacks(work, networks, 4 * floats_each, device)
+
+    def _ready_device(self) -> torch.device:
         device = torch.device(self.device)
         once(device, lambda: warm_up(device))
-        with in_float32(device):
-            in_stacks(work, networks, 4 * floats_each, device)
+        return device
 
 
 def _units(network: Network) -> int:

@@ -7,7 +7,7 @@ import torch
 from bdl_assets.nets.architecture import Activation, Network
 from bdl_assets.nets.engine import Loss, Recipe
 from bdl_assets.nets.stacked import training
-from bdl_assets.nets.stacked.device import in_float32
+from bdl_assets.nets.stacked.device import on_device
 from bdl_assets.nets.stacked.stack import Stack
 
 _NETWORKS, _ROWS, _WIDTH, _DEPTH = 2, 8, 4, 2
@@ -15,7 +15,7 @@ _NETWORKS, _ROWS, _WIDTH, _DEPTH = 2, 8, 4, 2
 
 def warm_up(device: torch.device) -> None:
     """Uses every activation and loss on tiny networks. It draws none of torch's random numbers."""
-    with in_float32(device):
+    with on_device(device):
         x = torch.zeros(_NETWORKS, _ROWS, 1, device=device)
         keys = torch.zeros(_NETWORKS, 2, dtype=torch.int32, device=device)
         masks = x.new_ones(_NETWORKS, 1, _DEPTH, _WIDTH)

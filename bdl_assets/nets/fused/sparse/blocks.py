@@ -15,6 +15,7 @@ from bdl_assets.nets.fused.values import (
     constant,
     splat,
 )
+from bdl_assets.nets.fused.workspace import Workspace
 
 GROUPS = BLOCK // GROUP
 PITCH = BLOCK + GROUP  # rows of a vector of units; the extra rows avoid cache-set conflicts
@@ -33,16 +34,19 @@ def block_size(units: int) -> int:
 class Block:
     """A unit is active in a group of rows unless it is zero in all of them."""
 
-    def __init__(self, values: Pointer, units: Value) -> None:
-        self.values, self._units = values, padded(units, LANES)
-        self.active_groups = (values + self._units * PITCH).to(WORD)  # per unit, a bit per group
+    def __init__(self, work: Workspace, offset: Value, units: Value) -> None:
+        self.values, self._units = work.memory + offset, padded(units, LANES)
+        self.groups = padded(work.count, GROUP) // GROUP  # that hold rows
+        self.active_groups = (self.values + self._units * PITCH).to(
+            WORD
+        )  # per unit, a bit per group
         self._counts = self.active_groups + self._units
         self._lists = self._counts + GROUPS
 
     def find_active(self, skip_idle: Value) -> None:
         for unit in loop(self._units, LANES):
             self.active_groups.store(unit, 0)
-        for group in loop(GROUPS):
+        for group in loop(self.groups):
             units, offsets = self._lists_of(group)
             count, bit = Variable(0), (constant(1) << group).to(WORD)
             for unit in loop(self._units, LANES):

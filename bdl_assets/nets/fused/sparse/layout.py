@@ -55,7 +55,8 @@ class SparseLayout(Buffer):
             to_gradient=stride,
             to_mean=2 * stride,
             to_square=3 * stride,
-            panel=self._allocate(PANEL_VECTORS * LANES * padded(max(sizes), BLOCK)),
+            floats=None,
+            scratch=self._allocate(PANEL_VECTORS * LANES * padded(max(sizes), BLOCK)),
             features=self._allocate_units(network.inputs),
             results=self._allocate_units(network.outputs),
             errors=self._allocate_units(network.outputs),
@@ -64,7 +65,7 @@ class SparseLayout(Buffer):
             row_factors=self._allocate(BLOCK),
             unit_factors=self._allocate(depth * width + LINE),
         )
-        self._tabulate(network, plan, [(matrix, 0) for matrix in matrices], units, errors)
+        self._tabulate(network, plan, [(matrix, 0, 0, 0) for matrix in matrices], units, errors)
 
 
 class SparseWorkspace(Workspace):

@@ -7,7 +7,7 @@ from bdl_assets.nets.fused.control import Variable, in_register, loop, prefetch,
 from bdl_assets.nets.fused.lanes import transposed
 from bdl_assets.nets.fused.layout import Layer
 from bdl_assets.nets.fused.maths import fma, zeros
-from bdl_assets.nets.fused.sparse.blocks import GROUPS, PITCH, Block
+from bdl_assets.nets.fused.sparse.blocks import PITCH, Block
 from bdl_assets.nets.fused.sparse.layout import panel_offset, panels
 from bdl_assets.nets.fused.target import GROUP, LANES, LINE, PANEL_VECTORS, TILE
 from bdl_assets.nets.fused.values import Pointer, Value, splat
@@ -25,7 +25,7 @@ def product(
 ) -> Iterator[tuple[Value, Value]]:
     """(offset, vector) of a block's values times a panel of weights, [unit][size]."""
     fetched = Variable(0)
-    for outputs, group in _tiles(size):
+    for outputs, group in _tiles(size, active.groups):
         start = group * (GROUP * LANES)
         initial = [zeros() if bias is None else bias.load(j) for j in outputs]
         tile = [[Variable(vector) for vector in initial] for _ in range(GROUP)]
@@ -43,11 +43,11 @@ def product(
                 yield start + (j * PITCH + row * LANES), total.value
 
 
-def _tiles(size: int) -> Iterator[tuple[range, Value]]:
+def _tiles(size: int, groups: Value) -> Iterator[tuple[range, Value]]:
     """Even parts of a panel that fit the registers, each with every group of rows."""
     each = LANES * math.ceil(size / LANES / math.ceil(size / LANES / TILE))
     for first in range(0, size, each):
-        for group in loop(GROUPS):
+        for group in loop(groups):
             yield range(first, min(first + each, size), LANES), group
 
 

@@ -1,6 +1,7 @@
 """The `bdl` command. Each command imports what it needs when it runs, so that --help is instant."""
 
-from gc import set_threshold
+import atexit
+from gc import freeze, set_threshold
 from typing import Any
 
 import click
@@ -33,6 +34,7 @@ class _Commands(click.Group):
             context.exit(2 if isinstance(error, _WRONG_PATH) else 1)
 
 
+_YOUNG_OBJECTS = 1_000_000
 _WRONG_PATH = (FileExistsError, FileNotFoundError, NotADirectoryError, PermissionError)
 
 
@@ -67,4 +69,5 @@ def main(warehouse: str | None) -> None:
     your own, start with `bdl fit`.
     """
     # Importing makes millions of lasting objects, which the collector would scan again and again.
-    set_threshold(100_000)
+    set_threshold(_YOUNG_OBJECTS)
+    atexit.register(freeze)  # and once more at the end, for a second

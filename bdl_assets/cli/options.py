@@ -1,6 +1,7 @@
 """What several commands share."""
 
 import signal
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -60,11 +61,13 @@ def interruptible() -> Iterator[None]:
 
 @contextmanager
 def resumable() -> Iterator[None]:
-    from dagster import DagsterExecutionInterruptedError
-
     try:
         with interruptible():
             yield
-    except (KeyboardInterrupt, DagsterExecutionInterruptedError):
+    except BaseException as error:
+        # A run that has nothing to do never imports Dagster.
+        ours = getattr(sys.modules.get("dagster"), "DagsterExecutionInterruptedError", ())
+        if not isinstance(error, (KeyboardInterrupt, ours)):
+            raise
         click.echo("Stopped. Finished batches are kept; run again to resume.", err=True)
         raise SystemExit(130) from None

@@ -20,7 +20,7 @@ def digest(content: bytes) -> str:
 
 def content_id(*parts: object) -> str:
     """A hash of JSON values and dataclasses, the same on every machine."""
-    return digest(json.dumps(parts, sort_keys=True, default=changed_fields).encode())
+    return digest(_JSON.encode(parts).encode())
 
 
 def random_key(*parts: object) -> int:
@@ -74,3 +74,6 @@ def changed_fields(instance: Any) -> dict[str, object]:
         for field in dataclasses.fields(instance)
         if field.compare and getattr(instance, field.name) != field.default
     }
+
+
+_JSON = json.JSONEncoder(sort_keys=True, default=changed_fields)

@@ -73,7 +73,11 @@ def stage_asset(
             )
         registered, layout = warehouse.open(study)
         with recording_failure(layout, study.name):
-            result = stage.run(StageContext(registered, layout, compute.runner, terminal.advance))
+            result = stage.run(
+                StageContext(
+                    registered, layout, compute.runner, terminal.advance, terminal.drawings
+                )
+            )
         yield dg.MaterializeResult(
             metadata=metadata_of({**result.metadata, "content_id": result.results_id}),
             data_version=dg.DataVersion(result.results_id),

@@ -5,12 +5,10 @@ from pathlib import Path
 from typing import Any
 
 import dagster as dg
-import pandas as pd
-from pandas.api.types import is_numeric_dtype
 
 from bdl_assets.core.identity import content_id
 from bdl_assets.pipeline.checks import DESCRIPTIONS, Check
-from bdl_assets.pipeline.partitions import Partition, size_key
+from bdl_assets.pipeline.partitions import Partition, ScoreTable, size_key
 from bdl_assets.pipeline.stage import Link, Markdown
 from bdl_assets.study.definition import Study
 
@@ -98,13 +96,13 @@ def _metadata_value(value: Any) -> Any:
             return dg.MetadataValue.url(url)
         case Path():
             return dg.MetadataValue.path(value)
-        case pd.DataFrame():
-            rows = value.astype(object).where(value.notna(), None).to_dict("records")
-            columns = [
-                dg.TableColumn(name, "float" if is_numeric_dtype(value[name]) else "string")
-                for name in value
+        case ScoreTable(labels, metrics, rows):
+            columns = [dg.TableColumn(name, "string") for name in labels]
+            columns += [dg.TableColumn(name, "float") for name in metrics]
+            records = [
+                dg.TableRecord(dict(zip(labels + metrics, row, strict=True))) for row in rows
             ]
-            return dg.MetadataValue.table(list(map(dg.TableRecord, rows)), dg.TableSchema(columns))
+            return dg.MetadataValue.table(records, dg.TableSchema(columns))
     return value
 
 

@@ -5,8 +5,9 @@ from pathlib import Path
 from bdl_assets.core.errors import InputError
 from bdl_assets.core.formatting import slug
 from bdl_assets.core.identity import content_id
+from bdl_assets.defs.materialise import materialise_study
+from bdl_assets.defs.outcome import StudyRun
 from bdl_assets.defs.resources import Compute
-from bdl_assets.defs.run import StudyRun, materialise_study
 from bdl_assets.store.failures import recording_failure
 from bdl_assets.store.files import write_atomically
 from bdl_assets.store.layout import Layout

@@ -9,9 +9,9 @@ from typing import Any
 import dagster as dg
 from pydantic import Field
 
+from bdl_assets.defs.materialise import materialise_study
 from bdl_assets.defs.pool import POOL
 from bdl_assets.defs.resources import Compute, Warehouse
-from bdl_assets.defs.run import materialise_study
 from bdl_assets.defs.status import WHOLE_STUDY
 from bdl_assets.library import as_last_run, warehouse_study
 from bdl_assets.pipeline.growth import at_next_look, is_due

@@ -6,12 +6,13 @@ pass through the daemon, and so waits for its turn here.
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import dagster as dg
 
 from bdl_assets.defs.instance import fail_abandoned_runs
 from bdl_assets.pipeline.batches import Advance, ignore_progress
+from bdl_assets.pipeline.drawing import Drawings
 
 POOL = "gpu"
 
@@ -27,6 +28,7 @@ class Terminal:
     advance: Advance = ignore_progress
     # Is told when the run waits for the pool. None if the daemon has given it a place already.
     on_wait: Callable[[str], None] | None = None
+    drawings: Drawings = field(default_factory=Drawings)
 
     def take_turn(self, context: dg.AssetExecutionContext) -> None:
         if self.on_wait:

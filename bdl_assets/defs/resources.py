@@ -8,13 +8,12 @@ import dagster as dg
 from pydantic import Field
 
 from bdl_assets.defs.instance import claim
-from bdl_assets.nets.choice import check_choice
 from bdl_assets.store.activity import at_work
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.manifest import manifest_path
 from bdl_assets.store.registration import as_stored, register
 from bdl_assets.study.definition import Study
-from bdl_assets.work.cluster import Cluster
+from bdl_assets.work.cluster import runner_for
 from bdl_assets.work.runner import Runner
 
 
@@ -53,7 +52,4 @@ class Compute(dg.ConfigurableResource):
     )
 
     def runner(self) -> Runner:
-        if self.scheduler:
-            return Cluster(self.engine, self.device, address=self.scheduler)
-        check_choice(self.engine, self.device)
-        return Runner(self.engine, self.device)
+        return runner_for(self.engine, self.device, self.scheduler)

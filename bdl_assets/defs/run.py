@@ -1,54 +1,16 @@
-"""Materialising a whole study in this process, with a ranged run for each partitioned asset."""
+"""`run_study`, which does what `bdl run` does. Dagster is loaded only if there is work."""
 
-import json
 import os
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Iterable
 from pathlib import Path
 
-import dagster as dg
-import duckdb
-from rich.console import Console
-from rich.progress import Progress, TimeElapsedColumn
-from sqlalchemy.exc import OperationalError
-
-from bdl_assets.core.errors import RunError
-from bdl_assets.core.formatting import listed
-from bdl_assets.defs.assets import study_assets
-from bdl_assets.defs.events import group_name
-from bdl_assets.defs.grid import DATASETS
-from bdl_assets.defs.instance import open_instance, owner_tags
-from bdl_assets.defs.pool import Terminal
-from bdl_assets.defs.resources import Compute, Warehouse
-from bdl_assets.defs.status import WHOLE_STUDY, mark_correct, pending_ranges
+from bdl_assets.defs.outcome import StudyRun, remembered
 from bdl_assets.experiments.image.kind import with_image
 from bdl_assets.library import find_study, stored_name
-from bdl_assets.pipeline.plan import Plan, make_plan
-from bdl_assets.pipeline.results import open_results
-from bdl_assets.reporting.caveats import own_code_errors
-from bdl_assets.store.activity import at_work, taking_turns
 from bdl_assets.store.failures import recording_failure
 from bdl_assets.store.layout import Layout
-from bdl_assets.store.registration import as_stored, register
-from bdl_assets.store.shards import DamagedError
-from bdl_assets.store.verify import verify_shards
-from bdl_assets.study.definition import Selection, Study
 from bdl_assets.study.selection import select_datasets
-
-_QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
-
-
-@dataclass(frozen=True)
-class StudyRun:
-    study: str
-    fits: int
-    trained: int  # the fits that were not yet stored
-    findings: list[str]
-    report: Path
-    answer: str = ""  # what the findings come to, in a few lines
-    errors: Sequence[str] = ()  # why your own code left some fits untrained
+from bdl_assets.work.cluster import runner_for
 
 
 def run_study(
@@ -73,124 +35,13 @@ def run_study(
         definition = find_study(study, layout)
     if image is not None:
         definition = with_image(definition, Path(image))
-    compute = Compute(engine=engine, device=device, scheduler=scheduler)
     selected = select_datasets(definition, [datasets] if isinstance(datasets, str) else datasets)
     with recording_failure(layout, definition.name):
+        runner_for(engine, device, scheduler)
+        if selected is None and (run := remembered(definition, layout, race=False)):
+            return run
+        from bdl_assets.defs.materialise import materialise_study
+        from bdl_assets.defs.resources import Compute
+
+        compute = Compute(engine=engine, device=device, scheduler=scheduler)
         return materialise_study(definition, layout, compute, progress, datasets=selected)
-
-
-def materialise_study(
-    study: Study,
-    layout: Layout,
-    compute: Compute,
-    progress: bool = False,
-    *,
-    datasets: Selection = None,
-    holds_pool: bool = False,
-) -> StudyRun:
-    """`holds_pool` says that the caller is a run which has its place in the pool already."""
-    console = Console(stderr=True, quiet=not progress, highlight=False, markup=False)
-    runner = compute.runner()
-    _ = runner.workers  # a cluster that cannot be reached is reported before anything is stored
-    threads = 1 if compute.scheduler else runner.threads
-    if not layout.exists:  # wrong input must not leave a warehouse behind
-        make_plan(study, layout, threads, datasets)
-    for stage in study.kind.stages(study):
-        stage.preflight(study, layout)
-
-    def waiting() -> None:
-        console.print(f"Waiting for another run of {study.name} to end.")
-
-    def attempt() -> StudyRun:
-        plan = make_plan(as_stored(layout, study), layout, threads, datasets)
-        current = register(layout, study)
-        _run_assets(current, layout, compute, plan, datasets, holds_pool, console)
-        with open_results(current, layout) as results:
-            answer, findings = (
-                study.kind.answer(results.reader),
-                study.kind.findings(results.reader),
-            )
-            errors = own_code_errors(results.reader)
-            labels = results.query("SELECT dataset FROM errors WHERE study = $study")["dataset"]
-        failed = sum(datasets is None or label in datasets for label in labels)
-        return StudyRun(
-            study=study.name,
-            fits=plan.fits,
-            trained=plan.to_train - failed,
-            findings=list(map(str, findings)),
-            report=layout.report(study.name),
-            answer=answer.as_text(),
-            errors=errors,
-        )
-
-    # A run in the pool must not wait for the turn, whose holder may be waiting for the pool.
-    turn = nullcontext() if holds_pool else taking_turns(layout, study.name, waiting)
-    with _storage_failures(layout), turn, at_work(layout):
-        try:
-            return attempt()
-        except DamagedError:
-            for path, fault in verify_shards(layout).faults.items():
-                console.print(f"{path} is {fault}, and will be computed again.", soft_wrap=True)
-            return attempt()
-
-
-@contextmanager
-def _storage_failures(layout: Layout) -> Iterator[None]:
-    """Gives one error for a full disk, which files, DuckDB and SQLite each report differently."""
-    try:
-        yield
-    except (PermissionError, NotADirectoryError):
-        raise  # a wrong path
-    except (OSError, duckdb.OperationalError, duckdb.FatalException, OperationalError) as error:
-        cause = str(getattr(error, "orig", None) or error).splitlines()[0]
-        raise RunError(
-            f"Storing results in {layout.root} failed ({cause}). Is the disk full, or closed to"
-            " you? Finished batches are kept; run again to resume."
-        ) from error
-
-
-def _run_assets(
-    study: Study,
-    layout: Layout,
-    compute: Compute,
-    plan: Plan,
-    datasets: Selection,
-    holds_pool: bool,
-    console: Console,
-) -> None:
-    if plan.fits:
-        console.print(f"{study.name}: {plan.to_train:,} of {plan.fits:,} fits to train")
-    bar = Progress(*Progress.get_default_columns(), TimeElapsedColumn(), console=console)
-    # The last part of the bar stands for publishing and drawing.
-    task = bar.add_task("starting", total=plan.seconds * 1.03 + 1)
-    terminal = Terminal(partial(bar.advance, task), None if holds_pool else console.print)
-    assets = study_assets(study, terminal)
-    resources = {"warehouse": Warehouse(folder=str(layout.root)), "compute": compute}
-    tags = owner_tags() | {WHOLE_STUDY: study.name}
-    if datasets is not None:
-        tags[DATASETS] = json.dumps(sorted(datasets))
-
-    def materialise(stage: str, label: str, keys: list[dg.AssetKey], span: dict[str, str]) -> None:
-        bar.update(task, description=label)
-        if not console.is_terminal:  # where the bar is drawn only at the end
-            console.print(label)
-        job = dg.define_asset_job(f"{group_name(study)}__{stage}", keys)
-        definitions = dg.Definitions(assets=assets, jobs=[job], resources=resources)
-        definitions.resolve_job_def(job.name).execute_in_process(
-            run_config=_QUIET, instance=instance, tags=tags | span
-        )
-
-    with open_instance(layout) as instance, bar:
-        for pending in pending_ranges(study, layout, instance, datasets):
-            span = {
-                "dagster/asset_partition_range_start": pending.first,
-                "dagster/asset_partition_range_end": pending.last,
-            }
-            stage = "__".join(pending.asset.path[1:])
-            materialise(stage, pending.asset.to_user_string(), [pending.asset], span)
-        names = [stage.name for stage in study.kind.stages(study)]
-        whole = [asset.key for asset in assets if asset.partitions_def is None]
-        materialise("results", listed([*names, "figures", "report"]), whole, {})
-        if datasets is None:
-            mark_correct(study, layout, instance)
-        bar.update(task, description="done", total=1, completed=1)

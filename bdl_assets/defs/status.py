@@ -3,7 +3,7 @@
 Dagster calls a partition materialised for ever, though the study may have been edited since.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -150,6 +150,17 @@ def _latest_training(study: Study, instance: dg.DagsterInstance) -> int | None:
 def mark_correct(study: Study, layout: Layout, instance: dg.DagsterInstance) -> None:
     """Spares the next check its work, until the study, the store or Dagster's record changes."""
     _remember(instance, _STATUS, study, _state(study, layout, instance))
+
+
+def is_shown_in_full(
+    study: Study, layout: Layout, instance: dg.DagsterInstance, stages: Collection[Sequence[str]]
+) -> bool:
+    """Whether nothing has changed since `mark_correct`, and no asset has been wiped."""
+    keys = [*_trained_assets(study), *(asset_key(study, *path) for path in stages)]
+    keys += [asset_key(study, "datasets")] * bool(study.data)
+    latest = instance.get_latest_materialization_events(keys)
+    shown = all(latest.get(key) for key in keys)
+    return shown and _remembered(instance, _STATUS, study) == _state(study, layout, instance)
 
 
 def busy_studies(instance: dg.DagsterInstance) -> set[str]:

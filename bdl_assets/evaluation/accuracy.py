@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from bdl_assets.core.arrays import Array
-from bdl_assets.evaluation.ensemble import Ensemble
+from bdl_assets.evaluation.ensemble import Ensemble, Moments
 
 
 def l1(ensemble: Ensemble) -> Array:
@@ -23,12 +23,13 @@ def signal_l1(ensemble: Ensemble) -> Array:
 
 def bd(ensemble: Ensemble) -> Array:
     """Eq 5 with the residual y − ŷ, which makes it 0 for a perfect model."""
-    return moment_distance(ensemble.true_noise, ensemble.residual)
+    return moment_distance(ensemble.noise_moments, ensemble.residual_moments)
 
 
 def bd_literal(ensemble: Ensemble) -> Array:
     """Eq 5 with the paper's residual ŷ − y."""
-    return moment_distance(ensemble.true_noise, -ensemble.residual)
+    mean, variance = ensemble.residual_moments
+    return moment_distance(ensemble.noise_moments, Moments(-mean, variance))
 
 
 def bd_shape(ensemble: Ensemble) -> Array:
@@ -36,8 +37,8 @@ def bd_shape(ensemble: Ensemble) -> Array:
 
 
 def member_mse(ensemble: Ensemble) -> Array:
-    """The first term of Eq 7."""
-    return ensemble.member_error.mean(axis=-1)
+    """The first term of Eq 7. A draw's squared error is, on average, the mean's plus the spread."""
+    return (np.square(ensemble.residual) + ensemble.spread).mean(axis=-1)
 
 
 def ambiguity(ensemble: Ensemble) -> Array:
@@ -45,10 +46,9 @@ def ambiguity(ensemble: Ensemble) -> Array:
     return ensemble.spread.mean(axis=-1)
 
 
-def moment_distance(first: Array, second: Array) -> Array:
+def moment_distance(first: Moments, second: Moments) -> Array:
     """Eq 5: the Bhattacharyya distance between Gaussians with the moments of two samples."""
-    a, b = first.var(axis=-1), second.var(axis=-1)
-    shift = first.mean(axis=-1) - second.mean(axis=-1)
+    a, b, shift = first.variance, second.variance, first.mean - second.mean
     # The logarithm of (a/b + b/a + 2)/4, written so that it keeps its digits when a is near b.
     return np.log1p(np.square(a - b) / (4 * a * b)) / 4 + np.square(shift) / (a + b) / 4
 
@@ -64,9 +64,15 @@ def density_distance(first: Array, second: Array) -> Array:
     pooled = np.sort(np.concatenate([first, second], axis=-1))
     # Edges at even ranks keep matching values in one bin if the samples differ only by rounding.
     edges = pooled[:, 2 * (np.arange(1, bins) * n // bins)]
+    a, b = (np.diff(_below(each, edges), prepend=0, append=n) for each in (first, second))
+    return np.log(n / np.maximum(np.sqrt(a * b).sum(axis=-1), 1))
 
-    def counts(samples: Array) -> Array:
-        below = [row.searchsorted(cuts) for row, cuts in zip(samples, edges, strict=True)]
-        return np.diff(below, prepend=0, append=n)
 
-    return np.log(n / np.maximum(np.sqrt(counts(first) * counts(second)).sum(axis=-1), 1))
+def _below(ascending: Array, edges: Array) -> Array:
+    """`searchsorted` for all fits at once, by bisection."""
+    fits, n = ascending.shape
+    starts, counts = n * np.arange(fits)[:, None], np.zeros(edges.shape, np.int64)
+    for power in reversed(range(n.bit_length())):
+        more = np.minimum(counts + 2**power, n)
+        counts = np.where(ascending.take(starts + more - 1) < edges, more, counts)
+    return counts

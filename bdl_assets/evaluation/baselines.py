@@ -1,8 +1,8 @@
 """Predictors that need no network, and their scores."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -18,49 +18,47 @@ from bdl_assets.evaluation.mixture import nearby_pairs
 
 @dataclass(frozen=True)
 class GaussianPrediction:
-    """A joint Gaussian over a split's points, of covariance `factor factorᵀ` plus the noise."""
+    """For each dataset, a joint Gaussian over a split's points: `factor factorᵀ` plus the noise."""
 
     points: Split
-    mean: Array  # [point]
-    factor: Array  # [point, rank]
-    noise: float  # a variance
+    mean: Array  # [dataset, point]
+    factor: Array  # [dataset, point, rank]
+    noise: Array  # a variance, [dataset, 1]
 
     @classmethod
-    def certain(cls, points: Split, mean: Array, noise: float) -> Self:
-        return cls(points, mean, np.zeros((len(mean), 0)), noise)
+    def certain(cls, points: Split, mean: Array, noise: Array) -> Self:
+        shape = points.y.shape
+        return cls(points, np.broadcast_to(mean, shape), np.zeros((*shape, 0)), noise)
 
-    @property
+    @cached_property
     def spread(self) -> Array:
-        return np.square(self.factor).sum(axis=1)
+        return np.square(self.factor).sum(axis=-1)
 
     def marginal_nll(self, size: int) -> Array:
         return _nll(self.points.y - self.mean, self.spread + self.noise)
 
     def joint_nll(self, size: int) -> Array:
         """That of a pair's first point, and of its second given the first."""
-        first, second = nearby_pairs(self.points.x)
+        dataset = np.arange(len(self.mean))[:, None]
+        first, second = ((dataset, each) for each in nearby_pairs(self.points.x))
         errors, variance = self.points.y - self.mean, self.spread + self.noise
-        covariance = (self.factor[first] * self.factor[second]).sum(axis=1)
+        covariance = (self.factor[first] * self.factor[second]).sum(axis=-1)
         slope = covariance / variance[first]
         given = _nll(errors[second] - slope * errors[first], variance[second] - slope * covariance)
         return (_nll(errors[first], variance[first]) + given) / 2
 
-    def scores(self) -> dict[str, float]:
-        y, signal, mean, spread = (
-            each[None] for each in (self.points.y, self.points.signal, self.mean, self.spread)
-        )
-        noise = np.full_like(spread, self.noise)
-        ensemble = Ensemble(y, signal, mean, spread, np.square(y - mean) + spread, noise, self)
-        scores = accuracy_scores(ensemble, self.points.has_signal)
-        uncertain = uncertainty_scores(Calibrated(ensemble, spread, noise))
+    def scores(self) -> dict[str, Array]:
+        points, noise = self.points, np.broadcast_to(self.noise, self.mean.shape)
+        ensemble = Ensemble(points.y, points.signal, self.mean, self.spread, noise, self)
+        uncertain = uncertainty_scores(Calibrated(ensemble, self.spread, noise))
         if not self.factor.size:  # with no posterior, it has nothing to say of spreads
             uncertain = {k: v for k, v in uncertain.items() if METRICS[k].better is Better.LOWER}
-        return {name: values[0] for name, values in (scores | uncertain).items()}
+        return accuracy_scores(ensemble, points.has_signal) | uncertain
 
 
 def _nll(errors: Array, variance: Array) -> Array:
     terms = np.log(2 * math.pi * variance) + np.square(errors) / variance
-    return terms[None].sum(axis=1) / (2 * len(terms))  # one point has no pair, and gives NaN
+    return terms.sum(axis=1) / (2 * terms.shape[1])  # one point has no pair, and gives NaN
 
 
 def oracle(train: Split, points: Split, order: int, noise: float) -> GaussianPrediction:
@@ -68,34 +66,37 @@ def oracle(train: Split, points: Split, order: int, noise: float) -> GaussianPre
 
     The true coefficients have length 1, so each gets the prior variance 1 / order.
     """
-    basis, new_basis = (legendre_basis(each.x[:, 0], order) for each in (train, points))
-    precision = basis.T @ basis / noise + order * np.eye(order + 1)
-    root = np.linalg.inv(np.linalg.cholesky(precision)).T  # of the covariance
-    mean = root @ (root.T @ (basis.T @ train.y)) / noise
-    return GaussianPrediction(points, new_basis @ mean, new_basis @ root, noise)
+    basis, new_basis = (legendre_basis(each.x[..., 0], order) for each in (train, points))
+    precision = basis.mT @ basis / noise + order * np.eye(order + 1)
+    root = np.linalg.inv(np.linalg.cholesky(precision)).mT  # of the covariance
+    mean = new_basis @ root @ (root.mT @ (basis.mT @ train.y[..., None])) / noise
+    return GaussianPrediction(points, mean[..., 0], new_basis @ root, np.full((1, 1), noise))
 
 
 @np.errstate(all="ignore")  # a table's target may be constant in its training rows
 def baseline_scores(
-    dataset: Dataset, *, centred: bool, polynomial: tuple[int, float] | None
-) -> Iterator[tuple[str, str, str, float]]:
-    """(predictor, split, metric, value).
+    datasets: Dataset, *, centred: bool, polynomial: tuple[int, float] | None
+) -> dict[tuple[str, str, str], Array]:
+    """By predictor, split and metric, a value for each of the stacked datasets.
 
     `polynomial` is the order and the noise's variance, if the noise is Gaussian.
     """
-    train = dataset["train"]
-    for split, points in scored_splits(dataset).items():
-        constant = np.full_like(points.y, train.y.mean())
-        predictions = {"constant": GaussianPrediction.certain(points, constant, train.y.var())}
+    train, scores = datasets["train"], dict[tuple[str, str, str], Array]()
+    moments = train.y.mean(axis=1, keepdims=True), train.y.var(axis=1, keepdims=True)
+    for split, points in scored_splits(datasets).items():
+        predictions = {"constant": GaussianPrediction.certain(points, *moments)}
         if points.has_signal:
             noise = points.y - points.signal
-            shifts = {"signal": 0.0} | ({} if centred else {"shifted_signal": noise.mean()})
+            shifts = {"signal": np.zeros(1)}
+            if not centred:
+                shifts["shifted_signal"] = noise.mean(axis=1, keepdims=True)
             for name, shift in shifts.items():
-                mean, variance = points.signal + shift, np.square(noise - shift).mean()
-                predictions[name] = GaussianPrediction.certain(points, mean, variance)
+                variance = np.square(noise - shift).mean(axis=1, keepdims=True)
+                predictions[name] = GaussianPrediction.certain(
+                    points, points.signal + shift, variance
+                )
         if polynomial:
             predictions["oracle"] = oracle(train, points, *polynomial)
         for predictor, prediction in predictions.items():
-            for metric, value in prediction.scores().items():
-                if points.has_signal or not np.isnan(value):
-                    yield predictor, split, metric, value
+            scores |= {(predictor, split, name): v for name, v in prediction.scores().items()}
+    return scores

@@ -12,6 +12,7 @@ import numpy as np
 from bdl_assets.core.arrays import Array
 
 _LEAST_NOISE = 1e-30
+_DRAWS_AT_ONCE = 5  # which stay in the cache
 _NEGLIGIBLE = -60.0  # in logarithms; the exponential of much less is slow, and adds nothing
 
 
@@ -24,14 +25,14 @@ class Density(Protocol):
 
 
 def nearby_pairs(x: Array) -> Array:
-    """Indices [2, pair] of neighbours among the points [point, input]. An odd one is left out."""
-    if x.shape[1] == 1:
-        order = np.argsort(x[:, 0])
+    """Indices [2, fit, pair] of neighbours among [fit, point, input]. An odd one is left out."""
+    if x.shape[2] == 1:
+        order = np.argsort(x[..., 0])
     else:
         from scipy.spatial import KDTree  # slow to import
 
-        order = KDTree(x, leafsize=2).indices  # in which each leaf's points stand together
-    return order[: len(order) // 2 * 2].reshape(-1, 2).T
+        order = np.stack([KDTree(each, leafsize=2).indices for each in x])  # leaf after leaf
+    return np.stack([order[:, 0:-1:2], order[:, 1::2]])
 
 
 @dataclass(frozen=True)
@@ -45,38 +46,55 @@ class Mixtures:
     sizes: Sequence[int]
 
     def marginal_nll(self, size: int) -> Array:
-        return self._marginal[size]
+        return self._nlls[0][size]
 
     def joint_nll(self, size: int) -> Array:
-        return self._joint[size] / 2
+        return self._nlls[1][size] / 2
 
     @cached_property
-    def _log_densities(self) -> Array:
-        noise = np.maximum(self.noise, _LEAST_NOISE).astype(np.float32)
-        values = np.square((self.y[:, None] - self.draws).astype(np.float32))
-        values *= -0.5 / noise
-        values -= np.log(2 * math.pi * noise) / 2
-        return values
-
-    @cached_property
-    def _marginal(self) -> dict[int, Array]:
-        return self._nll_by_size(self._log_densities)
-
-    @cached_property
-    def _joint(self) -> dict[int, Array]:
-        """One draw must explain both points of a pair (Osband et al. 2022)."""
-        by_fit = zip(self._log_densities, map(nearby_pairs, self.x), strict=True)
-        pairs = [each.take(first, 1) + each.take(second, 1) for each, (first, second) in by_fit]
-        return self._nll_by_size(np.stack(pairs))
-
-    def _nll_by_size(self, log_densities: Array) -> dict[int, Array]:
-        top, total = log_densities[:, 0], np.zeros_like(log_densities[:, 0])
-        found = {}
+    def _nlls(self) -> list[dict[int, Array]]:
+        """Of single points, and of pairs, which one draw must explain both (Osband et al. 2022)."""
+        fits, _, points = self.draws.shape
+        variance = np.maximum(self.noise, _LEAST_NOISE).astype(np.float32)
+        factor, offset = (
+            np.broadcast_to(each, self.draws.shape)
+            for each in (-0.5 / variance, np.log(2 * math.pi * variance) / 2)
+        )
+        pairs = nearby_pairs(self.x) + points * np.arange(fits)[:, None]
+        single, joint = _LogSums(), _LogSums()
         for start, size in pairwise([0, *self.sizes]):
-            added = log_densities[:, start:size]
-            earlier, top = top, np.maximum(top, added.max(axis=1))
-            total *= np.exp(np.maximum(earlier - top, _NEGLIGIBLE))
-            total += np.exp(np.maximum(added - top[:, None], _NEGLIGIBLE)).sum(axis=1)
-            summed = (top + np.log(total)).sum(axis=-1, dtype=float)
-            found[size] = math.log(size) - summed / top.shape[-1]  # one point has no pair: NaN
-        return found
+            for first in range(start, size, _DRAWS_AT_ONCE):
+                draws = slice(first, min(first + _DRAWS_AT_ONCE, size))
+                logs = np.empty((draws.stop - first, fits, points), np.float32)
+                by_fit = logs.swapaxes(0, 1)
+                np.subtract(self.y[:, None], self.draws[:, draws], out=by_fit, casting="same_kind")
+                np.square(logs, out=logs)
+                by_fit *= factor[:, draws]
+                by_fit -= offset[:, draws]
+                flat = logs.reshape(len(logs), -1)
+                joint.add(flat.take(pairs[0], axis=1) + flat.take(pairs[1], axis=1))
+                single.add(logs)
+            single.record(size)
+            joint.record(size)
+        return [single.nll_by_size, joint.nll_by_size]
+
+
+class _LogSums:
+    """Sums of exponentials over the draws, each kept relative to its largest term."""
+
+    def __init__(self) -> None:
+        self._top, self._total = np.full(1, -np.inf, np.float32), np.zeros(1, np.float32)
+        self.nll_by_size: dict[int, Array] = {}
+
+    def add(self, logs: Array) -> None:
+        """It overwrites the logs, [draw, fit, point]."""
+        top = np.maximum(self._top, logs.max(axis=0))
+        total = self._total * np.exp(np.maximum(self._top - top, _NEGLIGIBLE))
+        logs -= top
+        np.exp(np.maximum(logs, _NEGLIGIBLE, out=logs), out=logs)
+        self._top, self._total = top, total + logs.sum(axis=0)
+
+    def record(self, size: int) -> None:
+        summed = (self._top + np.log(self._total)).sum(axis=-1, dtype=float)
+        # One point has no pair, and gives NaN.
+        self.nll_by_size[size] = math.log(size) - summed / self._top.shape[-1]

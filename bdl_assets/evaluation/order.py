@@ -17,7 +17,7 @@ _PROJECTION = legendre_basis(NODES, _DEGREE).T * _WEIGHTS / 2  # [degree, node]
 
 def coefficients(values: Array) -> Array:
     """By Gauss–Legendre quadrature: [fit, node] -> [fit, degree]."""
-    return (values[:, None] * _PROJECTION).sum(axis=-1)
+    return np.vecdot(values[:, None], _PROJECTION)  # unlike a matrix product, alike in any batch
 
 
 def recovered_order(at_nodes: Ensemble) -> Array:

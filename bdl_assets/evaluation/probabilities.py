@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy  # which loads `optimize` only when it is used
 from scipy.special import log_softmax
 
 from bdl_assets.core.arrays import Array
@@ -44,7 +44,7 @@ class TemperatureScaling:
             return value / masses.sum(), slopes / masses.sum()
 
         start, bounds = np.r_[1, np.zeros(classes)], [(0.01, 100), *[(None, None)] * classes]
-        found = minimize(loss, start, jac=True, bounds=bounds).x
+        found = scipy.optimize.minimize(loss, start, jac=True, bounds=bounds).x
         return cls(float(found[0]), found[1:])
 
     def __call__(self, logits: Array) -> Array:

@@ -40,7 +40,9 @@ def crps(predictive: Calibrated) -> Array:
 
 def coverage(z: Array, levels: Array) -> Array:
     """The share inside each central interval: [fit, point], [level] -> [fit, level]."""
-    return (np.abs(z)[:, None] <= ndtri((1 + levels) / 2)[:, None]).mean(axis=-1)
+    size = np.abs(z)
+    inside = [np.count_nonzero(size <= end, axis=-1) for end in ndtri((1 + levels) / 2)]
+    return np.stack(inside, axis=-1) / z.shape[-1]
 
 
 def coverage_90(predictive: Calibrated) -> Array:

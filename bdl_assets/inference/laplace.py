@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from scipy.optimize import minimize_scalar
+import scipy  # which loads `optimize` only when it is used
 
 from bdl_assets.core.arrays import Array
 from bdl_assets.core.identity import generator
@@ -104,7 +104,9 @@ def _linear_regression(design: Array, y: Array) -> tuple[Array, Array, float, fl
         return (in_span + out_of_span + rows * math.log(2 * math.pi)) / 2
 
     coarse = min(_LOG_NOISES, key=negative_log_evidence)  # there may be two minima
-    best = minimize_scalar(negative_log_evidence, bounds=(coarse - 0.5, coarse + 0.5))
+    best = scipy.optimize.minimize_scalar(
+        negative_log_evidence, bounds=(coarse - 0.5, coarse + 0.5)
+    )
     noise = math.exp(best.x)
     root = np.sqrt(1 + eigenvalues / noise)
     shrink = axes / np.sqrt(noise * root * (1 + root))[:, None]

@@ -60,7 +60,11 @@ def choose_engine(engine: str = "auto", device: str = "auto") -> Engine:
         from bdl_assets.nets.stacked import TorchEngine
 
         return TorchEngine(device if is_gpu(device) else "cpu")
-    from bdl_assets.nets.fused import FusedEngine
+    return cpu_engine()
+
+
+def cpu_engine() -> Engine:
+    from bdl_assets.nets.fused import FusedEngine  # Numba is slow to import
 
     return FusedEngine()
 

@@ -19,15 +19,22 @@ def initial_weights(network: Network, keys: Array, scheme: Initialisation = "he"
     one-input network would start at the origin.
     """
     weights = np.empty((len(keys), network.parameters), np.float32)
-    for row, key in zip(weights, keys, strict=True):
-        rng = generator("weights", int(key))
-        for matrix, bias in network.unflatten(row):
-            fan_in, fan_out = matrix.shape
-            bound = 1 / math.sqrt(fan_in)
+    layers = network.unflatten(weights)
+    # Every network draws its own numbers, and then all are scaled together.
+    biases = [np.empty(bias.shape) for _, bias in layers]
+    for i, key in enumerate(keys.tolist()):
+        rng = generator("weights", key)
+        for (matrix, _), uniform in zip(layers, biases, strict=True):
             if scheme == "torch":
-                matrix[:] = rng.uniform(-bound, bound, matrix.shape)
+                bound = 1 / math.sqrt(matrix.shape[1])
+                matrix[i] = rng.uniform(-bound, bound, matrix.shape[1:])
             else:
-                rng.standard_normal(dtype=np.float32, out=matrix)
-                matrix *= math.sqrt(2 / (fan_in if scheme == "he" else fan_in + fan_out))
-            bias[:] = rng.uniform(-bound, bound, fan_out)
+                rng.standard_normal(dtype=np.float32, out=matrix[i])
+            rng.random(out=uniform[i])
+    for (matrix, bias), uniform in zip(layers, biases, strict=True):
+        _, fan_in, fan_out = matrix.shape
+        if scheme != "torch":
+            matrix *= math.sqrt(2 / (fan_in if scheme == "he" else fan_in + fan_out))
+        bound = 1 / math.sqrt(fan_in)
+        bias[:] = 2 * bound * uniform - bound
     return weights

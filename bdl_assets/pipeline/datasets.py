@@ -1,7 +1,6 @@
 """Drawing and storing a study's datasets."""
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import lru_cache
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from bdl_assets.store.datasets import read_dataset, write_dataset
 from bdl_assets.store.layout import Layout
 from bdl_assets.study.definition import Study
 
-_SMALL_BYTES = 100_000
+_KEPT_BYTES = 2**28
 
 Points = Callable[[Replicate], Dataset]
 """Gives a replicate's points: those that are stored, or fresh ones."""
@@ -20,17 +19,28 @@ Points = Callable[[Replicate], Dataset]
 
 def dataset_of(layout: Layout, replicate: Replicate) -> Dataset:
     """The stored points, which are drawn first if need be."""
-    if not (path := layout.dataset(replicate.dataset_id)).exists():
+    if not layout.dataset(replicate.dataset_id).exists():
         write_dataset(layout, replicate.dataset_id, replicate.draw())
-    if (stat := path.stat()).st_size > _SMALL_BYTES:
-        return read_dataset(layout, replicate.dataset_id)
-    return _cached_dataset(layout, replicate.dataset_id, stat.st_mtime_ns)
+    return read_dataset(layout, replicate.dataset_id)
 
 
-@lru_cache(maxsize=1024)
-def _cached_dataset(layout: Layout, dataset_id: str, written: int) -> Dataset:
-    """Cached because every architecture needs the same points, and one process sends them all."""
-    return read_dataset(layout, dataset_id)
+def kept_points(layout: Layout) -> Points:
+    """`dataset_of`, keeping the first that it reads. Every architecture needs the same points."""
+    kept: dict[str, Dataset] = {}
+    room = _KEPT_BYTES
+
+    def points(replicate: Replicate) -> Dataset:
+        nonlocal room
+        if (dataset := kept.get(replicate.dataset_id)) is None:
+            dataset = dataset_of(layout, replicate)
+            room -= sum(
+                array.nbytes for split in dataset.values() for array in vars(split).values()
+            )
+            if room >= 0:
+                kept[replicate.dataset_id] = dataset
+        return dataset
+
+    return points
 
 
 def replicates_by_label(study: Study) -> dict[str, list[Replicate]]:

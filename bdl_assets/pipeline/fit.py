@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
-from functools import partial, singledispatch
+from functools import singledispatch
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from bdl_assets.pipeline.batches import (
     stacking_key,
     trains_faster_on_gpu,
 )
-from bdl_assets.pipeline.datasets import Points, dataset_of
+from bdl_assets.pipeline.datasets import Points, kept_points
 from bdl_assets.pipeline.effort import training_seconds
 from bdl_assets.pipeline.partitions import Partition, networks_partition
 from bdl_assets.store.activity import training_lock
@@ -75,6 +75,7 @@ def fit_architectures(
     # takes the locks in this one order, no two can wait for each other.
     lacking.sort(key=lambda each: (-(each.width**2) * each.depth, each))
     locks = {each: training_lock(layout, method, each.key) for each in lacking}
+    points = kept_points(layout)
     trained: Counter[Architecture] = Counter()
     due: dict[Architecture, int] = {}
 
@@ -89,7 +90,7 @@ def fit_architectures(
                 seconds = training_seconds(study, group[0])
                 on_gpu = trains_faster_on_gpu(study, group, runner)
                 for batch in cut_into_batches(study, group, seconds, runner, on_gpu=on_gpu):
-                    task = fit_task(study, batch, partial(dataset_of, layout))
+                    task = fit_task(study, batch, points)
                     yield batch, OnGpu(task) if on_gpu else task
 
     try:

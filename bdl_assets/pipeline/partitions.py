@@ -3,11 +3,12 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
+from bdl_assets.core.arrays import Array
 from bdl_assets.core.identity import content_id
 from bdl_assets.data.spec import Replicate
 from bdl_assets.nets.architecture import Architecture
@@ -31,6 +32,13 @@ class Partition:
     content_id: str  # of what is stored
     metadata: dict[str, Any]
     complete: bool = True  # it is not, if only some of the study's datasets were asked for
+
+
+@dataclass(frozen=True)
+class ScoreTable:
+    labels: list[str]  # the columns of text, which those of the metrics follow
+    metrics: list[str]
+    rows: list[list[Any]]
 
 
 def size_key(size: int) -> str:
@@ -73,17 +81,16 @@ def ensemble_partitions(
     study: Study, method: str, architecture: Architecture, sizes: Sequence[int], layout: Layout
 ) -> Iterator[Partition]:
     planned = study.cells(method, architecture)
-    labels = pd.DataFrame(
-        [(cell.fit_id, cell.replicate.spec.label, cell.variant.name) for cell in planned],
-        columns=["fit_id", "dataset", "variant"],
-    )
-    scores = labels.merge(read_test_scores(layout, method, architecture.key, _MAIN_METRICS))
-    for size in sizes:
-        at_size = scores[scores["ensemble_size"] == size]
-        scored = set(at_size["fit_id"])
-        cells = [cell for cell in planned if cell.fit_id in scored]
+    fit_ids, place = [cell.fit_id for cell in planned], (method, architecture.key)
+    scored, scores = read_test_scores(layout, *place, fit_ids, sizes, _MAIN_METRICS)
+    labels = [(cell.replicate.spec.label, cell.variant.name) for cell in planned]
+    cases = {case: number for number, case in enumerate(sorted(set(labels)))}
+    case_of = np.array([cases[label] for label in labels])
+    for i, size in enumerate(sizes):
+        cells = list(compress(planned, scored[:, i]))
         model = f"G({architecture.width}, {architecture.depth}, {size})"
-        metadata = {"model": model, "fits": len(cells)} | _main_scores(at_size)
+        means = _means(scores[:, i], case_of, len(cases))
+        metadata = {"model": model, "fits": len(cells)} | _main_scores(list(cases), means)
         key, version = (architecture.key, size_key(size)), ensemble_id(networks_id(cells), size)
         yield _partition(key, version, metadata, len(cells), len(planned))
 
@@ -96,21 +103,39 @@ def _partition(
     return Partition(key, version, metadata, complete=stored == planned)
 
 
-def _main_scores(scores: pd.DataFrame) -> dict[str, Any]:
-    """Mean test scores over replicates: as a table, and as numbers that Dagster can plot."""
-    table = scores.pivot_table("value", ["dataset", "variant"], "metric")
-    if table.empty:  # every fit diverged
+@np.errstate(invalid="ignore")
+def _means(values: Array, group: Array, groups: int) -> Array:
+    """[row, column] -> [group, column], leaving out NaN."""
+    sums, counts = np.zeros((2, groups, values.shape[1]))
+    np.add.at(sums, group, np.nan_to_num(values))
+    np.add.at(counts, group, ~np.isnan(values))
+    return sums / counts
+
+
+def _main_scores(cases: list[tuple[str, str]], means: Array) -> dict[str, Any]:
+    """Mean test scores by dataset and variant: as a table, and as numbers that Dagster can plot."""
+    rows, columns = (np.isfinite(means).sum(axis=axis) > 0 for axis in (1, 0))
+    if not rows.any():  # every fit diverged
         return {}
-    table = table[[metric for metric in _MAIN_METRICS if metric in table]]
-    plotted = {f"test_{metric}": mean for metric, mean in table.mean().items()}
-    by_dataset = table.iloc[:, 0].dropna().groupby("dataset").mean()
+    cases, means = list(compress(cases, rows)), means[rows][:, columns]
+    metrics = list(compress(_MAIN_METRICS, columns))
+    plotted = {
+        f"test_{name}": np.nanmean(each) for name, each in zip(metrics, means.T, strict=True)
+    }
+    datasets, dataset_of = np.unique([dataset for dataset, _ in cases], return_inverse=True)
+    by_dataset = dict(zip(datasets, _means(means, dataset_of, len(datasets))[:, 0], strict=True))
+    by_dataset = {name: mean for name, mean in by_dataset.items() if not np.isnan(mean)}
     if 1 < len(by_dataset) <= _MAX_PLOTTED_DATASETS:
-        plotted |= {f"test_{table.columns[0]} on {name}": mean for name, mean in by_dataset.items()}
-    shown = table.head(_MAX_TABLE_ROWS).map(_rounded).reset_index()
+        plotted |= {f"test_{metrics[0]} on {name}": mean for name, mean in by_dataset.items()}
+    shown = [
+        [*case, *(None if np.isnan(mean) else _rounded(mean) for mean in row)]
+        for case, row in zip(cases[:_MAX_TABLE_ROWS], means, strict=False)
+    ]
     title = "test scores by dataset"
-    if len(shown) < len(table):
-        title += f" (the first {len(shown)} of {len(table):,})"
-    return {title: shown} | {name: _rounded(value) for name, value in plotted.items()}
+    if len(shown) < len(cases):
+        title += f" (the first {len(shown)} of {len(cases):,})"
+    table = ScoreTable(["dataset", "variant"], metrics, shown)
+    return {title: table} | {name: _rounded(value) for name, value in plotted.items()}
 
 
 def _rounded(value: float) -> float:

@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from functools import partial, singledispatch
+from functools import lru_cache, singledispatch
 
 import numpy as np
 
+from bdl_assets.core.arrays import Array
 from bdl_assets.data.synthetic import SyntheticSpec
 from bdl_assets.evaluation.order import NODES
 from bdl_assets.inference.method import Fit
@@ -17,7 +18,7 @@ from bdl_assets.pipeline.batches import (
     ignore_progress,
     stacking_key,
 )
-from bdl_assets.pipeline.datasets import Points, dataset_of
+from bdl_assets.pipeline.datasets import Points, kept_points
 from bdl_assets.pipeline.effort import scoring_seconds
 from bdl_assets.pipeline.fit import keys_of
 from bdl_assets.pipeline.partitions import Partition, ensemble_partitions
@@ -74,6 +75,7 @@ def score_ensembles(
         for architecture in wanted
         if unscored(study, method, architecture, wanted[architecture], layout, datasets)
     ]
+    points = kept_points(layout)
     scored: Counter[Architecture] = Counter()
     due: dict[Architecture, int] = {}
 
@@ -89,7 +91,7 @@ def score_ensembles(
                 seconds = scoring_seconds(study, cells[0], sizes)
                 for batch in cut_into_batches(study, cells, seconds, runner):
                     diverged = [stored[cell.fit_id].status == "diverged" for cell in batch]
-                    fit, points = fit_from_store(study, batch, stored), partial(dataset_of, layout)
+                    fit = fit_from_store(study, batch, stored)
                     yield (batch, sizes, diverged), score_task(study, batch, fit, sizes, points)
 
     for (batch, sizes, diverged), scores in runner.map(score_batch, tasks()) if lacking else ():
@@ -115,19 +117,20 @@ def score_ensembles(
 @singledispatch
 def score_task(study: Study, cells: list[Cell], fit: Fit, sizes: Sizes, points: Points) -> object:
     """A task for `score_batch`. A study that registers a `fit_task` registers this too."""
-    # Replicates share their polynomial unless each draws its own, so each is evaluated once.
     signals = [
-        (spec, cell.replicate.number if spec.fresh_signal else 0)
+        _at_nodes(spec, study.seed, cell.replicate.number if spec.fresh_signal else 0)
         for cell in cells
         if isinstance(spec := cell.replicate.spec, SyntheticSpec) and spec.order is not None
     ]
-    truth = {
-        (spec, number): spec.truth(study.seed, number).function(NODES[:, None])
-        for spec, number in set(signals)
-    }
-    polynomials = np.stack([truth[signal] for signal in signals]) if signals else None
+    polynomials = np.array(signals) if signals else None
     datasets = [points(cell.replicate) for cell in cells]
     return ScoreTask(cells[0].variant.method, fit, datasets, sizes, polynomials)
+
+
+@lru_cache(maxsize=32_768)
+def _at_nodes(spec: SyntheticSpec, seed: int, replicate: int) -> Array:
+    """Every architecture needs it, and replicates share it unless each draws its own."""
+    return spec.truth(seed, replicate).function(NODES[:, None])
 
 
 def any_scored(study: Study, layout: Layout) -> bool:

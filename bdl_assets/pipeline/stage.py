@@ -9,6 +9,7 @@ from typing import Any, Generic, TypeVar
 
 from bdl_assets.pipeline.batches import Advance, ignore_progress
 from bdl_assets.pipeline.checks import Check
+from bdl_assets.pipeline.drawing import Drawings
 from bdl_assets.pipeline.results import Results, open_results
 from bdl_assets.store.layout import Layout
 from bdl_assets.study.definition import Study
@@ -38,6 +39,7 @@ class StageContext(Generic[StudyType]):
     layout: Layout
     make_runner: Callable[[], Runner] = Runner
     advance: Advance = ignore_progress
+    drawings: Drawings = field(default_factory=Drawings)
 
     @cached_property
     def runner(self) -> Runner:

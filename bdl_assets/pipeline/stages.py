@@ -8,8 +8,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 from bdl_assets.pipeline.checks import check_scores, score_checks_of
 from bdl_assets.pipeline.results import Results
 from bdl_assets.pipeline.stage import Link, Markdown, Stage, StageContext, StageResult
@@ -98,49 +96,24 @@ def _with_answer(
 
 def _answer(results: Results) -> dict[str, str | Markdown]:
     """The headline stands apart, since Dagster shows Markdown only after a click."""
-    kind, reader = results.study.kind, results.reader
-    answer = kind.answer(reader)
+    answer, findings = results.summary
     return {
         "headline": answer.headline,
-        "answer": Markdown(answer.as_markdown(kind.findings(reader))),
+        "answer": Markdown(answer.as_markdown(findings)),
     }
 
 
 def _figure(spec: FigureSpec, context: StageContext[Study]) -> StageResult:
-    with context.results(derived=False) as results:
-        png, preview = draw_figure(results, spec)
-        image = f"data:image/png;base64,{b64encode(preview.read_bytes()).decode()}"
-        return StageResult(
-            results.results_id,
-            {
-                "preview": Markdown(f"![{spec.title}]({image})"),
-                "path": png,
-                "lineage": f"bdl lineage {context.study.name} {spec.name}",
-            },
-        )
-
-
-def draw_figure(results: Results, spec: FigureSpec) -> tuple[Path, Path]:
-    """The figure's PNG and its small preview. They are drawn only if the results are new."""
-    folder, name = results.layout.figures(results.study.name), spec.name
-    png, pdf, preview = (folder / f"{name}.{suffix}" for suffix in ("png", "pdf", "preview.png"))
-    derived = results.derived(name, spec.version, "figures", "figure_fits")
-    if not (derived.is_stored() and all(path.exists() for path in (png, pdf, preview))):
-        from bdl_assets.reporting.render import render  # matplotlib is slow to import
-
-        rendered = render(results.connection, results.study.name, spec)
-        files = {png: rendered.png, pdf: rendered.pdf, preview: rendered.preview} | {
-            folder / f"{name}.{query}.csv": text for query, text in rendered.csv.items()
-        }
-        for outdated in set(folder.glob(f"{name}.*")) - set(files):
-            outdated.unlink(missing_ok=True)
-        for path, content in files.items():
-            write_atomically(path, content)
-        row = {"figure": name, "path": results.layout.relative(png), "queries": rendered.queries}
-        derived.write(
-            pd.DataFrame([row]), pd.DataFrame({"figure": name, "fit_id": rendered.fit_ids})
-        )
-    return png, preview
+    files = context.drawings.figure(context.study, context.layout, spec)
+    image = f"data:image/png;base64,{b64encode(files.preview.read_bytes()).decode()}"
+    return StageResult(
+        files.results_id,
+        {
+            "preview": Markdown(f"![{spec.title}]({image})"),
+            "path": files.png,
+            "lineage": f"bdl lineage {context.study.name} {spec.name}",
+        },
+    )
 
 
 def _report(kinds: Kinds, context: StageContext[Study]) -> StageResult:
@@ -149,7 +122,7 @@ def _report(kinds: Kinds, context: StageContext[Study]) -> StageResult:
     study, layout = context.study, context.layout
     with context.results() as results:
         figures, folder = study.kind.figures(study), layout.figures(study.name)
-        page = study_page(results.reader, study.kind, figures, folder)
+        page = study_page(results.reader, study.kind, figures, folder, results.summary)
         write_atomically(layout.report(study.name), page.encode())
         clear_failure(layout, study.name)
         write_index(layout, kinds)

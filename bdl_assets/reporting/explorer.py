@@ -1,5 +1,6 @@
 """The landscape as packed arrays, [dataset, model, size, depth, width], for `explorer.js`."""
 
+import math
 import zlib
 from base64 import b64encode
 from functools import partial
@@ -18,6 +19,7 @@ BUDGET = 3_000_000  # characters of packed values; no metric is added once they 
 _FIRST = ["l1", "bd", "l2", "signal_l1", "nll", "crps", "coverage_90", "coefficient_error"]
 _SPLITS = ["test", "validation", "ood"]
 _MIN_EXPONENT, _EXPONENTS = -18, 36
+_CELLS_AT_ONCE = 200_000  # × metrics, in one query
 _TO_BUILD = 3  # the highest rank
 _DIRECTIONS = {
     Better.LOWER: "Lower is better.",
@@ -64,30 +66,37 @@ def _read(ranks_sql: str, report: Report) -> Values:
     axes = {"sizes": study["ensemble_sizes"], "depths": study["depths"], "widths": study["widths"]}
     shape = (len(datasets) * len(models), *map(len, axes.values()))
 
-    def placed(table: str, columns: str, where: str, **values: str) -> pd.DataFrame:
+    def placed(table: str, columns: str, where: str, **values: object) -> pd.DataFrame:
         sql = _PLACED.format(table=table, columns=columns, where=where)
         return report.frame(sql, **axes, **values)
 
-    def layers(rows: pd.DataFrame, *columns: str) -> dict[str, str]:
-        at = tuple(rows[["panel", "size", "depth", "width"]].to_numpy(np.int64).T)
+    def layers(rows: Any, *columns: str) -> dict[str, str]:
+        at = tuple(np.asarray(rows[axis], np.int64) for axis in ("panel", "size", "depth", "width"))
         packed = {}
-        for column in (column for column in columns if rows[column].notna().any()):
+        for column in columns:
             values = np.full(shape, np.nan)
-            values[at] = rows[column].to_numpy(float, na_value=np.nan)
-            packed[column] = pack(values)
+            values[at] = np.asarray(rows[column], float)
+            if not np.isnan(values).all():
+                packed[column] = pack(values)
         return packed
 
     scores: list[dict[str, Any]] = []
-    spent = 0
-    for metric in metrics:
+    spent, at_once = 0, max(1, _CELLS_AT_ONCE // math.prod(shape))
+    for i, metric in enumerate(metrics):
         if spent >= BUDGET:
             break
-        rows = placed("landscape", "split, mean, stderr", "metric = $metric", metric=metric)
-        for split in _SPLITS:
-            if len(in_split := rows[rows["split"] == split]):
-                packed = layers(in_split, "mean", "stderr")
-                scores.append({"metric": metric, "split": split, **packed})
-                spent += sum(map(len, packed.values()))
+        if i % at_once == 0:
+            where, some = "list_contains($metrics, metric)", metrics[i : i + at_once]
+            frame = placed("landscape", "metric, split, mean, stderr", where, metrics=some)
+            positions = frame.groupby(["metric", "split"]).indices
+            numbers = {
+                name: each.to_numpy() for name, each in frame.select_dtypes("number").items()
+            }
+        for split in (split for split in _SPLITS if (metric, split) in positions):
+            rows = {name: each[positions[metric, split]] for name, each in numbers.items()}
+            packed = layers(rows, "mean", "stderr")
+            scores.append({"metric": metric, "split": split, **packed})
+            spent += sum(map(len, packed.values()))
 
     counts = ("n", "n_collapsed", "n_diverged")
     fits = placed("landscape", ", ".join(counts), "metric = 'l1' AND split = 'test'")

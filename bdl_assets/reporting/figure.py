@@ -24,6 +24,14 @@ class FigureSpec:
     version: int = 1  # raise it when the drawing changes
 
 
+@dataclass(frozen=True)
+class Drawn:
+    results_id: str  # of the results that it shows
+    files: dict[str, bytes]  # by what follows the figure's name, such as "png" or "cells.csv"
+    queries: str
+    fit_ids: list[str]
+
+
 CHAINS = FigureSpec(
     name="chains",
     title="The worst chains",

@@ -14,7 +14,9 @@ import duckdb
 import jinja2
 
 from bdl_assets.core.formatting import count, in_words
+from bdl_assets.reporting.answer import Answer
 from bdl_assets.reporting.figure import FigureSpec
+from bdl_assets.reporting.finding import Paragraph
 from bdl_assets.reporting.reader import GAPS, Reader
 from bdl_assets.reporting.sections import Report
 from bdl_assets.reporting.wording import model_name, number, shortened
@@ -24,17 +26,21 @@ _MEDIA_TYPES = {".png": "image/png", ".pdf": "application/pdf", ".csv": "text/cs
 
 
 def study_page(
-    reader: Reader, kind: StudyKind[Any], figures: Sequence[FigureSpec], folder: Path
+    reader: Reader,
+    kind: StudyKind[Any],
+    figures: Sequence[FigureSpec],
+    folder: Path,
+    summary: tuple[Answer, list[Paragraph]] | None = None,
 ) -> str:
     """`figures` are those that the study should have, and `folder` holds their files."""
     study = reader.definition
-    report = Report(reader.connection, reader.study, kind.findings(reader), figures, folder)
+    answer, findings = summary or (kind.answer(reader), kind.findings(reader))
+    report = Report(reader.connection, reader.study, findings, figures, folder)
     sections = [
         (section, _fill(section.template, study=study, **values))
         for section in kind.sections
         if (values := section.read(report))
     ]
-    answer = kind.answer(reader)
     drawn = {spec.name: spec for spec in figures if spec.name in report.drawn}
     return _fill(
         "reporting/templates/study.html",

@@ -62,3 +62,7 @@ class Reader:
         """Its row of `studies`, with `datasets` and `models` counted, and each look's `alpha`."""
         [row] = self.rows(_DEFINITION)
         return row | {"alpha": alpha_per_look(len(row.get("looks") or [1]))}
+
+    @cached_property
+    def results_id(self) -> str:
+        return self.rows("SELECT results_id FROM studies WHERE study = $study")[0]["results_id"]

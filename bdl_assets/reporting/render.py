@@ -1,18 +1,21 @@
 """Turns a figure's spec into its images, its data and its lineage."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from importlib import import_module
 from io import BytesIO
 
 import duckdb
 import matplotlib.style
+import numpy as np
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from PIL import Image
 
 from bdl_assets.reporting.canvas import STYLE
-from bdl_assets.reporting.figure import FigureSpec, Source, Tables, csv_files
+from bdl_assets.reporting.figure import Drawn, FigureSpec, Source, Tables, csv_files
 from bdl_assets.reporting.fonts import with_fallback_fonts
+from bdl_assets.reporting.reader import Reader
 
 DPI = 160
 PREVIEW_PIXELS = 800
@@ -32,37 +35,65 @@ class Rendered:
         return csv_files(self.data)
 
 
+def draw(reader: Reader, spec: FigureSpec) -> Drawn:
+    rendered = render(reader.connection, reader.study, spec)
+    files = {"png": rendered.png, "pdf": rendered.pdf, "preview.png": rendered.preview}
+    files |= {f"{query}.csv": text for query, text in rendered.csv.items()}
+    return Drawn(reader.results_id, files, rendered.queries, rendered.fit_ids)
+
+
 def render(connection: duckdb.DuckDBPyConnection, study: str, spec: FigureSpec) -> Rendered:
     module = import_module(spec.module)
     source = Source(connection, study, spec.name)
     fit_ids = module.read(source)
 
-    png, pdf = images(lambda: module.draw(source.data))
-    return Rendered(png, pdf, _preview(png), source.data, source.script, fit_ids)
+    image, pdf = _images(lambda: module.draw(source.data))
+    return Rendered(_png(image), pdf, _preview(image), source.data, source.script, fit_ids)
 
 
 def images(draw: Callable[[], Figure]) -> tuple[bytes, bytes]:
     """The figure as PNG and as PDF, in our style."""
+    image, pdf = _images(draw)
+    return _png(image), pdf
 
-    def saved() -> tuple[bytes, bytes]:
-        figure = draw()
-        png = _save(figure, "png")
-        figure.set_layout_engine("none")  # the layout is the slow part, and is done
-        return png, _save(figure, "pdf", CreationDate=None)
+
+def warm_up(modules: Iterable[str]) -> None:
+    """Loads the figures' modules, the fonts, both backends, and what draws axes."""
+    for module in modules:
+        import_module(module)
+
+    def example() -> Figure:
+        figure = Figure(figsize=(2, 2), layout="constrained")
+        figure.subplots().semilogy([1, 10])
+        return figure
+
+    images(example)
+
+
+def _images(draw: Callable[[], Figure]) -> tuple[Image.Image, bytes]:
+    def saved() -> tuple[Image.Image, bytes]:
+        # `savefig` would go through the whole figure once more for each file, to lay it out.
+        figure, pdf = draw(), BytesIO()
+        figure.set_dpi(DPI)
+        canvas = FigureCanvasAgg(figure)
+        canvas.draw()
+        image = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
+        figure.set_layout_engine(None)
+        figure.savefig(pdf, format="pdf", dpi=DPI, metadata={"CreationDate": None})
+        return image, pdf.getvalue()
 
     with matplotlib.style.context(STYLE, after_reset=True):
         return with_fallback_fonts(saved)
 
 
-def _save(figure: Figure, kind: str, **metadata: None) -> bytes:
+def _png(image: Image.Image) -> bytes:
     buffer = BytesIO()
-    figure.savefig(buffer, format=kind, dpi=DPI, metadata=metadata)
+    image.save(buffer, "png", dpi=(DPI, DPI), compress_level=3)
     return buffer.getvalue()
 
 
-def _preview(png: bytes) -> bytes:
-    image = Image.open(BytesIO(png)).convert("RGB")
-    image.thumbnail((PREVIEW_PIXELS, PREVIEW_PIXELS))
-    buffer = BytesIO()
-    image.quantize(method=Image.Quantize.FASTOCTREE).save(buffer, "png")
+def _preview(image: Image.Image) -> bytes:
+    small, buffer = image.copy(), BytesIO()
+    small.thumbnail((PREVIEW_PIXELS, PREVIEW_PIXELS), Image.Resampling.HAMMING)
+    small.quantize(method=Image.Quantize.FASTOCTREE).save(buffer, "png")
     return buffer.getvalue()

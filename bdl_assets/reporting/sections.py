@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from bdl_assets.core.formatting import count
+from bdl_assets.reporting.embedding import embedded_files
 from bdl_assets.reporting.figure import FigureSpec
 from bdl_assets.reporting.finding import Paragraph
 from bdl_assets.reporting.reader import FIT_COUNTS, GAPS, Reader
@@ -93,7 +94,7 @@ def _missing(report: Report) -> Values:
 
 def _figures(report: Report) -> Values:
     folder = report.folder
-    figures = [
+    figures: list[dict[str, Any]] = [
         {
             "spec": spec,
             "queries": report.drawn[spec.name],
@@ -103,7 +104,11 @@ def _figures(report: Report) -> Values:
         for spec in report.figures
         if spec.name in report.drawn
     ]
-    return {"figures": figures} if figures else None
+    if not figures:
+        return None
+    downloads = [file for figure in figures for file in figure["files"]]
+    held = embedded_files([figure["png"] for figure in figures], downloads)
+    return {"figures": figures, "held": held, "links": not held.keys() >= set(downloads)}
 
 
 def _failures(report: Report) -> Values:

@@ -1,11 +1,14 @@
 """Loading a study's definition and points into the database."""
 
 from collections.abc import Iterator
+from itertools import groupby, islice
 from typing import Any
 
 import duckdb
+import numpy as np
 import pyarrow as pa
 
+from bdl_assets.core.arrays import Array
 from bdl_assets.data.dataset import Dataset
 from bdl_assets.data.noise import noise_std
 from bdl_assets.evaluation.baselines import baseline_scores
@@ -13,8 +16,12 @@ from bdl_assets.store.datasets import read_dataset
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.manifest import Manifest
 from bdl_assets.store.schema import insert
+from bdl_assets.store.shards import labels
+from bdl_assets.work.scaling import stack
 
-_DATASETS_AT_ONCE = 64
+_VALUES_AT_ONCE = 400_000
+
+Rows = list[dict[str, Any]]
 
 
 def data_inputs(layout: Layout, manifest: Manifest) -> object:
@@ -39,44 +46,58 @@ def load_data(connection: duckdb.DuckDBPyConnection, layout: Layout, manifest: M
         "DELETE FROM points WHERE dataset_id NOT IN (SELECT dataset_id FROM datasets)"
     )
     loaded = {row[0] for row in connection.sql("SELECT DISTINCT dataset_id FROM points").fetchall()}
-    stored = _stored(layout, manifest)
-    for start in range(0, len(stored), _DATASETS_AT_ONCE):
-        baselines: list[dict[str, Any]] = []
-        points: list[pa.Table] = []
-        for row in stored[start : start + _DATASETS_AT_ONCE]:
-            dataset = read_dataset(layout, row["dataset_id"])
-            if dataset["train"].y.dtype.kind == "f":  # classes have no mean to predict
-                baselines += _baselines(row, dataset)
-            curve = dataset["train"].x.shape[1] == 1 and dataset["train"].has_signal
-            if curve and row["dataset_id"] not in loaded:
-                points += _points(row["dataset_id"], dataset)
-        insert(connection, "baselines", name, pa.Table.from_pylist(baselines))
-        if points:
-            connection.from_arrow(pa.concat_tables(points)).insert_into("points")
+    for rows, datasets in _in_stacks(layout, _stored(layout, manifest)):
+        train = datasets["train"]
+        if train.y.dtype.kind == "f":  # classes have no mean to predict
+            insert(connection, "baselines", name, _baselines(rows, datasets))
+        new = np.flatnonzero([row["dataset_id"] not in loaded for row in rows])
+        if train.x.shape[2] == 1 and train.has_signal and len(new):
+            connection.from_arrow(_points(rows, datasets, new)).insert_into("points")
+
+
+def _in_stacks(layout: Layout, rows: Rows) -> Iterator[tuple[Rows, Dataset]]:
+    """Replicates of one dataset, with the replicate as a new first axis. A table's vary in size."""
+
+    def shapes(pair: tuple[dict[str, Any], Dataset]) -> object:
+        return pair[0]["dataset"], [points.x.shape for points in pair[1].values()]
+
+    read = ((row, read_dataset(layout, row["dataset_id"])) for row in rows)
+    for alike in (group for _, group in groupby(read, shapes)):
+        for first in alike:
+            values = sum(points.x.size for points in first[1].values())
+            some, datasets = zip(first, *islice(alike, _VALUES_AT_ONCE // values), strict=True)
+            yield list(some), {split: stack(datasets, split) for split in first[1]}
 
 
 def _stored(layout: Layout, manifest: Manifest) -> list[dict[str, Any]]:
     return [row for row in manifest.datasets if layout.dataset(row["dataset_id"]).exists()]
 
 
-def _points(dataset_id: str, dataset: Dataset) -> Iterator[pa.Table]:
-    for split, points in dataset.items():
-        labels = [pa.repeat(label, len(points.y)) for label in (dataset_id, split)]
-        columns = [*labels, points.x[:, 0], points.y, points.signal]
-        yield pa.table(columns, names=["dataset_id", "split", "x", "y", "signal"])
+def _points(rows: Rows, datasets: Dataset, chosen: Array) -> pa.Table:
+    splits, sizes = list(datasets), [points.y.shape[1] for points in datasets.values()]
+    columns = {
+        "dataset_id": labels([row["dataset_id"] for row in rows], chosen.repeat(sum(sizes))),
+        "split": labels(splits, np.tile(np.arange(len(splits)).repeat(sizes), len(chosen))),
+    }
+    for name in ("x", "y", "signal"):
+        parts = [getattr(points, name)[chosen] for points in datasets.values()]
+        columns[name] = np.concatenate(parts, axis=1).ravel()
+    return pa.table(columns)
 
 
-def _baselines(row: dict[str, Any], dataset: Dataset) -> Iterator[dict[str, Any]]:
-    polynomial = None
+def _baselines(rows: Rows, datasets: Dataset) -> pa.Table:
+    row, polynomial = rows[0], None
     if row["poly_order"] is not None and row["noise"] == "gaussian":
         polynomial = row["poly_order"], noise_std(row["snr_db"]) ** 2
-    scores = baseline_scores(dataset, centred=row.get("centred", True), polynomial=polynomial)
-    for predictor, split, metric, value in scores:
-        yield {
-            "dataset": row["dataset"],
-            "replicate": row["replicate"],
-            "predictor": predictor,
-            "split": split,
-            "metric": metric,
-            "value": value,
+    scores = baseline_scores(datasets, centred=row.get("centred", True), polynomial=polynomial)
+    values = np.stack(list(scores.values()), axis=1)
+    replicate, score = np.nonzero(~np.isnan(values) | datasets["train"].has_signal)
+    names = zip(("predictor", "split", "metric"), zip(*scores, strict=True), strict=True)
+    return pa.table(
+        {
+            "dataset": labels([row["dataset"]], np.zeros_like(score)),
+            "replicate": np.array([each["replicate"] for each in rows])[replicate],
+            **{column: labels(texts, score) for column, texts in names},
+            "value": values[replicate, score],
         }
+    )

@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Iterator
+from itertools import groupby
 from pathlib import Path
 
 import duckdb
@@ -11,6 +12,7 @@ from bdl_assets.core.identity import ANY_ID
 from bdl_assets.evaluation.metrics import METRICS, REFERENCE_METRICS
 from bdl_assets.store.derived import derived_folder, read_derived
 from bdl_assets.store.layout import Layout
+from bdl_assets.store.load_scores import load_scores
 from bdl_assets.store.manifest import Manifest
 from bdl_assets.store.schema import derived_tables, insert, sql
 
@@ -29,19 +31,25 @@ def load_derived(connection: duckdb.DuckDBPyConnection, layout: Layout, manifest
     for other in folder.glob(ANY_ID):
         if other.name != current:
             shutil.rmtree(other, ignore_errors=True)
+    connection.execute("BEGIN")  # each transaction waits for the disk
+    study = duckdb.ConstantExpression(name)
+    connection.execute(";".join(f"DELETE FROM {t} WHERE study = {study}" for t in derived_tables()))
     for table in derived_tables():
-        connection.execute(f"DELETE FROM {table} WHERE study = ?", [name])
-        for rows in _stored(folder / current, table):
-            insert(connection, table, name, rows)
-    for table in ("scores", "landscape"):
-        connection.execute(
-            f"DELETE FROM {table} WHERE study = ? AND NOT list_contains(?, metric)",
-            [name, [metric for metric in METRICS if metric not in REFERENCE_METRICS]],
-        )
+        for _, alike in groupby(_stored(folder / current, table), lambda rows: rows.schema):
+            insert(connection, table, name, pa.concat_tables(alike))
+    connection.execute("COMMIT")
+    ours = [metric for metric in METRICS if metric not in REFERENCE_METRICS]
+    for table in ("landscape", "scores"):
+        [(deleted,)] = connection.execute(
+            f"DELETE FROM {table} WHERE study = ? AND NOT list_contains(?, metric)", [name, ours]
+        ).fetchall()
+        if not deleted:
+            break  # then `scores`, which may be long, has none either
     for rows in _stored(folder / current, "scores"):
         connection.register("compared_rows", rows)
         connection.execute(sql("compared"), {"study": name})
-        connection.execute(sql("scores"))
+        lists = connection.sql("SELECT scores FROM scored ORDER BY number").to_arrow_table()
+        load_scores(connection, lists["scores"])
 
 
 def _stored(folder: Path, table: str) -> Iterator[pa.Table]:

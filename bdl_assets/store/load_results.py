@@ -13,9 +13,10 @@ from bdl_assets.inference.convergence import MAX_R_HAT, MIN_ESS_PER_CHAIN
 from bdl_assets.store.errors import stored_errors
 from bdl_assets.store.fits import FIT_SCHEMA
 from bdl_assets.store.layout import Layout
+from bdl_assets.store.load_scores import load_scores
 from bdl_assets.store.manifest import Manifest
 from bdl_assets.store.schema import sql
-from bdl_assets.store.scores import SCORE_SCHEMA
+from bdl_assets.store.scores import SCORE_LABELS, SCORE_SCHEMA
 from bdl_assets.store.shards import list_tables, read_table
 
 _CELLS_AT_ONCE = 6_000  # fits × ensemble sizes; this bounds the memory, whatever the study's size
@@ -51,11 +52,12 @@ def load_results(connection: duckdb.DuckDBPyConnection, layout: Layout, manifest
     for method, architectures, planned in _parts(manifest, cells):
         connection.register("cells", planned)
         connection.register("fit_rows", _fit_rows(layout, method, architectures))
-        connection.register("score_rows", _score_rows(layout, method, architectures, planned))
+        score_rows = _score_rows(layout, method, architectures, planned)
+        connection.register("score_rows", score_rows.drop_columns("scores"))
         connection.execute(sql("stored"), study | _CONVERGED)
         connection.execute(sql("fits"))
         connection.execute(sql("scored"), sized)
-        connection.execute(sql("scores"))
+        load_scores(connection, score_rows["scores"])
         connection.execute(sql("missing"), sized)
         contents.append(connection.sql(sql("contents")).fetchall())
     if errors := _errors(layout, manifest):
@@ -97,10 +99,10 @@ def _fit_rows(layout: Layout, method: str, architectures: list[str]) -> pa.Table
 
 def _score_rows(layout: Layout, method: str, architectures: list[str], cells: pa.Table) -> pa.Table:
     wanted = cells["fit_id"].combine_chunks()
-    tables = [SCORE_SCHEMA.empty_table()]
+    tables = []
     for key in architectures:
         for path in list_tables(layout.scores(method, key)):
-            rows = read_table(path)
+            rows = read_table(path, as_labels=SCORE_LABELS)
             tables.append(rows.filter(pc.is_in(rows["fit_id"], wanted)))
-    rows = pa.concat_tables(tables).combine_chunks()
+    rows = pa.concat_tables(tables or [SCORE_SCHEMA.empty_table()]).combine_chunks()
     return rows.append_column("number", pa.array(np.arange(rows.num_rows)))

@@ -36,3 +36,13 @@ def attach(path: Path) -> duckdb.DuckDBPyConnection:
     connection.execute(f"ATTACH {literal} AS bdl (READ_ONLY); USE bdl; DETACH memory")
     connection.execute("SET enable_progress_bar = false")
     return connection
+
+
+def attach_snapshot(layout: Layout) -> duckdb.DuckDBPyConnection:
+    """For the pipeline, whose queries must fit in little memory whatever the study's size."""
+    connection = attach(layout.snapshot)
+    connection.execute("SET memory_limit = '800MB'")
+    connection.execute(
+        "SET temp_directory = ?", [str(layout.snapshot.with_name(f"spill-{os.getpid()}"))]
+    )
+    return connection

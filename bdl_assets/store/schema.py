@@ -42,6 +42,7 @@ def table_names() -> set[str]:
     return set(_names(_declarations()))
 
 
+@cache
 def derived_tables() -> list[str]:
     """The tables that stages fill from a study's results."""
     return [
@@ -64,13 +65,13 @@ def _names(declarations: str) -> tuple[str, ...]:
 
 
 def create_tables(connection: duckdb.DuckDBPyConnection) -> None:
-    connection.execute(_declarations())
-    literal = duckdb.ConstantExpression
+    literal, statements = duckdb.ConstantExpression, ["BEGIN;", _declarations()]
     for about, table, body in _TABLE.findall(_declarations()):
-        connection.execute(f"COMMENT ON TABLE {table} IS {literal(about)}")
+        statements.append(f"COMMENT ON TABLE {table} IS {literal(about)};")
         for column, comment in _COLUMN.findall(body):
-            connection.execute(f"COMMENT ON COLUMN {table}.{column} IS {literal(comment)}")
-    connection.execute("INSERT INTO warehouse VALUES (?)", [FORMAT])
+            statements.append(f"COMMENT ON COLUMN {table}.{column} IS {literal(comment)};")
+    statements.append(f"INSERT INTO warehouse VALUES ({FORMAT}); COMMIT;")
+    connection.execute("\n".join(statements))
 
 
 def insert(connection: duckdb.DuckDBPyConnection, table: str, study: str, rows: pa.Table) -> None:

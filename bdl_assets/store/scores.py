@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from bdl_assets.core.arrays import Array
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.shards import list_tables, parquet_bytes, read_rows, read_table, write_shard
 from bdl_assets.work import scoring
@@ -21,14 +21,7 @@ SCORE_SCHEMA = pa.schema(
         "scores": pa.list_(_SCORE),
     }
 )
-_TEST_SCORES = pa.schema(
-    {
-        "fit_id": pa.string(),
-        "ensemble_size": pa.int32(),
-        "metric": pa.string(),
-        "value": pa.float64(),
-    }
-)
+SCORE_LABELS = ["scores.list.element.split", "scores.list.element.metric"]  # as Parquet names them
 
 
 def write_scores(
@@ -80,23 +73,34 @@ def read_scores(
 
 
 def read_test_scores(
-    layout: Layout, method: str, architecture: str, metrics: Sequence[str]
-) -> pd.DataFrame:
-    """Rows of fit_id, ensemble_size, metric and value. It stays quick for millions of scores."""
-    shards = map(read_table, list_tables(layout.scores(method, architecture)))
-    parts = [_TEST_SCORES.empty_table()]
-    for shard in shards:
-        rows = shard.filter(pc.field("version") >= scoring.VERSION).combine_chunks()
-        if not rows.num_rows:
-            continue
-        flat = pa.Table.from_struct_array(pc.list_flatten(rows["scores"]))
-        flat = flat.append_column("row", pc.list_parent_indices(rows["scores"]))
-        flat = flat.filter((pc.field("split") == "test") & pc.field("metric").isin(metrics))
-        keys = rows.select(["fit_id", "ensemble_size"]).take(flat["row"])
-        parts.append(
-            keys.append_column("metric", flat["metric"]).append_column("value", flat["value"])
+    layout: Layout,
+    method: str,
+    architecture: str,
+    fit_ids: Sequence[str],
+    sizes: Sequence[int],
+    metrics: Sequence[str],
+) -> tuple[Array, Array]:
+    """Which are scored, [fit, size], and the values, [fit, size, metric], which may be NaN."""
+    scored = np.zeros((len(fit_ids), len(sizes)), bool)
+    values, wanted = np.full((*scored.shape, len(metrics)), np.nan), pa.array(fit_ids, pa.string())
+
+    def positions(column: pa.Array, among: Sequence[object]) -> Array:
+        if isinstance(column, pa.DictionaryArray):
+            return positions(column.dictionary, among)[column.indices.to_numpy()]
+        return pc.index_in(column, pa.array(among, column.type)).fill_null(-1).to_numpy()
+
+    for path in list_tables(layout.scores(method, architecture)):
+        rows = read_table(path, as_labels=SCORE_LABELS).combine_chunks()
+        fit, size = positions(rows["fit_id"], wanted), positions(rows["ensemble_size"], sizes)
+        current = (fit >= 0) & (size >= 0) & (rows["version"].to_numpy() >= scoring.VERSION)
+        scored[fit[current], size[current]] = True
+        lists = rows["scores"].chunk(0)
+        row, (split, name, value) = (
+            lists.value_parent_indices().to_numpy(),
+            lists.flatten().flatten(),
         )
-    # Two runs at once may both have stored a score.
-    return (
-        pa.concat_tables(parts).to_pandas().drop_duplicates(["fit_id", "ensemble_size", "metric"])
-    )
+        metric = positions(name, metrics)
+        chosen = np.flatnonzero((metric >= 0) & (positions(split, ["test"]) == 0) & current[row])
+        found = value.to_numpy(zero_copy_only=False)[chosen]
+        values[fit[row[chosen]], size[row[chosen]], metric[chosen]] = found
+    return scored, values

@@ -1,6 +1,6 @@
 """Parquet and safetensors files. A shard is named by the hash of its bytes, its checksum."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import pyarrow as pa
@@ -29,6 +29,12 @@ def parquet_bytes(table: pa.Table, **metadata: str) -> bytes:
     return sink.getvalue().to_pybytes()
 
 
+def labels(texts: Sequence[str], positions: Array) -> pa.DictionaryArray:
+    """A long column of few texts, in which each text is held only once."""
+    encoded = pa.array(texts, pa.string()).dictionary_encode()
+    return encoded.take(positions)
+
+
 def tensor_bytes(arrays: dict[str, Array], **metadata: str) -> bytes:
     # safetensors writes an array's buffer as it lies, whatever its strides.
     ordered = {name: array.astype(array.dtype, "C", copy=False) for name, array in arrays.items()}
@@ -52,8 +58,11 @@ def list_tables(folder: Path) -> list[Path]:
     return sorted(folder.glob(f"{ANY_ID}.parquet"))
 
 
-def read_table(path: Path, columns: list[str] | None = None) -> pa.Table:
-    return pq.ParquetFile(pa.BufferReader(read_shard(path))).read(columns, use_threads=False)
+def read_table(
+    path: Path, columns: list[str] | None = None, *, as_labels: Sequence[str] = ()
+) -> pa.Table:
+    file = pq.ParquetFile(pa.BufferReader(read_shard(path)), read_dictionary=as_labels or None)
+    return file.read(columns, use_threads=False)
 
 
 def read_rows(folder: Path, columns: list[str]) -> Iterator[tuple]:

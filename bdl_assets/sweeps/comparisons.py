@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from bdl_assets.pipeline.batches import grouped
-from bdl_assets.pipeline.datasets import dataset_of
+from bdl_assets.pipeline.datasets import kept_points
 from bdl_assets.pipeline.results import Results
 from bdl_assets.pipeline.score import fit_from_store
 from bdl_assets.pipeline.stage import StageContext
@@ -40,7 +40,7 @@ def compare_methods(context: StageContext[Sweep], results: Results) -> None:
 
 def _tasks(study: Sweep, results: Results) -> Iterator[CompareTask]:
     """Each task holds the scored fits of all methods to one replicate at one architecture."""
-    layout = results.layout
+    layout, points = results.layout, kept_points(results.layout)
     sizes = {row["fit_id"]: row["sizes"] for row in results.reader.rows(_SCORED_SIZES)}
     references = {variant: study.reference_for(variant) for variant in study.variants}
     for architecture in study.architectures:
@@ -62,4 +62,4 @@ def _tasks(study: Sweep, results: Results) -> Iterator[CompareTask]:
                     sizes=sizes[cell.fit_id],
                     reference=fit_ids.get(reference) if reference else None,
                 )
-            yield CompareTask(dataset_of(layout, group[0].replicate), candidates)
+            yield CompareTask(points(group[0].replicate), candidates)

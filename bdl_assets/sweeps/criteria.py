@@ -1,15 +1,12 @@
 """What a sweep is judged by: the table [verdicts] of its file."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal, Self
-
-from pydantic import Field
+from typing import Any, Self
 
 from bdl_assets.core.errors import InputError
 from bdl_assets.evaluation.metrics import METRICS
 from bdl_assets.reporting.reader import Reader
 from bdl_assets.stats.bounds import MARGIN
-from bdl_assets.study.schema import one_or_more, section
 
 # The metrics that can be judged, in words.
 JUDGED = {
@@ -25,14 +22,7 @@ JUDGED = {
     "joint_nll": "joint NLL",
 }
 LOGARITHMIC = ("nll", "mixture_nll", "joint_nll")  # a difference of these is a log ratio already
-_SPLITS = {"test": "test", "ood": "out-of-distribution"}
-
-VERDICTS_SECTION = section(
-    "VerdictsSection",
-    metrics=(one_or_more(Literal[tuple(JUDGED)]), None),
-    splits=(one_or_more(Literal[tuple(_SPLITS)]), None),
-    margin=(Annotated[float, Field(gt=0, lt=1)], MARGIN),
-)
+JUDGED_SPLITS = {"test": "test", "ood": "out-of-distribution"}
 
 
 @dataclass(frozen=True)
@@ -40,7 +30,7 @@ class Criteria:
     """The first metric and split lead: the answer and the figures show their verdicts."""
 
     metrics: tuple[str, ...] = ("l1", "bd")
-    splits: tuple[str, ...] = tuple(_SPLITS)
+    splits: tuple[str, ...] = tuple(JUDGED_SPLITS)
     margin: float = MARGIN
 
     @classmethod
@@ -96,4 +86,4 @@ LEADING_VERDICTS = f"""(
 
 
 def measure_in_words(metric: str, split: str) -> str:
-    return f"{_SPLITS[split]} {JUDGED[metric]}"
+    return f"{JUDGED_SPLITS[split]} {JUDGED[metric]}"

@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
 
 from bdl_assets.pipeline.stage import Stage
 from bdl_assets.reporting.answer import Answer
@@ -20,19 +22,26 @@ from bdl_assets.reporting.sections import (
     Overview,
     grid_size,
 )
+from bdl_assets.stats.bounds import MARGIN
 from bdl_assets.store.schema import tables_in
 from bdl_assets.study.expansion import single_grid
 from bdl_assets.study.limits import check_study
 from bdl_assets.study.loader import StudyFile
 from bdl_assets.study.outside import own_metrics
-from bdl_assets.study.schema import OPEN_KEYS, SINGLE_GRID_KEYS, section
+from bdl_assets.study.schema import OPEN_KEYS, SINGLE_GRID_KEYS, one_or_more, section
 from bdl_assets.sweeps.choice import choice_sql
-from bdl_assets.sweeps.criteria import VERDICTS_SECTION, Criteria
+from bdl_assets.sweeps.criteria import JUDGED, JUDGED_SPLITS, Criteria
 from bdl_assets.sweeps.figures.catalogue import figures_for
 from bdl_assets.sweeps.report import answer, claims, findings, pooled, recommendations, uncertainty
 from bdl_assets.sweeps.stages import sweep_stages
 from bdl_assets.sweeps.study import Sweep
 
+VERDICTS_SECTION = section(
+    "VerdictsSection",
+    metrics=(one_or_more(Literal[tuple(JUDGED)]), None),
+    splits=(one_or_more(Literal[tuple(JUDGED_SPLITS)]), None),
+    margin=(Annotated[float, Field(gt=0, lt=1)], MARGIN),
+)
 _RANKS = f"""
 SELECT *, tied::INT + (excess = 0)::INT AS rank FROM architectures
 UNION ALL BY NAME SELECT *, 3 AS rank FROM ({choice_sql()})

@@ -7,7 +7,7 @@ import pandas as pd
 
 from bdl_assets.core.outside import OutsideError
 from bdl_assets.pipeline.batches import cut_into_batches, grouped, stacking_key
-from bdl_assets.pipeline.datasets import dataset_of
+from bdl_assets.pipeline.datasets import kept_points
 from bdl_assets.pipeline.effort import scoring_seconds
 from bdl_assets.pipeline.results import Results
 from bdl_assets.pipeline.score import fit_from_store
@@ -47,7 +47,7 @@ def score_own_metrics(context: StageContext[Sweep], results: Results) -> None:
 def _tasks(
     study: Sweep, results: Results, fit_ids: set[str], runner: Runner
 ) -> Iterator[tuple[list[Cell], OwnMetricsTask]]:
-    points, sizes = partial(dataset_of, results.layout), study.ensemble_sizes
+    points, sizes = kept_points(results.layout), study.ensemble_sizes
     for method in study.methods:
         for architecture in study.architectures:
             stored = stored_fits(results.layout, method, architecture.key)

@@ -13,8 +13,7 @@ from bdl_assets.tables.archives import unpack
 from bdl_assets.tables.delimited import read_delimited
 from bdl_assets.tables.header import below_header
 from bdl_assets.tables.limits import check_bytes, check_size
-from bdl_assets.tables.options import Reading, TableError, Wording
-from bdl_assets.tables.workbook import SHEET_OPTION, read_sheet
+from bdl_assets.tables.options import SHEET_OPTION, Reading, TableError, Wording
 
 _WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls")
 _MISREADING_ADVICE = Wording(
@@ -58,6 +57,8 @@ def read_cells(path: Path, reading: Reading) -> pd.DataFrame:
     try:
         file = unpack(path)
         if file.suffix in _WORKBOOK_SUFFIXES:
+            from bdl_assets.tables.workbook import read_sheet  # openpyxl is slow to import
+
             cells = below_header(read_sheet(file.content, reading), reading)
         elif reading.sheet is not None:
             raise TableError("only an xlsx file has sheets. Leave out ", SHEET_OPTION, ".")

@@ -122,3 +122,6 @@ def naming_keys() -> Iterator[None]:
         yield
     except TableError as error:
         raise InputError(error.wording.keys) from error
+
+
+SHEET_OPTION = Wording(python="sheet=", flags="--sheet", keys="sheet in [[data]]")

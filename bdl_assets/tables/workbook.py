@@ -15,9 +15,8 @@ from openpyxl.xml.constants import MAX_ROW
 from bdl_assets.core.errors import InputError
 from bdl_assets.tables.archives import UNPACKING_ERRORS
 from bdl_assets.tables.limits import MAX_CELLS, check_bytes, check_size
-from bdl_assets.tables.options import Reading, TableError, Wording
+from bdl_assets.tables.options import SHEET_OPTION, Reading, TableError, Wording
 
-SHEET_OPTION = Wording(python="sheet=", flags="--sheet", keys="sheet in [[data]]")
 # openpyxl has no error class for a damaged file: it passes on whatever its parsing meets.
 _DAMAGE = (*UNPACKING_ERRORS, LookupError, ValueError, TypeError, SyntaxError, OSError)
 _MAX_INFLATION = 100  # of a large file when it is unpacked; each real cell has its own address

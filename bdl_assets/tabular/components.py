@@ -10,7 +10,7 @@ from scipy.special import entr, log_softmax
 from bdl_assets.core.arrays import Array
 from bdl_assets.evaluation.probabilities import TemperatureScaling, log_loss, of_true_class
 from bdl_assets.evaluation.quantiles import CRPS_LEVELS, Quantiles, Recalibration, crps
-from bdl_assets.nets.fused import FusedEngine
+from bdl_assets.nets.choice import cpu_engine
 from bdl_assets.work.heads import ClassHead, NumberHead
 from bdl_assets.work.recipes import Predictor
 
@@ -67,7 +67,7 @@ class Component(ABC, Generic[Prediction]):
     def predict(self, inputs: Array) -> tuple[Prediction, Array]:
         """The prediction of all folds together, and their networks' disagreement."""
         # The fused engine treats every row alike, so no row's result depends on the other rows.
-        x, engine = self.predictor.features(inputs), FusedEngine()
+        x, engine = self.predictor.features(inputs), cpu_engine()
         outputs = np.stack([self.predictor.outputs(each, x, engine) for each in self.weights])
         return self.of_outputs(outputs), self.disagreement(np.concatenate(outputs))
 

@@ -9,7 +9,7 @@ from bdl_assets.core.arrays import Array
 from bdl_assets.core.errors import InputError
 from bdl_assets.core.formatting import listed
 from bdl_assets.core.identity import generator
-from bdl_assets.nets.fused import FusedEngine
+from bdl_assets.nets.choice import cpu_engine
 from bdl_assets.tables.encoding import owners, raw_inputs
 from bdl_assets.tabular.components import Component
 from bdl_assets.tabular.mixture_models import ClassMixture, MixtureModel
@@ -122,13 +122,13 @@ class _Path:
         on_path = self.start + fraction * step
         slopes = self.component.slopes(self._outputs(on_path), self.targets)
         scale = np.abs(slopes).max() or 1.0  # float32 might not hold the target's units
-        [gradients] = FusedEngine().input_gradient(
+        [gradients] = cpu_engine().input_gradient(
             network, self.weights, on_path[None], slopes[None] / scale
         )
         return scale * ((gradients * step) @ self.membership)
 
     def _outputs(self, x: Array) -> Array:
-        return self.component.predictor.outputs(self.weights, x, FusedEngine())[0]
+        return self.component.predictor.outputs(self.weights, x, cpu_engine())[0]
 
 
 def _evenly_spread(model: MixtureModel, count: int) -> Array:

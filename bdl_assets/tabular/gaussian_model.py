@@ -13,7 +13,7 @@ from bdl_assets.core.arrays import Array
 from bdl_assets.evaluation.quantiles import Quantiles, sample_quantiles
 from bdl_assets.inference.members import outputs
 from bdl_assets.nets.architecture import Network
-from bdl_assets.nets.fused import FusedEngine
+from bdl_assets.nets.choice import cpu_engine
 from bdl_assets.tabular.model import NumberModel, Support
 
 
@@ -72,7 +72,7 @@ class GaussianModel(NumberModel):
 
     def _moments(self, weights: Array, x: Array) -> Array:
         """One fold's mean, the variance of its members' means, and their mean noise variance."""
-        by_member = outputs(self.network, weights[None], x[None], FusedEngine())[0].astype(float)
+        by_member = outputs(self.network, weights[None], x[None], cpu_engine())[0].astype(float)
         means, noises = by_member[..., 0], np.exp(by_member[..., 1].clip(-30, 30))
         # Python's sum adds member by member. NumPy's changes its order with the number of rows.
         mean, count = sum(means) / len(means), len(means)

@@ -10,7 +10,7 @@ from scipy.special import entr, stdtrit
 from bdl_assets.core.arrays import Array
 from bdl_assets.core.identity import generator
 from bdl_assets.evaluation.probabilities import log_loss, of_true_class
-from bdl_assets.nets.fused import FusedEngine
+from bdl_assets.nets.choice import cpu_engine
 from bdl_assets.stats.bounds import ALPHA
 from bdl_assets.tabular.components import Component
 from bdl_assets.tabular.reference import Reference
@@ -66,7 +66,7 @@ def _importances(
 
 def _shuffled_points(rows: ModelRows, component: Component, sample: Array) -> Array:
     """[1 + column, row, target]: with the rows as they are, then with each column shuffled."""
-    features, engine, folds = component.predictor.features, FusedEngine(), rows.folds[sample]
+    features, engine, folds = component.predictor.features, cpu_engine(), rows.folds[sample]
     x, owners = features(rows.inputs, sample), rows.owners[features.source]
     others = np.roll(x, 1, axis=0)  # the sample is in random order
     points = np.empty((1 + len(rows.table.values), len(sample), len(rows.table.classes) or 1))

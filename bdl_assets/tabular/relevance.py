@@ -13,7 +13,7 @@ from bdl_assets.core.identity import generator
 from bdl_assets.inference import descent
 from bdl_assets.inference.method import Problems
 from bdl_assets.inference.settings import Training
-from bdl_assets.nets.fused import FusedEngine
+from bdl_assets.nets.choice import cpu_engine
 from bdl_assets.tabular.rows import ModelRows
 from bdl_assets.work.features import Features
 from bdl_assets.work.recipes import repeated_by_weight
@@ -26,7 +26,7 @@ _STEPS = 14  # times the root of the number of rows
 
 def relevance(rows: ModelRows, features: Features, training_rows: Array, key: int) -> Array:
     """[input], with a root mean square of 1 over the columns. Only the training rows are seen."""
-    random, engine = generator("relevance", key), FusedEngine()
+    random, engine = generator("relevance", key), cpu_engine()
     repeated = repeated_by_weight(training_rows, rows.weights, len(features), key)
     sample = random.permutation(repeated)[:_MAX_ROWS]
     x, classes = features(rows.inputs, sample), len(rows.table.classes)

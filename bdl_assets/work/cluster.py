@@ -11,7 +11,7 @@ from itertools import islice
 from typing import Any
 
 from bdl_assets.core.errors import InputError, RunError
-from bdl_assets.nets.choice import check_names, choose_engine, is_gpu
+from bdl_assets.nets.choice import check_choice, check_names, choose_engine, is_gpu
 from bdl_assets.nets.engine import Engine
 from bdl_assets.nets.trial import Workload
 from bdl_assets.work.connection import connected
@@ -139,3 +139,11 @@ class Cluster(Runner):
             f"The cluster at {self.address} {event}. Finished batches are kept;"
             " run again to resume."
         )
+
+
+def runner_for(engine: str, device: str, scheduler: str | None) -> Runner:
+    if scheduler:
+        check_names(engine, device)
+        return Cluster(engine, device, address=scheduler)
+    check_choice(engine, device)
+    return Runner(engine, device)

@@ -91,7 +91,7 @@ def _fit_by_method(task: FitTask, engine: Engine) -> Fitted:
     if likelihood.classifies:
         statuses = list(map(classification_status, means))
     else:
-        statuses = list(map(regression_status, means, validation.y, scaling.y_std[:, 0]))
+        statuses = regression_statuses(means, validation.y, scaling.y_std[:, 0])
     return Fitted(fit, statuses, engine.name, seconds)
 
 
@@ -102,9 +102,10 @@ def classification_status(logits: Array) -> str:
     return "ok" if np.ptp(logits.argmax(axis=1)) else "collapsed"
 
 
-def regression_status(prediction: Array, y: Array, training_std: float = 1.0) -> str:
-    """Judge one fit by its mean prediction on the validation rows."""
-    std = y.std() if np.ptp(y) else training_std  # y may be constant in a fold of a table
-    if not np.sqrt(np.square(prediction - y).mean()) <= DIVERGED_ABOVE * std:  # also true of NaN
-        return "diverged"
-    return "collapsed" if len(y) > 1 and prediction.std() < COLLAPSED_BELOW * std else "ok"
+def regression_statuses(predictions: Array, y: Array, training_std: Array) -> list[str]:
+    """Judge each fit by its mean prediction on the validation rows, [fit, point]."""
+    std = np.where(np.ptp(y, axis=1), y.std(axis=1), training_std)  # a fold's y may be constant
+    error = np.sqrt(np.square(predictions - y).mean(axis=1))
+    collapsed = (predictions.std(axis=1) < COLLAPSED_BELOW * std) & (y.shape[1] > 1)
+    finite = error <= DIVERGED_ABOVE * std  # false for NaN
+    return np.where(finite, np.where(collapsed, "collapsed", "ok"), "diverged").tolist()

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy  # which loads `optimize` only when it is used
 from scipy.special import expit, logit, ndtr, ndtri, softmax
 
 from bdl_assets.core.arrays import Array
@@ -99,7 +99,9 @@ class GaussianHead:
 
         guess = np.log(np.median(squared / (noise + spread)) + 1e-12)
         bounds = [(guess - 12, guess + 3), (-3, 8), (-8, 12)]
-        _, spread_factor, least = np.exp(minimize(loss, [guess, 0, -2], bounds=bounds).x)
+        _, spread_factor, least = np.exp(
+            scipy.optimize.minimize(loss, [guess, 0, -2], bounds=bounds).x
+        )
         return replace(self, spread_factor=spread_factor, least_variance=least * typical)
 
     def quantiles(self, parameters: Array) -> Array:

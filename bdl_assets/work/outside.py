@@ -12,7 +12,7 @@ from bdl_assets.data.dataset import Dataset, scored_splits
 from bdl_assets.inference import black_box
 from bdl_assets.inference.method import Fit
 from bdl_assets.nets.engine import Engine
-from bdl_assets.work.fitting import FitTask, Fitted, fit_batch, regression_status
+from bdl_assets.work.fitting import FitTask, Fitted, fit_batch, regression_statuses
 from bdl_assets.work.predicting import drawn
 from bdl_assets.work.scaling import Scaling, stack
 from bdl_assets.work.scoring import ScoreTask
@@ -63,7 +63,7 @@ def _fit_one(boxed: BlackBoxTask, dataset: Dataset, key: int) -> tuple[dict[str,
     mean = draws[:, : len(validation.y)].mean(axis=0)
     if not np.isfinite(arrays["draws"]).all():
         return arrays, "diverged"
-    return arrays, regression_status(mean, validation.y, scaling.y_std.item())
+    return arrays, regression_statuses(mean[None], validation.y[None], scaling.y_std[:, 0])[0]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -17,9 +17,9 @@ def stack(datasets: Sequence[Dataset], split: str) -> Split:
     """One split of several datasets, with the fit as a new first axis."""
     parts = [dataset[split] for dataset in datasets]
     return Split(
-        np.stack([part.x for part in parts]),
-        np.stack([part.y for part in parts]),
-        np.stack([part.signal for part in parts]),
+        np.array([part.x for part in parts]),
+        np.array([part.y for part in parts]),
+        np.array([part.signal for part in parts]),
     )
 
 
@@ -63,7 +63,9 @@ class Scaling:
         if self.likelihood.classifies:
             return predictive
         mean, std = self.y_mean[..., None], self.y_std[..., None]
-        return Predictive(predictive.draws * std + mean, predictive.noise * np.square(std))
+        draws = predictive.draws * std
+        draws += mean
+        return Predictive(draws, predictive.noise * np.square(std))
 
     def restore_evidence(
         self, diagnostics: dict[str, Array], evidence: Evidence, rows: int

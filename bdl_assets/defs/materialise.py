@@ -1,0 +1,166 @@
+"""Materialising a whole study in this process, with a ranged run for each partitioned asset."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from functools import partial
+
+import dagster as dg
+import duckdb
+from rich.console import Console
+from rich.progress import Progress, TimeElapsedColumn
+from sqlalchemy.exc import OperationalError
+
+from bdl_assets.core.errors import RunError
+from bdl_assets.core.formatting import listed
+from bdl_assets.defs.assets import study_assets
+from bdl_assets.defs.events import group_name
+from bdl_assets.defs.grid import DATASETS
+from bdl_assets.defs.history import connections_kept, migrations_kept
+from bdl_assets.defs.instance import open_instance, owner_tags
+from bdl_assets.defs.outcome import StudyRun, remember
+from bdl_assets.defs.pool import Terminal
+from bdl_assets.defs.resources import Compute, Warehouse
+from bdl_assets.defs.status import WHOLE_STUDY, is_shown_in_full, mark_correct, pending_ranges
+from bdl_assets.kinds import KINDS
+from bdl_assets.pipeline.drawing import Drawings, drawing_ahead
+from bdl_assets.pipeline.plan import Plan, make_plan
+from bdl_assets.pipeline.results import open_results
+from bdl_assets.pipeline.stages import all_stages
+from bdl_assets.reporting.caveats import own_code_errors
+from bdl_assets.store.activity import at_work, taking_turns
+from bdl_assets.store.layout import Layout
+from bdl_assets.store.registration import as_stored, register
+from bdl_assets.store.shards import DamagedError
+from bdl_assets.store.verify import verify_shards
+from bdl_assets.study.definition import Selection, Study
+
+_QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+
+
+def materialise_study(
+    study: Study,
+    layout: Layout,
+    compute: Compute,
+    progress: bool = False,
+    *,
+    datasets: Selection = None,
+    holds_pool: bool = False,
+) -> StudyRun:
+    """`holds_pool` says that the caller is a run which has its place in the pool already."""
+    console = Console(stderr=True, quiet=not progress, highlight=False, markup=False)
+    runner = compute.runner()
+    _ = runner.workers  # a cluster that cannot be reached is reported before anything is stored
+    threads = 1 if compute.scheduler else runner.threads
+    if not layout.exists:  # wrong input must not leave a warehouse behind
+        make_plan(study, layout, threads, datasets)
+    for stage in study.kind.stages(study):
+        stage.preflight(study, layout)
+
+    def waiting() -> None:
+        console.print(f"Waiting for another run of {study.name} to end.")
+
+    def attempt() -> StudyRun:
+        plan = make_plan(as_stored(layout, study), layout, threads, datasets)
+        current = register(layout, study)
+        # Without new results the figures are nearly always stored, and no process need start.
+        has_news = plan.to_score or not layout.report(study.name).exists()
+        with drawing_ahead(study.kind.figures(study) if has_news else []) as drawings:
+            _run_assets(current, layout, compute, plan, datasets, holds_pool, console, drawings)
+        with open_results(current, layout) as results:
+            answer, findings = results.summary
+            errors = own_code_errors(results.reader)
+            labels = results.query("SELECT dataset FROM errors WHERE study = $study")["dataset"]
+        failed = sum(datasets is None or label in datasets for label in labels)
+        run = StudyRun(
+            study=study.name,
+            fits=plan.fits,
+            trained=plan.to_train - failed,
+            findings=list(map(str, findings)),
+            report=layout.report(study.name),
+            answer=answer.as_text(),
+            errors=errors,
+        )
+        if datasets is None and not errors:
+            remember(run, study, layout, race=False)
+        return run
+
+    # A run in the pool must not wait for the turn, whose holder may be waiting for the pool.
+    turn = nullcontext() if holds_pool else taking_turns(layout, study.name, waiting)
+    with _storage_failures(layout), turn, at_work(layout):
+        try:
+            return attempt()
+        except DamagedError:
+            for path, fault in verify_shards(layout).faults.items():
+                console.print(f"{path} is {fault}, and will be computed again.", soft_wrap=True)
+            return attempt()
+
+
+def history_is_current(study: Study, layout: Layout) -> bool:
+    """Whether Dagster still shows the study as its last whole run left it."""
+    with _storage_failures(layout), open_instance(layout) as instance:
+        stages = [stage.name.split("/") for stage in all_stages(study, KINDS)]
+        return is_shown_in_full(as_stored(layout, study), layout, instance, stages)
+
+
+@contextmanager
+def _storage_failures(layout: Layout) -> Iterator[None]:
+    """Gives one error for a full disk, which files, DuckDB and SQLite each report differently."""
+    try:
+        yield
+    except (PermissionError, NotADirectoryError):
+        raise  # a wrong path
+    except (OSError, duckdb.OperationalError, duckdb.FatalException, OperationalError) as error:
+        cause = str(getattr(error, "orig", None) or error).splitlines()[0]
+        raise RunError(
+            f"Storing results in {layout.root} failed ({cause}). Is the disk full, or closed to"
+            " you? Finished batches are kept; run again to resume."
+        ) from error
+
+
+def _run_assets(
+    study: Study,
+    layout: Layout,
+    compute: Compute,
+    plan: Plan,
+    datasets: Selection,
+    holds_pool: bool,
+    console: Console,
+    drawings: Drawings,
+) -> None:
+    if plan.fits:
+        console.print(f"{study.name}: {plan.to_train:,} of {plan.fits:,} fits to train")
+    bar = Progress(*Progress.get_default_columns(), TimeElapsedColumn(), console=console)
+    # The last part of the bar stands for publishing and drawing.
+    task = bar.add_task("starting", total=plan.seconds * 1.03 + 1)
+    terminal = Terminal(partial(bar.advance, task), None if holds_pool else console.print, drawings)
+    assets = study_assets(study, terminal)
+    resources = {"warehouse": Warehouse(folder=str(layout.root)), "compute": compute}
+    tags = owner_tags() | {WHOLE_STUDY: study.name}
+    if datasets is not None:
+        tags[DATASETS] = json.dumps(sorted(datasets))
+
+    def materialise(stage: str, label: str, keys: list[dg.AssetKey], span: dict[str, str]) -> None:
+        bar.update(task, description=label)
+        if not console.is_terminal:  # where the bar is drawn only at the end
+            console.print(label)
+        job = dg.define_asset_job(f"{group_name(study)}__{stage}", keys)
+        definitions = dg.Definitions(assets=assets, jobs=[job], resources=resources)
+        definitions.resolve_job_def(job.name).execute_in_process(
+            run_config=_QUIET, instance=instance, tags=tags | span
+        )
+
+    with migrations_kept(), open_instance(layout) as instance, connections_kept(instance), bar:
+        for pending in pending_ranges(study, layout, instance, datasets):
+            span = {
+                "dagster/asset_partition_range_start": pending.first,
+                "dagster/asset_partition_range_end": pending.last,
+            }
+            stage = "__".join(pending.asset.path[1:])
+            materialise(stage, pending.asset.to_user_string(), [pending.asset], span)
+        names = [stage.name for stage in study.kind.stages(study)]
+        whole = [asset.key for asset in assets if asset.partitions_def is None]
+        materialise("results", listed([*names, "figures", "report"]), whole, {})
+        if datasets is None:
+            mark_correct(study, layout, instance)
+        bar.update(task, description="done", total=1, completed=1)

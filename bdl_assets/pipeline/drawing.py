@@ -1,0 +1,91 @@
+"""Storing a study's figures. Each is drawn only if its results are new."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from bdl_assets.pipeline.results import open_results
+from bdl_assets.reporting.figure import Drawn, FigureSpec
+from bdl_assets.reporting.processes import DrawingProcesses
+from bdl_assets.store.derived import Derived
+from bdl_assets.store.files import write_atomically
+from bdl_assets.store.layout import Layout
+from bdl_assets.study.definition import Study
+
+
+@dataclass(frozen=True)
+class FigureFiles:
+    results_id: str
+    png: Path
+    preview: Path
+
+
+class Drawings:
+    """The figures of one run. Asking for the first starts all that are `expected`, elsewhere."""
+
+    def __init__(
+        self, expected: Sequence[FigureSpec] = (), processes: DrawingProcesses | None = None
+    ) -> None:
+        self._expected, self._processes = expected, processes
+        self._results_id: str | None = None
+
+    def figure(self, study: Study, layout: Layout, spec: FigureSpec) -> FigureFiles:
+        if self._results_id is None or spec not in self._expected:
+            with open_results(study, layout, derived=False) as results:
+                self._results_id = results.results_id
+            for each in self._expected:
+                if self._processes and not _is_stored(study, layout, self._results_id, each):
+                    self._processes.start(layout, study.name, each)
+        png, _, preview = _images(study, layout, spec)
+        if _is_stored(study, layout, self._results_id, spec):
+            return FigureFiles(self._results_id, png, preview)
+        drawn = self._processes.result(spec) if self._processes else None
+        if drawn is None:
+            from bdl_assets.reporting.render import draw  # matplotlib is slow to import
+
+            with open_results(study, layout, derived=False) as results:
+                drawn = draw(results.reader, spec)
+        _store(study, layout, spec, drawn)
+        return FigureFiles(drawn.results_id, png, preview)
+
+
+@contextmanager
+def drawing_ahead(figures: Sequence[FigureSpec]) -> Iterator[Drawings]:
+    """The processes load their libraries while the caller is busy with what comes first."""
+    with DrawingProcesses(figures) as processes:
+        yield Drawings(figures, processes)
+
+
+def _images(study: Study, layout: Layout, spec: FigureSpec) -> list[Path]:
+    folder = layout.figures(study.name)
+    return [folder / f"{spec.name}.{suffix}" for suffix in ("png", "pdf", "preview.png")]
+
+
+def _rows(study: Study, layout: Layout, results_id: str, spec: FigureSpec) -> Derived:
+    tables = "figures", "figure_fits"
+    return Derived(layout, study.name, results_id, spec.name, spec.version, tables)
+
+
+def _is_stored(study: Study, layout: Layout, results_id: str, spec: FigureSpec) -> bool:
+    has_files = all(path.exists() for path in _images(study, layout, spec))
+    return has_files and _rows(study, layout, results_id, spec).is_stored()
+
+
+def _store(study: Study, layout: Layout, spec: FigureSpec, drawn: Drawn) -> None:
+    folder, name = layout.figures(study.name), spec.name
+    files = {folder / f"{name}.{suffix}": content for suffix, content in drawn.files.items()}
+    for outdated in set(folder.glob(f"{name}.*")) - set(files):
+        outdated.unlink(missing_ok=True)
+    for path, content in files.items():
+        write_atomically(path, content)
+    row = {
+        "figure": name,
+        "path": layout.relative(folder / f"{name}.png"),
+        "queries": drawn.queries,
+    }
+    _rows(study, layout, drawn.results_id, spec).write(
+        pd.DataFrame([row]), pd.DataFrame({"figure": name, "fit_id": drawn.fit_ids})
+    )

@@ -1,0 +1,85 @@
+"""Filling `scores`, and `landscape` with their means, from a list of scores for each ensemble.
+
+This is most of the time that publishing takes. SQL would copy every label for every score.
+"""
+
+from itertools import pairwise
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from bdl_assets.core.arrays import Array
+from bdl_assets.store.schema import sql
+from bdl_assets.store.shards import labels
+
+_ENSEMBLES_AT_ONCE = 20_000  # this bounds the memory
+_ROW_GROUP = 122_880  # DuckDB's; it compresses each on a thread of its own
+_OF_ONE_FIT = ["replicate", "fit_id"]
+_COUNTED = ("collapsed", "diverged")
+
+
+def load_scores(connection: duckdb.DuckDBPyConnection, lists: pa.ChunkedArray) -> None:
+    """The table `scored` gives each ensemble's labels, and the `number` of its list."""
+    ensembles = connection.sql(sql("ensembles")).to_arrow_table().combine_chunks()
+    if not ensembles.num_rows:
+        return
+    cells = ensembles["cell"].to_numpy()
+    # A cell's replicates stay together.
+    starts = np.unique(cells.searchsorted(cells[::_ENSEMBLES_AT_ONCE]))
+    whole = lists.combine_chunks()
+    for start, stop in pairwise([*starts, len(cells)]):
+        some = ensembles.slice(start, stop - start)
+        _load(connection, some, whole.take(some["number"].chunk(0)))
+
+
+def _load(connection: duckdb.DuckDBPyConnection, ensembles: pa.Table, lists: pa.Array) -> None:
+    owner = pc.list_parent_indices(lists).to_numpy()
+    split, metric, values = pc.list_flatten(lists).flatten()
+    split, metric = split.dictionary_encode(), metric.dictionary_encode()
+    named = ensembles.drop_columns(["number", "cell", "status"])
+    named = pa.table({name: _encoded(named[name]) for name in named.column_names})
+    scores = pa.table({"split": split, "metric": metric, "value": values})
+    for name, column in zip(named.column_names, named.take(owner).columns, strict=True):
+        scores = scores.append_column(name, column)
+    connection.register("new_rows", pa.Table.from_batches(scores.to_batches(_ROW_GROUP)))
+    connection.execute("INSERT INTO scores BY NAME FROM new_rows")
+
+    _, firsts, cell = np.unique(ensembles["cell"], return_index=True, return_inverse=True)
+    shape = len(firsts), len(split.dictionary), len(metric.dictionary)
+    group = (cell[owner] * shape[1] + split.indices.to_numpy()) * shape[
+        2
+    ] + metric.indices.to_numpy()
+    present = np.flatnonzero(np.bincount(group))
+    at = np.unravel_index(present, shape)
+    means = named.drop_columns(_OF_ONE_FIT).take(firsts[at[0]])
+    columns = {
+        "split": labels(split.dictionary.to_pylist(), at[1]),
+        "metric": labels(metric.dictionary.to_pylist(), at[2]),
+        **_statistics(group, values, present),
+    }
+    for status in _COUNTED:
+        has_it = pc.equal(ensembles["status"], status).to_numpy()[owner]
+        columns[f"n_{status}"] = np.bincount(group[has_it], minlength=present[-1] + 1)[present]
+    for name, column in columns.items():
+        means = means.append_column(name, pa.array(column))
+    connection.register("new_rows", means)
+    connection.execute(sql("landscape"))
+
+
+def _encoded(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    return column.dictionary_encode() if pa.types.is_string(column.type) else column
+
+
+@np.errstate(all="ignore")  # a group may have one value, or none
+def _statistics(group: Array, column: pa.Array, present: Array) -> dict[str, pa.Array]:
+    values, size = column.to_numpy(zero_copy_only=False), present[-1] + 1
+    if column.null_count:
+        valid = column.is_valid().to_numpy(zero_copy_only=False)
+        group, values = group[valid], values[valid]
+    n = np.bincount(group, minlength=size)
+    mean = np.bincount(group, values, size) / n
+    variance = np.bincount(group, np.square(values - mean[group]), size) / (n - 1)
+    n, mean, stderr = n[present], mean[present], np.sqrt(variance / n)[present]
+    return {"mean": pa.array(mean, mask=n < 1), "stderr": pa.array(stderr, mask=n < 2), "n": n}

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import Literal, Self
 
@@ -20,7 +21,7 @@ class Architecture:
     width: int
     depth: int
 
-    @property
+    @cached_property
     def key(self) -> str:
         return f"w{self.width:04d}-d{self.depth:02d}"
 

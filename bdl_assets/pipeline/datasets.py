@@ -1,6 +1,8 @@
 """Drawing and storing a study's datasets."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 
@@ -12,6 +14,7 @@ from bdl_assets.store.layout import Layout
 from bdl_assets.study.definition import Study
 
 _KEPT_BYTES = 2**28
+_WRITES_AT_ONCE = 4
 
 Points = Callable[[Replicate], Dataset]
 """Gives a replicate's points: those that are stored, or fresh ones."""
@@ -50,12 +53,30 @@ def replicates_by_label(study: Study) -> dict[str, list[Replicate]]:
     return groups
 
 
+def _powers(layout: Layout, replicates: list[Replicate]) -> list[tuple[float, float]]:
+    """The variances of signal and noise in the training rows. Missing datasets are drawn."""
+    powers, writes = [], deque[Future[None]]()
+    with ThreadPoolExecutor(_WRITES_AT_ONCE) as writer:  # each waits for the disk
+        for replicate in replicates:
+            if layout.dataset(replicate.dataset_id).exists():
+                dataset = read_dataset(layout, replicate.dataset_id)
+            else:
+                dataset = replicate.draw()
+                writes.append(writer.submit(write_dataset, layout, replicate.dataset_id, dataset))
+            if len(writes) > _WRITES_AT_ONCE:
+                writes.popleft().result()
+            if (train := dataset["train"]).has_signal:
+                powers.append((train.signal.var(), (train.y - train.signal).var()))
+    for write in writes:
+        write.result()
+    return powers
+
+
 def make_datasets(study: Study, labels: Iterable[str], layout: Layout) -> Iterator[Partition]:
     groups = replicates_by_label(study)
     for label in labels:
         replicates = groups[label]
-        trains = (dataset_of(layout, replicate)["train"] for replicate in replicates)
-        powers = [(t.signal.var(), (t.y - t.signal).var()) for t in trains if t.has_signal]
+        powers = _powers(layout, replicates)
         metadata: dict[str, float] = {
             "replicates": len(replicates),
             "dagster/row_count": len(replicates) * sum(replicates[0].spec.sizes.values()),

@@ -2,8 +2,10 @@
 
 import shutil
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import product, starmap
+from operator import itemgetter
 
 import numpy as np
 import psutil
@@ -15,6 +17,7 @@ from bdl_assets.nets.architecture import Network
 from bdl_assets.nets.engine import Engine, Examples, Recipe
 from bdl_assets.nets.initialisation import initial_weights
 from bdl_assets.pipeline import effort
+from bdl_assets.pipeline.batches import grouped
 from bdl_assets.pipeline.fit import untrained
 from bdl_assets.pipeline.score import unscored
 from bdl_assets.store.layout import Layout
@@ -55,21 +58,28 @@ def make_plan(study: Study, layout: Layout, workers: int, datasets: Selection = 
         for architecture in reversed(
             study.architectures_of(method)
         ):  # the largest first, to refuse early
-            for cell in untrained(study, method, architecture, layout, datasets):
-                plan.to_train += 1
-                plan.seconds += effort.training_seconds(study, cell)
-                plan.disk_bytes += 4 * study.cost(cell).stored_floats
+            for cell, count in _alike(untrained(study, method, architecture, layout, datasets)):
+                plan.to_train += count
+                plan.seconds += count * effort.training_seconds(study, cell)
+                plan.disk_bytes += count * 4 * study.cost(cell).stored_floats
                 plan.training.add((method, architecture.key))
-            for cell, sizes in unscored(
-                study, method, architecture, study.ensemble_sizes, layout, datasets
-            ):
-                plan.to_score += len(sizes)
-                plan.seconds += effort.scoring_seconds(study, cell, sizes)
-                plan.disk_bytes += _BYTES_PER_ENSEMBLE * len(sizes)
-                plan.scoring.add((method, architecture.key))
+            todo = unscored(study, method, architecture, study.ensemble_sizes, layout, datasets)
+            for group in grouped(todo, itemgetter(1)):
+                sizes = group[0][1]
+                for cell, count in _alike(cell for cell, _ in group):
+                    plan.to_score += count * len(sizes)
+                    plan.seconds += count * effort.scoring_seconds(study, cell, sizes)
+                    plan.disk_bytes += count * _BYTES_PER_ENSEMBLE * len(sizes)
+                    plan.scoring.add((method, architecture.key))
             _check_disk(study, layout, plan.disk_bytes)
     plan.seconds += sum(stage.seconds_left(study, layout) for stage in study.kind.stages(study))
     return plan
+
+
+def _alike(cells: Iterable[Cell]) -> list[tuple[Cell, int]]:
+    """Replicates cost the same, so one stands for all, with their number."""
+    groups = grouped(cells, lambda cell: (id(cell.variant), id(cell.replicate.spec)))
+    return [(group[0], len(group)) for group in groups]
 
 
 def check_memory(study: Study, workers: int) -> None:

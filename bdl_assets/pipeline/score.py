@@ -80,7 +80,7 @@ def score_ensembles(
     due: dict[Architecture, int] = {}
 
     def tasks() -> Iterator[tuple[tuple[list[Cell], Sizes, list[bool]], object]]:
-        for architecture in reversed(lacking):
+        for architecture in _large_and_small_in_turn(lacking):
             stored = stored_fits(layout, method, architecture.key)
             todo = unscored(study, method, architecture, wanted[architecture], layout, datasets)
             todo = [pair for pair in todo if pair[0].fit_id in stored]
@@ -112,6 +112,12 @@ def score_ensembles(
             yield from ensemble_partitions(
                 study, method, architecture, wanted[architecture], layout
             )
+
+
+def _large_and_small_in_turn(architectures: list[Architecture]) -> list[Architecture]:
+    """Small networks spend their time in the metrics, which one thread computes at a time."""
+    ascending = sorted(architectures, key=lambda each: each.width**2 * each.depth)
+    return [ascending.pop(0 if turn % 2 else -1) for turn in range(len(architectures))]
 
 
 @singledispatch

@@ -11,6 +11,7 @@ STYLE: dict[str, Any] = {
     "text.parse_math": False,  # a `$` in a user's label is a dollar
     "font.size": 9,
     "axes.titlesize": 9.5,
+    "axes.titley": 1.0,  # finding a place for each title would take a tenth of the time
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.edgecolor": "0.35",

@@ -118,6 +118,9 @@ def _describe(study: Study, cells: str, grew_to: list[str]) -> Manifest:
 
 def _cells(study: Study) -> pa.Table:
     def rows(method: str, architecture: Architecture) -> list[dict[str, Any]]:
+        cells = study.cells(method, architecture)
+        alike = {(id(cell.variant), id(cell.replicate.spec)): cell for cell in cells}
+        parameters = {key: study.network(cell).parameters for key, cell in alike.items()}
         return [
             {
                 "fit_id": cell.fit_id,
@@ -127,9 +130,9 @@ def _cells(study: Study) -> pa.Table:
                 "architecture": architecture.key,
                 "width": architecture.width,
                 "depth": architecture.depth,
-                "parameters": study.network(cell).parameters,
+                "parameters": parameters[id(cell.variant), id(cell.replicate.spec)],
             }
-            for cell in study.cells(method, architecture)
+            for cell in cells
         ]
 
     parts = [

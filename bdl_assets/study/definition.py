@@ -131,11 +131,14 @@ class Study(ABC):
 
     @cached_property
     def datasets(self) -> tuple[Replicate, ...]:
-        return tuple(
-            Replicate(spec, number, self.seed)
+        return tuple(replicate for each in self._replicates.values() for replicate in each)
+
+    @cached_property
+    def _replicates(self) -> dict[DataSpec, list[Replicate]]:
+        return {
+            spec: [Replicate(spec, i, self.seed) for i in range(self.replicates_of(spec.label))]
             for spec in self.data
-            for number in range(self.replicates_of(spec.label))
-        )
+        }
 
     @cached_property
     def inputs(self) -> dict[DataSpec, int]:
@@ -167,7 +170,7 @@ class Study(ABC):
         if architecture.width not in design.widths or architecture.depth not in design.depths:
             return []
         specs = set(design.data)
-        replicates = [replicate for replicate in self.datasets if replicate.spec in specs]
+        replicates = [r for spec in self.data if spec in specs for r in self._replicates[spec]]
         return [
             Cell(variant, architecture, replicate)
             for variant in design.variants

@@ -62,7 +62,7 @@ def _roles(study: Sweep, results: Results) -> pd.DataFrame:
 def _recommended(study: Sweep, results: Results) -> Iterator[dict[str, Any]]:
     """The choices that `recommendations` will hold, since the next stage has yet to fill it."""
     alpha = alpha_per_look(len(study.looks))
-    for cube in read_cubes(results.connection, study):
+    for cube in read_cubes(results.connection, study, ("l1", "l2")):
         rows = recommend(cube, compare_architectures(cube, alpha, study.criteria.margin), alpha)
         if by_rule := {row["rule"]: row for row in rows}:
             yield by_rule["best"] | {"role": "best"}

@@ -1,6 +1,6 @@
 """The scores of one dataset, method and variant, as arrays over the grid."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -12,6 +12,7 @@ import pandas as pd
 from bdl_assets.core.arrays import Array
 from bdl_assets.data.dataset import SCORED_SPLITS
 from bdl_assets.data.spec import DataSpec
+from bdl_assets.reporting.figure import literal
 from bdl_assets.reporting.finding import Finding, Unit
 from bdl_assets.reporting.reader import UNCONVERGED
 from bdl_assets.stats.bounds import Estimate
@@ -35,16 +36,11 @@ _SMALLEST_SCORE = 1e-12  # keeps a logarithm finite
 
 # Both queries give the positions on the grid's axes in place of their values.
 _SCORES = """
-SELECT method, variant, list_position($metrics, metric) - 1 AS metric,
-       list_position($splits, split) - 1 AS split, replicate,
+SELECT {model} AS model, {metric} AS metric, {split} AS split, replicate,
        list_position($widths, width) - 1 AS width, list_position($depths, depth) - 1 AS depth,
-       list_position($sizes, ensemble_size) - 1 AS size,
-       coalesce(scores.value, constant.value,
-                if(scores.metric = 'recovered_order', 0, 'nan'::DOUBLE)) AS value
+       list_position($sizes, ensemble_size) - 1 AS size, value
 FROM scores
-LEFT JOIN (FROM baselines WHERE predictor = 'constant') AS constant
-    USING (study, dataset, replicate, split, metric)
-WHERE study = $study AND dataset = $dataset AND list_contains($metrics, scores.metric)
+WHERE study = $study AND dataset = $dataset AND scores.metric IN ({metrics})
 """
 _BASELINES = """
 SELECT predictor, list_position($metrics, metric) - 1 AS metric,
@@ -152,19 +148,29 @@ def complete_replicates(values: Array) -> Array:
     return values[~np.isnan(values).any(axis=tuple(range(1, values.ndim)))]
 
 
-def read_cubes(connection: duckdb.DuckDBPyConnection, study: Sweep) -> Iterator[ScoreCube]:
+def read_cubes(
+    connection: duckdb.DuckDBPyConnection, study: Sweep, metrics: tuple[str, ...] | None = None
+) -> Iterator[ScoreCube]:
+    """By default, with every metric that the analysis needs."""
     reported = {variant.method: variant.capabilities.evidence for variant in study.variants}
     evidence = [
         {"method": method, "diagnostic": source.diagnostic, "sign": source.sign}
         for method, source in reported.items()
         if source
     ]
-    metrics = tuple(dict.fromkeys(METRICS + study.criteria.metrics))
+    metrics = metrics or tuple(dict.fromkeys(METRICS + study.criteria.metrics))
     wanted = {"metrics": metrics, "splits": SCORED_SPLITS}
     grid = {"study": study.name, "widths": study.widths, "depths": study.depths}
+    models = [f"{variant.method} {variant.name}" for variant in study.variants]
+    scores_sql = _SCORES.format(
+        model=_position("method || ' ' || variant", models) if len(models) > 1 else 0,
+        metric=_position("scores.metric", metrics),
+        split=_position("scores.split", SCORED_SPLITS),
+        metrics=", ".join(map(literal, metrics)),
+    )
     for spec in study.data:
         where = grid | {"dataset": spec.label}
-        scores = connection.execute(_SCORES, where | wanted | {"sizes": study.ensemble_sizes}).df()
+        scores = connection.execute(scores_sql, where | {"sizes": study.ensemble_sizes}).df()
         fits = connection.execute(_FITS, where | {"evidence": evidence}).df()
         rows = connection.execute(_BASELINES, wanted | {"study": study.name, "dataset": spec.label})
         shape = (len(metrics), len(SCORED_SPLITS), study.replicates_of(spec.label))
@@ -172,19 +178,27 @@ def read_cubes(connection: duckdb.DuckDBPyConnection, study: Sweep) -> Iterator[
             predictor: _fill(np.full(shape, np.nan), own, ["metric", "split", "replicate"], "value")
             for predictor, own in rows.df().groupby("predictor")
         }
-        scores_by_model = dict(iter(scores.groupby(["method", "variant"])))
+        constant = baselines.get("constant", np.full(shape, np.nan)).copy()
+        constant[np.array(metrics) == "recovered_order"] = 0
+        of_constant = constant[scores["metric"], scores["split"], scores["replicate"]]
+        scores["value"] = np.where(scores["value"].isna(), of_constant, scores["value"])
+        scores_by_model = dict(iter(scores.groupby("model")))
         fits_by_model = dict(iter(fits.groupby(["method", "variant"])))
-        for variant in study.variants:
-            model = (variant.method, variant.name)
+        for number, variant in enumerate(study.variants):
             yield _cube(
                 study,
                 spec,
                 variant,
-                scores=scores_by_model.get(model, scores[:0]),
-                fits=fits_by_model.get(model, fits[:0]),
+                scores=scores_by_model.get(number, scores[:0]),
+                fits=fits_by_model.get((variant.method, variant.name), fits[:0]),
                 metrics=metrics,
                 baselines=baselines,
             )
+
+
+def _position(text: str, among: Sequence[str]) -> str:
+    """SQL for it. A cast to an enumeration looks a text up much faster than `list_position`."""
+    return f"enum_code(({text})::ENUM({', '.join(map(literal, among))}))"
 
 
 def _cube(

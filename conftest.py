@@ -1,5 +1,7 @@
 """Shared by all tests. GPU workers load it too, so it imports only pytest."""
 
+from importlib.util import find_spec
+
 import pytest
 
 
@@ -8,6 +10,8 @@ def _no_outside_settings():
     with pytest.MonkeyPatch.context() as patch:
         for name in ("BDL_WAREHOUSE", "BDL_SCHEDULER", "DAGSTER_HOME"):
             patch.delenv(name, raising=False)
+        if find_spec("duckdb"):  # the tests keep every core busy already
+            patch.setattr("bdl_assets.reporting.processes.MAX_PROCESSES", 1)
         yield
 
 

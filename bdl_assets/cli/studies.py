@@ -34,6 +34,12 @@ from bdl_assets.core.errors import RunError
     help="Train only on these datasets: a label, a pattern such as 'poly02-*', or parts of a label,"
     " such as gaussian or poly02-10db. May be repeated.",
 )
+@click.option(
+    "--race",
+    is_flag=True,
+    help="Find only what to build, for less: an architecture that is out of contention gets no more"
+    " replicates. The report then has no verdicts.",
+)
 @click.option("--image", metavar="FILE", help="For image-attack: your own photograph.")
 @scheduler_option
 @warehouse_option

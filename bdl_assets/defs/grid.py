@@ -17,6 +17,7 @@ from bdl_assets.defs.events import (
 )
 from bdl_assets.defs.pool import POOL, Terminal
 from bdl_assets.defs.resources import Compute, Warehouse
+from bdl_assets.defs.status import WHOLE_STUDY
 from bdl_assets.nets.architecture import Architecture
 from bdl_assets.pipeline.checks import dataset_checks_of, realised_snr
 from bdl_assets.pipeline.datasets import make_datasets, replicates_by_label
@@ -90,7 +91,14 @@ def networks_asset(study: Study, method: str, terminal: Terminal) -> dg.AssetsDe
         (registered, layout), runner = warehouse.open(study), compute.runner()
         datasets = _draw_selected_datasets(context, registered, layout)
         for partition in fit_architectures(
-            registered, method, architectures, layout, runner, terminal.advance, datasets
+            registered,
+            method,
+            architectures,
+            layout,
+            runner,
+            terminal.advance,
+            datasets,
+            score_too=WHOLE_STUDY in context.run.tags,  # its ensembles follow
         ):
             record(context, partition)
         yield from ()

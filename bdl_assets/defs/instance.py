@@ -23,6 +23,7 @@ from bdl_assets.store.layout import Layout
 
 _OWNER = "bdl/process"
 LOCATION = "bdl_assets.definitions"
+QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}  # a run's configuration
 _STARTING_SECONDS = 600
 _MISREAD = set("[*?%")
 # The SHA-256 of each dagster.yaml that an earlier release copied to warehouses.

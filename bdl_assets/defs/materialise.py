@@ -17,14 +17,15 @@ from bdl_assets.defs.assets import study_assets
 from bdl_assets.defs.events import group_name
 from bdl_assets.defs.grid import DATASETS
 from bdl_assets.defs.history import connections_kept, migrations_kept
-from bdl_assets.defs.instance import open_instance, owner_tags
+from bdl_assets.defs.instance import QUIET, open_instance, owner_tags
 from bdl_assets.defs.outcome import StudyRun, remember
 from bdl_assets.defs.pool import Terminal
+from bdl_assets.defs.race import race_in_pool
 from bdl_assets.defs.resources import Compute, Warehouse
 from bdl_assets.defs.status import WHOLE_STUDY, is_shown_in_full, mark_correct, pending_ranges
 from bdl_assets.kinds import KINDS
 from bdl_assets.pipeline.drawing import Drawings, drawing_ahead
-from bdl_assets.pipeline.plan import Plan, make_plan
+from bdl_assets.pipeline.plan import Plan, check_memory, make_plan
 from bdl_assets.pipeline.results import open_results
 from bdl_assets.pipeline.stages import all_stages
 from bdl_assets.reporting.caveats import own_code_errors
@@ -34,8 +35,7 @@ from bdl_assets.store.registration import as_stored, register
 from bdl_assets.store.shards import DamagedError
 from bdl_assets.store.verify import verify_shards
 from bdl_assets.study.definition import Selection, Study
-
-_QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+from bdl_assets.sweeps.race import check_can_race
 
 
 def materialise_study(
@@ -46,6 +46,7 @@ def materialise_study(
     *,
     datasets: Selection = None,
     holds_pool: bool = False,
+    race: bool = False,
 ) -> StudyRun:
     """`holds_pool` says that the caller is a run which has its place in the pool already."""
     console = Console(stderr=True, quiet=not progress, highlight=False, markup=False)
@@ -61,10 +62,16 @@ def materialise_study(
         console.print(f"Waiting for another run of {study.name} to end.")
 
     def attempt() -> StudyRun:
-        plan = make_plan(as_stored(layout, study), layout, threads, datasets)
-        current = register(layout, study)
+        current, trained = as_stored(layout, study), 0
+        if race:
+            check_memory(current, threads)
+            current, trained = race_in_pool(
+                check_can_race(current), layout, runner, datasets, console.print
+            )
+        plan = make_plan(current, layout, threads, datasets)
+        current = register(layout, current)
         # Without new results the figures are nearly always stored, and no process need start.
-        has_news = plan.to_score or not layout.report(study.name).exists()
+        has_news = plan.to_score or trained or not layout.report(study.name).exists()
         with drawing_ahead(study.kind.figures(study) if has_news else []) as drawings:
             _run_assets(current, layout, compute, plan, datasets, holds_pool, console, drawings)
         with open_results(current, layout) as results:
@@ -75,14 +82,14 @@ def materialise_study(
         run = StudyRun(
             study=study.name,
             fits=plan.fits,
-            trained=plan.to_train - failed,
+            trained=trained + plan.to_train - failed,
             findings=list(map(str, findings)),
             report=layout.report(study.name),
             answer=answer.as_text(),
             errors=errors,
         )
         if datasets is None and not errors:
-            remember(run, study, layout, race=False)
+            remember(run, study, layout, race=race)
         return run
 
     # A run in the pool must not wait for the turn, whose holder may be waiting for the pool.
@@ -147,7 +154,7 @@ def _run_assets(
         job = dg.define_asset_job(f"{group_name(study)}__{stage}", keys)
         definitions = dg.Definitions(assets=assets, jobs=[job], resources=resources)
         definitions.resolve_job_def(job.name).execute_in_process(
-            run_config=_QUIET, instance=instance, tags=tags | span
+            run_config=QUIET, instance=instance, tags=tags | span
         )
 
     with migrations_kept(), open_instance(layout) as instance, connections_kept(instance), bar:

@@ -10,6 +10,7 @@ from bdl_assets.library import find_study, stored_name
 from bdl_assets.store.failures import recording_failure
 from bdl_assets.store.layout import Layout
 from bdl_assets.study.selection import select_datasets
+from bdl_assets.sweeps.race import check_can_race
 from bdl_assets.work.cluster import runner_for
 
 
@@ -23,10 +24,12 @@ def run_study(
     image: str | os.PathLike[str] | None = None,
     scheduler: str | None = None,
     datasets: str | Iterable[str] = (),
+    race: bool = False,
 ) -> StudyRun:
     """Run a preset or a study file, as `bdl run` does. Stored work is not done again.
 
-    `datasets` limits the training to those labels, as `--dataset` does.
+    `datasets` limits the training to those labels, as `--dataset` does. With `race`, an
+    architecture that is out of contention gets no more replicates, and there are no verdicts.
     Wrong input raises a ValueError before any work.
     """
     layout = Layout.at(warehouse)
@@ -35,13 +38,17 @@ def run_study(
         definition = find_study(study, layout)
     if image is not None:
         definition = with_image(definition, Path(image))
+    if race:
+        check_can_race(definition)
     selected = select_datasets(definition, [datasets] if isinstance(datasets, str) else datasets)
     with recording_failure(layout, definition.name):
         runner_for(engine, device, scheduler)
-        if selected is None and (run := remembered(definition, layout, race=False)):
+        if selected is None and (run := remembered(definition, layout, race=race)):
             return run
         from bdl_assets.defs.materialise import materialise_study
         from bdl_assets.defs.resources import Compute
 
         compute = Compute(engine=engine, device=device, scheduler=scheduler)
-        return materialise_study(definition, layout, compute, progress, datasets=selected)
+        return materialise_study(
+            definition, layout, compute, progress, datasets=selected, race=race
+        )

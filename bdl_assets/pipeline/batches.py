@@ -4,6 +4,9 @@ import math
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import TypeVar
 
+import numpy as np
+
+from bdl_assets.core.arrays import Array
 from bdl_assets.nets.trial import Workload
 from bdl_assets.pipeline.effort import batch_bytes, training_seconds, working_bytes
 from bdl_assets.study.cells import Cell
@@ -29,6 +32,10 @@ def grouped(items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[list
     for item in items:
         groups.setdefault(key(item), []).append(item)
     return list(groups.values())
+
+
+def keys_of(cells: Iterable[Cell]) -> Array:
+    return np.array([cell.key for cell in cells], np.uint64)
 
 
 def stacking_key(study: Study, cell: Cell) -> Hashable:

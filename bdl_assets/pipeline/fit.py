@@ -1,12 +1,12 @@
 """Training the fits that the store lacks."""
 
-from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections import Counter, deque
+from collections.abc import Collection, Iterator
 from functools import singledispatch
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from bdl_assets.core.arrays import Array
 from bdl_assets.data.synthetic import SyntheticSpec
 from bdl_assets.evaluation.order import NODES
 from bdl_assets.nets.architecture import Architecture
@@ -15,12 +15,14 @@ from bdl_assets.pipeline.batches import (
     cut_into_batches,
     grouped,
     ignore_progress,
+    keys_of,
     stacking_key,
     trains_faster_on_gpu,
 )
 from bdl_assets.pipeline.datasets import Points, kept_points
-from bdl_assets.pipeline.effort import training_seconds
+from bdl_assets.pipeline.effort import scoring_seconds, training_seconds
 from bdl_assets.pipeline.partitions import Partition, networks_partition
+from bdl_assets.pipeline.score import score_task, store_scores
 from bdl_assets.store.activity import training_lock
 from bdl_assets.store.errors import stored_errors, write_errors
 from bdl_assets.store.fits import stored_fits, write_fits
@@ -29,11 +31,13 @@ from bdl_assets.study.cells import Cell
 from bdl_assets.study.definition import Selection, Study
 from bdl_assets.work.fitting import FitTask, Fitted, fit_batch
 from bdl_assets.work.outside import BlackBoxTask
-from bdl_assets.work.runner import OnGpu, Runner
+from bdl_assets.work.runner import OnGpu, Runner, run_call
+from bdl_assets.work.scoring import score_batch
 
 
-def keys_of(cells: Iterable[Cell]) -> Array:
-    return np.array([cell.key for cell in cells], np.uint64)
+class _Batch(NamedTuple):
+    cells: list[Cell]
+    diverged: list[bool] | None = None  # known if it is trained, and is now being scored
 
 
 def untrained(
@@ -58,11 +62,13 @@ def fit_architectures(
     datasets: Selection = None,
     *,
     retry: bool = True,
+    score_too: bool = False,
 ) -> Iterator[Partition]:
     """Yields each architecture as soon as its fits are stored.
 
     One run at a time trains an architecture, so no fit is trained twice. `retry` includes the
-    cells on which a user's code has failed before.
+    cells on which a user's code has failed before. `score_too` scores most batches between the
+    others' training: the metrics hold the GIL and the kernels do not, so that keeps all cores busy.
     """
 
     def to_train(architecture: Architecture) -> list[Cell]:
@@ -79,7 +85,9 @@ def fit_architectures(
     trained: Counter[Architecture] = Counter()
     due: dict[Architecture, int] = {}
 
-    def tasks() -> Iterator[tuple[list[Cell], object]]:
+    unscored: deque[tuple[_Batch, object]] = deque()
+
+    def tasks() -> Iterator[tuple[_Batch, Any]]:
         for architecture in lacking:
             locks[architecture].acquire()
             cells = to_train(architecture)
@@ -90,14 +98,25 @@ def fit_architectures(
                 seconds = training_seconds(study, group[0])
                 on_gpu = trains_faster_on_gpu(study, group, runner)
                 for batch in cut_into_batches(study, group, seconds, runner, on_gpu=on_gpu):
-                    task = fit_task(study, batch, points)
-                    yield batch, OnGpu(task) if on_gpu else task
+                    task = fit_batch, fit_task(study, batch, points)
+                    yield _Batch(batch), OnGpu(task) if on_gpu else task
+                    while unscored:
+                        yield unscored.popleft()
 
     try:
-        for batch, fitted in runner.map(fit_batch, tasks()) if lacking else ():
-            architecture = batch[0].architecture
-            _store(batch, fitted, layout)
+        for (batch, diverged), result in runner.map(run_call, tasks()) if lacking else ():
+            architecture, sizes = batch[0].architecture, study.ensemble_sizes
+            if diverged is not None:
+                store_scores(layout, batch, sizes, diverged, result)
+                advance(len(batch) * scoring_seconds(study, batch[0], sizes))
+                continue
+            _store(batch, result, layout)
             advance(len(batch) * training_seconds(study, batch[0]))
+            if score_too and not result.errors:
+                scoring = score_batch, score_task(study, batch, result.fit, sizes, points)
+                unscored.append(
+                    (_Batch(batch, [s == "diverged" for s in result.statuses]), scoring)
+                )
             trained[architecture] += len(batch)
             if trained[architecture] == due[architecture]:
                 locks[architecture].release()

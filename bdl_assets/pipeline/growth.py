@@ -31,7 +31,7 @@ def is_due(study: Manifest, kind: StudyKind[Any], layout: Layout) -> bool:
 
 def _next_look(study: Manifest, kind: StudyKind[Any], layout: Layout) -> dict[str, int] | None:
     """The replicates of each dataset that is to grow; None until the current look is judged."""
-    if kind.open_datasets is None:
+    if kind.open_datasets is None or study.study.get("raced"):  # a race gives no verdicts
         return {}
     if not layout.snapshot.exists():
         return None

@@ -14,7 +14,7 @@ from bdl_assets.data.spec import Replicate
 from bdl_assets.nets.architecture import Architecture
 from bdl_assets.store.fits import stored_fits
 from bdl_assets.store.layout import Layout
-from bdl_assets.store.scores import read_test_scores
+from bdl_assets.store.scores import read_split_scores
 from bdl_assets.study.cells import Cell
 from bdl_assets.study.definition import Study
 from bdl_assets.work import scoring
@@ -82,7 +82,7 @@ def ensemble_partitions(
 ) -> Iterator[Partition]:
     planned = study.cells(method, architecture)
     fit_ids, place = [cell.fit_id for cell in planned], (method, architecture.key)
-    scored, scores = read_test_scores(layout, *place, fit_ids, sizes, _MAIN_METRICS)
+    scored, scores = read_split_scores(layout, *place, fit_ids, sizes, "test", _MAIN_METRICS)
     labels = [(cell.replicate.spec.label, cell.variant.name) for cell in planned]
     cases = {case: number for number, case in enumerate(sorted(set(labels)))}
     case_of = np.array([cases[label] for label in labels])

@@ -16,11 +16,11 @@ from bdl_assets.pipeline.batches import (
     cut_into_batches,
     grouped,
     ignore_progress,
+    keys_of,
     stacking_key,
 )
 from bdl_assets.pipeline.datasets import Points, kept_points
 from bdl_assets.pipeline.effort import scoring_seconds
-from bdl_assets.pipeline.fit import keys_of
 from bdl_assets.pipeline.partitions import Partition, ensemble_partitions
 from bdl_assets.store.fits import StoredFit, read_arrays, stored_fits
 from bdl_assets.store.layout import Layout
@@ -28,7 +28,7 @@ from bdl_assets.store.scores import stored_scores, write_scores
 from bdl_assets.study.cells import Cell
 from bdl_assets.study.definition import Selection, Study
 from bdl_assets.work.runner import Runner
-from bdl_assets.work.scoring import ScoreTask, score_batch
+from bdl_assets.work.scoring import Scores, ScoreTask, score_batch
 
 Sizes = tuple[int, ...]
 
@@ -80,7 +80,7 @@ def score_ensembles(
     due: dict[Architecture, int] = {}
 
     def tasks() -> Iterator[tuple[tuple[list[Cell], Sizes, list[bool]], object]]:
-        for architecture in _large_and_small_in_turn(lacking):
+        for architecture in reversed(lacking):
             stored = stored_fits(layout, method, architecture.key)
             todo = unscored(study, method, architecture, wanted[architecture], layout, datasets)
             todo = [pair for pair in todo if pair[0].fit_id in stored]
@@ -96,11 +96,7 @@ def score_ensembles(
 
     for (batch, sizes, diverged), scores in runner.map(score_batch, tasks()) if lacking else ():
         architecture = batch[0].architecture
-        for values in scores.values():
-            values[diverged] = np.nan
-        write_scores(
-            layout, method, architecture.key, [cell.fit_id for cell in batch], sizes, scores
-        )
+        store_scores(layout, batch, sizes, diverged, scores)
         advance(len(batch) * scoring_seconds(study, batch[0], sizes))
         scored[architecture] += len(batch)
         if scored[architecture] == due[architecture]:
@@ -114,10 +110,13 @@ def score_ensembles(
             )
 
 
-def _large_and_small_in_turn(architectures: list[Architecture]) -> list[Architecture]:
-    """Small networks spend their time in the metrics, which one thread computes at a time."""
-    ascending = sorted(architectures, key=lambda each: each.width**2 * each.depth)
-    return [ascending.pop(0 if turn % 2 else -1) for turn in range(len(architectures))]
+def store_scores(
+    layout: Layout, batch: list[Cell], sizes: Sizes, diverged: list[bool], scores: Scores
+) -> None:
+    for values in scores.values():
+        values[diverged] = np.nan
+    place = batch[0].variant.method, batch[0].architecture.key
+    write_scores(layout, *place, [cell.fit_id for cell in batch], sizes, scores)
 
 
 @singledispatch

@@ -67,7 +67,7 @@ class DrawingProcesses:
     def _serve(self) -> None:
         process = None
         # One at a time, so that their imports leave the caller a core.
-        with self._starting, suppress(OSError):
+        with self._starting, suppress(Exception):  # without it, the caller draws
             if process := self._new_process():
                 _ask(process, None)
         while job := self._requests.get():

@@ -72,12 +72,13 @@ def read_scores(
     }
 
 
-def read_test_scores(
+def read_split_scores(
     layout: Layout,
     method: str,
     architecture: str,
     fit_ids: Sequence[str],
     sizes: Sequence[int],
+    split: str,
     metrics: Sequence[str],
 ) -> tuple[Array, Array]:
     """Which are scored, [fit, size], and the values, [fit, size, metric], which may be NaN."""
@@ -95,12 +96,12 @@ def read_test_scores(
         current = (fit >= 0) & (size >= 0) & (rows["version"].to_numpy() >= scoring.VERSION)
         scored[fit[current], size[current]] = True
         lists = rows["scores"].chunk(0)
-        row, (split, name, value) = (
+        row, (splits, name, value) = (
             lists.value_parent_indices().to_numpy(),
             lists.flatten().flatten(),
         )
         metric = positions(name, metrics)
-        chosen = np.flatnonzero((metric >= 0) & (positions(split, ["test"]) == 0) & current[row])
+        chosen = np.flatnonzero((metric >= 0) & (positions(splits, [split]) == 0) & current[row])
         found = value.to_numpy(zero_copy_only=False)[chosen]
         values[fit[row[chosen]], size[row[chosen]], metric[chosen]] = found
     return scored, values

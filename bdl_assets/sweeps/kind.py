@@ -32,7 +32,15 @@ from bdl_assets.study.schema import OPEN_KEYS, SINGLE_GRID_KEYS, one_or_more, se
 from bdl_assets.sweeps.choice import choice_sql
 from bdl_assets.sweeps.criteria import JUDGED, JUDGED_SPLITS, Criteria
 from bdl_assets.sweeps.figures.catalogue import figures_for
-from bdl_assets.sweeps.report import answer, claims, findings, pooled, recommendations, uncertainty
+from bdl_assets.sweeps.report import (
+    answer,
+    claims,
+    findings,
+    pooled,
+    race,
+    recommendations,
+    uncertainty,
+)
 from bdl_assets.sweeps.stages import sweep_stages
 from bdl_assets.sweeps.study import Sweep
 
@@ -65,6 +73,7 @@ class SweepKind:
         pooled.SECTION,
         findings.SECTION,
         claims.SECTION,
+        race.SECTION,
         MISSING,
         recommendations.SECTION,
         uncertainty.SECTION,

@@ -1,14 +1,27 @@
 """A sweep is one factorial grid of datasets, methods, widths, depths and ensemble sizes."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 from bdl_assets.core.outside import OutsideFunction
 from bdl_assets.data.synthetic import SyntheticSpec
-from bdl_assets.study.cells import Variant
-from bdl_assets.study.definition import Study
+from bdl_assets.nets.architecture import Architecture
+from bdl_assets.study.cells import Cell, Design, Variant
+from bdl_assets.study.definition import Selection, Study
 from bdl_assets.study.table import TableSpec
 from bdl_assets.sweeps.criteria import Criteria
+
+
+class Stop(NamedTuple):
+    """An architecture that a race gave only its first replicates."""
+
+    dataset: str
+    method: str
+    variant: str
+    width: int
+    depth: int
+    replicates: int
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,6 +30,33 @@ class Sweep(Study):
 
     criteria: Criteria = field(default_factory=Criteria)
     metrics: tuple[OutsideFunction, ...] = ()  # the user's own
+    stopped: tuple[Stop, ...] = ()  # by a race, which no study file describes
+
+    def replicates_at(self, dataset: str, variant: Variant, architecture: Architecture) -> int:
+        place = dataset, variant.method, variant.name, architecture.width, architecture.depth
+        return self._stops.get(place) or self.replicates_of(dataset)
+
+    @cached_property
+    def _stops(self) -> dict[tuple[object, ...], int]:
+        return {stop[:-1]: stop.replicates for stop in self.stopped}
+
+    def cells_in(self, design: Design, method: str, architecture: Architecture) -> list[Cell]:
+        cells = super().cells_in(design, method, architecture)
+        if not self.stopped:
+            return cells
+        return [
+            cell
+            for cell in cells
+            if cell.replicate.number
+            < self.replicates_at(cell.replicate.spec.label, cell.variant, architecture)
+        ]
+
+    def fits_on(self, datasets: Selection) -> int:
+        return super().fits_on(datasets) - sum(
+            self.replicates_of(stop.dataset) - stop.replicates
+            for stop in self.stopped
+            if datasets is None or stop.dataset in datasets
+        )
 
     @property
     def is_synthetic(self) -> bool:
@@ -39,7 +79,7 @@ class Sweep(Study):
             for spec in self.data
             if isinstance(spec, TableSpec)
         ]
-        return [*tables, self.columns] if self.columns else tables
+        return [*tables, *filter(None, [self.columns, self.stopped])]
 
     @property
     def columns(self) -> dict[str, Any]:
@@ -53,6 +93,8 @@ class Sweep(Study):
             }
         if self.metrics:
             columns["own_metrics"] = [f"{each.name} {each.fingerprint}" for each in self.metrics]
+        if self.stopped:
+            columns["raced"] = True
         return columns
 
     def reference_for(self, variant: Variant) -> Variant | None:

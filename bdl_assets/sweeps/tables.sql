@@ -143,3 +143,15 @@ CREATE TABLE ensemble_laws (
     inner_minima_bd INTEGER, -- Single runs whose bd is least at neither end of the sizes.
     replicates INTEGER       -- Runs in all.
 );
+
+-- Where `bdl run --race` stopped. After a race, `architectures` lists only those that got all replicates.
+CREATE TABLE race (
+    study VARCHAR,      -- The study's name.
+    dataset VARCHAR,    -- Label of the data spec.
+    method VARCHAR,     -- The Bayesian method.
+    variant VARCHAR,    -- The combination of swept settings; see settings.
+    width INTEGER,      -- Units per hidden layer.
+    depth INTEGER,      -- Number of hidden layers.
+    replicates INTEGER, -- How many of the first replicates it got.
+    planned INTEGER     -- How many the whole grid has.
+);

@@ -32,10 +32,7 @@ def calibrated_ensembles(
     sizes: Sequence[int],
     engine: Engine,
 ) -> Iterator[dict[str, Calibrated]]:
-    """For each ascending size, the predictions on the validation rows and on the stacked splits.
-
-    The engine predicts at once, and the rest is computed as the ensembles are taken.
-    """
+    """For each ascending size, the predictions on the validation rows and on the stacked splits."""
     splits = {"validation": stack(datasets, "validation"), **splits}
     scaling = Scaling.of(stack(datasets, "train"), fit.likelihood)
     x = np.concatenate([split.x for split in splits.values()], axis=1)
@@ -52,7 +49,6 @@ def calibrated_ensembles(
         nested_ensembles(part, noise, split.y, split.signal, sizes, points)
         for part, noise, split, points in zip(draws, noises, splits.values(), inputs, strict=True)
     ]
-    return (
-        dict(zip(splits, map(calibrate(ensembles[0]), ensembles), strict=True))
-        for ensembles in zip(*by_split, strict=True)
-    )
+    for ensembles in zip(*by_split, strict=True):
+        scales = calibrate(ensembles[0])
+        yield dict(zip(splits, map(scales, ensembles), strict=True))

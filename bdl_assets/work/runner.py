@@ -92,6 +92,12 @@ class Runner:
                 yield collect()
 
 
+def run_call(call: tuple[Callable[[Any, Engine], Any], Any], engine: Engine) -> Any:
+    """The work for `Runner.map` whose tasks are of several kinds, each with its own function."""
+    work, task = call
+    return work(task, engine)
+
+
 @cache
 def _gpu_is_faster(runner: Runner, work: Workload) -> bool:
     if (gpu := working_gpu()) is None:

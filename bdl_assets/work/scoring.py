@@ -1,6 +1,5 @@
 """Scoring one batch of fits at several ensemble sizes."""
 
-import threading
 from dataclasses import dataclass
 from functools import singledispatch
 
@@ -17,9 +16,6 @@ from bdl_assets.work.scaling import Scaling, stack
 
 VERSION = 2  # raise it when a metric is added or changed: fits are scored again, not retrained
 _CHUNK_VALUES = 2_000_000  # predictions held at once; more would not fit in the CPU's cache
-# Threads that make many short calls to NumPy spend much time handing the GIL to each other.
-# So one computes metrics at a time, while the others predict.
-_IN_NUMPY = threading.Lock()
 
 Scores = dict[tuple[str, str], Array]  # (split, metric) -> [fit, size]
 
@@ -62,8 +58,7 @@ def _score_regression(task: ScoreTask, rows: slice, engine: Engine) -> Scores:
         splits["nodes"] = Split(np.broadcast_to(order.NODES, truth.shape)[..., None], truth, truth)
     fit = task.fit.take(rows)
     ensembles = calibrated_ensembles(task.method, fit, datasets, splits, task.sizes, engine)
-    with _IN_NUMPY:
-        by_size = [_regression_scores(predictions, datasets[0]) for predictions in ensembles]
+    by_size = [_regression_scores(predictions, datasets[0]) for predictions in ensembles]
     return {name: np.stack([scores[name] for scores in by_size], axis=1) for name in by_size[0]}
 
 

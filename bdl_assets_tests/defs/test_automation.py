@@ -73,7 +73,7 @@ def test_a_job_runs_the_study_named_and_a_schedule_no_edit(studies, monkeypatch,
 def test_a_job_with_nothing_to_do_says_why(studies, monkeypatch, job, reason):
     (file := studies / "small.toml").write_text(study_text())
     compute(read_study(file), Layout.at().root)
-    monkeypatch.setattr("bdl_assets.defs.run._run_assets", lambda *_: None)
+    monkeypatch.setattr("bdl_assets.defs.materialise._run_assets", lambda *_: None)
     instance, config = dg.DagsterInstance.ephemeral(), jobs.request(job, "small").run_config
     definition = build_definitions([small_study()]).resolve_job_def(job.name)
     run_id = definition.execute_in_process(config, instance=instance).run_id

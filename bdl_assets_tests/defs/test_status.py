@@ -12,8 +12,8 @@ from bdl_assets.defs import pool
 from bdl_assets.defs.assets import study_assets
 from bdl_assets.defs.events import asset_key, partition_key
 from bdl_assets.defs.instance import open_instance, owner_tags
+from bdl_assets.defs.materialise import materialise_study
 from bdl_assets.defs.resources import Compute, Warehouse
-from bdl_assets.defs.run import materialise_study
 from bdl_assets.defs.status import correct_status, unpublished_training
 from bdl_assets.kinds import parse_study
 from bdl_assets.store.activity import taking_turns
@@ -140,7 +140,7 @@ def test_a_refresh_stays_due_when_the_partitions_of_a_dataset_s_backfill_are_wip
 
 
 def test_a_job_in_the_pool_does_not_wait_for_a_run_that_waits_for_the_pool(finished, monkeypatch):
-    monkeypatch.setattr("bdl_assets.defs.run._run_assets", lambda *_: None)
+    monkeypatch.setattr("bdl_assets.defs.materialise._run_assets", lambda *_: None)
     layout, study = Layout.at(finished), parse_study(text())
     with taking_turns(layout, "small", waiting=pytest.fail):
         assert materialise_study(study, layout, Compute(), holds_pool=True).trained == 0

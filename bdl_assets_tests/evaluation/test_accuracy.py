@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from bdl_assets.data.signals import legendre_basis, polynomial_coefficients
 from bdl_assets.evaluation import accuracy, order
 from bdl_assets.evaluation.accuracy import density_distance, moment_distance
-from bdl_assets.evaluation.ensemble import nested_ensembles
+from bdl_assets.evaluation.ensemble import Moments, nested_ensembles
 
 
 def ensemble_of(draws, y, signal):
@@ -26,9 +26,9 @@ def ensemble_of(draws, y, signal):
     ],
 )
 def test_equation_5_gives_worked_values(second, distance):
-    assert moment_distance(np.array([[-1.0, 1]]), np.array([second], float)) == pytest.approx(
-        [distance]
-    )
+    assert moment_distance(
+        Moments.of(np.array([[-1.0, 1]])), Moments.of(np.array([second], float))
+    ) == pytest.approx([distance])
 
 
 def test_errors_give_worked_values():
@@ -68,7 +68,7 @@ def test_a_perfect_model_is_at_distance_0_except_by_the_papers_sign():
 def test_only_the_density_distance_tells_skewed_noise_from_its_mirror_image(distribution, distance):
     noise = getattr(np.random.default_rng(0), distribution)(1, (1, 200_000))
     noise -= noise.mean()
-    assert moment_distance(noise, -noise) == pytest.approx([0], abs=1e-12)
+    assert moment_distance(Moments.of(noise), Moments.of(-noise)) == pytest.approx([0], abs=1e-12)
     assert density_distance(noise, -noise) == pytest.approx([distance], abs=0.006)
 
 
@@ -80,3 +80,21 @@ def test_a_polynomial_gives_back_its_order_and_coefficients(degree):
     assert order.recovered_order(close) == [degree]
     assert order.recovered_order(far) == [25]
     assert order.coefficient_error(far) == pytest.approx([0.2])
+
+
+@pytest.mark.parametrize("points", [1, 2, 7, 64, 300])
+def test_the_histograms_of_all_fits_are_those_of_each_alone_even_with_equal_values(points):
+    first, second = np.random.default_rng(points).normal(size=(2, 5, points)).round(1)
+    bins = int(np.ceil(2 * np.sqrt(points)))
+    for a, b, found in zip(first, second, density_distance(first, second), strict=True):
+        edges = np.sort([*a, *b])[2 * (np.arange(1, bins) * points // bins)]
+        p, q = (np.bincount(np.digitize(each, edges), minlength=bins) for each in (a, b))
+        assert found == pytest.approx(np.log(points / max(np.sqrt(p * q).sum(), 1)))
+
+
+def test_member_mse_is_the_mean_over_the_draws():
+    rng = np.random.default_rng(0)
+    draws, y = rng.normal(size=(2, 6, 9)), rng.normal(size=(2, 9))
+    [ensemble] = nested_ensembles(draws, np.ones(1), y, y, [6])
+    expected = np.square(draws - y[:, None]).mean(axis=(1, 2))
+    assert accuracy.member_mse(ensemble) == pytest.approx(expected)

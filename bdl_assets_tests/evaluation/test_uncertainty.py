@@ -12,7 +12,7 @@ def ensemble(spread_factor=1.0, noise_factor=1.0, points=20_000, seed=0):
     rng = np.random.default_rng(seed)
     spread, zero = rng.exponential(0.09, (1, points)), np.zeros((1, points))
     y = rng.normal(0, np.sqrt(spread + 0.04))
-    return Ensemble(y, zero, zero, spread_factor * spread, zero, zero + noise_factor * 0.04)
+    return Ensemble(y, zero, zero, spread_factor * spread, zero + noise_factor * 0.04)
 
 
 def test_variances_add_and_the_interval_includes_the_noise():

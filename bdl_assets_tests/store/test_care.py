@@ -239,7 +239,7 @@ def test_a_failure_in_training_marks_the_report(folder, monkeypatch):
     def fail(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr("bdl_assets.defs.run.pending_ranges", fail)
+    monkeypatch.setattr("bdl_assets.defs.materialise.pending_ranges", fail)
     assert bdl(folder, "run", "slow").exit_code == 1
     assert "Is the disk full" in bdl(folder, "status").stdout
     assert "last run failed" in Layout.at(folder).report("slow").read_text()

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 
 from bdl_assets.core.errors import InputError
 from bdl_assets.kinds import parse_study
+from bdl_assets.pipeline.drawing import Drawings
 from bdl_assets.pipeline.score import score_ensembles
 from bdl_assets.pipeline.stage import StageContext
-from bdl_assets.pipeline.stages import draw_figure
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.registration import register
 from bdl_assets.tables.options import Reading, Roles
@@ -125,7 +125,12 @@ def test_the_model_stage_makes_a_model_of_the_scored_candidates(tmp_path):
         overview = study.kind.overview(results.reader)
         assert study.kind.answer(results.reader).headline.startswith("Built width 4 and depth 1")
         assert results.query("FROM predictions WHERE study = $study")["chose"].mean() == 0.5
-        assert b"PNG" in draw_figure(results, study.kind.figures(study)[-1])[0].read_bytes()[:8]
+        assert (
+            b"PNG"
+            in Drawings()
+            .figure(study, results.layout, study.kind.figures(study)[-1])
+            .png.read_bytes()[:8]
+        )
     assert overview.results["Model"].endswith("0 networks of width 4 and depth 1")
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from bdl_assets.work.fitting import regression_status
+from bdl_assets.work.fitting import regression_statuses
 from bdl_assets.work.runner import Runner
 
 
@@ -25,4 +25,4 @@ def test_a_workers_error_reaches_the_caller():
 )
 def test_status_follows_the_predictions_variation(gain, expected):
     y = np.linspace(-3, 3, 20)
-    assert regression_status(gain * y, y) == expected
+    assert regression_statuses(gain * y[None], y[None], np.ones(1)) == [expected]

@@ -2,6 +2,7 @@
 
 from bdl_assets.nets import randomness
 from bdl_assets.nets.fused.control import Variable, loop, when, where
+from bdl_assets.nets.fused.lanes import count_true, true_lanes
 from bdl_assets.nets.fused.target import BLOCK, LANES
 from bdl_assets.nets.fused.values import (
     INDEX,
@@ -29,10 +30,11 @@ def shuffle_rows(order: Pointer, seed: Value, bits: Value, rows: Value) -> None:
         order.store(i, randomness.permute(seed, lane_numbers() + i.to(WORD), mask, shift))
     with when(rows < words):
         kept = Variable(0)
-        for i in loop(words):
-            word = order[i]
-            order[kept.value] = word
-            kept.value += (word.to(INDEX) < rows).to(INDEX)
+        for i in loop(words, LANES):
+            vector = order.load(i)
+            is_row = vector < rows.to(WORD)
+            order.store(kept.value, true_lanes(vector, is_row))
+            kept.value += count_true(is_row)
 
 
 def sort_rows(work: Workspace, x: Pointer, rows: Pointer, factors: Pointer, count: Value) -> None:

@@ -39,6 +39,16 @@ def true_lane_numbers(lanes: Value) -> Value:
     return Value(builder.zext(chosen, kind))
 
 
+def true_lanes(words: Value, lanes: Value) -> Value:
+    """The words in the true lanes, moved to the front. The other lanes are undefined."""
+    builder, numbers = BUILDER.get(), true_lane_numbers(lanes) & (LANES - 1)
+    moved = words.code
+    for lane in map(WORD, range(LANES)):  # LLVM makes one permutation of this, where there is one
+        word = builder.extract_element(words.code, builder.extract_element(numbers.code, lane))
+        moved = builder.insert_element(moved, word, lane)
+    return Value(moved)
+
+
 def _halves(a: Value, b: Value, level: int) -> tuple[Value, Value]:
     """Shuffles that take one instruction: within groups of four lanes at first, then of groups."""
     if level < 2:

@@ -22,7 +22,8 @@ CREATE TABLE studies (
     verdict_metrics VARCHAR[], -- The metrics by which a sweep is judged; the first leads. This and the next two are NULL without [verdicts].
     verdict_splits VARCHAR[], -- The splits on which it is judged; the first leads.
     margin DOUBLE,            -- The share of the error below which a difference does not matter.
-    own_metrics VARCHAR[]     -- Each metric of the user's own: its name, and a hash of its source.
+    own_metrics VARCHAR[],    -- Each metric of the user's own: its name, and a hash of its source.
+    raced BOOLEAN             -- True if a race left some cells out, as the table race lists; otherwise NULL.
 );
 
 -- One row per dataset and replicate.

@@ -1,7 +1,7 @@
 """The scores of one dataset, method and variant, as arrays over the grid."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -32,7 +32,7 @@ METRICS = (
     "signal_l1",
     "mixture_nll",
 )
-_SMALLEST_SCORE = 1e-12  # keeps a logarithm finite
+SMALLEST_SCORE = 1e-12  # keeps a logarithm finite
 
 # Both queries give the positions on the grid's axes in place of their values.
 _SCORES = """
@@ -86,6 +86,9 @@ class ScoreCube:
     metrics: tuple[str, ...] = METRICS
     # By predictor, [metric, split, replicate].
     baselines: Mapping[str, Array] = field(default_factory=dict)
+    # After a race, `values` has only the finalists. This is the others' log validation L1 at the
+    # largest size, [replicate, architecture].
+    stopped: Array | None = None
 
     @property
     def labels(self) -> dict[str, Any]:
@@ -140,7 +143,7 @@ class ScoreCube:
 
 
 def _log(metric: str, scores: Array) -> Array:
-    return scores if metric in LOGARITHMIC else np.log(np.maximum(scores, _SMALLEST_SCORE))
+    return scores if metric in LOGARITHMIC else np.log(np.maximum(scores, SMALLEST_SCORE))
 
 
 def complete_replicates(values: Array) -> Array:
@@ -185,7 +188,7 @@ def read_cubes(
         scores_by_model = dict(iter(scores.groupby("model")))
         fits_by_model = dict(iter(fits.groupby(["method", "variant"])))
         for number, variant in enumerate(study.variants):
-            yield _cube(
+            cube = _cube(
                 study,
                 spec,
                 variant,
@@ -194,6 +197,16 @@ def read_cubes(
                 metrics=metrics,
                 baselines=baselines,
             )
+            yield _after_race(cube, study) if study.stopped else cube
+
+
+def _after_race(cube: ScoreCube, study: Sweep) -> ScoreCube:
+    counts = [
+        study.replicates_at(cube.spec.label, cube.variant, each) for each in study.architectures
+    ]
+    stopped = np.reshape(counts, cube.parameters.shape) < len(cube.ok)
+    errors = cube.log_scores("l1", "validation")[:, stopped, -1]
+    return replace(cube, values=np.where(stopped[..., None], np.nan, cube.values), stopped=errors)
 
 
 def _position(text: str, among: Sequence[str]) -> str:

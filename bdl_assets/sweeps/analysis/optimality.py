@@ -1,6 +1,7 @@
 """Computes every table that the `optimality` stage adds."""
 
 from collections.abc import Iterator
+from dataclasses import asdict
 from typing import Any
 
 import duckdb
@@ -20,14 +21,16 @@ from bdl_assets.sweeps.analysis.rule import Landscape, fitted_rules
 from bdl_assets.sweeps.analysis.verdicts import ClaimCase, claim_cases, judge
 from bdl_assets.sweeps.study import Sweep
 
-VERSION = 8  # raise it when any of these tables would change
+VERSION = 9  # raise it when any of these tables would change
 _ROW_TABLES = ("verdicts", "architectures", "recommendations", "ensemble_laws")
-TABLES = (*_ROW_TABLES, "pooled", "rules", "rule_trials", "findings")
+TABLES = (*_ROW_TABLES, "pooled", "rules", "rule_trials", "race", "findings")
 
 
 def analyse(connection: duckdb.DuckDBPyConnection, study: Sweep) -> list[pd.DataFrame]:
     """Returns a frame for each of TABLES."""
     alpha, margin = alpha_per_look(len(study.looks)), study.criteria.margin
+    if study.stopped:
+        return _after_race(connection, study, alpha)
     rows: dict[str, list[dict[str, Any]]] = {table: [] for table in _ROW_TABLES}
     findings: list[Finding] = []
     choices: list[DepthChoice] = []
@@ -60,8 +63,27 @@ def analyse(connection: duckdb.DuckDBPyConnection, study: Sweep) -> list[pd.Data
     findings += metric_artefacts(study, pd.DataFrame(rows["verdicts"]))
     pooled = pooled_claims(cases, alpha, margin) if study.is_synthetic else ()
     rules, trials, about_rules = fitted_rules(landscapes, alpha, margin)
-    tables = [*(rows[table] for table in _ROW_TABLES), pooled, rules, trials]
+    tables = [*(rows[table] for table in _ROW_TABLES), pooled, rules, trials, []]
     return [*map(pd.DataFrame, tables), findings_frame(findings + about_rules)]
+
+
+def _after_race(
+    connection: duckdb.DuckDBPyConnection, study: Sweep, alpha: float
+) -> list[pd.DataFrame]:
+    """Only what to build. Cells were left out for their results, so any verdict would be biased."""
+    rows: dict[str, list[dict[str, Any]]] = {table: [] for table in TABLES}
+    for cube in read_cubes(connection, study, ("l1", "l2")):
+        architectures = compare_architectures(cube, alpha, study.criteria.margin)
+        rows["architectures"] += architectures.to_dict("records")
+        rows["recommendations"] += recommend(cube, architectures, alpha)
+        counts = [
+            study.replicates_at(cube.spec.label, cube.variant, a) for a in study.architectures
+        ]
+        rows["race"] += [
+            cube.labels | asdict(architecture) | {"replicates": count, "planned": len(cube.ok)}
+            for architecture, count in zip(study.architectures, counts, strict=True)
+        ]
+    return [pd.DataFrame(rows[table]) for table in TABLES]
 
 
 def _against_the_truth(cube: ScoreCube, best: dict[str, Any], alpha: float) -> Iterator[Finding]:

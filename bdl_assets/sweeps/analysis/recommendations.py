@@ -10,6 +10,7 @@ import pandas as pd
 
 from bdl_assets.core.arrays import Array
 from bdl_assets.stats.bounds import MARGIN, Differences
+from bdl_assets.stats.race import Standings
 from bdl_assets.stats.ties import excess_bounds, mean_excess, ties
 from bdl_assets.sweeps.analysis.cube import ScoreCube, complete_replicates
 
@@ -51,6 +52,10 @@ def compare_architectures(cube: ScoreCube, alpha: float, margin: float = MARGIN)
     errors = at_largest_size(cube.log_scores("l1", "validation"))
     excess = mean_excess(errors)
     bounds = excess_bounds(errors, alpha, cube.spec.overlap)
+    if cube.stopped is not None:
+        bounds = _bounds_after_race(
+            errors, cube.stopped[replicates], alpha, margin, cube.spec.overlap
+        )
     log_mse = 2 * at_largest_size(cube.log_scores("l2", "validation")).mean(axis=0)
     hidden_units = np.outer(cube.widths, cube.depths)[w, d]
     table = pd.DataFrame(
@@ -72,6 +77,17 @@ def compare_architectures(cube: ScoreCube, alpha: float, margin: float = MARGIN)
     return table
 
 
+def _bounds_after_race(
+    finalists: Array, stopped: Array, alpha: float, margin: float, overlap: float
+) -> Array:
+    """Among finalists they are as wide as on the whole grid. Others count as far as they ran."""
+    count, stopped = finalists.shape[1], stopped[:, np.isfinite(stopped).any(axis=0)]
+    share = max(count - 1, 1) / max(count + stopped.shape[1] - 1, 1)
+    upper = Standings(np.hstack([finalists, stopped]), alpha, margin, overlap).upper
+    against_stopped = np.fmax.reduce(upper[:count, count:], axis=1, initial=0)
+    return np.maximum(excess_bounds(finalists, alpha * share, overlap), against_stopped)
+
+
 def recommend(
     cube: ScoreCube, architectures: pd.DataFrame, alpha: float
 ) -> Iterator[dict[str, Any]]:
@@ -87,6 +103,9 @@ def recommend(
     cheapest = choose("cheapest_tied", tied, lowest=["parameters"])
     yield choose("best", architectures, lowest=["excess"])
     yield cheapest
+    if cube.stopped is not None:  # the other rules need the whole grid
+        yield from _smallest_ensemble(cube, cheapest, alpha)
+        return
     yield choose("saturating_width", tied, lowest=["width", "excess"])
     at_best_depth = architectures.sort_values("excess", kind="stable").drop_duplicates("width")
     yield choose("information_criterion", at_best_depth, lowest=["information"])

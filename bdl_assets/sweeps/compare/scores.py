@@ -130,6 +130,11 @@ def _check_studies(connection: duckdb.DuckDBPyConnection, studies: Sequence[str]
             raise InputError(f"No study {study!r} was run here. There are: {known}.")
         if kinds[study] not in SWEEPS.stored_names:
             raise InputError(f"{study} is not a sweep over a [grid], and only those are compared.")
+        if Reader(connection, study).definition.get("raced"):
+            raise InputError(
+                f"{study} was raced, and a comparison needs the cells that it left out. Run it"
+                " without --race first."
+            )
     if len(set(studies)) < len(studies):
         raise InputError(f"{studies[0]} is named twice. Name it once to compare its own models.")
 

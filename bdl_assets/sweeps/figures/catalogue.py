@@ -18,6 +18,7 @@ class SweepFigure:
     description: str
     applies: Callable[[Sweep], bool]
     version: int = 1  # raise it when the drawing changes
+    after_race: bool = False  # whether it needs none of the cells that a race leaves out
     module: str | None = None  # in this package, if it is not named after the figure
 
     @property
@@ -32,7 +33,8 @@ class SweepFigure:
 
 
 def figures_for(study: Sweep) -> list[FigureSpec]:
-    return [figure.spec for figure in CATALOGUE if figure.applies(study)]
+    figures = (figure for figure in CATALOGUE if figure.after_race or not study.stopped)
+    return [figure.spec for figure in figures if figure.applies(study)]
 
 
 def _has_curves(study: Sweep) -> bool:
@@ -55,6 +57,16 @@ def _sweeps_a_setting(study: Sweep) -> bool:
 
 
 CATALOGUE = (
+    SweepFigure(
+        name="race",
+        title="Where the race stopped",
+        description=(
+            "The replicates that each architecture got before it was shown to be out of contention."
+            " The one to build is chosen among those that got all."
+        ),
+        after_race=True,
+        applies=lambda study: bool(study.stopped),
+    ),
     SweepFigure(
         name="what_to_build",
         title="The network to build, among the others",
@@ -198,6 +210,7 @@ CATALOGUE = (
     ),
     SweepFigure(
         name="fits",
+        after_race=True,
         title="Fits and their uncertainty",
         description=(
             "Predictions of the first replicate over points that it was not trained on. The best"
@@ -211,6 +224,7 @@ CATALOGUE = (
     ),
     SweepFigure(
         name="method_bands",
+        after_race=True,
         title="Bands side by side",
         description=(
             "Each model's best architecture on the first replicate, with the true signal"
@@ -223,6 +237,7 @@ CATALOGUE = (
     ),
     SweepFigure(
         name="calibration_curves",
+        after_race=True,
         title="Do intervals reach their nominal coverage?",
         description=(
             "The share of points inside central intervals, averaged over replicates, at the"
@@ -235,6 +250,7 @@ CATALOGUE = (
     ),
     SweepFigure(
         name="uncertainty_shift",
+        after_race=True,
         title="Uncertainty in and out of distribution",
         description=(
             "Each model at the architecture that validation rows choose. Its spread (A) should"
@@ -256,6 +272,7 @@ CATALOGUE = (
     ),
     SweepFigure(
         name="noise_recovery",
+        after_race=True,
         title="Does the uncertainty recover the true noise?",
         description=(
             "Harilal et al. (2021) suppose that a network's uncertainty captures the noise. That"

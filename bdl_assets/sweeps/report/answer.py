@@ -11,7 +11,7 @@ from bdl_assets.stats.bounds import EXPLORATORY_UP_TO
 from bdl_assets.sweeps.analysis.verdicts import CLAIMS
 from bdl_assets.sweeps.choice import Choice, read_choices
 from bdl_assets.sweeps.criteria import Criteria, measure_in_words
-from bdl_assets.sweeps.report import claims, recommendations
+from bdl_assets.sweeps.report import claims, race, recommendations
 
 _FIGURE = "what_to_build"
 _WORDS = 108  # of 150; the page's heading, its links and the picture's labels have the rest
@@ -23,7 +23,8 @@ _DATASETS = "SELECT DISTINCT dataset FROM datasets WHERE study = $study ORDER BY
 
 
 def answer(reader: Reader) -> Answer:
-    choices, verdicts = read_choices(reader), claims.in_a_word(reader)
+    choices, raced = read_choices(reader), race.was_raced(reader)
+    verdicts = [] if raced else claims.in_a_word(reader)
     criteria = Criteria.read(reader)
     title = f"The paper's claims, by {measure_in_words(*criteria.leading)}"
     if not choices:
@@ -33,12 +34,14 @@ def answer(reader: Reader) -> Answer:
     notes = [*_edges(reader, choices), *_limits(reader, choices)]
     whole = Answer(
         headline=_headline(choices, datasets, models),
-        reason=_reason(choices, criteria, several_models=len(models) > 1),
+        reason=_reason(
+            choices, criteria, "finalist" if raced else "network", several_models=len(models) > 1
+        ),
         table=() if _are_alike(choices) else _table(reader, choices, datasets, models),
         claims=verdicts,
-        claims_title=title,
+        claims_title="" if raced else title,
         notes=notes,
-        figure=_FIGURE,
+        figure="race" if raced else _FIGURE,
     )
     rows = _LINES - len(notes)
     if len({choice.model for choice in choices}) > 1:  # a model's name may take two lines
@@ -91,7 +94,9 @@ def _headline(choices: Sequence[Choice], datasets: dict[str, str], models: dict[
     return f"Depending on the dataset, build {network}."
 
 
-def _reason(choices: Sequence[Choice], criteria: Criteria, *, several_models: bool) -> str:
+def _reason(
+    choices: Sequence[Choice], criteria: Criteria, noun: str, *, several_models: bool
+) -> str:
     subject = "It is" if _are_alike(choices) else "Each is"
     cheapest = "the best model's cheapest" if several_models else "the cheapest"
     is_shown = all(choice.replicates > 1 and not choice.among_unconverged for choice in choices)
@@ -100,7 +105,7 @@ def _reason(choices: Sequence[Choice], criteria: Criteria, *, several_models: bo
     unproven = sum((choice.excess_high or 0) >= criteria.margin for choice in choices)
     if unproven == len(choices):
         return f"{subject} best on validation rows, but may miss the true best by {margin} or more."
-    reason = f"{subject} {cheapest} network {shown}within {margin} of the best on validation rows"
+    reason = f"{subject} {cheapest} {noun} {shown}within {margin} of the best on validation rows"
     return f"{reason}, or else that best." if unproven else f"{reason}."
 
 
@@ -136,6 +141,8 @@ def _edges(reader: Reader, choices: Sequence[Choice]) -> Iterator[str]:
 
 
 def _limits(reader: Reader, choices: Sequence[Choice]) -> Iterator[str]:
+    if race.was_raced(reader):
+        yield f"Raced: {race.extent(reader)} were run, so the paper's claims have no verdict."
     if reader.rows(GAPS):
         unanswered = reader.definition["datasets"] - len(choices)
         if unanswered:

@@ -216,6 +216,12 @@ def method_sentences(reader: Reader) -> Iterator[str]:
     criteria, of_table = Criteria.read(reader), reader.definition["kind"] == "table"
     measures = listed(measure_in_words(*each) for each in criteria.measures(synthetic=not of_table))
     yield "Architectures were chosen and intervals were scaled on validation rows."
+    if reader.definition.get("raced"):
+        yield (
+            "Architectures were raced (Maron and Moore 1994): one got no more replicates once it"
+            f" was out of contention, with a margin of {criteria.margin_in_words}."
+        )
+        return
     yield (
         f"The claims of Harilal et al. (2021) were judged by {measures}, with one-sided t tests of"
         f" log errors, paired by replicate, at α = {reader.definition['alpha']:.3g} and with a"

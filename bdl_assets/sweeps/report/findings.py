@@ -6,7 +6,14 @@ from bdl_assets.reporting.caveats import caveats, unconverged_chains
 from bdl_assets.reporting.finding import Finding, Paragraph
 from bdl_assets.reporting.reader import Reader
 from bdl_assets.reporting.sections import Report, Section, Values
-from bdl_assets.sweeps.report import claims, controls, hypotheses, recommendations, uncertainty
+from bdl_assets.sweeps.report import (
+    claims,
+    controls,
+    hypotheses,
+    race,
+    recommendations,
+    uncertainty,
+)
 
 _ANY_TABLE = "FROM datasets WHERE study = $study AND signal = 'table' LIMIT 1"
 _CASES = "FROM findings WHERE study = $study ORDER BY finding, dataset, method, variant, width"
@@ -14,7 +21,10 @@ _CASES = "FROM findings WHERE study = $study ORDER BY finding, dataset, method, 
 
 def paragraphs(reader: Reader) -> Iterator[Paragraph]:
     verdicts = reader.frame(claims.VERDICT_ROWS)
-    if verdicts.empty:
+    if race.was_raced(reader):
+        yield from race.paragraphs(reader)
+        yield from recommendations.paragraphs(reader, by_method=reader.definition["models"] > 1)
+    elif verdicts.empty:
         yield Paragraph("No verdicts", "The study has not been judged yet.")
     else:
         several_methods = verdicts["method"].nunique() > 1

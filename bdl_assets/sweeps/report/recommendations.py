@@ -15,6 +15,7 @@ from bdl_assets.reporting.wording import model_name, span
 from bdl_assets.sweeps.analysis.recommendations import ENSEMBLE_MARGIN
 from bdl_assets.sweeps.choice import read_choices
 from bdl_assets.sweeps.criteria import Criteria
+from bdl_assets.sweeps.report.race import was_raced
 
 _TITLE = "What to build"
 _MOST_MODELS_NAMED = 3
@@ -50,7 +51,8 @@ def paragraphs(reader: Reader, *, by_method: bool) -> Iterator[Paragraph]:
         sentences.append(f"{opening} {'; '.join(parts)}.")
     else:
         sentences.append(f"{opening} {_architectures(cheapest)}.")
-        sentences += _advice(table, study["widths"], study["ensemble_sizes"])
+        if not was_raced(reader):
+            sentences += _advice(table, study["widths"], study["ensemble_sizes"])
     yield Paragraph(_TITLE, " ".join(sentences))
 
 

@@ -1,0 +1,40 @@
+"""The rounds of a race, as a run of their own that takes its turn in the pool."""
+
+from collections.abc import Callable
+
+import dagster as dg
+
+from bdl_assets.defs.events import group_name
+from bdl_assets.defs.instance import QUIET, open_instance, owner_tags
+from bdl_assets.defs.pool import POOL, wait_for_pool
+from bdl_assets.defs.status import WHOLE_STUDY
+from bdl_assets.store.layout import Layout
+from bdl_assets.study.definition import Selection
+from bdl_assets.sweeps.race import run_race
+from bdl_assets.sweeps.study import Sweep
+from bdl_assets.work.runner import Runner
+
+
+def race_in_pool(
+    study: Sweep, layout: Layout, runner: Runner, datasets: Selection, say: Callable[[str], None]
+) -> tuple[Sweep, int]:
+    """As `run_race`. The assets then record what it has stored."""
+    outcomes = []
+
+    @dg.op(pool=POOL)
+    def race(context: dg.OpExecutionContext) -> None:
+        def tell(line: str) -> None:
+            context.log.info(line)
+            say(line)
+
+        wait_for_pool(context.instance, context.run.run_id, say)
+        outcomes.append(run_race(study, layout, runner, datasets, tell))
+
+    @dg.job(name=f"{group_name(study)}__race")
+    def job() -> None:
+        race()
+
+    with open_instance(layout) as instance:
+        tags = owner_tags() | {WHOLE_STUDY: study.name}
+        job.execute_in_process(run_config=QUIET, instance=instance, tags=tags)
+    return outcomes[0]

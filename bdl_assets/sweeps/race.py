@@ -1,0 +1,123 @@
+"""`bdl run --race`: replicates go in rounds, and an architecture out of contention gets no more."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import count, product
+
+import numpy as np
+
+from bdl_assets.core.arrays import Array
+from bdl_assets.core.errors import InputError
+from bdl_assets.data.spec import DataSpec
+from bdl_assets.nets.architecture import Architecture
+from bdl_assets.pipeline.datasets import dataset_of
+from bdl_assets.pipeline.fit import fit_architectures
+from bdl_assets.pipeline.score import score_ensembles
+from bdl_assets.stats.bounds import alpha_per_look
+from bdl_assets.stats.race import FIRST_ROUND, Race
+from bdl_assets.store.layout import Layout
+from bdl_assets.store.registration import register
+from bdl_assets.store.scores import read_split_scores
+from bdl_assets.study.cells import Cell, Variant
+from bdl_assets.study.definition import Selection, Study
+from bdl_assets.sweeps.analysis.cube import SMALLEST_SCORE
+from bdl_assets.sweeps.study import Stop, Sweep
+from bdl_assets.work.runner import Runner
+
+
+def check_can_race(study: Study) -> Sweep:
+    if not isinstance(study, Sweep):
+        raise InputError(f"Only a sweep over a grid can be raced, and {study.name} is not one.")
+    if len(study.architectures) < 2:
+        raise InputError(f"{study.source}: a race needs two architectures, and the grid has one.")
+    if study.replicates <= FIRST_ROUND:
+        raise InputError(
+            f"{study.source}: a race gives every architecture {FIRST_ROUND} replicates, so with"
+            f" replicates = {study.replicates} it could save nothing. Raise that, or do not race."
+        )
+    return study
+
+
+class Contest:
+    """One dataset and model, whose architectures race each other, the cheapest first."""
+
+    def __init__(self, study: Sweep, spec: DataSpec, variant: Variant) -> None:
+        self.spec, self.variant = spec, variant
+        self._replicates = [each for each in study.datasets if each.spec == spec]
+
+        def cost(architecture: Architecture) -> tuple[int, int]:
+            cell = Cell(variant, architecture, self._replicates[0])
+            return study.network(cell).parameters, architecture.depth
+
+        self.architectures = sorted(study.architectures, key=cost)
+        shape = len(self._replicates), len(self.architectures)
+        self.race = Race(
+            *shape, alpha_per_look(len(study.looks)), study.criteria.margin, spec.overlap
+        )
+        self.stored, self._errors = np.zeros(shape, bool), np.full(shape, np.nan)
+
+    def record(self, cell: Cell, validation_l1: float) -> None:
+        place = cell.replicate.number, self.architectures.index(cell.architecture)
+        self.stored[place], self._errors[place] = True, validation_l1
+
+    def log_errors(self, layout: Layout) -> Array:
+        """A fit that was run and has no value counts as the constant, as in the analysis."""
+        errors = self._errors.copy()
+        failed = np.isnan(errors) & (np.arange(len(errors))[:, None] < self.race.counts)
+        for number in np.flatnonzero(failed.any(axis=1)):
+            rows = dataset_of(layout, self._replicates[number])
+            errors[number, failed[number]] = np.abs(
+                rows["validation"].y - rows["train"].y.mean()
+            ).mean()
+        return np.log(np.maximum(errors, SMALLEST_SCORE))
+
+    def stops(self) -> list[Stop]:
+        """Replicates that are stored already cost nothing, so the study keeps them."""
+        counts = np.maximum(self.race.counts, self.stored.cumprod(axis=0).sum(axis=0))
+        model = self.spec.label, self.variant.method, self.variant.name
+        return [
+            Stop(*model, architecture.width, architecture.depth, had)
+            for architecture, had in zip(self.architectures, counts.tolist(), strict=True)
+            if had < len(self._replicates)
+        ]
+
+
+def run_race(
+    study: Sweep, layout: Layout, runner: Runner, datasets: Selection, say: Callable[[str], None]
+) -> tuple[Sweep, int]:
+    """The study without the cells that the race left out, and the number of fits trained."""
+    contests, trained, rounds = contests_of(study, layout, datasets), 0, count(1)
+    while True:
+        raced = replace(study, stopped=tuple(sorted(s for each in contests for s in each.stops())))
+        if all(contest.race.is_over for contest in contests):
+            return raced, trained
+        fits = f"{raced.fits_on(datasets):,} of {study.fits_on(datasets):,} fits"
+        say(f"race, round {next(rounds)}: {fits}")
+        register(layout, raced)
+        for method in study.methods:
+            work = raced, method, dict.fromkeys(study.architectures, study.ensemble_sizes)
+            done = fit_architectures(*work, layout, runner, datasets=datasets, score_too=True)
+            trained += sum(partition.metadata["trained_now"] for partition in done)
+            list(score_ensembles(*work, layout, runner, datasets=datasets))
+        _read_scores(study, layout, contests)
+        for contest in contests:
+            contest.race.advance(contest.log_errors(layout))
+
+
+def contests_of(study: Sweep, layout: Layout, datasets: Selection = None) -> list[Contest]:
+    specs = [spec for spec in study.data if datasets is None or spec.label in datasets]
+    contests = [Contest(study, spec, variant) for spec in specs for variant in study.variants]
+    _read_scores(study, layout, contests)
+    return contests
+
+
+def _read_scores(study: Sweep, layout: Layout, contests: list[Contest]) -> None:
+    by_case = {(each.spec.label, each.variant.method, each.variant.name): each for each in contests}
+    labels, largest = {each.spec.label for each in contests}, study.ensemble_sizes[-1:]
+    for method, architecture in product(study.methods, study.architectures):
+        cells = study.cells(method, architecture, labels)
+        wanted = [cell.fit_id for cell in cells], largest, "validation", ["l1"]
+        scored, values = read_split_scores(layout, method, architecture.key, *wanted)
+        for i in np.flatnonzero(scored):
+            case = cells[i].replicate.spec.label, method, cells[i].variant.name
+            by_case[case].record(cells[i], values[i].item())

@@ -1,8 +1,14 @@
 """Shared by all tests. GPU workers load it too, so it imports only pytest."""
 
-from importlib.util import find_spec
+import gc
+import os
 
 import pytest
+
+# The tests keep every core busy already, so threads and processes of their own would only wait.
+for _name in ("LOKY_MAX_CPU_COUNT", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
+    os.environ.setdefault(_name, "1")
+gc.set_threshold(100_000)  # or it would scan the libraries' millions of objects again and again
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -10,8 +16,6 @@ def _no_outside_settings():
     with pytest.MonkeyPatch.context() as patch:
         for name in ("BDL_WAREHOUSE", "BDL_SCHEDULER", "DAGSTER_HOME"):
             patch.delenv(name, raising=False)
-        if find_spec("duckdb"):  # the tests keep every core busy already
-            patch.setattr("bdl_assets.reporting.processes.MAX_PROCESSES", 1)
         yield
 
 

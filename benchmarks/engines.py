@@ -21,13 +21,22 @@ from bdl_assets.core.errors import InputError
 from bdl_assets.nets.architecture import Network
 from bdl_assets.nets.choice import check_choice
 from benchmarks import peak
-from benchmarks.contenders import CONTENDERS, available
+from benchmarks.contenders import CONTENDERS, PEERS, available
 from benchmarks.results import Results, cpu_targets, gpu_targets, print_results
-from benchmarks.tables import Target, print_targets
+from benchmarks.tables import Target, print_table, print_targets
 from benchmarks.timing import ROUNDS, measure, pin_to_one_core, thread_gain
 from benchmarks.work import BATCH, DROPOUT, SHORT_STEPS, STUDY_STEPS, Work
 
 SHAPES = [*product((6, 30, 70, 140), (1, 4, 15)), (10, 8), (100, 8), (300, 4), (1000, 3)]
+# The shapes of some recipes of `bdl fit`, with their batches, and then a small batch.
+OTHER_SHAPES = [
+    (Network(64, 1, inputs=20), 64),
+    (Network(32, 3, inputs=20, activation="silu"), 256),
+    (Network(48, 2, inputs=100, activation="silu"), 64),
+    (Network(64, 2, inputs=400, activation="silu"), 256),
+    (Network(30, 4), 8),
+    (Network(100, 4), 8),
+]
 THREADED = Work(Network(10, 4), 54, STUDY_STEPS), Work(Network(100, 4), 6, STUDY_STEPS)
 
 
@@ -67,11 +76,24 @@ def run(device: str, networks: list[Network], chosen: list[str] | None, threads:
     if device == "cuda":
         return print_targets(gpu_targets(results))
     targets = cpu_targets(results)
+    if len(networks) == len(SHAPES):
+        _print_other_shapes(names)
     for work in THREADED:
         gain = thread_gain(work, cores) if threads and len(cores) > 1 else math.nan
         what = f"{work.networks} networks of {work.network.width} × {work.network.depth}"
         targets.append(Target(f"two threads over one, {what}", gain, 1.8))
     return print_targets(targets)
+
+
+def _print_other_shapes(names: list[str]) -> None:
+    rows = []
+    for network, batch in OTHER_SHAPES:
+        micros = {n: t.micros for n, t in measure(network, names, "cpu", batch).timings.items()}
+        fastest = min((micros[name] for name in PEERS if name in micros), default=math.nan)
+        shape = f"{network.width} × {network.depth}, {network.activation}", network.inputs, batch
+        rows.append([*shape, *micros.values(), fastest / micros.get("fused-long", math.nan)])
+    header = ["", "inputs", "batch", *names, "fastest peer / fused-long"]
+    print_table("Tables and small batches, µs per network step", header, rows)
 
 
 def _shape(text: str) -> Network:

@@ -14,22 +14,44 @@ LANES = next((n for f, n in (("+avx512f", 16), ("+avx", 8)) if f in _FEATURES.sp
 CHAINS = 12 if _TRIPLE.startswith("x86_64") and LANES < 16 else 24
 TURNS = 4_000_000
 FLOPS = 2 * LANES * CHAINS * TURNS
+_DOT = "llvm.x86.avx512bf16.dpbf16ps.512"
 
 
-@intrinsic
-def _chains(typing_context: Any, factor: Any) -> Any:
+class _BFloat16(ir.Type):
+    """llvmlite has no such type of its own."""
+
+    def _to_string(self) -> str:
+        return "bfloat"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _BFloat16)
+
+    __hash__ = ir.Type.__hash__
+
+
+@intrinsic(prefer_literal=True)
+def _chains(typing_context: Any, factor: Any, in_bfloat16: Any) -> Any:
     def write(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vector, word = ir.VectorType(ir.FloatType(), LANES), ir.IntType(32)
         kind = ir.FunctionType(vector, [vector] * 3)
         fma = cgutils.get_or_insert_function(builder.module, kind, f"llvm.fmuladd.v{LANES}f32")
         first = builder.insert_element(vector(None), arguments[0], word(0))
         a = builder.shuffle_vector(first, first, ir.VectorType(word, LANES)(None))
+
+        def step(x: Any) -> Any:
+            if not in_bfloat16.literal_value:
+                return builder.call(fma, [x, a, a])
+            pairs = builder.bitcast(a, ir.VectorType(_BFloat16(), 2 * LANES))
+            kind = ir.FunctionType(vector, [vector, pairs.type, pairs.type])
+            dot = cgutils.get_or_insert_function(builder.module, kind, _DOT)
+            return builder.call(dot, [x, pairs, pairs])
+
         # Every lane starts elsewhere and reaches the result, so that none can be optimised away.
         starts = [[float(chain * LANES + lane) for lane in range(LANES)] for chain in range(CHAINS)]
         chains = [cgutils.alloca_once_value(builder, vector(start)) for start in starts]
         with cgutils.for_range(builder, context.get_constant(types.intp, TURNS)):
             for chain in chains:
-                builder.store(builder.call(fma, [builder.load(chain), a, a]), chain)
+                builder.store(step(builder.load(chain)), chain)
         total = arguments[0]
         for chain in chains:
             for lane in range(LANES):
@@ -37,10 +59,15 @@ def _chains(typing_context: Any, factor: Any) -> Any:
                 total = builder.fadd(total, builder.extract_element(lanes, word(lane)))
         return total
 
-    return types.float32(types.float32), write
+    return types.float32(types.float32, in_bfloat16), write
 
 
 @njit("float32(float32)")
 def multiply_add(factor: float) -> float:
     """Does `FLOPS` operations: x ← factor (x + 1), `TURNS` times in every lane of every chain."""
-    return _chains(factor)
+    return _chains(factor, 0)
+
+
+def bfloat16_kernel() -> Any:
+    """As many instructions, each with two products in a lane. It needs avx512_bf16."""
+    return njit("float32(float32)")(lambda factor: _chains(factor, 1))

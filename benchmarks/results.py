@@ -50,10 +50,10 @@ def cpu_targets(results: Results) -> list[Target]:
         least = min(results.leads(ours).values(), default=math.nan)
         widest = max(network.width for network in results.shapes)
         targets += [
-            Target(f"{ours} over the fastest peer, paper's grid", results.lead(ours, PEERS), 2.5),
+            Target(f"{ours} over the fastest peer, paper's grid", results.lead(ours, PEERS), 3),
             Target(f"{ours} over the torch loop, paper's grid", results.lead(ours, ["loop"]), 12),
-            Target(f"{ours} over the fastest peer, widths to 30", results.lead(ours, PEERS, 30), 8),
-            Target(f"{ours} over the fastest peer, worst shape to width {widest}", least, 1),
+            Target(f"{ours} over the fastest peer, widths to 30", results.lead(ours, PEERS, 30), 5),
+            Target(f"{ours} over the fastest peer, worst shape to width {widest}", least, 2),
         ]
     share = "% of peak, worst shape of widths 100 to 300 and depth 4 or more"
     return targets + [

@@ -4,16 +4,16 @@ import math
 import os
 import time
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from bdl_assets.core.errors import InputError
 from bdl_assets.nets.architecture import Network
 from benchmarks import peak
 from benchmarks.contenders import on_engine, prepare, work_for
-from benchmarks.work import Work, flops
+from benchmarks.work import BATCH, Work, flops
 
-ROUNDS = 3
+ROUNDS = 5
 PATIENCE = 0.8  # seconds; a call that has had this much sits out the later rounds
 
 
@@ -50,13 +50,13 @@ def pin_to_one_core() -> list[int]:
     return cores
 
 
-def measure(network: Network, names: Iterable[str], device: str, rounds: int = ROUNDS) -> Shape:
-    works = {name: work_for(name, network, device) for name in names}
+def measure(network: Network, names: Iterable[str], device: str, batch: int = BATCH) -> Shape:
+    works = {name: replace(work_for(name, network, device), batch=batch) for name in names}
     calls: dict[str, Callable[[], Any]] = {}
     if device == "cpu":
         calls["peak"] = lambda: peak.multiply_add(0.5)
     calls |= {name: prepare(name, work, device) for name, work in works.items()}
-    seconds, trained = _in_turns(calls, rounds, PATIENCE)
+    seconds, trained = in_turns(calls, ROUNDS, PATIENCE)
     timings = {
         name: Timing(w, 1e6 * seconds[name] / (w.networks * w.steps), w.loss(trained[name]))
         for name, w in works.items()
@@ -72,13 +72,13 @@ def thread_gain(work: Work, cores: list[int], rounds: int = ROUNDS) -> float:
     os.sched_setaffinity(0, cores[:2])
     try:
         calls = {str(n): on_engine(FusedEngine(threads=n), work) for n in (1, 2)}
-        seconds, _ = _in_turns(calls, rounds, math.inf)
+        seconds, _ = in_turns(calls, rounds, math.inf)
     finally:
         os.sched_setaffinity(0, before)
     return seconds["1"] / seconds["2"]
 
 
-def _in_turns(
+def in_turns(
     calls: dict[str, Callable[[], Any]], rounds: int, patience: float
 ) -> tuple[dict[str, float], dict[str, Any]]:
     """Each call's least time, and its result."""

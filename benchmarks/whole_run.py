@@ -1,4 +1,4 @@
-"""The time and memory of one `bdl` command, in a fresh warehouse."""
+"""The time and memory of one `bdl` command, in the warehouse of a folder."""
 
 import os
 import subprocess
@@ -7,12 +7,19 @@ import time
 from pathlib import Path
 
 
-def timed_command(folder: Path, *arguments: str) -> tuple[float, float]:
-    """Seconds of wall time, and the peak resident memory in MB. A command is one process."""
+def timed_command(folder: Path, *arguments: str, source: Path | None = None) -> tuple[float, float]:
+    """Seconds of wall time, and the peak resident memory of its largest process in MB.
+
+    `source` is another checkout to run.
+    """
     bdl, log = str(Path(sys.executable).with_name("bdl")), folder / "log"
     command = [bdl, *arguments, "--warehouse", str(folder / "warehouse")]
+    environment = os.environ | ({"PYTHONPATH": str(source)} if source else {})
     start = time.perf_counter()
-    with log.open("w") as file, subprocess.Popen(command, stdout=file, stderr=file) as child:
+    with (
+        log.open("w") as file,
+        subprocess.Popen(command, stdout=file, stderr=file, env=environment) as child,
+    ):
         _, status, usage = os.wait4(child.pid, 0)
     seconds = time.perf_counter() - start
     if status:

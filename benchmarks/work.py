@@ -14,22 +14,24 @@ from bdl_assets.nets.initialisation import initial_weights
 
 ROWS, BATCH, RATE, DROPOUT = 1024, 64, 3e-3, 0.05
 SHORT_STEPS, STUDY_STEPS = 64, 2000
+_ACTIVATIONS = {"relu": lambda z: np.maximum(z, 0), "silu": lambda z: z / (1 + np.exp(-z))}
 
 Training = Callable[[], Array]  # from the initial weights to the trained ones, on the host
 
 
 @dataclass(frozen=True)
 class Work:
-    """Each network fits a noisy cubic on points of its own."""
+    """Each network fits a noisy cubic of its first input, on points of its own."""
 
     network: Network
     networks: int = 1
     steps: int = SHORT_STEPS
     dropout: float = DROPOUT
+    batch: int = BATCH  # it divides ROWS
 
     @property
     def recipe(self) -> Recipe:
-        return Recipe(self.steps, BATCH, RATE, dropout=self.dropout)
+        return Recipe(self.steps, self.batch, RATE, dropout=self.dropout)
 
     @cached_property
     def keys(self) -> Array:
@@ -41,9 +43,10 @@ class Work:
 
     @cached_property
     def examples(self) -> Examples:
-        shape = self.networks, ROWS, 1
+        shape = self.networks, ROWS, self.network.inputs
         x = np.random.default_rng(0).uniform(-1, 1, shape)
-        y = 4 * x**3 - 3 * x + np.random.default_rng(1).normal(0, 0.1, shape)
+        first = x[..., :1]
+        y = 4 * first**3 - 3 * first + np.random.default_rng(1).normal(0, 0.1, first.shape)
         return Examples(x.astype(np.float32), y.astype(np.float32), np.arange(self.networks))
 
     @cached_property
@@ -53,9 +56,9 @@ class Work:
     @cached_property
     def batches(self) -> Array:
         """The engines' rows, [network, step, row of the batch]."""
-        epochs = range(-(-self.steps * BATCH // ROWS))
+        epochs = range(-(-self.steps * self.batch // ROWS))
         orders = [[randomness.epoch_order(key, e, ROWS) for e in epochs] for key in self.keys]
-        return np.reshape(orders, (self.networks, -1, BATCH))[:, : self.steps]
+        return np.reshape(orders, (self.networks, -1, self.batch))[:, : self.steps]
 
     @cached_property
     def factors(self) -> tuple[Array, Array]:
@@ -69,13 +72,13 @@ class Work:
             return words.reshape(self.networks, self.steps, *shape)
 
         hidden = self.network.depth, self.network.width
-        return drawn(randomness.ROWS, BATCH), drawn(randomness.UNITS, *hidden)
+        return drawn(randomness.ROWS, self.batch), drawn(randomness.UNITS, *hidden)
 
     def loss(self, trained: Array) -> float:
         """Mean squared error without dropout of the first network, which every contender has."""
         x, y = self.examples.x[0], self.examples.y[0]
         for layer, (matrix, bias) in enumerate(self.network.unflatten(trained[0])):
-            x = (np.maximum(x, 0) if layer else x) @ matrix + bias
+            x = (_ACTIVATIONS[self.network.activation](x) if layer else x) @ matrix + bias
         return float(np.square(x - y).mean())
 
 

@@ -15,10 +15,13 @@ from benchmarks.work import Work, flops
 
 
 @pytest.mark.parametrize("name", contenders.PEERS)
-def test_a_peer_trains_as_the_reference_does(name):
+@pytest.mark.parametrize(
+    ("network", "batch"), [(Network(7, 2), 64), (Network(7, 2, 3, 1, "silu"), 256)]
+)
+def test_a_peer_trains_as_the_reference_does(name, network, batch):
     if name.startswith("jax"):
         pytest.importorskip("jax")
-    work = Work(Network(7, 2), 2, 20, dropout=0 if name == "loop" else 0.2)  # its masks are its own
+    work = Work(network, 2, 20, 0 if name == "loop" else 0.2, batch)  # its masks are its own
     expected = contenders.on_engine(ReferenceEngine(), work)() - work.weights
     assert_close(contenders.prepare(name, work, "cpu")() - work.weights, expected, 3e-3)
 
@@ -51,11 +54,11 @@ def targets_of(shapes, micros):
 
 
 def test_verdicts_follow_the_fastest_peer(capsys):
-    micros = {"fused-long": 10, "loop": 200, "vmap": 90, "jax-vmap": 50, "jax-each": 30}
+    micros = {"fused-long": 10, "loop": 200, "vmap": 90, "jax-vmap": 50, "jax-each": 40}
     targets = targets_of(SHAPES, micros)[:4]
-    assert [target.measured for target in targets] == pytest.approx([3, 20, 3, 3])
+    assert [target.measured for target in targets] == pytest.approx([4, 20, 4, 4])
     assert [target.verdict for target in targets] == ["met", "met", "not met", "met"]
-    assert "| fastest peer at each shape | 30.0 |" in capsys.readouterr().out
+    assert "| fastest peer at each shape | 40.0 |" in capsys.readouterr().out
 
 
 def test_without_a_peer_or_a_corner_of_the_grid_there_is_no_verdict():

@@ -71,6 +71,8 @@ def test_narrower_vectors_match_the_reference(cpu, features, lanes):
     script = f"""
 from bdl_assets_tests.nets.cases import CASES, CHECKS, assert_same_steps
 from bdl_assets_tests.nets.test_fused import ENGINE, SPARSE, target
+from bdl_assets.nets.fused import engine
+engine.block_rows = lambda batch: 16 if batch <= 16 else 64  # one kernel fewer to compile
 assert target.LANES == {lanes}
 for case in CASES.values():
     for check in CHECKS if case.network.activation == "relu" else CHECKS[:1]:

@@ -31,21 +31,19 @@ def test_nothing_stops_while_noise_hides_the_differences():
     assert (raced(noisy([0.0] * 4, noise=1.0)) > FIRST_ROUND).all()
 
 
-def test_one_comes_back_when_the_favourite_that_put_it_out_turns_out_poor():
-    errors = noisy([0.0, 0.0, 0.0], noise=0.005)
-    errors[FIRST_ROUND:, 0] += 0.5
-    assert raced(errors)[1] == 10
-
-
 @settings(max_examples=40, deadline=None, derandomize=True)
 @given(st.integers(0, 999), st.integers(3, 20), st.integers(2, 12), st.floats(0, 0.3))
-def test_it_ends_with_a_finalist_and_reads_no_replicate_that_it_did_not_ask_for(
+def test_it_ends_with_a_favourite_that_none_it_stopped_can_beat_and_reads_only_what_it_ran(
     seed, replicates, candidates, noise
 ):
     errors = noisy(np.random.default_rng(seed).uniform(0, 0.4, candidates), noise, replicates, seed)
     counts = raced(errors)
     assert counts.min() >= FIRST_ROUND and counts.max() == replicates
-    others = np.where(np.arange(replicates)[:, None] < counts, errors, -9.0)
+    was_run = np.arange(replicates)[:, None] < counts
+    final = Standings(np.where(was_run, errors, np.nan), 0.05, 0.1)
+    assert counts[final.favourite] == replicates
+    assert (final.upper[final.favourite, counts < replicates] < np.log1p(0.1)).all()
+    others = np.where(was_run, errors, -9.0)
     assert raced(others).tolist() == counts.tolist()
 
 

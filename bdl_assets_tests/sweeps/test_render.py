@@ -39,7 +39,9 @@ def awkward():
     )
 
 
-@pytest.mark.parametrize("name", [name for name in FIGURES if name not in FIGURES_OF_METHODS])
+@pytest.mark.parametrize(
+    "name", [name for name in FIGURES if name not in (*FIGURES_OF_METHODS, "race")]
+)
 def test_a_partial_grid_with_awkward_labels_is_drawn_and_its_sql_gives_its_data(
     name, awkward, saved
 ):

@@ -16,7 +16,7 @@ from bdl_assets.nets import randomness
 from benchmarks.work import Training, Work
 
 
-def prepare(work: Work, device: str, vmap: bool) -> Training:
+def prepare(work: Work, device: str, vmap: bool, products: str = "float32") -> Training:
     layers = work.network.unflatten(work.weights)
     given = layers, work.examples.x, work.examples.y, (work.batches, *work.factors)
     if vmap:
@@ -24,24 +24,28 @@ def prepare(work: Work, device: str, vmap: bool) -> Training:
     else:
         calls = [jax.tree.map(lambda a, i=i: a[i], given) for i in range(work.networks)]
     calls = jax.device_put(calls, jax.devices(device)[0])
-    train = partial(_train, np.array(work.rates, np.float32), work.dropout)
+    loss = partial(_loss, getattr(jax.nn, work.network.activation), work.dropout, products)
+    train = partial(_train, np.array(work.rates, np.float32), loss)
     with jax.default_matmul_precision("float32"):
         compiled = jax.jit(jax.vmap(train) if vmap else train).lower(*calls[0]).compile()
     return lambda: np.vstack([compiled(*call) for call in calls])
 
 
-def _loss(layers: Any, x: Any, y: Any, by_row: Any, by_unit: Any, dropout: float) -> Any:
+def _loss(activate: Any, dropout: float, products: str, layers: Any, *batch: Any) -> Any:
+    """Weights and sums are float32, whatever the type of a hidden layer's products."""
+    x, y, by_row, by_unit = batch
     *hidden, (last_matrix, last_bias) = layers
     for layer, (matrix, bias) in enumerate(hidden):
         kept = by_row[:, None] * by_unit[layer] >= np.uint32(randomness.threshold(dropout))
-        x = jnp.where(kept, jax.nn.relu(x @ matrix + bias) * (1 / (1 - dropout)), 0)
+        z = jnp.dot(x.astype(products), matrix.astype(products), preferred_element_type="float32")
+        x = jnp.where(kept, activate(z + bias) * (1 / (1 - dropout)), 0)
     return jnp.square(x @ last_matrix + last_bias - y).mean() / 2
 
 
-def _train(rates: Array, dropout: float, layers: Any, x: Any, y: Any, draws: Any) -> Any:
+def _train(rates: Array, loss: Any, layers: Any, x: Any, y: Any, draws: Any) -> Any:
     def step(state: Any, given: Any) -> Any:
         (layers, means, squares), (number, rate, rows, by_row, by_unit) = state, given
-        gradient = jax.grad(_loss)(layers, x[rows], y[rows], by_row, by_unit, dropout)
+        gradient = jax.grad(loss)(layers, x[rows], y[rows], by_row, by_unit)
         means = jax.tree.map(lambda m, g: 0.9 * m + 0.1 * g, means, gradient)
         squares = jax.tree.map(lambda s, g: 0.999 * s + 0.001 * g * g, squares, gradient)
         rate, scale = rate / (1 - 0.9**number), 1 / (1 - 0.999**number)

@@ -19,6 +19,8 @@ def _training(work: Work, device: str) -> Training:
     given = work.examples.x, work.examples.y, work.batches
     x, y, batches = (torch.tensor(array, device=device) for array in given)
 
+    activate = getattr(functional, work.network.activation)
+
     def train(i: int) -> Array:
         torch.manual_seed(i)
         layers = [
@@ -30,7 +32,9 @@ def _training(work: Work, device: str) -> Training:
         adam = torch.optim.Adam(parameters, fused=True)
         for rate, h, targets in zip(work.rates, x[i, batches[i]], y[i, batches[i]], strict=True):
             for matrix, bias in hidden:
-                h = functional.dropout(torch.addmm(bias, h, matrix).relu_(), work.dropout)
+                h = functional.dropout(
+                    activate(torch.addmm(bias, h, matrix), inplace=True), work.dropout
+                )
             adam.zero_grad()
             (functional.mse_loss(torch.addmm(last_bias, h, last_matrix), targets) / 2).backward()
             adam.param_groups[0]["lr"] = rate

@@ -26,10 +26,12 @@ def _training(work: Work, device: str) -> Training:
     words = [factors.view(np.int32) for factors in work.factors]
     by_step = [torch.tensor(a.swapaxes(0, 1).copy(), device=device) for a in batched + words]
 
+    activate = {"relu": Tensor.relu_, "silu": torch.nn.functional.silu}[work.network.activation]
+
     def loss(layers: list[list[Tensor]], x: Tensor, y: Tensor, masks: Tensor) -> Tensor:
         *hidden, (last_matrix, last_bias) = layers
         for (matrix, bias), mask in zip(hidden, masks.unbind(), strict=True):
-            x = (x @ matrix + bias).relu_() * mask
+            x = activate(x @ matrix + bias) * mask
         return (x @ last_matrix + last_bias - y).square().mean() / 2
 
     def train() -> Array:

@@ -204,8 +204,9 @@ def _after_race(cube: ScoreCube, study: Sweep) -> ScoreCube:
     counts = [
         study.replicates_at(cube.spec.label, cube.variant, each) for each in study.architectures
     ]
-    stopped = np.reshape(counts, cube.parameters.shape) < len(cube.ok)
-    errors = cube.log_scores("l1", "validation")[:, stopped, -1]
+    was_run = np.arange(len(cube.ok))[:, None, None] < np.reshape(counts, cube.parameters.shape)
+    stopped = ~was_run[-1]
+    errors = np.where(was_run, cube.log_scores("l1", "validation")[..., -1], np.nan)[:, stopped]
     return replace(cube, values=np.where(stopped[..., None], np.nan, cube.values), stopped=errors)
 
 

@@ -37,7 +37,7 @@ def replayed(study: Sweep, layout: Layout) -> Sweep:
 
 
 def outcomes(study: Sweep, whole: ScoreCube, raced: ScoreCube) -> list[bool]:
-    """Whether the choice is the same, is tied with the whole grid's, and is in its tied set."""
+    """How the race's choice compares with the whole grid's, by the columns of the table."""
     alpha, margin = alpha_per_look(len(study.looks)), study.criteria.margin
     tied, finalists = (
         compare_architectures(c, alpha, margin).query("tied") for c in (whole, raced)
@@ -47,6 +47,7 @@ def outcomes(study: Sweep, whole: ScoreCube, raced: ScoreCube) -> list[bool]:
     excess = errors[whole.index_of(chosen)] - errors[whole.index_of(recommended)]
     return [
         chosen.equals(recommended),
+        bool(excess.mean() < math.log1p(margin)),
         bool(Differences.of(excess, whole.spec.overlap).upper(ALPHA) < math.log1p(margin)),
         bool((tied[["width", "depth"]] == chosen).all(axis=1).any()),
     ]
@@ -75,11 +76,13 @@ def main() -> int:
         trials, shares = trials + found, shares + [share] * len(found)
     means = 100 * np.mean(trials, axis=0)
     rows.append(["all", "", len(trials), *means, np.mean(shares)])
-    header = ["study", "replicates", "trials", "% the same", "% tied with it", "% in its tied set"]
+    header = ["study", "replicates", "trials", "% the same", "% within the margin of it"]
+    header += ["% shown to be", "% in the grid's tied set"]
     print_table("Races", [*header, "% of the training time"], rows)
     return print_targets(
         [
-            Target("% that find the recommendation, or one tied with it", means[1], 95),
+            Target("% within the margin of the recommendation", means[1], 95),
+            Target("% that a paired test shows to be", means[2], 95),
             Target("% of the training time", np.mean(shares), 33.3, at_most=True),
         ]
     )

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from bdl_assets.pipeline.results import open_results
+from bdl_assets.pipeline.results import Results, open_results
 from bdl_assets.reporting.figure import Drawn, FigureSpec
 from bdl_assets.reporting.processes import DrawingProcesses
 from bdl_assets.store.derived import Derived
@@ -24,7 +24,7 @@ class FigureFiles:
 
 
 class Drawings:
-    """The figures of one run. Asking for the first starts all that are `expected`, elsewhere."""
+    """The figures of one run. Those that are `expected` are drawn ahead, by other processes."""
 
     def __init__(
         self, expected: Sequence[FigureSpec] = (), processes: DrawingProcesses | None = None
@@ -32,16 +32,23 @@ class Drawings:
         self._expected, self._processes = expected, processes
         self._results_id: str | None = None
 
+    def start(self, results: Results) -> None:
+        """Call it once the results are final."""
+        self._results_id = results.results_id
+        for spec in self._expected:
+            if self._processes and not _is_stored(
+                results.study, results.layout, results.results_id, spec
+            ):
+                self._processes.start(results.layout, results.study.name, spec)
+
     def figure(self, study: Study, layout: Layout, spec: FigureSpec) -> FigureFiles:
-        if self._results_id is None or spec not in self._expected:
+        results_id = self._results_id
+        if results_id is None or spec not in self._expected:
             with open_results(study, layout, derived=False) as results:
-                self._results_id = results.results_id
-            for each in self._expected:
-                if self._processes and not _is_stored(study, layout, self._results_id, each):
-                    self._processes.start(layout, study.name, each)
+                results_id = results.results_id
         png, _, preview = _images(study, layout, spec)
-        if _is_stored(study, layout, self._results_id, spec):
-            return FigureFiles(self._results_id, png, preview)
+        if _is_stored(study, layout, results_id, spec):
+            return FigureFiles(results_id, png, preview)
         drawn = self._processes.result(spec) if self._processes else None
         if drawn is None:
             from bdl_assets.reporting.render import draw  # matplotlib is slow to import

@@ -91,6 +91,7 @@ def _with_answer(
 ) -> StageResult:
     outcome = run(context)
     with context.results() as results:
+        context.drawings.start(results)
         return replace(outcome, metadata={**_answer(results), **outcome.metadata})
 
 

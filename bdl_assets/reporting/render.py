@@ -88,7 +88,7 @@ def _images(draw: Callable[[], Figure]) -> tuple[Image.Image, bytes]:
 
 def _png(image: Image.Image) -> bytes:
     buffer = BytesIO()
-    image.save(buffer, "png", dpi=(DPI, DPI), compress_level=3)
+    image.save(buffer, "png", dpi=(DPI, DPI), compress_level=2)
     return buffer.getvalue()
 
 

@@ -16,6 +16,8 @@ from bdl_assets.core.arrays import Array
 FIRST_ROUND = 2  # replicates
 _GROWTH = 1.5
 _PRIOR_DEGREES = 4  # of freedom, that the typical variance counts for
+_NEARLY_BEST = 0.2  # of the margin
+_LEAST_LEAD = 0.85  # of the margin; a smaller lead over the favourite never keeps a rival in
 _CAUTION = 1.5  # the whole grid's bound is the worst of many, so it is wider than any one suggests
 
 
@@ -35,7 +37,7 @@ class Race:
         known = np.where(np.arange(self._replicates)[:, None] < self.counts, errors, np.nan)
         running = Standings(known, *self._settings).in_contention
         self.is_over = bool((self.counts[running] == self._replicates).all())
-        self.counts[running] = min(math.ceil(self.counts.max() * _GROWTH), self._replicates)
+        self.counts[running] = np.minimum(np.ceil(self.counts[running] * _GROWTH), self._replicates)
 
 
 @dataclass(frozen=True)
@@ -61,11 +63,19 @@ class Standings:
 
     @cached_property
     def in_contention(self) -> Array:
-        """The favourite, the cheaper ones that may yet be tied, and those that may yet beat it."""
+        """The favourite, one near the best, cheaper ones that may tie, and any that may beat it."""
         margin, position = math.log1p(self.margin), np.arange(len(self._mean))
         may_tie = (self._mean - self._half_width + self._final_half_width).max(axis=1) < margin
-        may_beat = self.upper[self.favourite] >= margin
-        return (position == self.favourite) | (position < self.favourite) & may_tie | may_beat
+        # A lead of nearly the margin would not be shown to be a tie, even with all replicates.
+        harmless = np.maximum(
+            margin - self._final_half_width[self.favourite] / 2, _LEAST_LEAD * margin
+        )
+        may_beat = self.upper[self.favourite] >= harmless
+        # Without a yardstick, a favourite that began with luck would never be found out.
+        excess = self._mean.max(axis=1)
+        yardstick = np.argmax(excess <= excess.min() + _NEARLY_BEST * margin)
+        chosen = np.isin(position, [self.favourite, yardstick])
+        return chosen | (position < self.favourite) & may_tie | may_beat
 
     @cached_property
     def _shared(self) -> Array:

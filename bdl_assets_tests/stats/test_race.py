@@ -20,7 +20,13 @@ def noisy(means, noise=0.01, replicates=10, seed=0):
 
 
 def test_the_poor_and_the_needlessly_dear_stop_after_the_first_round():
-    assert raced(noisy([0.5, 0.3, 0.0, 0.0, -0.02, 0.4])).tolist() == [2, 2, 10, 2, 2, 2]
+    assert raced(noisy([0.5, 0.3, 0.0, 0.02, 0.01, 0.4])).tolist() == [2, 2, 10, 2, 2, 2]
+
+
+def test_a_favourite_that_began_with_luck_is_found_out():
+    errors = noisy([0.15, 0.0], noise=0.005)
+    errors[:FIRST_ROUND, 0] -= 0.11
+    assert raced(errors)[1] == 10
 
 
 def test_a_dear_one_that_is_better_by_the_margin_goes_on_alone():

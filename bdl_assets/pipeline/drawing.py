@@ -35,7 +35,8 @@ class Drawings:
     def start(self, results: Results) -> None:
         """Call it once the results are final."""
         self._results_id = results.results_id
-        for spec in self._expected:
+        # A kind lists its plainer figures first. The last, if begun last, would end long after.
+        for spec in [*self._expected[-1:], *self._expected[:-1]]:
             if self._processes and not _is_stored(
                 results.study, results.layout, results.results_id, spec
             ):

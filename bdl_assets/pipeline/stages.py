@@ -2,7 +2,7 @@
 
 import glob
 from base64 import b64encode
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -126,7 +126,7 @@ def _report(kinds: Kinds, context: StageContext[Study]) -> StageResult:
         page = study_page(results.reader, study.kind, figures, folder, results.summary)
         write_atomically(layout.report(study.name), page.encode())
         clear_failure(layout, study.name)
-        write_index(layout, kinds)
+        write_index(layout, kinds, {study.name: results.summary[0].headline})
         _remove_other_figures(folder, figures)
         return StageResult(
             results.results_id,
@@ -148,10 +148,11 @@ def _remove_other_figures(folder: Path, figures: Sequence[FigureSpec]) -> None:
                 path.unlink(missing_ok=True)
 
 
-def write_index(layout: Layout, kinds: Kinds) -> None:
+def write_index(layout: Layout, kinds: Kinds, headlines: Mapping[str, str] | None = None) -> None:
+    """`headlines` are those that the caller has at hand, by study."""
     from bdl_assets.reporting.page import index_page
 
     # Under the lock, or a slower run could put back an index without another's study.
     with layout.lock(), attach(layout.snapshot) as connection:
-        page = index_page(connection, kinds, layout.reports)
+        page = index_page(connection, kinds, layout.reports, headlines)
         write_atomically(layout.reports / "index.html", page.encode())

@@ -4,7 +4,7 @@ Only the page's own style and script may run, and nothing may be fetched.
 """
 
 from base64 import b64encode
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
@@ -53,7 +53,12 @@ def study_page(
     )
 
 
-def index_page(connection: duckdb.DuckDBPyConnection, kinds: Kinds, folder: Path) -> str:
+def index_page(
+    connection: duckdb.DuckDBPyConnection,
+    kinds: Kinds,
+    folder: Path,
+    headlines: Mapping[str, str] | None = None,
+) -> str:
     """`folder` holds `<study>/index.html` for each study that has a report."""
     studies = []
     for name, stored in connection.sql("SELECT study, kind FROM studies ORDER BY study").fetchall():
@@ -61,7 +66,7 @@ def index_page(connection: duckdb.DuckDBPyConnection, kinds: Kinds, folder: Path
         state = {
             "written": (folder / name / "index.html").exists(),
             "incomplete": bool(reader.rows(GAPS)),
-            "headline": kind.answer(reader).headline,
+            "headline": (headlines or {}).get(name) or kind.answer(reader).headline,
             "overview": kind.overview(reader),
         }
         studies.append(reader.definition | state)

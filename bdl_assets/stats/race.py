@@ -73,7 +73,7 @@ class Standings:
         may_beat = self.upper[self.favourite] >= harmless
         # Without a yardstick, a favourite that began with luck would never be found out.
         excess = self._mean.max(axis=1)
-        yardstick = np.argmax(excess <= excess.min() + _NEARLY_BEST * margin)
+        yardstick = int(np.argmax(excess <= excess.min() + _NEARLY_BEST * margin))
         chosen = np.isin(position, [self.favourite, yardstick])
         return chosen | (position < self.favourite) & may_tie | may_beat
 

@@ -67,7 +67,12 @@ def _build(
     with replacing(layout.snapshot) as target, _writable_by_duckdb(target) as temporary:
         if loaded:
             shutil.copyfile(layout.snapshot, temporary)
-        with duckdb.connect(temporary, config=_SETTINGS) as connection:
+        with duckdb.connect(
+            config=_SETTINGS | {"temp_directory": f"{temporary}.spill"}
+        ) as connection:
+            # A file that a crash cuts short is thrown away, so it needs no log.
+            file = duckdb.ConstantExpression(str(temporary))
+            connection.execute(f"ATTACH {file} AS bdl (RECOVERY_MODE no_wal_writes); USE bdl")
             connection.execute("SET enable_progress_bar = false")
             if not loaded:
                 create_tables(connection)

@@ -65,14 +65,12 @@ def materialise_study(
         current, trained = as_stored(layout, study), 0
         if race:
             check_memory(current, threads)
-            current, trained = race_in_pool(
-                check_can_race(current), layout, runner, datasets, console.print
-            )
+            current, trained = race_in_pool(check_can_race(current), layout, runner, console.print)
         plan = make_plan(current, layout, threads, datasets)
         current = register(layout, current)
         # Without new results the figures are nearly always stored, and no process need start.
         has_news = plan.to_score or trained or not layout.report(study.name).exists()
-        with drawing_ahead(study.kind.figures(study) if has_news else []) as drawings:
+        with drawing_ahead(study.kind.figures(current) if has_news else []) as drawings:
             _run_assets(current, layout, compute, plan, datasets, holds_pool, console, drawings)
         with open_results(current, layout) as results:
             answer, findings = results.summary

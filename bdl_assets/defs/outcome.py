@@ -16,8 +16,6 @@ from bdl_assets.store.manifest import manifest_of
 from bdl_assets.store.publish import publish
 from bdl_assets.study.definition import Study
 
-_PACKAGE = Path(__file__).parents[1]
-
 
 @dataclass(frozen=True)
 class StudyRun:
@@ -68,7 +66,6 @@ def _inputs(study: Study, layout: Layout, race: bool) -> str:
     stored = manifest_of(layout, study.name)
     places = [(method, key) for method in stored.methods for key in stored.architectures]
     paths = [
-        _PACKAGE,
         layout.studies / study.name,
         layout.report(study.name).parent,
         layout.model(study.name),
@@ -81,7 +78,9 @@ def _inputs(study: Study, layout: Layout, race: bool) -> str:
         *map(layout.image_attack, stored.images),
         *table_files(stored),
     ]
-    return content_id(study.definition_id, study.text, str(study.file), race, [*_stamps(paths)])
+    return content_id(
+        _CODE, study.definition_id, study.text, str(study.file), race, [*_stamps(paths)]
+    )
 
 
 def _history(layout: Layout) -> str | None:
@@ -103,3 +102,7 @@ def _stamps(paths: Iterable[Path]) -> Iterator[tuple[str, int, int, int]]:
                 yield str(path), status.st_size, status.st_mtime_ns, status.st_ctime_ns
             elif path.name != "__pycache__":
                 yield from _stamps(sorted(path.iterdir()))
+
+
+# As it is on loading, since an upgrade during a run does not change the code that runs.
+_CODE = content_id([*_stamps([Path(__file__).parents[1]])])

@@ -9,14 +9,13 @@ from bdl_assets.defs.instance import QUIET, open_instance, owner_tags
 from bdl_assets.defs.pool import POOL, wait_for_pool
 from bdl_assets.defs.status import WHOLE_STUDY
 from bdl_assets.store.layout import Layout
-from bdl_assets.study.definition import Selection
 from bdl_assets.sweeps.race import run_race
 from bdl_assets.sweeps.study import Sweep
 from bdl_assets.work.runner import Runner
 
 
 def race_in_pool(
-    study: Sweep, layout: Layout, runner: Runner, datasets: Selection, say: Callable[[str], None]
+    study: Sweep, layout: Layout, runner: Runner, say: Callable[[str], None]
 ) -> tuple[Sweep, int]:
     """As `run_race`. The assets then record what it has stored."""
     outcomes = []
@@ -28,7 +27,7 @@ def race_in_pool(
             say(line)
 
         wait_for_pool(context.instance, context.run.run_id, say)
-        outcomes.append(run_race(study, layout, runner, datasets, tell))
+        outcomes.append(run_race(study, layout, runner, tell))
 
     @dg.job(name=f"{group_name(study)}__race")
     def job() -> None:

@@ -4,9 +4,11 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
+from bdl_assets.core.errors import InputError
 from bdl_assets.defs.outcome import StudyRun, remembered
 from bdl_assets.experiments.image.kind import with_image
 from bdl_assets.library import find_study, stored_name
+from bdl_assets.nets.choice import check_names
 from bdl_assets.store.failures import recording_failure
 from bdl_assets.store.layout import Layout
 from bdl_assets.study.selection import select_datasets
@@ -41,6 +43,11 @@ def run_study(
     if race:
         check_can_race(definition)
     selected = select_datasets(definition, [datasets] if isinstance(datasets, str) else datasets)
+    if race and selected is not None:
+        raise InputError(
+            "A race covers all of a study's datasets, so it cannot be limited to some."
+        )
+    check_names(engine, device)  # a misspelt option is no failure of the study
     with recording_failure(layout, definition.name):
         runner_for(engine, device, scheduler)
         if selected is None and (run := remembered(definition, layout, race=race)):

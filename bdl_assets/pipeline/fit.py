@@ -76,7 +76,15 @@ def fit_architectures(
         cells = untrained(study, method, architecture, layout, datasets)
         return [cell for cell in cells if cell.fit_id not in failed]
 
-    lacking = [each for each in architectures if to_train(each)]
+    def stacks(cells: list[Cell]) -> list[list[Cell]]:
+        return grouped(cells, lambda cell: stacking_key(study, cell))
+
+    lacking = []
+    for architecture in architectures:
+        if cells := to_train(architecture):
+            lacking.append(architecture)
+            for group in stacks(cells):  # trials are remembered, and are fair only on idle cores
+                trains_faster_on_gpu(study, group, runner)
     # The largest first, so that no worker is left alone with a long batch at the end. As every run
     # takes the locks in this one order, no two can wait for each other.
     lacking.sort(key=lambda each: (-(each.width**2) * each.depth, each))
@@ -94,7 +102,7 @@ def fit_architectures(
             due[architecture] = len(cells)
             if not cells:  # another run has trained them meanwhile
                 locks[architecture].release()
-            for group in grouped(cells, lambda cell: stacking_key(study, cell)):
+            for group in stacks(cells):
                 seconds = training_seconds(study, group[0])
                 on_gpu = trains_faster_on_gpu(study, group, runner)
                 for batch in cut_into_batches(study, group, seconds, runner, on_gpu=on_gpu):
@@ -112,7 +120,8 @@ def fit_architectures(
                 continue
             _store(batch, result, layout)
             advance(len(batch) * training_seconds(study, batch[0]))
-            if score_too and not result.errors:
+            # A whole stack from a GPU is too much for one core to score.
+            if score_too and not result.errors and result.engine != "torch":
                 scoring = score_batch, score_task(study, batch, result.fit, sizes, points)
                 unscored.append(
                     (_Batch(batch, [s == "diverged" for s in result.statuses]), scoring)

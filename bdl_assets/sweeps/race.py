@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from itertools import count, product
+from itertools import product
 
 import numpy as np
 
@@ -15,14 +15,17 @@ from bdl_assets.pipeline.fit import fit_architectures
 from bdl_assets.pipeline.score import score_ensembles
 from bdl_assets.stats.bounds import alpha_per_look
 from bdl_assets.stats.race import FIRST_ROUND, Race
+from bdl_assets.store.fits import stored_fits
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.registration import register
 from bdl_assets.store.scores import read_split_scores
 from bdl_assets.study.cells import Cell, Variant
-from bdl_assets.study.definition import Selection, Study
+from bdl_assets.study.definition import Study
 from bdl_assets.sweeps.analysis.cube import SMALLEST_SCORE
 from bdl_assets.sweeps.study import Stop, Sweep
 from bdl_assets.work.runner import Runner
+
+_HANDICAP = 100.0  # in log error: an architecture whose fits all failed is never recommended
 
 
 def check_can_race(study: Study) -> Sweep:
@@ -55,21 +58,25 @@ class Contest:
             *shape, alpha_per_look(len(study.looks)), study.criteria.margin, spec.overlap
         )
         self.stored, self._errors = np.zeros(shape, bool), np.full(shape, np.nan)
+        self._ok = np.zeros(shape, bool)
 
-    def record(self, cell: Cell, validation_l1: float) -> None:
+    def record(self, cell: Cell, status: str, validation_l1: float) -> None:
         place = cell.replicate.number, self.architectures.index(cell.architecture)
         self.stored[place], self._errors[place] = True, validation_l1
+        self._ok[place] = status == "ok"
 
     def log_errors(self, layout: Layout) -> Array:
         """A fit that was run and has no value counts as the constant, as in the analysis."""
         errors = self._errors.copy()
-        failed = np.isnan(errors) & (np.arange(len(errors))[:, None] < self.race.counts)
+        was_run = np.arange(len(errors))[:, None] < self.race.counts
+        failed = np.isnan(errors) & was_run
         for number in np.flatnonzero(failed.any(axis=1)):
             rows = dataset_of(layout, self._replicates[number])
             errors[number, failed[number]] = np.abs(
                 rows["validation"].y - rows["train"].y.mean()
             ).mean()
-        return np.log(np.maximum(errors, SMALLEST_SCORE))
+        always_failed = ~(self._ok & was_run).any(axis=0)
+        return np.log(np.maximum(errors, SMALLEST_SCORE)) + _HANDICAP * always_failed
 
     def stops(self) -> list[Stop]:
         """Replicates that are stored already cost nothing, so the study keeps them."""
@@ -83,41 +90,41 @@ class Contest:
 
 
 def run_race(
-    study: Sweep, layout: Layout, runner: Runner, datasets: Selection, say: Callable[[str], None]
+    study: Sweep, layout: Layout, runner: Runner, say: Callable[[str], None]
 ) -> tuple[Sweep, int]:
     """The study without the cells that the race left out, and the number of fits trained."""
-    contests, trained, rounds = contests_of(study, layout, datasets), 0, count(1)
+    contests, number = contests_of(study, layout), 0
+    before = sum(contest.stored.sum() for contest in contests)
     while True:
         raced = replace(study, stopped=tuple(sorted(s for each in contests for s in each.stops())))
         if all(contest.race.is_over for contest in contests):
-            return raced, trained
-        fits = f"{raced.fits_on(datasets):,} of {study.fits_on(datasets):,} fits"
-        say(f"race, round {next(rounds)}: {fits}")
+            return raced, int(sum(contest.stored.sum() for contest in contests) - before)
+        number += 1
+        say(f"race, round {number}: {raced.fits:,} of {study.fits:,} fits")
         register(layout, raced)
         for method in study.methods:
             work = raced, method, dict.fromkeys(study.architectures, study.ensemble_sizes)
-            done = fit_architectures(*work, layout, runner, datasets=datasets, score_too=True)
-            trained += sum(partition.metadata["trained_now"] for partition in done)
-            list(score_ensembles(*work, layout, runner, datasets=datasets))
-        _read_scores(study, layout, contests)
+            list(fit_architectures(*work, layout, runner, retry=number == 1, score_too=True))
+            list(score_ensembles(*work, layout, runner))
+        _read_fits(study, layout, contests)
         for contest in contests:
             contest.race.advance(contest.log_errors(layout))
 
 
-def contests_of(study: Sweep, layout: Layout, datasets: Selection = None) -> list[Contest]:
-    specs = [spec for spec in study.data if datasets is None or spec.label in datasets]
-    contests = [Contest(study, spec, variant) for spec in specs for variant in study.variants]
-    _read_scores(study, layout, contests)
+def contests_of(study: Sweep, layout: Layout) -> list[Contest]:
+    contests = [Contest(study, spec, variant) for spec in study.data for variant in study.variants]
+    _read_fits(study, layout, contests)
     return contests
 
 
-def _read_scores(study: Sweep, layout: Layout, contests: list[Contest]) -> None:
+def _read_fits(study: Sweep, layout: Layout, contests: list[Contest]) -> None:
     by_case = {(each.spec.label, each.variant.method, each.variant.name): each for each in contests}
-    labels, largest = {each.spec.label for each in contests}, study.ensemble_sizes[-1:]
     for method, architecture in product(study.methods, study.architectures):
-        cells = study.cells(method, architecture, labels)
-        wanted = [cell.fit_id for cell in cells], largest, "validation", ["l1"]
-        scored, values = read_split_scores(layout, method, architecture.key, *wanted)
-        for i in np.flatnonzero(scored):
-            case = cells[i].replicate.spec.label, method, cells[i].variant.name
-            by_case[case].record(cells[i], values[i].item())
+        cells, place = study.cells(method, architecture), (layout, method, architecture.key)
+        stored, fit_ids = stored_fits(*place), [cell.fit_id for cell in cells]
+        largest = study.ensemble_sizes[-1:]
+        _, values = read_split_scores(*place, fit_ids, largest, "validation", ["l1"])
+        for cell, value in zip(cells, values.ravel(), strict=True):
+            if fit := stored.get(cell.fit_id):
+                case = cell.replicate.spec.label, method, cell.variant.name
+                by_case[case].record(cell, fit.status, value)

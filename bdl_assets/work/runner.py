@@ -1,5 +1,6 @@
 """Running batches on this machine's cores, and on its GPU where that is faster."""
 
+import logging
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
@@ -106,4 +107,11 @@ def _gpu_is_faster(runner: Runner, work: Workload) -> bool:
     on_cores = (
         seconds_for(few, runner.engine) / few.networks * max(work.networks / runner.workers, 1)
     )
-    return _CLEAR_GAIN * seconds_for(work, gpu) < on_cores
+    try:
+        return _CLEAR_GAIN * seconds_for(work, gpu) < on_cores
+    except RuntimeError as error:  # as torch reports a lack of memory, or a failed capture
+        cause = str(error).strip().partition("\n")[0]
+        logging.getLogger(__name__).warning(
+            f"A trial on the GPU failed ({cause}), so the CPU is used."
+        )
+        return False

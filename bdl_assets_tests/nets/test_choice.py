@@ -116,6 +116,18 @@ def test_auto_takes_the_gpu_only_where_it_beats_all_cores(
     assert Runner(threads=4, **settings).gains_by_gpu(WORK, estimate) is expected
 
 
+def test_a_trial_that_fails_on_the_card_leaves_the_work_on_the_cpu(cards, monkeypatch, caplog):
+    def seconds_for(work, engine):
+        if engine.device != "cpu":
+            raise torch.OutOfMemoryError("CUDA out of memory.")
+        return 1e6
+
+    cards(1)
+    monkeypatch.setattr(runner, "seconds_for", seconds_for)
+    assert not Runner().gains_by_gpu(WORK, 1e6)
+    assert "A trial on the GPU failed (CUDA out of memory.)" in caplog.text
+
+
 def test_each_task_runs_where_it_was_sent(cards):
     cards(1)
     tasks = enumerate(["a", OnGpu("b"), "c", OnGpu("d")])

@@ -8,7 +8,7 @@ from bdl_assets.cli import main
 from bdl_assets.core.errors import InputError
 from bdl_assets.kinds import parse_study
 from bdl_assets.store.layout import Layout
-from bdl_assets.sweeps.race import run_race
+from bdl_assets.sweeps.race import contests_of, run_race
 from bdl_assets.work.runner import Runner
 from bdl_assets_tests.studies import compute, rows, study_text
 
@@ -56,16 +56,42 @@ def test_nothing_is_judged_that_needs_the_cells_left_out(raced):
 def test_racing_again_trains_nothing_and_a_whole_run_adds_the_rest(raced, tmp_path):
     folder, run = raced
     warehouse, study = shutil.copytree(folder / "w", tmp_path / "w"), parse_study(TEXT)
-    work = study, Layout.at(warehouse), Runner(), None, lambda line: None
+    work = study, Layout.at(warehouse), Runner(), lambda line: None
     again, trained = run_race(*work)
     assert (again.fits, trained) == (run.fits, 0)
     assert compute(study, warehouse) == 36 - run.fits
     assert run_race(*work) == (study, 0)  # it leaves out nothing that is stored
+    larger = parse_study(
+        study_text(**SETTINGS | {"grid": SETTINGS["grid"] | {"ensemble_sizes": [9]}})
+    )
+    assert run_race(larger, *work[1:]) == (larger, 0)  # even if it is not yet scored
+
+
+def test_an_architecture_that_always_collapses_is_no_favourite(tmp_path):
+    study = parse_study(TEXT)
+    [contest] = contests_of(study, layout := Layout.at(tmp_path))
+    for architecture in study.architectures:
+        for cell in study.cells("mc_dropout", architecture):
+            contest.record(cell, "collapsed" if architecture.width == 1 else "ok", 1.0)
+    while not contest.race.is_over:
+        contest.race.advance(contest.log_errors(layout))
+    assert contest.race.counts.tolist() == [2, 2, 6, 2, 2, 2]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [({"race": True, "datasets": "poly03"}, "covers all"), ({"device": "gpu"}, "not a device")],
+)
+def test_a_wrong_option_is_refused_and_is_no_failure_of_the_study(raced, options, message):
+    folder, run = raced
+    with pytest.raises(InputError, match=message):
+        run_study(folder / "small.toml", folder / "w", **options)
+    assert 'id="failed"' not in run.report.read_text()
 
 
 def test_diverged_fits_race_as_the_constant_does(tmp_path):
     study = parse_study(study_text(**SETTINGS | {"training": {"learning_rate": 1e30}}))
-    raced, _ = run_race(study, Layout.at(tmp_path), Runner(), None, lambda line: None)
+    raced, _ = run_race(study, Layout.at(tmp_path), Runner(), lambda line: None)
     assert [stop.replicates for stop in raced.stopped] == [2] * 5
 
 

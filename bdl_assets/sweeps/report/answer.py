@@ -104,9 +104,13 @@ def _reason(
     margin = criteria.margin_in_words
     unproven = sum((choice.excess_high or 0) >= criteria.margin for choice in choices)
     if unproven == len(choices):
-        return f"{subject} best on validation rows, but may miss the true best by {margin} or more."
+        best = "best" if noun == "network" else f"the best {noun}"
+        return (
+            f"{subject} {best} on validation rows, but may miss the true best by {margin} or more."
+        )
+    otherwise = "that best" if noun == "network" else f"the best {noun}"
     reason = f"{subject} {cheapest} {noun} {shown}within {margin} of the best on validation rows"
-    return f"{reason}, or else that best." if unproven else f"{reason}."
+    return f"{reason}, or else {otherwise}." if unproven else f"{reason}."
 
 
 def _table(
@@ -155,7 +159,8 @@ def _limits(reader: Reader, choices: Sequence[Choice]) -> Iterator[str]:
         yield f"Too few replicates ({fewest}): a choice may be luck."
     if any(choice.unconverged for choice in choices):
         yield "A chosen network's chains did not converge."
-    if methods := [row["method"] for row in reader.rows(FIT_COUNTS) if row["unconverged"]]:
+    methods = [row["method"] for row in reader.rows(FIT_COUNTS) if row["unconverged"]]
+    if methods and not race.was_raced(reader):
         yield f"Unconverged chains leave verdicts on {listed(methods)} inconclusive."
     if any(choice.failed for choice in choices):
         yield "Some chosen fits failed."

@@ -7,10 +7,10 @@ model's own mode is the default centre, since training ends only near it (AntorÃ
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from importlib import import_module
 from typing import Literal
 
 import numpy as np
-import scipy  # which loads `optimize` only when it is used
 
 from bdl_assets.core.arrays import Array
 from bdl_assets.core.identity import generator
@@ -22,6 +22,7 @@ from bdl_assets.inference.settings import Training
 from bdl_assets.nets.architecture import Network
 from bdl_assets.nets.engine import Engine
 from bdl_assets.nets.likelihood import Predictive
+from bdl_assets.nets.startup import once
 
 VERSION = 1
 CITATION = "Immer et al. 2021"
@@ -104,9 +105,9 @@ def _linear_regression(design: Array, y: Array) -> tuple[Array, Array, float, fl
         return (in_span + out_of_span + rows * math.log(2 * math.pi)) / 2
 
     coarse = min(_LOG_NOISES, key=negative_log_evidence)  # there may be two minima
-    best = scipy.optimize.minimize_scalar(
-        negative_log_evidence, bounds=(coarse - 0.5, coarse + 0.5)
-    )
+    # It is slow to import, and that is no part of a fit's time.
+    optimize = once("scipy.optimize", lambda: import_module("scipy.optimize"))
+    best = optimize.minimize_scalar(negative_log_evidence, bounds=(coarse - 0.5, coarse + 0.5))
     noise = math.exp(best.x)
     root = np.sqrt(1 + eigenvalues / noise)
     shrink = axes / np.sqrt(noise * root * (1 + root))[:, None]

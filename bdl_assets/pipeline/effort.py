@@ -1,6 +1,6 @@
 """Estimates of a fit's time and memory, for plans, batch sizes and the progress bar.
 
-Seconds are those of the fused engine on one core of the machine in docs/performance.md.
+Seconds are those of the fused engine on one core of an AMD Zen 3. `plan` scales them by a trial.
 """
 
 from bdl_assets.data.dataset import SCORED_SPLITS

@@ -30,9 +30,9 @@ _BYTES_PER_ENSEMBLE = 3_000  # its scores in a shard, the database, the snapshot
 _BYTES_PER_POINT = 100  # likewise
 
 
-_RUN_SECONDS = 20.0  # starting, publishing and drawing
+_RUN_SECONDS = 10.0  # starting, publishing and drawing
 _PARTITION_SECONDS = 0.02
-_PUBLISH_SECONDS = 3e-4  # an ensemble
+_PUBLISH_SECONDS = 2e-4  # an ensemble
 
 
 @dataclass

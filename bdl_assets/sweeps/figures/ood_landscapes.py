@@ -39,6 +39,7 @@ def draw(data: Tables) -> Figure:
     x, y = np.meshgrid(np.log(widths), depths)
 
     for axes, panel in panels:
+        axes.patch.set_visible(False)  # it would cover its neighbour's label
         rows = rows_of(data["cells"], panel)
         low, high = scales.log_range(rows["mean"])
         heights = scales.log_ticks(low, high)

@@ -30,11 +30,12 @@ class StudyRun:
 
 def remember(run: StudyRun, study: Study, layout: Layout, *, race: bool) -> None:
     """For a run that has left nothing to do. `study` is as its file has it."""
+    fields = asdict(run)
     record = {
         "format": FORMAT,
         "inputs": _inputs(study, layout, race),
         "history": _history(layout),
-        "run": {name: asdict(run)[name] for name in ("fits", "findings", "answer")},
+        "run": {name: fields[name] for name in ("fits", "findings", "answer")},
     }
     write_atomically(_path(layout, study), json.dumps(record).encode())
 

@@ -48,9 +48,8 @@ def _load(connection: duckdb.DuckDBPyConnection, ensembles: pa.Table, lists: pa.
 
     _, firsts, cell = np.unique(ensembles["cell"], return_index=True, return_inverse=True)
     shape = len(firsts), len(split.dictionary), len(metric.dictionary)
-    group = (cell[owner] * shape[1] + split.indices.to_numpy()) * shape[
-        2
-    ] + metric.indices.to_numpy()
+    splits, metrics = split.indices.to_numpy(), metric.indices.to_numpy()
+    group = (cell[owner] * shape[1] + splits) * shape[2] + metrics
     present = np.flatnonzero(np.bincount(group))
     at = np.unravel_index(present, shape)
     means = named.drop_columns(_OF_ONE_FIT).take(firsts[at[0]])

@@ -36,6 +36,10 @@ class Sweep(Study):
         place = dataset, variant.method, variant.name, architecture.width, architecture.depth
         return self._stops.get(place) or self.replicates_of(dataset)
 
+    def replicate_counts(self, dataset: str, variant: Variant) -> list[int]:
+        """One for each of the architectures, in their order."""
+        return [self.replicates_at(dataset, variant, each) for each in self.architectures]
+
     @cached_property
     def _stops(self) -> dict[tuple[object, ...], int]:
         return {stop[:-1]: stop.replicates for stop in self.stopped}

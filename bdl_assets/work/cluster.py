@@ -53,10 +53,10 @@ class Cluster(Runner):
     ) -> Iterator[tuple[Label, Result]]:
         waiting, gpu = iter(tasks), self.on_gpu
         running: dict[Any, Label] = {}
-        worker_settings = code_id(), self.engine_name
+        device = (self.device if is_gpu(self.device) else "cuda") if gpu else "cpu"
+        worker_settings = code_id(), self.engine_name, device
         with connected(self.address) as client:
             slots, last_polled, last_had_workers = self.workers, time.monotonic(), time.monotonic()
-            device = (self.device if is_gpu(self.device) else "cuda") if gpu else "cpu"
             while True:
                 for label, task in islice(waiting, max(0, 2 * max(slots, 1) - len(running))):
                     if client.status != "running":
@@ -64,7 +64,6 @@ class Cluster(Runner):
                     future = client.submit(
                         run_batch,
                         *worker_settings,
-                        device,
                         pickle.dumps((work, task)),
                         key=f"{work.__name__}-{uuid.uuid4().hex}",
                         resources={GPU: 1} if gpu else None,

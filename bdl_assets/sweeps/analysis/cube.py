@@ -201,9 +201,7 @@ def read_cubes(
 
 
 def _after_race(cube: ScoreCube, study: Sweep) -> ScoreCube:
-    counts = [
-        study.replicates_at(cube.spec.label, cube.variant, each) for each in study.architectures
-    ]
+    counts = study.replicate_counts(cube.spec.label, cube.variant)
     was_run = np.arange(len(cube.ok))[:, None, None] < np.reshape(counts, cube.parameters.shape)
     stopped = ~was_run[-1]
     errors = np.where(was_run, cube.log_scores("l1", "validation")[..., -1], np.nan)[:, stopped]

@@ -76,9 +76,7 @@ def _after_race(
         architectures = compare_architectures(cube, alpha, study.criteria.margin)
         rows["architectures"] += architectures.to_dict("records")
         rows["recommendations"] += recommend(cube, architectures, alpha)
-        counts = [
-            study.replicates_at(cube.spec.label, cube.variant, a) for a in study.architectures
-        ]
+        counts = study.replicate_counts(cube.spec.label, cube.variant)
         rows["race"] += [
             cube.labels | asdict(architecture) | {"replicates": count, "planned": len(cube.ok)}
             for architecture, count in zip(study.architectures, counts, strict=True)

@@ -145,7 +145,8 @@ def _edges(reader: Reader, choices: Sequence[Choice]) -> Iterator[str]:
 
 
 def _limits(reader: Reader, choices: Sequence[Choice]) -> Iterator[str]:
-    if race.was_raced(reader):
+    raced = race.was_raced(reader)
+    if raced:
         yield f"Raced: {race.extent(reader)} were run, so the paper's claims have no verdict."
     if reader.rows(GAPS):
         unanswered = reader.definition["datasets"] - len(choices)
@@ -160,7 +161,7 @@ def _limits(reader: Reader, choices: Sequence[Choice]) -> Iterator[str]:
     if any(choice.unconverged for choice in choices):
         yield "A chosen network's chains did not converge."
     methods = [row["method"] for row in reader.rows(FIT_COUNTS) if row["unconverged"]]
-    if methods and not race.was_raced(reader):
+    if methods and not raced:
         yield f"Unconverged chains leave verdicts on {listed(methods)} inconclusive."
     if any(choice.failed for choice in choices):
         yield "Some chosen fits failed."

@@ -68,6 +68,8 @@ def trains_faster_on_gpu(study: Study, cells: list[Cell], runner: Runner) -> boo
     cell, variant, cost = cells[0], cells[0].variant, study.cost(cells[0])
     if variant.is_black_box or variant.module:
         return False
+    if cost.call == "train" and not variant.training.is_plain_adam:
+        return False  # the host prepares each step for the card, and the trial does not time that
     rows = cell.replicate.spec.train_size
     if cost.call in ("train", "loop"):
         rows = min(rows, variant.training.batch_size)

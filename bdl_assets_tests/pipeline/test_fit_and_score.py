@@ -53,6 +53,14 @@ def test_auto_trains_on_the_gpu_the_architectures_that_gain_by_it(tmp_path, monk
     assert engines == [(4, "fused"), (8, "torch")]
 
 
+@pytest.mark.parametrize("training", [{"optimiser": "sgd"}, {"adversarial_radius": 0.1}])
+def test_auto_keeps_on_the_cpu_the_training_that_has_no_trial(training, monkeypatch):
+    monkeypatch.setattr(Runner, "gains_by_gpu", lambda self, work, seconds: True)
+    study = small_study(training=training)
+    cells = study.cells("mc_dropout", study.architectures[0])
+    assert not batches.trains_faster_on_gpu(study, cells, Runner())
+
+
 def test_growing_a_study_trains_only_the_new_cells_and_keeps_the_old_scores(tmp_path):
     assert compute(small_study(), tmp_path) == 8
     before = rows(tmp_path, SCORES)

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from bdl_assets.core.errors import InputError
+from bdl_assets.core.errors import InputError, is_interrupted_query
 
 
 def _or_the_groups(context: click.Context, _: click.Parameter, folder: str | None) -> str | None:
@@ -50,11 +50,11 @@ def reading(warehouse: str | None) -> Iterator[Any]:
 
 @contextmanager
 def interruptible() -> Iterator[None]:
-    """Restores Ctrl-C, which DuckDB turns into a RuntimeError that only its text marks."""
+    """Restores Ctrl-C where it met a query."""
     try:
         yield
     except RuntimeError as error:
-        if str(error) == "Query interrupted":
+        if is_interrupted_query(error):
             raise KeyboardInterrupt from None
         raise
 

@@ -9,6 +9,11 @@ class RunError(RuntimeError):
     """A valid run failed because of the disk or the cluster."""
 
 
+def is_interrupted_query(error: Exception) -> bool:
+    """DuckDB turns Ctrl-C into a RuntimeError that only its text marks."""
+    return isinstance(error, RuntimeError) and str(error) == "Query interrupted"
+
+
 def needs_extra(extra: str) -> str:
     return (
         f"needs the {extra} extra. Install bdl-assets again with it; in a checkout, that is:"

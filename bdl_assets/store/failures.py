@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from html import escape
 from pathlib import Path
 
+from bdl_assets.core.errors import is_interrupted_query
 from bdl_assets.store.files import FORMAT, write_atomically
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.manifest import study_names
@@ -23,6 +24,8 @@ def recording_failure(layout: Layout, study: str, copy: Path | None = None) -> I
     try:
         yield
     except Exception as error:
+        if is_interrupted_query(error):
+            raise
         cause = str(error) or type(error).__name__
         _record(layout, study, cause)
         if copy:

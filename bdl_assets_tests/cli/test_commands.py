@@ -109,3 +109,4 @@ def test_ctrl_c_that_duckdb_meets_gives_no_traceback(home, monkeypatch, command,
 
     monkeypatch.setattr("bdl_assets.store.publish._loaded", interrupted)
     assert bdl(*command.split()).exit_code == code
+    assert "failed" not in bdl("status").stdout

@@ -30,7 +30,7 @@ def replayed(study: Sweep, layout: Layout) -> Sweep:
     stops = []
     for contest in contests_of(study, layout):
         while not contest.race.is_over:
-            contest.race.advance(contest.log_errors(layout))
+            contest.advance(layout)
         contest.stored[:] = False  # as if only the race had run
         stops += contest.stops()
     return replace(study, stopped=tuple(sorted(stops)))

@@ -1,7 +1,7 @@
 """Materialising a whole study in this process, with a ranged run for each partitioned asset."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from functools import partial
 
@@ -18,7 +18,7 @@ from bdl_assets.defs.events import group_name
 from bdl_assets.defs.grid import DATASETS
 from bdl_assets.defs.history import connections_kept, migrations_kept
 from bdl_assets.defs.instance import QUIET, open_instance, owner_tags
-from bdl_assets.defs.outcome import StudyRun, remember
+from bdl_assets.defs.outcome import StudyRun, remember, table_stamps
 from bdl_assets.defs.pool import Terminal
 from bdl_assets.defs.race import race_in_pool
 from bdl_assets.defs.resources import Compute, Warehouse
@@ -65,9 +65,11 @@ def materialise_study(
         current, trained = as_stored(layout, study), 0
         if race:
             check_memory(current, threads)
-            current, trained = race_in_pool(check_can_race(current), layout, runner, console.print)
+            rounds = _progress_bar(console, transient=True)
+            current, trained = race_in_pool(check_can_race(current), layout, runner, rounds)
         plan = make_plan(current, layout, threads, datasets)
         current = register(layout, current)
+        tables = table_stamps(study, layout)
         # Without new results the figures are nearly always stored, and no process need start.
         has_news = plan.to_score or trained or not layout.report(study.name).exists()
         with drawing_ahead(study.kind.figures(current) if has_news else []) as drawings:
@@ -86,8 +88,10 @@ def materialise_study(
             answer=answer.as_text(),
             errors=errors,
         )
-        if datasets is None and not errors:
-            remember(run, study, layout, race=race)
+        # A watched table that changed meanwhile may have rows that this run has not seen.
+        if datasets is None and not errors and tables == table_stamps(study, layout):
+            stages = [stage.name for stage in all_stages(current, KINDS)]
+            remember(run, study, layout, stages, race=race)
         return run
 
     # A run in the pool must not wait for the turn, whose holder may be waiting for the pool.
@@ -101,11 +105,10 @@ def materialise_study(
             return attempt()
 
 
-def history_is_current(study: Study, layout: Layout) -> bool:
+def history_is_current(study: Study, layout: Layout, stages: Sequence[str]) -> bool:
     """Whether Dagster still shows the study as its last whole run left it."""
     with _storage_failures(layout), open_instance(layout) as instance:
-        stages = [stage.name.split("/") for stage in all_stages(study, KINDS)]
-        return is_shown_in_full(as_stored(layout, study), layout, instance, stages)
+        return is_shown_in_full(study, layout, instance, [name.split("/") for name in stages])
 
 
 @contextmanager
@@ -123,6 +126,12 @@ def _storage_failures(layout: Layout) -> Iterator[None]:
         ) from error
 
 
+def _progress_bar(console: Console, *, transient: bool = False) -> Progress:
+    columns = *Progress.get_default_columns(), TimeElapsedColumn()
+    is_unseen = transient and not console.is_terminal  # it would leave only an empty line
+    return Progress(*columns, console=console, transient=transient, disable=is_unseen)
+
+
 def _run_assets(
     study: Study,
     layout: Layout,
@@ -133,9 +142,9 @@ def _run_assets(
     console: Console,
     drawings: Drawings,
 ) -> None:
-    if plan.fits:
+    if plan.fits and not study.columns.get("raced"):  # a race has trained its fits by now
         console.print(f"{study.name}: {plan.to_train:,} of {plan.fits:,} fits to train")
-    bar = Progress(*Progress.get_default_columns(), TimeElapsedColumn(), console=console)
+    bar = _progress_bar(console)
     # The last part of the bar stands for publishing and drawing.
     task = bar.add_task("starting", total=plan.seconds * 1.03 + 1)
     terminal = Terminal(partial(bar.advance, task), None if holds_pool else console.print, drawings)

@@ -28,13 +28,19 @@ class StudyRun:
     errors: Sequence[str] = ()  # why your own code left some fits untrained
 
 
-def remember(run: StudyRun, study: Study, layout: Layout, *, race: bool) -> None:
-    """For a run that has left nothing to do. `study` is as its file has it."""
+def remember(
+    run: StudyRun, study: Study, layout: Layout, stages: Sequence[str], *, race: bool
+) -> None:
+    """For a run that has left nothing to do. `study` is as its file has it.
+
+    `stages` are the names of those that ran, which a race changes.
+    """
     fields = asdict(run)
     record = {
         "format": FORMAT,
         "inputs": _inputs(study, layout, race),
         "history": _history(layout),
+        "stages": stages,
         "run": {name: fields[name] for name in ("fits", "findings", "answer")},
     }
     write_atomically(_path(layout, study), json.dumps(record).encode())
@@ -47,16 +53,21 @@ def remembered(study: Study, layout: Layout, *, race: bool) -> StudyRun | None:
         if record["format"] != FORMAT or record["inputs"] != _inputs(study, layout, race):
             return None
         run = StudyRun(study.name, trained=0, report=layout.report(study.name), **record["run"])
+        stages = record["stages"]
         publish(layout)  # the database may have been deleted, or lack another study
     except (OSError, ValueError, KeyError, TypeError, InputError):
         return None  # a whole run mends the fault, or names it
     if record["history"] is None or record["history"] != _history(layout):
         from bdl_assets.defs.materialise import history_is_current  # Dagster is slow to import
 
-        if not history_is_current(study, layout):
+        if not history_is_current(study, layout, stages):
             return None
-        remember(run, study, layout, race=race)
+        remember(run, study, layout, stages, race=race)
     return run if (layout.reports / "index.html").exists() else None
+
+
+def table_stamps(study: Study, layout: Layout) -> str:
+    return content_id([*_stamps(table_files(manifest_of(layout, study.name)))])
 
 
 def _path(layout: Layout, study: Study) -> Path:

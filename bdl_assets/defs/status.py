@@ -160,7 +160,9 @@ def is_shown_in_full(
     keys += [asset_key(study, "datasets")] * bool(study.data)
     latest = instance.get_latest_materialization_events(keys)
     shown = all(latest.get(key) for key in keys)
-    return shown and _remembered(instance, _STATUS, study) == _state(study, layout, instance)
+    as_run = manifest_of(layout, study.name).definition_id  # with what a race or growth changed
+    state = _state(study, layout, instance, as_run)
+    return shown and _remembered(instance, _STATUS, study) == state
 
 
 def busy_studies(instance: dg.DagsterInstance) -> set[str]:
@@ -203,7 +205,9 @@ def _remembered(instance: dg.DagsterInstance, what: str, study: Study) -> str | 
     return instance.daemon_cursor_storage.get_cursor_values({key}).get(key)
 
 
-def _state(study: Study, layout: Layout, instance: dg.DagsterInstance) -> str:
+def _state(
+    study: Study, layout: Layout, instance: dg.DagsterInstance, definition_id: str | None = None
+) -> str:
     """A hash of all that the status depends on, which is quick to compute."""
     latest = _latest_event(instance, [asset_key(study, "datasets"), *_trained_assets(study)])
     shards = [
@@ -212,7 +216,8 @@ def _state(study: Study, layout: Layout, instance: dg.DagsterInstance) -> str:
         for architecture in study.architectures_of(method)
         for folder in (layout.fits, layout.scores)
     ]
-    return content_id(study.definition_id, scoring.VERSION, latest and latest.storage_id, shards)
+    definition_id = definition_id or study.definition_id
+    return content_id(definition_id, scoring.VERSION, latest and latest.storage_id, shards)
 
 
 def _expected_datasets(study: Study, layout: Layout) -> _Partitions:

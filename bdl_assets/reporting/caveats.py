@@ -70,7 +70,7 @@ def caveats(reader: Reader) -> Iterator[Paragraph]:
         advice = " With fresh_signal = true, each replicate draws its own."
         yield Paragraph(
             "One fixed function",
-            f"The replicates of {which} share one true signal, so a verdict is about that function"
+            f"The replicates of {which} share one true signal, so a result is about that function"
             " and may not hold for others of its kind."
             + advice
             * any(row["could_vary"] for row in fixed),
@@ -81,7 +81,7 @@ def caveats(reader: Reader) -> Iterator[Paragraph]:
         yield Paragraph(
             "Failed fits",
             f"Of {count(total, 'fit')}, {collapsed:,} collapsed to a constant and {diverged:,}"
-            " diverged. The verdicts count both kinds as constant predictions.",
+            " diverged. Both kinds count as constant predictions.",
         )
     if len(gaps := reader.frame(GAPS)):
         yield Paragraph(

@@ -29,13 +29,14 @@ class Race:
         self.counts = np.full(candidates, min(FIRST_ROUND, replicates))  # that each is to have
         self.is_over = False
 
-    def advance(self, errors: Array) -> None:
+    def advance(self, errors: Array, spared: Array | bool = False) -> None:
         """Takes the errors of a round, and sets the counts of the next. It reads no others.
 
-        A candidate comes back if the one that put it out is no longer the favourite.
+        A candidate comes back if the one that put it out is no longer the favourite. Those
+        that are `spared` go on whatever their errors.
         """
         known = np.where(np.arange(self._replicates)[:, None] < self.counts, errors, np.nan)
-        running = Standings(known, *self._settings).in_contention
+        running = Standings(known, *self._settings).in_contention | spared
         self.is_over = bool((self.counts[running] == self._replicates).all())
         self.counts[running] = np.minimum(np.ceil(self.counts[running] * _GROWTH), self._replicates)
 

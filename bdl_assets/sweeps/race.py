@@ -10,8 +10,10 @@ from bdl_assets.core.arrays import Array
 from bdl_assets.core.errors import InputError
 from bdl_assets.data.spec import DataSpec
 from bdl_assets.nets.architecture import Architecture
+from bdl_assets.pipeline.batches import Advance
 from bdl_assets.pipeline.datasets import dataset_of
 from bdl_assets.pipeline.fit import fit_architectures
+from bdl_assets.pipeline.plan import make_plan
 from bdl_assets.pipeline.score import score_ensembles
 from bdl_assets.stats.bounds import alpha_per_look
 from bdl_assets.stats.race import FIRST_ROUND, Race
@@ -65,10 +67,15 @@ class Contest:
         self.stored[place], self._errors[place] = True, validation_l1
         self._ok[place] = status == "ok"
 
-    def log_errors(self, layout: Layout) -> Array:
-        """A fit that was run and has no value counts as the constant, as in the analysis."""
+    def advance(self, layout: Layout) -> None:
+        """An architecture on which the user's code raised is not shown to be poor, and goes on."""
+        was_run = np.arange(len(self.stored))[:, None] < self.race.counts
+        raised = np.asarray((was_run & ~self.stored).any(axis=0))
+        self.race.advance(self._log_errors(was_run, layout), spared=raised)
+
+    def _log_errors(self, was_run: Array, layout: Layout) -> Array:
+        """A fit that was run and has no value counts as the constant, as a diverged one does."""
         errors = self._errors.copy()
-        was_run = np.arange(len(errors))[:, None] < self.race.counts
         failed = np.isnan(errors) & was_run
         for number in np.flatnonzero(failed.any(axis=1)):
             rows = dataset_of(layout, self._replicates[number])
@@ -79,8 +86,9 @@ class Contest:
         return np.log(np.maximum(errors, SMALLEST_SCORE)) + _HANDICAP * always_failed
 
     def stops(self) -> list[Stop]:
-        """Replicates that are stored already cost nothing, so the study keeps them."""
-        counts = np.maximum(self.race.counts, self.stored.cumprod(axis=0).sum(axis=0))
+        """The study keeps all up to the last stored replicate, or `bdl gc` would delete it."""
+        numbers = np.arange(1, len(self.stored) + 1)[:, None]
+        counts = np.maximum(self.race.counts, (numbers * self.stored).max(axis=0))
         model = self.spec.label, self.variant.method, self.variant.name
         return [
             Stop(*model, architecture.width, architecture.depth, had)
@@ -90,9 +98,12 @@ class Contest:
 
 
 def run_race(
-    study: Sweep, layout: Layout, runner: Runner, say: Callable[[str], None]
+    study: Sweep, layout: Layout, runner: Runner, begin: Callable[[str, float], Advance]
 ) -> tuple[Sweep, int]:
-    """The study without the cells that the race left out, and the number of fits trained."""
+    """The study without the cells that the race left out, and the number of fits trained.
+
+    `begin` is told of each round, by a title and its estimated seconds.
+    """
     contests, number = contests_of(study, layout), 0
     before = sum(contest.stored.sum() for contest in contests)
     while True:
@@ -100,15 +111,17 @@ def run_race(
         if all(contest.race.is_over for contest in contests):
             return raced, int(sum(contest.stored.sum() for contest in contests) - before)
         number += 1
-        say(f"race, round {number}: {raced.fits:,} of {study.fits:,} fits")
+        title = f"race, round {number}: {raced.fits:,} of {study.fits:,} fits"
+        advance = begin(title, make_plan(raced, layout, workers=1).seconds)
         register(layout, raced)
         for method in study.methods:
-            work = raced, method, dict.fromkeys(study.architectures, study.ensemble_sizes)
-            list(fit_architectures(*work, layout, runner, retry=number == 1, score_too=True))
-            list(score_ensembles(*work, layout, runner))
+            wanted = dict.fromkeys(study.architectures, study.ensemble_sizes)
+            work = raced, method, wanted, layout, runner, advance
+            list(fit_architectures(*work, retry=number == 1, score_too=True))
+            list(score_ensembles(*work))
         _read_fits(study, layout, contests)
         for contest in contests:
-            contest.race.advance(contest.log_errors(layout))
+            contest.advance(layout)
 
 
 def contests_of(study: Sweep, layout: Layout) -> list[Contest]:

@@ -108,7 +108,7 @@ CREATE TABLE architectures (
     tied BOOLEAN,          -- Whether it is the best, or excess_high is below the margin; with one replicate, whether excess is.
     frontier BOOLEAN,      -- Whether every cheaper architecture is worse.
     information DOUBLE,    -- n log(validation MSE) + 2 hidden units, n being the training points.
-    excess_high DOUBLE     -- Upper bound on the excess over the truly best architecture. A model's bounds hold all at once.
+    excess_high DOUBLE     -- Upper bound on the excess over the truly best architecture. A model's bounds hold all at once. NULL after a race.
 );
 
 -- What to build, chosen on validation rows (or by evidence, on training rows) and reported on test rows.

@@ -14,7 +14,7 @@ from bdl_assets.defs.outcome import remember, remembered
 from bdl_assets.library import find_study
 from bdl_assets.store.layout import Layout
 from bdl_assets_tests.processes import slow_study
-from bdl_assets_tests.studies import rows
+from bdl_assets_tests.studies import TABLE, rows, write_table
 
 TEXT = slow_study(steps=10)
 
@@ -31,7 +31,7 @@ def copy(first, tmp_path):
     """A warehouse of its own, with the record that a run there would have left."""
     layout = Layout.at(shutil.copytree(first[0] / "w", tmp_path / "w"))
     study = find_study(first[0] / "slow.toml", layout)
-    remember(first[1], study, layout, race=False)
+    remember(first[1], study, layout, ["metrics", "report"], race=False)
     assert remembered(study, layout, race=False)
     return study, layout
 
@@ -79,6 +79,14 @@ def test_an_edit_or_another_flag_is_noticed(copy):
     study, layout = copy
     assert remembered(replace(study, text=TEXT + "# a comment"), layout, race=False) is None
     assert remembered(study, layout, race=True) is None
+
+
+def test_a_run_during_which_a_table_changes_leaves_no_record(tmp_path, monkeypatch):
+    write_table(tmp_path, 60)
+    (tmp_path / "table.toml").write_text(TABLE)
+    monkeypatch.setattr(materialise, "mark_correct", lambda *_: write_table(tmp_path, 70))
+    run_study(tmp_path / "table.toml", tmp_path / "w")
+    assert not list(tmp_path.glob("w/cache/runs/*"))
 
 
 def test_a_deleted_database_is_restored(copy):

@@ -1,13 +1,24 @@
 import shutil
 
+import numpy as np
 import pytest
 from click.testing import CliRunner
 
 from bdl_assets import run_study
 from bdl_assets.cli import main
 from bdl_assets.core.errors import InputError
+from bdl_assets.defs.instance import open_instance
+from bdl_assets.defs.outcome import remembered
 from bdl_assets.kinds import parse_study
+from bdl_assets.library import find_study
+from bdl_assets.pipeline.batches import ignore_progress
+from bdl_assets.store.inventory import progress_of, state_of
 from bdl_assets.store.layout import Layout
+from bdl_assets.store.manifest import manifest_of
+from bdl_assets.store.publish import publish
+from bdl_assets.store.reader import connect
+from bdl_assets.store.registration import register
+from bdl_assets.sweeps.analysis.cube import read_cubes
 from bdl_assets.sweeps.race import contests_of, run_race
 from bdl_assets.work.runner import Runner
 from bdl_assets_tests.studies import compute, rows, study_text
@@ -19,6 +30,27 @@ SETTINGS = {
     "training": {"steps": 400, "learning_rate": 0.02},
 }
 TEXT = study_text(**SETTINGS)
+
+
+def quietly(title, seconds):
+    return ignore_progress
+
+
+def state(layout):
+    manifest = manifest_of(layout, "small")
+    return state_of(layout, manifest, progress_of(layout, manifest))
+
+
+def finished(study, layout, error_of):
+    """A contest in which a cell has this error, or is not stored if that is None."""
+    [contest] = contests_of(study, layout)
+    for architecture in study.architectures:
+        for cell in study.cells("mc_dropout", architecture):
+            if (error := error_of(architecture.width, cell.replicate.number)) is not None:
+                contest.record(cell, "ok", error)
+    while not contest.race.is_over:
+        contest.advance(layout)
+    return contest
 
 
 @pytest.fixture(scope="module")
@@ -53,10 +85,56 @@ def test_nothing_is_judged_that_needs_the_cells_left_out(raced):
     assert compared.exit_code == 2 and "was raced" in compared.output
 
 
+def test_no_tie_is_said_to_be_shown(raced):
+    folder, run = raced
+    assert "shown" not in run.answer and "may be better" in run.answer
+    assert rows(folder / "w", "SELECT DISTINCT excess_high FROM architectures") == [(None,)]
+
+
+def test_a_race_is_answered_from_its_record_after_another_study_has_run(raced):
+    with open_instance(layout := Layout.at(raced[0] / "w")) as instance:
+        instance.daemon_cursor_storage.set_cursor_values({"another": "study"})
+    assert remembered(find_study(raced[0] / "small.toml", layout), layout, race=True)
+
+
+def test_only_a_race_that_has_ended_is_called_raced(raced, tmp_path):
+    assert state(Layout.at(raced[0] / "w")) == "raced"
+    run_race(parse_study(TEXT), layout := Layout.at(tmp_path), Runner(), quietly)
+    assert state(layout) == "incomplete"
+
+
+def test_a_study_that_is_no_longer_raced_does_not_judge_the_finalists_extra_fits(raced, tmp_path):
+    layout, study = Layout.at(shutil.copytree(raced[0] / "w", tmp_path / "w")), parse_study(TEXT)
+    register(layout, study)
+    publish(layout)
+    with connect(layout.root) as connection:
+        [cube] = read_cubes(connection, study)
+    assert (np.isfinite(cube.scores("l1", "test")).sum(axis=0) == 2).all()
+
+
+def test_an_architecture_on_which_own_code_raises_is_not_stopped(tmp_path):
+    def error_of(width, replicate):
+        return None if width == 24 and replicate < 2 else 1 / width
+
+    contest = finished(parse_study(TEXT), Layout.at(tmp_path), error_of)
+    by_width = {
+        each.width: n for each, n in zip(contest.architectures, contest.race.counts, strict=True)
+    }
+    assert (by_width[1], by_width[24]) == (2, 6)
+
+
+def test_a_fit_that_is_stored_after_a_gap_stays_in_the_study(tmp_path):
+    def error_of(width, replicate):
+        return None if width == 1 and replicate in (2, 5) else 1 / width
+
+    stops = finished(parse_study(TEXT), Layout.at(tmp_path), error_of).stops()
+    assert [(stop.width, stop.replicates) for stop in stops] == [(1, 5), (1, 5)]
+
+
 def test_racing_again_trains_nothing_and_a_whole_run_adds_the_rest(raced, tmp_path):
     folder, run = raced
     warehouse, study = shutil.copytree(folder / "w", tmp_path / "w"), parse_study(TEXT)
-    work = study, Layout.at(warehouse), Runner(), lambda line: None
+    work = study, Layout.at(warehouse), Runner(), quietly
     again, trained = run_race(*work)
     assert (again.fits, trained) == (run.fits, 0)
     assert compute(study, warehouse) == 36 - run.fits
@@ -74,7 +152,7 @@ def test_an_architecture_that_always_collapses_is_no_favourite(tmp_path):
         for cell in study.cells("mc_dropout", architecture):
             contest.record(cell, "collapsed" if architecture.width == 1 else "ok", 1.0)
     while not contest.race.is_over:
-        contest.race.advance(contest.log_errors(layout))
+        contest.advance(layout)
     assert contest.race.counts.tolist() == [2, 2, 6, 2, 2, 2]
 
 
@@ -91,7 +169,7 @@ def test_a_wrong_option_is_refused_and_is_no_failure_of_the_study(raced, options
 
 def test_diverged_fits_race_as_the_constant_does(tmp_path):
     study = parse_study(study_text(**SETTINGS | {"training": {"learning_rate": 1e30}}))
-    raced, _ = run_race(study, Layout.at(tmp_path), Runner(), lambda line: None)
+    raced, _ = run_race(study, Layout.at(tmp_path), Runner(), quietly)
     assert [stop.replicates for stop in raced.stopped] == [2] * 5
 
 

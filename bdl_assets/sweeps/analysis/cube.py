@@ -197,7 +197,17 @@ def read_cubes(
                 metrics=metrics,
                 baselines=baselines,
             )
-            yield _after_race(cube, study) if study.stopped else cube
+            yield _after_race(cube, study) if study.stopped else _level(cube)
+
+
+def _level(cube: ScoreCube) -> ScoreCube:
+    """Leaves out the replicates by which some architectures are ahead of the others.
+
+    An earlier race, or a backfill, may have chosen those architectures for their results.
+    """
+    if len(shared := cube.comparable_replicates):
+        cube.values[:, :, shared[-1] + 1 :] = np.nan
+    return cube
 
 
 def _after_race(cube: ScoreCube, study: Sweep) -> ScoreCube:

@@ -56,6 +56,7 @@ def compare_architectures(cube: ScoreCube, alpha: float, margin: float = MARGIN)
         bounds = _bounds_after_race(
             errors, cube.stopped[replicates], alpha, margin, cube.spec.overlap
         )
+    is_bounded = len(errors) > 1 and cube.stopped is None
     log_mse = 2 * at_largest_size(cube.log_scores("l2", "validation")).mean(axis=0)
     hidden_units = np.outer(cube.widths, cube.depths)[w, d]
     table = pd.DataFrame(
@@ -68,7 +69,7 @@ def compare_architectures(cube: ScoreCube, alpha: float, margin: float = MARGIN)
             "validation_l1": np.exp(errors.mean(axis=0)),
             **_test_columns(at_largest_size(cube.scores("l1", "test")), cube),
             "excess": np.expm1(excess),
-            "excess_high": np.expm1(bounds) if len(errors) > 1 else np.nan,
+            "excess_high": np.expm1(bounds) if is_bounded else np.nan,
             "tied": ties(errors, bounds, margin),
             "information": cube.spec.train_size * log_mse + 2 * hidden_units,
         }
@@ -80,7 +81,10 @@ def compare_architectures(cube: ScoreCube, alpha: float, margin: float = MARGIN)
 def _bounds_after_race(
     finalists: Array, stopped: Array, alpha: float, margin: float, overlap: float
 ) -> Array:
-    """Among finalists they are as wide as on the whole grid. Others count as far as they ran."""
+    """Among finalists they are as wide as on the whole grid. Others count as far as they ran.
+
+    They guide the choice and prove nothing: a rival stopped because its bound happened to be low.
+    """
     count, stopped = finalists.shape[1], stopped[:, np.isfinite(stopped).any(axis=0)]
     share = max(count - 1, 1) / max(count + stopped.shape[1] - 1, 1)
     upper = Standings(np.hstack([finalists, stopped]), alpha, margin, overlap).upper

@@ -46,14 +46,20 @@ def draw(data: Tables) -> Figure:
     for axes, panel in panels:
         rows = rows_of(data["replicates"], panel)
         counts = on_grid(rows.assign(mean=rows["replicates"]), data)
-        mesh = axes.pcolormesh(counts, norm=Normalize(0, most), cmap=colormaps["Blues"])
+        mesh = axes.pcolormesh(
+            counts, norm=Normalize(0, most), cmap=colormaps["Blues"], ec="white", lw=0.8
+        )
+        chosen = rows_of(data["to_build"], panel)
+        marked = np.searchsorted(widths, chosen["width"]), np.searchsorted(depths, chosen["depth"])
         if max(counts.shape) <= _MOST_NUMBERED:
             for (y, x), count in np.ndenumerate(counts):
-                colour = "white" if count > most / 2 else canvas.MUTED
-                axes.text(x + 0.08, y + 0.5, f"{count:.0f}", va="center", size=7, color=colour)
-        chosen = rows_of(data["to_build"], panel)
-        x, y = np.searchsorted(widths, chosen["width"]), np.searchsorted(depths, chosen["depth"])
-        axes.plot(x + 0.6, y + 0.5, **canvas.DIAMOND | {"mec": "white", "mew": 1.4})
+                if (x, y) in zip(*marked, strict=True):
+                    continue
+                colour = "white" if count > 0.6 * most else "black"
+                axes.text(
+                    x + 0.5, y + 0.5, f"{count:.0f}", ha="center", va="center", size=7, c=colour
+                )
+        axes.plot(*(each + 0.5 for each in marked), **canvas.DIAMOND | {"mec": "white", "mew": 1.4})
         for axis, grid, room in ((axes.xaxis, widths, 9), (axes.yaxis, depths, 15)):
             ticks = scales.thin_ticks(grid, [index + 0.5 for index in range(len(grid))], room)
             scales.set_tick_labels(axis, list(ticks.values()), list(ticks))

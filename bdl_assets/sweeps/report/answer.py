@@ -34,9 +34,7 @@ def answer(reader: Reader) -> Answer:
     notes = [*_edges(reader, choices), *_limits(reader, choices)]
     whole = Answer(
         headline=_headline(choices, datasets, models),
-        reason=_reason(
-            choices, criteria, "finalist" if raced else "network", several_models=len(models) > 1
-        ),
+        reason=_reason(choices, criteria, raced=raced, several_models=len(models) > 1),
         table=() if _are_alike(choices) else _table(reader, choices, datasets, models),
         claims=verdicts,
         claims_title="" if raced else title,
@@ -95,22 +93,23 @@ def _headline(choices: Sequence[Choice], datasets: dict[str, str], models: dict[
 
 
 def _reason(
-    choices: Sequence[Choice], criteria: Criteria, noun: str, *, several_models: bool
+    choices: Sequence[Choice], criteria: Criteria, *, raced: bool, several_models: bool
 ) -> str:
     subject = "It is" if _are_alike(choices) else "Each is"
     cheapest = "the best model's cheapest" if several_models else "the cheapest"
+    if raced:
+        return (
+            f"{subject} {cheapest} finalist that ties on validation rows. A network that stopped"
+            " early may be better."
+        )
     is_shown = all(choice.replicates > 1 and not choice.among_unconverged for choice in choices)
     shown = "shown to be " if is_shown else ""
     margin = criteria.margin_in_words
     unproven = sum((choice.excess_high or 0) >= criteria.margin for choice in choices)
     if unproven == len(choices):
-        best = "best" if noun == "network" else f"the best {noun}"
-        return (
-            f"{subject} {best} on validation rows, but may miss the true best by {margin} or more."
-        )
-    otherwise = "that best" if noun == "network" else f"the best {noun}"
-    reason = f"{subject} {cheapest} {noun} {shown}within {margin} of the best on validation rows"
-    return f"{reason}, or else {otherwise}." if unproven else f"{reason}."
+        return f"{subject} best on validation rows, but may miss the true best by {margin} or more."
+    reason = f"{subject} {cheapest} network {shown}within {margin} of the best on validation rows"
+    return f"{reason}, or else that best." if unproven else f"{reason}."
 
 
 def _table(

@@ -45,7 +45,8 @@ def paragraphs(reader: Reader, *, by_method: bool) -> Iterator[Paragraph]:
     sentences = [_winning_models(reader)] if study["models"] > 1 else []
     cheapest = table[table["rule"] == "cheapest_tied"]
     subject, best = ("Each model's", "its best") if study["models"] > 1 else ("The", "the best")
-    opening = f"{subject} cheapest architecture that is tied with {best} on validation rows has"
+    noun = "finalist" if was_raced(reader) else "architecture"
+    opening = f"{subject} cheapest {noun} that is tied with {best} on validation rows has"
     if by_method:
         parts = [f"{_architectures(rows)} for {name}" for name, rows in cheapest.groupby("method")]
         sentences.append(f"{opening} {'; '.join(parts)}.")

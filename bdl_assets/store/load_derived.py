@@ -49,7 +49,7 @@ def load_derived(connection: duckdb.DuckDBPyConnection, layout: Layout, manifest
         connection.register("compared_rows", rows)
         connection.execute(sql("compared"), {"study": name})
         lists = connection.sql("SELECT scores FROM scored ORDER BY number").to_arrow_table()
-        load_scores(connection, lists["scores"])
+        load_scores(connection, [lists["scores"]])
 
 
 def _stored(folder: Path, table: str) -> Iterator[pa.Table]:

@@ -49,17 +49,21 @@ def load_results(connection: duckdb.DuckDBPyConnection, layout: Layout, manifest
         connection.execute(f"DELETE FROM {table} WHERE study = $study", study)
     cells = read_table(manifest.cells_path(layout))
     contents = []
-    for method, architectures, planned in _parts(manifest, cells):
-        connection.register("cells", planned)
-        connection.register("fit_rows", _fit_rows(layout, method, architectures))
-        score_rows = _score_rows(layout, method, architectures, planned)
-        connection.register("score_rows", score_rows.drop_columns("scores"))
-        connection.execute(sql("stored"), study | _CONVERGED)
-        connection.execute(sql("fits"))
-        connection.execute(sql("scored"), sized)
-        load_scores(connection, score_rows["scores"])
-        connection.execute(sql("missing"), sized)
-        contents.append(connection.sql(sql("contents")).fetchall())
+
+    def lists_of_scores() -> Iterator[pa.ChunkedArray]:
+        for method, architectures, planned in _parts(manifest, cells):
+            connection.register("cells", planned)
+            connection.register("fit_rows", _fit_rows(layout, method, architectures))
+            score_rows = _score_rows(layout, method, architectures, planned)
+            connection.register("score_rows", score_rows.drop_columns("scores"))
+            connection.execute(sql("stored"), study | _CONVERGED)
+            connection.execute(sql("fits"))
+            connection.execute(sql("scored"), sized)
+            connection.execute(sql("missing"), sized)
+            contents.append(connection.sql(sql("contents")).fetchall())
+            yield score_rows["scores"]
+
+    load_scores(connection, lists_of_scores())
     if errors := _errors(layout, manifest):
         connection.register("cells", cells)
         rows = pa.table({"fit_id": list(errors), "message": list(errors.values())})

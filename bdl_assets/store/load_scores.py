@@ -3,6 +3,7 @@
 This is most of the time that publishing takes. SQL would copy every label for every score.
 """
 
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
 import duckdb
@@ -16,12 +17,36 @@ from bdl_assets.store.shards import labels
 
 _ENSEMBLES_AT_ONCE = 20_000  # this bounds the memory
 _ROW_GROUP = 122_880  # DuckDB's; it compresses each on a thread of its own
+_ROWS_AT_ONCE = 8 * _ROW_GROUP  # an insert of few row groups keeps only one core busy
 _OF_ONE_FIT = ["replicate", "fit_id"]
 _COUNTED = ("collapsed", "diverged")
 
 
-def load_scores(connection: duckdb.DuckDBPyConnection, lists: pa.ChunkedArray) -> None:
-    """The table `scored` gives each ensemble's labels, and the `number` of its list."""
+def load_scores(connection: duckdb.DuckDBPyConnection, parts: Iterable[pa.ChunkedArray]) -> None:
+    """As each part is taken, the table `scored` gives its ensembles' labels and lists' `number`."""
+    waiting: list[pa.Table] = []
+
+    def insert() -> None:
+        batches = pa.concat_tables(waiting).combine_chunks().to_batches(_ROW_GROUP)
+        waiting.clear()
+        connection.register("new_rows", pa.Table.from_batches(batches))
+        connection.execute("INSERT INTO scores BY NAME FROM new_rows")
+
+    for lists in parts:
+        for ensembles, own in _pieces(connection, lists):
+            scores, means = _rows(ensembles, own)
+            connection.register("new_rows", means)
+            connection.execute(sql("landscape"))
+            waiting.append(scores)
+            if sum(map(len, waiting)) >= _ROWS_AT_ONCE:
+                insert()
+    if waiting:
+        insert()
+
+
+def _pieces(
+    connection: duckdb.DuckDBPyConnection, lists: pa.ChunkedArray
+) -> Iterator[tuple[pa.Table, pa.Array]]:
     ensembles = connection.sql(sql("ensembles")).to_arrow_table().combine_chunks()
     if not ensembles.num_rows:
         return
@@ -31,10 +56,11 @@ def load_scores(connection: duckdb.DuckDBPyConnection, lists: pa.ChunkedArray) -
     whole = lists.combine_chunks()
     for start, stop in pairwise([*starts, len(cells)]):
         some = ensembles.slice(start, stop - start)
-        _load(connection, some, whole.take(some["number"].chunk(0)))
+        yield some, whole.take(some["number"].chunk(0))
 
 
-def _load(connection: duckdb.DuckDBPyConnection, ensembles: pa.Table, lists: pa.Array) -> None:
+def _rows(ensembles: pa.Table, lists: pa.Array) -> tuple[pa.Table, pa.Table]:
+    """Those of `scores`, and of `landscape`."""
     owner = pc.list_parent_indices(lists).to_numpy()
     split, metric, values = pc.list_flatten(lists).flatten()
     split, metric = split.dictionary_encode(), metric.dictionary_encode()
@@ -43,8 +69,6 @@ def _load(connection: duckdb.DuckDBPyConnection, ensembles: pa.Table, lists: pa.
     scores = pa.table({"split": split, "metric": metric, "value": values})
     for name, column in zip(named.column_names, named.take(owner).columns, strict=True):
         scores = scores.append_column(name, column)
-    connection.register("new_rows", pa.Table.from_batches(scores.to_batches(_ROW_GROUP)))
-    connection.execute("INSERT INTO scores BY NAME FROM new_rows")
 
     _, firsts, cell = np.unique(ensembles["cell"], return_index=True, return_inverse=True)
     shape = len(firsts), len(split.dictionary), len(metric.dictionary)
@@ -63,8 +87,7 @@ def _load(connection: duckdb.DuckDBPyConnection, ensembles: pa.Table, lists: pa.
         columns[f"n_{status}"] = np.bincount(group[has_it], minlength=present[-1] + 1)[present]
     for name, column in columns.items():
         means = means.append_column(name, pa.array(column))
-    connection.register("new_rows", means)
-    connection.execute(sql("landscape"))
+    return scores, means
 
 
 def _encoded(column: pa.ChunkedArray) -> pa.ChunkedArray:

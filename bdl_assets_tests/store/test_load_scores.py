@@ -38,6 +38,7 @@ def test_the_landscape_is_plain_sqls_and_no_table_depends_on_what_is_loaded_at_o
     ]
     whole = frames(tmp_path, *tables)
     monkeypatch.setattr(load_scores, "_ENSEMBLES_AT_ONCE", 20)
+    monkeypatch.setattr(load_scores, "_ROWS_AT_ONCE", 3000)
     monkeypatch.setattr(load_data, "_VALUES_AT_ONCE", 1)
     publish(Layout.at(tmp_path), afresh=True)
     for in_pieces, expected in zip(frames(tmp_path, *tables), whole, strict=True):

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 STYLE: dict[str, Any] = {
     "text.parse_math": False,  # a `$` in a user's label is a dollar
+    "text.hinting": "none",  # it is slow, and shows little at our resolution
     "font.size": 9,
     "axes.titlesize": 9.5,
     "axes.titley": 1.0,  # finding a place for each title would take a tenth of the time

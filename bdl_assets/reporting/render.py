@@ -1,5 +1,6 @@
 """Turns a figure's spec into its images, its data and its lineage."""
 
+import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from importlib import import_module
@@ -18,7 +19,7 @@ from bdl_assets.reporting.fonts import with_fallback_fonts
 from bdl_assets.reporting.reader import Reader
 
 DPI = 160
-PREVIEW_PIXELS = 800
+PREVIEW_PIXELS = 900  # at most
 
 
 @dataclass(frozen=True)
@@ -93,7 +94,7 @@ def _png(image: Image.Image) -> bytes:
 
 
 def _preview(image: Image.Image) -> bytes:
-    small, buffer = image.copy(), BytesIO()
-    small.thumbnail((PREVIEW_PIXELS, PREVIEW_PIXELS), Image.Resampling.HAMMING)
+    # A whole factor takes a fraction of the time of any other.
+    small, buffer = image.reduce(math.ceil(max(image.size) / PREVIEW_PIXELS)), BytesIO()
     small.quantize(method=Image.Quantize.FASTOCTREE).save(buffer, "png")
     return buffer.getvalue()

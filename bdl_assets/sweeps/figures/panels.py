@@ -60,8 +60,11 @@ LIMIT {most}""",
 
 def rows_of(table: pd.DataFrame, panel: pd.Series) -> pd.DataFrame:
     """The rows that belong to a panel, by whichever of its keys the table has."""
-    keys = [key for key in PANEL if key in table]
-    return table[(table[keys] == panel[keys]).all(axis=1)]
+    belongs = np.ones(len(table), bool)
+    for key in PANEL:
+        if key in table:
+            belongs &= table[key].to_numpy() == panel[key]
+    return table[belongs]
 
 
 def each_panel(data: Tables) -> Iterator[pd.Series]:

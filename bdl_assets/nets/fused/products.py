@@ -69,7 +69,8 @@ class DenseProduct:
         ahead: int = 0,
     ) -> Iterator[tuple[int, Value, Value]]:
         """(output, first row, vector) for `size` outputs whose weights lie `stride` apart."""
-        rows = range(0, min(self._rows, VECTORS * LANES), LANES)
+        # A tile of few outputs takes more rows, or each multiply-add would wait for the last.
+        rows = range(0, min(self._rows, VECTORS * max(SMALL_TILE // size, 1) * LANES), LANES)
         for start in loop(self._rows, rows.stop):
             tile = [
                 [Variable(zeros() if bias is None else splat(bias[i])) for _ in rows]

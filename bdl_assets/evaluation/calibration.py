@@ -11,6 +11,8 @@ from bdl_assets.evaluation.ensemble import Ensemble
 # The grid for log(epistemic scale / aleatoric scale), as factors on standard deviations.
 _LOG_RATIOS = np.linspace(-4, 3, 29)
 _MIN_VARIANCE = 1e-30
+# Logarithms are slow, so they are taken of products. So many relative variances cannot overflow.
+_FACTORS_AT_ONCE = 64
 
 
 @dataclass(frozen=True)
@@ -46,16 +48,17 @@ def calibrate(validation: Ensemble) -> VarianceScales:
     A spread that is small, or constant in x, cannot be told from noise. A standard normal prior on
     the log ratio then keeps the method's own proportions.
     """
-    squares = np.square(validation.residual)
-    noise = np.maximum(validation.noise, _MIN_VARIANCE)
+    total = validation.spread + np.maximum(validation.noise, _MIN_VARIANCE, dtype=float)
+    share, squares = validation.spread / total, np.square(validation.residual) / total
+    points = squares.shape[-1]
+    groups = np.arange(0, points, _FACTORS_AT_ONCE)
     scales, losses = [], []
     for log_ratio in _LOG_RATIOS:
-        variance = np.exp(2 * log_ratio) * validation.spread + noise
+        variance = np.expm1(2 * log_ratio) * share + 1.0  # relative to the total
         scale = np.maximum((squares / variance).mean(axis=-1), _MIN_VARIANCE)
         scales.append(scale)
-        losses.append(
-            np.log(variance).sum(axis=-1) + squares.shape[-1] * np.log(scale) + log_ratio**2
-        )
+        logs = np.log(np.multiply.reduceat(variance, groups, axis=-1)).sum(axis=-1)
+        losses.append(logs + points * np.log(scale) + log_ratio**2)
     best = np.argmin(losses, axis=0)
     scale = np.array(scales)[best, np.arange(len(best))]
     spread_scale = scale * np.exp(2 * _LOG_RATIOS[best])

@@ -33,6 +33,26 @@ def test_calibration_recovers_both_parts_on_other_rows(spread_factor, noise_fact
     assert abs(uncertainty.raw_coverage_90(predictive) - 0.9) > 0.05
 
 
+@pytest.mark.parametrize("seed", range(20))
+def test_calibration_is_the_plain_search_in_any_units(seed):
+    random = np.random.default_rng(seed)
+    count, unit = random.integers(1, 3000), 10.0 ** random.integers(-8, 30)
+    spread, noise = unit**2 * np.exp(
+        random.normal(random.normal(0, 5, (2, 1, 1)), 2, (2, 1, count))
+    )
+    y = random.normal(0, np.sqrt(spread * 10 ** random.uniform(-3, 3) + noise))
+
+    def tried(log_ratio):
+        variance = np.exp(2 * log_ratio) * spread + noise
+        scale = np.mean(y**2 / variance)
+        loss = np.log(scale * variance).sum() + log_ratio**2
+        return loss, scale * np.exp(2 * log_ratio), scale
+
+    found = calibrate(Ensemble(y, y, np.zeros_like(y), spread, noise))
+    _, *expected = min(map(tried, np.linspace(-4, 3, 29)))
+    assert [found.spread.item(), found.noise.item()] == pytest.approx(expected, rel=1e-9)
+
+
 def test_nll_and_crps_agree_with_scoringrules():
     points = ensemble(points=500)
     predictive = calibrate(points)(points)

@@ -1,91 +1,100 @@
-"""Reading a user's Python file for what one of its functions depends on.
-
-Python can reach anything, so a statement is left out only where it plainly cannot matter.
-"""
+"""Reading a user's own code: whole files and whole packages, and those that they import."""
 
 import ast
-import builtins
-from collections.abc import Collection, Iterator
+import importlib.util
+import os
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from importlib.machinery import EXTENSION_SUFFIXES
+from pathlib import Path
 
-_ANYTHING = "*"
-_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
-_FIND_BY_NAME = {"globals", "vars", "locals", "eval", "exec", "__name__"}
+from bdl_assets.core.errors import InputError
+from bdl_assets.core.identity import digest
 
+Files = dict[str, Sequence[str]]  # the path and the text of each module, by its name
 
-def needed_by(name: str, text: str, own_modules: Collection[str]) -> ast.Module:
-    """The top-level statements that can affect `name`, directly or through others."""
-    statements = [part for each in ast.parse(text).body for part in _split(each)]
-    libraries = set(vars(builtins)).union(
-        *(_bound(each) for each in statements if imported_modules(each) - set(own_modules))
-    ) - set().union(*(_bound(each) for each in statements if not _is_import(each)))
-    touched = [_touched(each, libraries) for each in statements]
-    wanted, kept = {name, _ANYTHING}, set[int]()
-    while found := {i for i, names in enumerate(touched) if names & wanted} - kept:
-        kept |= found
-        wanted = wanted.union(*(_names(statements[index]) for index in found))
-    if wanted & _FIND_BY_NAME:
-        return ast.Module(statements, [])
-    return ast.Module([statements[index] for index in sorted(kept)], [])
+_FIRST_HASHES: dict[Path, str] = {}  # of the files that a process can import only once
 
 
-def imported_modules(tree: ast.AST) -> set[str]:
-    """Also those that a function imports when it is called."""
-    found = set()
+def read_code(names: Iterable[str], folders: Sequence[Path]) -> tuple[Files, dict[str, str]]:
+    """The top-level modules `names` and the user's own that they import.
+
+    Returns the files that run from their text, and by module what an id hashes. The running script
+    and packages with compiled modules are only hashed.
+    """
+    files: Files = {}
+    contents: dict[str, str] = {}
+    due = list(names)
+    for name in due:
+        paths = dict(_modules(name, locations(name, folders)))
+        if name == "bdl_assets" or any(path.suffix != ".py" for path in paths.values()):
+            contents |= {module: _unchanged(path) for module, path in paths.items()}
+            continue
+        for module, path in paths.items():
+            try:
+                contents[module] = text = importlib.util.decode_source(path.read_bytes())
+            except (OSError, SyntaxError, ValueError) as error:
+                raise InputError(f"{path.name} cannot be read ({error})") from None
+            files[module] = str(path), text
+            with suppress(SyntaxError, ValueError):  # it is reported if the module is imported
+                tree = ast.parse(text)
+                contents[module] = ast.unparse(tree)  # without comments and layout
+                due += [each for each in {*_imported(tree)} - {*due} if is_own(each, folders)]
+    if due[0] == "__main__":
+        return {}, {name: _unchanged(Path(each[0])) for name, each in files.items()}
+    return files, contents
+
+
+def locations(name: str, folders: Sequence[Path]) -> list[Path]:
+    """The file of a top-level module, or the folders of a package. `folders` come first."""
+    if name == "__main__":
+        return [Path(script)] if (script := getattr(sys.modules[name], "__file__", "")) else []
+    for folder in folders:
+        for place, file in ((name, f"{name}/__init__.py"), (f"{name}.py", f"{name}.py")):
+            if (folder / file).is_file():
+                return [folder / place]
+    places = [folder / name for folder in folders if (folder / name).is_dir()]  # no __init__.py
+    with suppress(ValueError):  # a module that was made in memory
+        if spec := importlib.util.find_spec(name):
+            found = map(Path, spec.submodule_search_locations or filter(None, [spec.origin]))
+            places = [*found] if spec.origin else [*places, *found]
+    return [each for each in places if each.is_absolute() and each.exists()]
+
+
+def is_own(name: str, folders: Sequence[Path]) -> bool:
+    """Whether it lies in `folders` or is imported from its source, and so is no library."""
+    return name not in ("bdl_assets", "__main__") and any(
+        each.parent in folders
+        or not (name in sys.stdlib_module_names or any(each.parent.glob("*.dist-info")))
+        for each in locations(name, folders)
+    )
+
+
+def _modules(name: str, places: list[Path]) -> Iterator[tuple[str, Path]]:
+    for place in reversed(places):  # the first has the last word
+        if place.is_file():
+            yield name, place
+        for folder, inner, files in os.walk(place, followlinks=True):
+            inner[:] = [each for each in inner if "." not in each and each != "__pycache__"]
+            package = ".".join([name, *Path(folder).relative_to(place).parts])
+            for file in sorted(files):
+                stem, dot, suffix = file.partition(".")
+                if dot + suffix in (".py", *EXTENSION_SUFFIXES):
+                    yield f"{package}.{stem}".removesuffix(".__init__"), Path(folder, file)
+
+
+def _imported(tree: ast.AST) -> Iterator[str]:
+    """The top-level names, also of what a function imports when it is called."""
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
-            found |= {alias.name for alias in node.names}
+            yield from (alias.name.partition(".")[0] for alias in node.names)
         elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-            found.add(node.module)
-    return found
+            yield node.module.partition(".")[0]
 
 
-def _split(statement: ast.stmt) -> Iterator[ast.stmt]:
-    """An import for each name, so that adding a name to the line changes nothing for the others."""
-    if isinstance(statement, ast.Import):
-        yield from (ast.Import([alias]) for alias in statement.names)
-    elif isinstance(statement, ast.ImportFrom):
-        module, level = statement.module, statement.level
-        yield from (ast.ImportFrom(module, [alias], level) for alias in statement.names)
-    elif isinstance(statement, ast.If) and ast.unparse(statement.test) == "__name__ == '__main__'":
-        yield from statement.orelse
-    elif not (isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)):
-        yield statement
-
-
-def _is_import(statement: ast.stmt) -> bool:
-    return isinstance(statement, ast.Import | ast.ImportFrom)
-
-
-def _bound(statement: ast.stmt) -> set[str]:
-    """The names that a plain import, definition or assignment binds. Others may do anything."""
-    match statement:
-        case ast.Import(names=[alias]) | ast.ImportFrom(names=[alias]):
-            return {alias.asname or alias.name.partition(".")[0]}
-        case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
-            return {statement.name}
-        case ast.Assign(targets=[ast.Name(id=name)]) | ast.AnnAssign(target=ast.Name(id=name)):
-            return {name}
-    return {_ANYTHING}
-
-
-def _touched(statement: ast.stmt, libraries: set[str]) -> set[str]:
-    """What it binds, and anything at all if it runs the user's own code on being imported."""
-    decorators = getattr(statement, "decorator_list", [])
-    run = decorators if isinstance(statement, (*_FUNCTIONS, ast.ClassDef)) else [statement]
-    calls = [node.func for each in run for node in ast.walk(each) if isinstance(node, ast.Call)]
-    if any(not _root(each) <= libraries for each in [*calls, *decorators]):
-        return {_ANYTHING}
-    # A class can be found through its base.
-    bases = set().union(*map(_root, getattr(statement, "bases", []))) - libraries
-    return _bound(statement) | bases
-
-
-def _root(node: ast.expr) -> set[str]:
-    """The name at the start of `a.b().c`, if it starts with one."""
-    while isinstance(node, ast.Attribute | ast.Subscript | ast.Call):
-        node = node.func if isinstance(node, ast.Call) else node.value
-    return {node.id} if isinstance(node, ast.Name) else set()
-
-
-def _names(node: ast.AST) -> set[str]:
-    return {each.id for each in ast.walk(node) if isinstance(each, ast.Name)}
+def _unchanged(path: Path) -> str:
+    hashed = digest(path.read_bytes())
+    if _FIRST_HASHES.setdefault(path, hashed) != hashed:
+        raise InputError(f"{path} has changed, and cannot be imported again. Restart Python")
+    return hashed

@@ -11,6 +11,7 @@ from numpy.polynomial import legendre
 from bdl_assets.core.arrays import Array
 from bdl_assets.core.errors import InputError
 from bdl_assets.core.identity import generator
+from bdl_assets.core.plugins import Plugin
 
 MAX_ORDER = 20
 OF_ANY_DIMENSION = ("waves", "ridge")
@@ -36,6 +37,23 @@ class Signal:
         if not np.ptp(values):
             raise InputError("it is constant on [-1, 1], so it has no signal-to-noise ratio")
         return cls(lambda x: (function(x) - mean) / std, inputs)
+
+
+def checked_signal(plugin: Plugin, *, takes_rows: bool) -> Callable[[Array], Array]:
+    """The function gets x as [point, input] if it `takes_rows`, and otherwise as [point]."""
+    function, name = plugin.load(), plugin.reference
+
+    def checked(x: Array) -> Array:
+        with plugin.running("fails on an array of x"), np.errstate(all="ignore"):
+            y = np.asarray(function((x if takes_rows else x[:, 0]).copy()))
+        if y.shape != (len(x),) or y.dtype.kind not in "biuf":
+            raise InputError(f"{name} must return an array with a real number for each x")
+        if not np.isfinite(y).all():
+            point = ", ".join(f"{value:.4g}" for value in x[~np.isfinite(y)][0])
+            raise InputError(f"{name} is not finite at x = {point}")
+        return y.astype(np.float64)
+
+    return checked
 
 
 def legendre_basis(x: Array, degree: int) -> Array:

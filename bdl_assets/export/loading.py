@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from bdl_assets.core.errors import InputError
-from bdl_assets.core.outside import OutsideFunction
+from bdl_assets.core.plugins import Plugin
 from bdl_assets.data.digits import DigitsSpec
 from bdl_assets.export.fit import LoadedFit
 from bdl_assets.inference import METHODS
@@ -74,14 +74,12 @@ def _planned(layout: Layout, fit_id: str) -> tuple[Manifest, dict[str, Any]]:
     )
 
 
-def _model(
-    manifest: Manifest, method: str, variant: str
-) -> tuple[Training, Any, OutsideFunction | None]:
+def _model(manifest: Manifest, method: str, variant: str) -> tuple[Training, Any, Plugin | None]:
     def own(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
         return [row for row in rows if (row["method"], row["variant"]) == (method, variant)]
 
     code = next(iter(own(manifest.code)), {})
-    function = OutsideFunction(**code["function"]) if code else None
+    function = Plugin(**code["function"]) if code else None
     if function and "settings" in code:
         settings = tuple(map(tuple, code["settings"]))
         return Training(), BlackBoxConfig(function, settings, code["draws"]), None

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from bdl_assets.core.arrays import Array
-from bdl_assets.core.outside import OutsideFunction
+from bdl_assets.core.plugins import Plugin
 from bdl_assets.inference.method import Capabilities, Cost, Fit
 from bdl_assets.inference.settings import Training
 from bdl_assets.nets.architecture import Network
@@ -27,7 +27,7 @@ _TYPICAL_TRAININGS = 20  # its cost is unknown, and a high guess keeps its batch
 
 @dataclass(frozen=True)
 class BlackBoxConfig:
-    function: OutsideFunction
+    function: Plugin
     settings: tuple[tuple[str, Any], ...] = ()  # by name
     draws: int = FEWEST_DRAWS  # that are stored
 

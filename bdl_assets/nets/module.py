@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from bdl_assets.core.arrays import Array
-from bdl_assets.core.outside import OutsideFunction
+from bdl_assets.core.plugins import Plugin
 from bdl_assets.nets.architecture import Network
 from bdl_assets.nets.descent import descend_in_a_loop
 from bdl_assets.nets.dynamics import Path
@@ -26,7 +26,7 @@ _ROWS_AT_ONCE = 4096
 class ModuleNetwork(Network):
     """Flat weights hold the module's trainable parameters, one after another."""
 
-    function: OutsideFunction = field(kw_only=True)
+    function: Plugin = field(kw_only=True)
 
     @property
     def parameters(self) -> int:

@@ -30,7 +30,7 @@ from bdl_assets.store.layout import Layout
 from bdl_assets.study.cells import Cell
 from bdl_assets.study.definition import Selection, Study
 from bdl_assets.work.fitting import FitTask, Fitted, fit_batch
-from bdl_assets.work.outside import BlackBoxTask
+from bdl_assets.work.plugins import BlackBoxTask
 from bdl_assets.work.runner import OnGpu, Runner, run_call
 from bdl_assets.work.scoring import score_batch
 

@@ -10,13 +10,13 @@ import numpy as np
 from bdl_assets.core.errors import InputError
 from bdl_assets.core.formatting import listed
 from bdl_assets.core.identity import digest, generator
+from bdl_assets.core.plugins import Plugin
 from bdl_assets.data import digits
-from bdl_assets.data.custom import import_signal
 from bdl_assets.data.dataset import OOD_REACH
-from bdl_assets.data.signals import OF_ANY_DIMENSION, Signal
+from bdl_assets.data.signals import OF_ANY_DIMENSION, Signal, checked_signal
 from bdl_assets.data.spec import DataSpec
 from bdl_assets.data.synthetic import SyntheticSpec
-from bdl_assets.study.outside import naming
+from bdl_assets.study.plugins import naming
 from bdl_assets.study.schema import TABLE_KEYS
 from bdl_assets.study.table import TableSpec, table_of_block
 from bdl_assets.tables.table import Table
@@ -119,8 +119,8 @@ def _custom_signal(block: Any, inputs: int, folder: Path, where: str) -> dict[st
     if block.ood == "beyond" and (block.ood_reach or 0) > OOD_REACH:
         probes = np.concatenate([probes, probes * (1 + block.ood_reach) / end])
     with naming(f'{where}.signal = "{block.signal}"'):
-        takes_rows = "dimensions" in block.model_fields_set
-        function = import_signal(block.signal, folder, takes_rows=takes_rows)
+        plugin = Plugin.find(block.signal, folder, needs_source=False)
+        function = checked_signal(plugin, takes_rows="dimensions" in block.model_fields_set)
         signal = Signal.standardised(function, inputs)
         values = signal.function(probes)
         if not np.array_equal(values, signal.function(probes)):

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from bdl_assets.core.identity import content_id, digest, random_key
-from bdl_assets.core.outside import OutsideFunction
+from bdl_assets.core.plugins import Plugin
 from bdl_assets.data.spec import DataSpec, Replicate
 from bdl_assets.inference import method_named
 from bdl_assets.inference.black_box import BlackBoxConfig
@@ -25,7 +25,7 @@ class Variant:
     name: str
     training: Training
     config: Any
-    module: OutsideFunction | None = None  # a user's network, in place of our perceptron
+    module: Plugin | None = None  # a user's network, in place of our perceptron
 
     @cached_property
     def settings_id(self) -> str:

@@ -7,7 +7,7 @@ from itertools import product
 from typing import Any, NamedTuple
 
 from bdl_assets.core.errors import InputError
-from bdl_assets.core.outside import OutsideFunction
+from bdl_assets.core.plugins import Plugin
 from bdl_assets.data.spec import DataSpec
 from bdl_assets.data.synthetic import SyntheticSpec
 from bdl_assets.inference import DEFAULT_METHOD, METHODS
@@ -15,7 +15,7 @@ from bdl_assets.inference.settings import Training
 from bdl_assets.study.blocks import SWEPT_KEYS, data_specs
 from bdl_assets.study.cells import Design, Variant
 from bdl_assets.study.loader import StudyFile
-from bdl_assets.study.outside import own_method_axes, own_network, own_variants
+from bdl_assets.study.plugins import own_method_axes, own_network, own_variants
 
 MAX_FITS = 1_000_000
 MAX_PARTITIONS = 25_000  # of one asset; Dagster's UI slows beyond
@@ -144,7 +144,7 @@ def _variants(
     axes: list[_Axis],
     prefix: str,
     training_overrides: dict[str, Any],
-    networks: dict[str, OutsideFunction | None],
+    networks: dict[str, Plugin | None],
 ) -> Iterator[Variant]:
     for values in product(*(axis.values for axis in axes)):
         chosen = list(zip(axes, values, strict=True))

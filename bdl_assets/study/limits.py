@@ -8,7 +8,7 @@ from bdl_assets.data.spec import Replicate
 from bdl_assets.inference import methods_with
 from bdl_assets.study.cells import Cell, Design
 from bdl_assets.study.definition import Study
-from bdl_assets.study.outside import naming
+from bdl_assets.study.plugins import naming
 from bdl_assets.study.table import TableSpec
 
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, get_type_hints
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, create_model
 
-from bdl_assets.core.outside import PATTERN
+from bdl_assets.core.plugins import PATTERN
 from bdl_assets.data.noise import NOISES
 from bdl_assets.data.signals import MAX_ORDER, OF_ANY_DIMENSION, SHAPES
 from bdl_assets.data.spec import DataSpec
@@ -133,7 +133,7 @@ SINGLE_GRID_KEYS: dict[str, Any] = (
 
 
 def _without_own_methods(methods: object) -> object:
-    """Their settings are free, and `study.outside` reads them from the file as it is written."""
+    """Their settings are free, and `study.plugins` reads them from the file as it is written."""
     if not isinstance(methods, dict):
         return methods
     return {name: settings for name, settings in methods.items() if ":" not in name}

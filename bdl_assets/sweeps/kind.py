@@ -27,7 +27,7 @@ from bdl_assets.store.schema import tables_in
 from bdl_assets.study.expansion import single_grid
 from bdl_assets.study.limits import check_study
 from bdl_assets.study.loader import StudyFile
-from bdl_assets.study.outside import own_metrics
+from bdl_assets.study.plugins import own_metrics
 from bdl_assets.study.schema import OPEN_KEYS, SINGLE_GRID_KEYS, one_or_more, section
 from bdl_assets.sweeps.choice import choice_sql
 from bdl_assets.sweeps.criteria import JUDGED, JUDGED_SPLITS, Criteria

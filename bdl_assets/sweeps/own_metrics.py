@@ -5,7 +5,7 @@ from functools import partial
 
 import pandas as pd
 
-from bdl_assets.core.outside import OutsideError
+from bdl_assets.core.plugins import PluginError
 from bdl_assets.pipeline.batches import cut_into_batches, grouped, stacking_key
 from bdl_assets.pipeline.datasets import kept_points
 from bdl_assets.pipeline.effort import scoring_seconds
@@ -16,7 +16,7 @@ from bdl_assets.store.fits import stored_fits
 from bdl_assets.study.cells import Cell
 from bdl_assets.sweeps.comparisons import SCORE_COLUMNS
 from bdl_assets.sweeps.study import Sweep
-from bdl_assets.work.outside import OwnMetricsTask, score_by_own_metrics
+from bdl_assets.work.plugins import OwnMetricsTask, score_by_own_metrics
 from bdl_assets.work.runner import Runner
 from bdl_assets.work.scoring import ScoreTask
 
@@ -36,8 +36,8 @@ def score_own_metrics(context: StageContext[Sweep], results: Results) -> None:
     try:
         for cells, found in runner.map(score_by_own_metrics, tasks):
             rows += [(cells[position].fit_id, *rest) for position, *rest in found]
-    except OutsideError as error:
-        raise OutsideError(f"The metric {error}. Every fit is kept.") from None
+    except PluginError as error:
+        raise PluginError(f"The metric {error}. Every fit is kept.") from None
     # It has a row wherever our metrics have one, and like them no value for a diverged fit.
     wanted = scored.merge(pd.DataFrame({"metric": [m.name for m in study.metrics]}), how="cross")
     table = wanted.merge(pd.DataFrame(rows, columns=SCORE_COLUMNS), how="left")[SCORE_COLUMNS]

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from bdl_assets.core.outside import OutsideFunction
+from bdl_assets.core.plugins import Plugin
 from bdl_assets.data.synthetic import SyntheticSpec
 from bdl_assets.nets.architecture import Architecture
 from bdl_assets.study.cells import Cell, Design, Variant
@@ -29,7 +29,7 @@ class Sweep(Study):
     """Its datasets are either all synthetic or all tables."""
 
     criteria: Criteria = field(default_factory=Criteria)
-    metrics: tuple[OutsideFunction, ...] = ()  # the user's own
+    metrics: tuple[Plugin, ...] = ()  # the user's own
     stopped: tuple[Stop, ...] = ()  # by a race, which no study file describes
 
     def replicates_at(self, dataset: str, variant: Variant, architecture: Architecture) -> int:

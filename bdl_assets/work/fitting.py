@@ -9,7 +9,7 @@ import numpy as np
 
 from bdl_assets.core.arrays import Array
 from bdl_assets.core.errors import InputError
-from bdl_assets.core.outside import OutsideError
+from bdl_assets.core.plugins import PluginError
 from bdl_assets.data.dataset import Dataset
 from bdl_assets.inference import METHODS
 from bdl_assets.inference.method import Fit, Problems
@@ -58,7 +58,7 @@ def fit_batch(task: object, engine: Engine) -> Fitted:
 def _fit_unless_its_network_fails(task: FitTask, engine: Engine) -> Fitted:
     try:
         return _fit_by_method(task, engine_for(task.network, engine))
-    except OutsideError as error:
+    except PluginError as error:
         nothing = Fit(task.network, task.likelihood, None, task.keys[:0], {})
         return Fitted(nothing, [], engine.name, 0, dict.fromkeys(range(len(task.keys)), str(error)))
 

@@ -49,7 +49,8 @@ def test_every_method_scores_on_the_cluster_as_it_does_here(team, tmp_path):
 
 
 def test_a_users_method_runs_on_workers_that_lack_its_files(team, tmp_path):
-    (tmp_path / "helper.py").write_text("SLOPE = 2")
+    (tmp_path / "helper").mkdir()
+    (tmp_path / "helper" / "__init__.py").write_text("SLOPE = 2")
     (tmp_path / "mine.py").write_text(
         "import helper, numpy, os\n"
         "def line(x, y, *, width, depth, seed):\n"
@@ -57,6 +58,7 @@ def test_a_users_method_runs_on_workers_that_lack_its_files(team, tmp_path):
         "    return lambda new, draws: numpy.tile(helper.SLOPE * new[:, 0], (draws, 1))\n"
     )
     study = parse_study(study_text(methods={'"mine:line"': {}}), path=tmp_path / "small.toml")
+    (tmp_path / "helper" / "__init__.py").write_text("raise ValueError('edited after planning')")
     compute(study, tmp_path / "w", Cluster("auto", "cpu", address=team[0]))
     assert rows(tmp_path / "w", "SELECT width, count(*) FROM fits GROUP BY ALL") == [(4, 4)]
     [(message,)] = rows(tmp_path / "w", "SELECT DISTINCT message FROM errors")

@@ -9,7 +9,7 @@ import pytest
 
 from bdl_assets import load_fit
 from bdl_assets.core.errors import InputError
-from bdl_assets.core.outside import OutsideFunction
+from bdl_assets.core.plugins import Plugin
 from bdl_assets.kinds import parse_study
 from bdl_assets.pipeline.stage import StageContext
 from bdl_assets.store.layout import Layout
@@ -59,40 +59,16 @@ def score_by_own_metrics(study, folder):
     ("old", "new", "changes"),
     [
         ("DEGREE = 3", "DEGREE = 4", True),
-        ("np.vander", "2 * np.vander", True),
-        ("DEGREE = 3", "DEGREE = 3\nif DEGREE: DEGREE += 1", True),
-        ("DEGREE = 3", "DEGREE = 3\nnp.seterr(all='ignore')", True),
         ("DEGREE = 3", "DEGREE  =  3  # a comment", False),
-        ("y.mean()", "np.median(y)", False),
-        ("import helper", "import helper, math\nOTHER = math.pi", False),
-        ("DEGREE = 3", "DEGREE = 3\nif __name__ == '__main__': print(level)", False),
+        ("y.mean()", "np.median(y)", True),
     ],
 )
-def test_a_functions_id_follows_just_what_it_depends_on(old, new, changes, tmp_path):
+def test_an_id_follows_the_whole_file_but_not_its_comments(old, new, changes, tmp_path):
     ids = [
         study_with(tmp_path, code, methods=BOTH).variants[0].settings_id
         for code in (MINE, MINE.replace(old, new))
     ]
     assert (ids[0] != ids[1]) == changes
-
-
-@pytest.mark.parametrize(
-    "code",
-    [
-        "K = {}\ndef add(f): K[0] = f\n@add\ndef g(): return VALUE\ndef f(): return K[0]()",
-        "K = {0: {}}\ninner = K[0]\ninner[1] = VALUE\ndef f(): return K",
-        "K = []\n_ = K.append(VALUE)\ndef f(): return K",
-        "if __name__ == '__main__': K = 0\nelse: K = VALUE\ndef f(): return K",
-        "def g(): return VALUE\ndef f(): return globals()['g']()",
-        "class A: pass\nclass B(A): k = VALUE\ndef f(): return A.__subclasses__()[0].k",
-    ],
-)
-def test_an_edit_is_seen_however_it_reaches_the_function(code, tmp_path):
-    found = set()
-    for value in "12":
-        (tmp_path / "mine.py").write_text(code.replace("VALUE", value))
-        found.add(OutsideFunction.find("mine:f", tmp_path))
-    assert len(found) == 2
 
 
 def test_a_function_can_use_joblibs_processes(tmp_path):
@@ -101,7 +77,7 @@ def test_a_function_can_use_joblibs_processes(tmp_path):
         "def square(n): return n * n\n"
         "def f(): return Parallel(2)(delayed(square)(n) for n in range(3))"
     )
-    assert OutsideFunction.find("mine:f", tmp_path).load()() == [0, 1, 4]
+    assert Plugin.find("mine:f", tmp_path).load()() == [0, 1, 4]
 
 
 def test_predictions_that_are_not_finite_somewhere_make_a_fit_diverged(tmp_path):
@@ -110,15 +86,7 @@ def test_predictions_that_are_not_finite_somewhere_make_a_fit_diverged(tmp_path)
     assert rows(tmp_path / "w", "SELECT DISTINCT status FROM fits") == [("diverged",)]
 
 
-def test_an_edit_to_an_imported_file_counts_only_for_the_functions_that_use_it(tmp_path):
-    study_with(tmp_path)
-    before = [OutsideFunction.find(name, tmp_path) for name in ("mine:cubic", "mine:level")]
-    (tmp_path / "helper.py").write_text(HELPER + " * 2")
-    after = [OutsideFunction.find(name, tmp_path) for name in ("mine:cubic", "mine:level")]
-    assert [old == new for old, new in zip(before, after, strict=True)] == [False, True]
-
-
-def test_a_method_is_scored_cached_and_trained_again_only_where_it_was_edited(tmp_path):
+def test_a_method_is_scored_cached_and_trained_again_when_its_file_is_edited(tmp_path):
     folder = tmp_path / "w"
     assert compute(study_with(tmp_path, grid=ONE_CELL, methods=BOTH), folder) == 6
     errors = "SELECT value FROM {} AND metric = 'signal_l1' AND split = 'test' ORDER BY replicate"
@@ -129,8 +97,10 @@ def test_a_method_is_scored_cached_and_trained_again_only_where_it_was_edited(tm
             for table in (own, f"baselines WHERE predictor = '{predictor}'")
         )
         np.testing.assert_allclose(found, expected, atol=within)
+    (tmp_path / "unused.py").touch()
+    assert compute(study_with(tmp_path, grid=ONE_CELL, methods=BOTH), folder) == 0
     edited = MINE.replace("y.mean()", "np.median(y)")
-    assert compute(study_with(tmp_path, edited, grid=ONE_CELL, methods=BOTH), folder) == 2
+    assert compute(study_with(tmp_path, edited, grid=ONE_CELL, methods=BOTH), folder) == 6
 
 
 @pytest.mark.parametrize(

@@ -32,8 +32,8 @@ def test_editing_the_function_makes_new_datasets_only_if_its_values_change(tmp_p
 @pytest.mark.parametrize(
     ("body", "signal", "words"),
     [
-        ("x", "absent:wave", "No module named 'absent'"),
-        ("x", "shapes:other", "no attribute 'other'"),
+        ("x", "absent:wave", "there is no absent.py"),
+        ("x", "shapes:other", "shapes has no function other"),
         ("x", "sinus", "choose from polynomial, sine"),
         ("(", "shapes:wave", "SyntaxError"),
         ("float(x)", "shapes:wave", "fails on an array"),

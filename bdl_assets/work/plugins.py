@@ -7,7 +7,7 @@ from numbers import Real
 import numpy as np
 
 from bdl_assets.core.arrays import Array
-from bdl_assets.core.outside import OutsideError, OutsideFunction
+from bdl_assets.core.plugins import Plugin, PluginError
 from bdl_assets.data.dataset import Dataset, scored_splits
 from bdl_assets.inference import black_box
 from bdl_assets.inference.method import Fit
@@ -37,7 +37,7 @@ def _fit_black_box(boxed: BlackBoxTask, engine: Engine) -> Fitted:
                 start = time.perf_counter()
                 fits.append(_fit_one(boxed, dataset, int(key)))
                 seconds += time.perf_counter() - start
-        except OutsideError as error:
+        except PluginError as error:
             errors[position] = str(error)
     names = fits[0][0] if fits else ()
     arrays = {name: np.stack([each[name] for each, _ in fits]) for name in names}
@@ -69,7 +69,7 @@ def _fit_one(boxed: BlackBoxTask, dataset: Dataset, key: int) -> tuple[dict[str,
 @dataclass(frozen=True, kw_only=True)
 class OwnMetricsTask:
     task: ScoreTask
-    metrics: tuple[OutsideFunction, ...]
+    metrics: tuple[Plugin, ...]
 
 
 def score_by_own_metrics(
@@ -90,7 +90,7 @@ def score_by_own_metrics(
     return rows
 
 
-def _value(metric: OutsideFunction, y: Array, draws: Array) -> float:
+def _value(metric: Plugin, y: Array, draws: Array) -> float:
     if not np.isfinite(draws).all():
         return np.nan
     with metric.running(), np.errstate(all="ignore"):

@@ -7,7 +7,7 @@ from itertools import product
 from typing import Any
 
 from bdl_assets.core.errors import InputError
-from bdl_assets.core.outside import OutsideFunction
+from bdl_assets.core.plugins import Plugin
 from bdl_assets.evaluation.metrics import METRICS
 from bdl_assets.inference import METHODS
 from bdl_assets.inference.black_box import FEWEST_DRAWS, BlackBoxConfig
@@ -45,7 +45,7 @@ def own_variants(file: StudyFile, draws: int) -> Iterator[Variant]:
         written = file.document["methods"][reference]
         with naming(f'{file.source}: methods."{reference}"'):
             _check_settings(written)
-            function = OutsideFunction.find(reference, file.folder)
+            function = Plugin.find(reference, file.folder)
             _claim_name(function, taken)
             keywords = dict.fromkeys([*_GIVEN, *axes])
             example = ", ".join(["x", "y", *(f"{key}=…" for key in keywords)])
@@ -75,28 +75,28 @@ def _check_settings(written: object) -> None:
             raise InputError(f"{key} holds a date or a time. Write it as text") from None
 
 
-def _claim_name(function: OutsideFunction, taken: dict[str, str]) -> None:
+def _claim_name(function: Plugin, taken: dict[str, str]) -> None:
     if owner := taken.get(function.name.lower()):
         raise InputError(f"{owner} is named {function.name} too. Rename the function")
     taken[function.name.lower()] = function.reference
 
 
-def own_network(file: StudyFile, reference: str) -> OutsideFunction | None:
+def own_network(file: StudyFile, reference: str) -> Plugin | None:
     if reference == OUR_NETWORK:
         return None
     with naming(f'{file.source}: training.network = "{reference}"'):
-        function = OutsideFunction.find(reference, file.folder)
+        function = Plugin.find(reference, file.folder)
         function.check_call("inputs, outputs, width, depth", 1, 1, 1, 1)
     return function
 
 
-def own_metrics(file: StudyFile) -> Iterator[OutsideFunction]:
+def own_metrics(file: StudyFile) -> Iterator[Plugin]:
     taken = dict.fromkeys(METRICS, "a metric of ours")
     for reference in dict.fromkeys(file.checked.metrics):
         with naming(f'{file.source}: metrics = "{reference}"'):
             if reference in METRICS:
                 raise InputError("ours are always scored. To judge by one, list it in [verdicts]")
-            function = OutsideFunction.find(reference, file.folder)
+            function = Plugin.find(reference, file.folder)
             _claim_name(function, taken)
             function.check_call("y, draws", None, None)
         yield function

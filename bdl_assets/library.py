@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from bdl_assets.core.errors import InputError
+from bdl_assets.core.files import write_new
 from bdl_assets.kinds import parse_study, read_study
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.manifest import (
@@ -85,11 +86,9 @@ def create_study_file(name: str) -> Path:
     if is_reserved(name):
         raise InputError(f"{name!r} is reserved for a preset. Choose another name.")
     path = STUDIES_FOLDER / f"{name}.toml"
-    if path.exists():
-        raise InputError(f"{path} exists already, and was left as it is.")
     template = _PRESETS.with_name("template.toml").read_text(encoding="utf-8")
     STUDIES_FOLDER.mkdir(exist_ok=True)
-    path.write_text(template.replace("NAME", name), encoding="utf-8")
+    write_new(path, template.replace("NAME", name).encode())
     return path
 
 

@@ -21,13 +21,13 @@ from matplotlib import font_manager
 from numba.core import caching
 
 from bdl_assets.core.errors import InputError
+from bdl_assets.core.files import replacing, write_atomically
 from bdl_assets.experiments.image.attack import attack
 from bdl_assets.experiments.image.study import ImageAttack
 from bdl_assets.experiments.image.threads import stoppable_pool
 from bdl_assets.nets.fused.compiler import Reals, compiled
 from bdl_assets.reporting import canvas, fonts
 from bdl_assets.store.activity import at_work
-from bdl_assets.store.files import replacing, write_atomically
 from bdl_assets.store.layout import Layout
 from bdl_assets.tabular import folder
 from bdl_assets.tabular.model_format import to_files

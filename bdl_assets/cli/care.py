@@ -1,7 +1,6 @@
 """`bdl status`, `bdl verify`, `bdl gc` and `bdl rebuild`."""
 
 from collections import Counter
-from pathlib import Path
 
 import click
 
@@ -17,9 +16,8 @@ def status(warehouse: str | None) -> None:
     """Show how far each study has got, and the disk in use."""
     from bdl_assets.store.activity import anyone_at_work
     from bdl_assets.store.failures import last_failure
-    from bdl_assets.store.files import FORMAT
     from bdl_assets.store.inventory import progress_of, size_of, state_of
-    from bdl_assets.store.layout import Layout
+    from bdl_assets.store.layout import FORMAT, Layout
     from bdl_assets.store.manifest import manifest_of, study_names
 
     layout, rows, faults = Layout.at(warehouse), [], []
@@ -67,6 +65,7 @@ def verify(warehouse: str | None) -> None:
     A damaged shard is named and set aside, and its study's next run computes it again. Exits with
     1 if anything is damaged or was deleted. A read-only warehouse is checked and left as it is.
     """
+    from bdl_assets.core.ownership import model_files
     from bdl_assets.store.inventory import progress_of
     from bdl_assets.store.layout import Layout
     from bdl_assets.store.manifest import manifests, study_names
@@ -76,7 +75,7 @@ def verify(warehouse: str | None) -> None:
     layout = Layout.at(warehouse).require()
     verified = verify_shards(layout)
     faults = [f"{path} is {fault}." for path, fault in verified.faults.items()]
-    for model in filter(Path.exists, map(layout.model, study_names(layout))):
+    for model in filter(model_files, map(layout.model, study_names(layout))):
         try:
             folder.load(model)
         except InputError:

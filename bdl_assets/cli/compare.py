@@ -48,10 +48,11 @@ def compare(
     warehouse: str | None,
 ) -> None:
     """Rank the methods and variants of one or two studies, paired by replicate."""
+    from bdl_assets.core.files import write_output
+    from bdl_assets.core.ownership import Ledger
     from bdl_assets.library import stored_name
     from bdl_assets.reporting.reader import Reader
     from bdl_assets.reporting.render import images
-    from bdl_assets.store.files import write_atomically
     from bdl_assets.store.layout import Layout
     from bdl_assets.sweeps.compare import figure
     from bdl_assets.sweeps.compare.comparison import Comparison
@@ -66,9 +67,12 @@ def compare(
         alpha = min(Reader(connection, name).definition["alpha"] for name in studies)
     comparison = Comparison(scores, alpha)
     _echo(comparison, style)
-    plot = plot or layout.report(studies[0]).with_name("-".join(["compare", *studies[1:]]) + ".png")
     png, pdf = images(lambda: figure.draw(comparison))
-    write_atomically(plot, pdf if plot.suffix.lower() == ".pdf" else png)
+    if plot:
+        write_output(plot, pdf if plot.suffix.lower() == ".pdf" else png)
+    else:
+        plot = layout.report(studies[0]).with_name("-".join(["compare", *studies[1:]]) + ".png")
+        Ledger(plot.parent).write({plot.name: png})
     click.echo(f"Plot: {plot}", err=True)
 
 

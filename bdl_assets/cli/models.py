@@ -186,14 +186,14 @@ def _check_out(out: Path | None, file: Path | None) -> None:
 def _write(table: "pd.DataFrame", out: Path | None) -> None:
     from pandas.api.types import infer_dtype
 
-    from bdl_assets.store.files import write_atomically
+    from bdl_assets.core.files import write_output
     from bdl_assets.tables.typed import as_text
 
     if out and out.suffix.lower() == ".parquet":
         for name, column in table.items():
             if infer_dtype(column) in ("mixed", "mixed-integer"):  # as a workbook's may be
                 table[name] = as_text(column).mask(column.isna())
-        write_atomically(out, table.to_parquet())
+        write_output(out, table.to_parquet())
         return
     for name in table.columns:
         if table[name].dtype == bool:
@@ -202,6 +202,6 @@ def _write(table: "pd.DataFrame", out: Path | None) -> None:
             table[name] = table[name].astype(object).map(escape_formula)
     table = table.rename(columns=escape_formula)
     if out:
-        write_atomically(out, table.to_csv(index=False, lineterminator="\n").encode())
+        write_output(out, table.to_csv(index=False, lineterminator="\n").encode())
     else:
         table.to_csv(sys.stdout, index=False, lineterminator="\n")

@@ -8,7 +8,6 @@ import click
 
 from bdl_assets.cli.options import resumable, warehouse_option
 from bdl_assets.cli.studies import echo_results
-from bdl_assets.core.errors import InputError
 from bdl_assets.tables.options import Reading, Roles, TaskName, naming_flags
 
 PATH = click.Path(path_type=Path)
@@ -137,9 +136,8 @@ def fit(
 @click.option("--warehouse", hidden=True, expose_value=False)
 def example(file: Path) -> None:
     """Write a small invented table to try `bdl fit` on. FILE defaults to pumps.csv."""
+    from bdl_assets.core.files import write_new
     from bdl_assets.tables.example import example_table
 
-    if file.exists():
-        raise InputError(f"{file} exists already, and was left as it is.")
-    file.write_text(example_table().to_csv(index=False), encoding="utf-8")
+    write_new(file, example_table().to_csv(index=False, lineterminator="\n").encode())
     click.echo(f"Wrote {file}. Next: bdl fit {file} --target power --out model")

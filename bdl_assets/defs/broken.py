@@ -6,7 +6,9 @@ from collections.abc import Iterable
 import dagster as dg
 
 from bdl_assets.core.identity import content_id
+from bdl_assets.defs.wiping import warehouse_tags, wipe_if_ours
 from bdl_assets.library import STUDIES_FOLDER, BrokenStudy
+from bdl_assets.store.layout import Layout
 from bdl_assets.study.schema import NAME
 
 # The group and the key prefix. No study can have this name, and the UI sorts it before them all.
@@ -29,7 +31,9 @@ def broken_asset(broken: BrokenStudy) -> dg.AssetsDefinition:
     )
 
     @dg.multi_asset(name=f"broken_study_{digest}", specs=[spec])
-    def asset() -> dg.MaterializeResult:
+    def asset(context: dg.AssetExecutionContext) -> dg.MaterializeResult:
+        tags = warehouse_tags(context.instance, Layout.at())
+        context.log_event(dg.AssetObservation(spec.key, tags=tags))
         raise dg.Failure(message, allow_retries=False)
 
     return asset
@@ -38,8 +42,8 @@ def broken_asset(broken: BrokenStudy) -> dg.AssetsDefinition:
 def forget_mended(instance: dg.DagsterInstance, assets: Iterable[dg.AssetsDefinition]) -> None:
     """Drops the studies that are broken no longer. The catalog lists any asset that had a run."""
     defined = {key for asset in assets for key in asset.keys}
-    if mended := [key for key in instance.get_asset_keys(prefix=[_GROUP]) if key not in defined]:
-        instance.wipe_assets(mended)
+    for key in set(instance.get_asset_keys(prefix=[_GROUP])) - defined:
+        wipe_if_ours(instance, Layout.at(), key)
 
 
 def _as_code(line: str) -> str:

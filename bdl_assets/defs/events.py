@@ -7,9 +7,11 @@ from typing import Any
 import dagster as dg
 
 from bdl_assets.core.identity import content_id
+from bdl_assets.defs.wiping import warehouse_tags
 from bdl_assets.pipeline.checks import DESCRIPTIONS, Check
 from bdl_assets.pipeline.partitions import Partition, ScoreTable, size_key
 from bdl_assets.pipeline.stage import Link, Markdown
+from bdl_assets.store.layout import Layout
 from bdl_assets.study.definition import Study
 
 DATA_VERSION = "dagster/data_version"
@@ -52,7 +54,10 @@ def partition_key(values: tuple[str, ...]) -> str:
 
 
 def record(
-    context: dg.AssetExecutionContext, partition: Partition, asset: dg.AssetKey | None = None
+    context: dg.AssetExecutionContext,
+    layout: Layout,
+    partition: Partition,
+    asset: dg.AssetKey | None = None,
 ) -> None:
     """Logs a partition at once, and not as the step's output, which a whole range would share.
 
@@ -62,17 +67,18 @@ def record(
     """
     asset = asset or context.asset_key
     needed = BACKFILL in context.run.tags and asset == context.asset_key
-    context.log_event(event_of(asset, partition, materialised=partition.complete or needed))
+    tags = warehouse_tags(context.instance, layout)
+    context.log_event(event_of(asset, partition, tags, materialised=partition.complete or needed))
 
 
 def event_of(
-    asset: dg.AssetKey, partition: Partition, materialised: bool
+    asset: dg.AssetKey, partition: Partition, tags: dict[str, str], materialised: bool
 ) -> dg.AssetMaterialization | dg.AssetObservation:
     key = partition_key(partition.key)
     metadata = metadata_of({"content_id": partition.content_id, **partition.metadata})
     if not materialised:
-        return dg.AssetObservation(asset, partition=key, metadata=metadata)
-    tags = {DATA_VERSION: partition.content_id}
+        return dg.AssetObservation(asset, partition=key, metadata=metadata, tags=tags)
+    tags = tags | {DATA_VERSION: partition.content_id}
     return dg.AssetMaterialization(asset, partition=key, metadata=metadata, tags=tags)
 
 

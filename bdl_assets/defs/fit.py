@@ -5,11 +5,11 @@ from pathlib import Path
 from bdl_assets.core.errors import InputError
 from bdl_assets.core.formatting import slug
 from bdl_assets.core.identity import content_id
+from bdl_assets.core.ownership import Ledger
 from bdl_assets.defs.materialise import materialise_study
 from bdl_assets.defs.outcome import StudyRun
 from bdl_assets.defs.resources import Compute
 from bdl_assets.store.failures import recording_failure
-from bdl_assets.store.files import write_atomically
 from bdl_assets.store.layout import Layout
 from bdl_assets.tables.options import Reading, Roles, naming_flags
 from bdl_assets.tables.table import read_table
@@ -28,6 +28,7 @@ def fit_table(
     watch: Path | None,
 ) -> StudyRun:
     folder.check_destination(out)
+    Ledger(out).check([folder.REPORT])
     if layout.root.is_relative_to(out.resolve()) or out.resolve().is_relative_to(layout.root):
         raise InputError(
             f"--out {out} and the warehouse {layout.root} must not lie in one another."
@@ -43,5 +44,5 @@ def fit_table(
         )
         run = materialise_study(study, layout, Compute(engine="fused", device="cpu"), progress=True)
     folder.save(folder.load(layout.model(name)), out)
-    write_atomically(out / folder.REPORT, run.report.read_bytes())
+    Ledger(out).write({folder.REPORT: run.report.read_bytes()})
     return run

@@ -62,7 +62,7 @@ def datasets_asset(study: Study) -> dg.AssetsDefinition:
     def datasets(context: dg.AssetExecutionContext, warehouse: Warehouse) -> Iterator[Any]:
         current, layout = warehouse.open(study, replace_results=False)
         for partition in make_datasets(current, context.partition_keys, layout):
-            record(context, partition)
+            record(context, layout, partition)
         if checks:
             yield check_result(realised_snr(current, layout))
 
@@ -100,7 +100,7 @@ def networks_asset(study: Study, method: str, terminal: Terminal) -> dg.AssetsDe
             datasets,
             score_too=WHOLE_STUDY in context.run.tags,  # its ensembles follow
         ):
-            record(context, partition)
+            record(context, layout, partition)
         yield from ()
 
     return networks
@@ -134,9 +134,9 @@ def ensembles_asset(study: Study, method: str, terminal: Terminal) -> dg.AssetsD
         for partition in fit_architectures(*work, retry=False):
             unseen = partition.complete and recorded.get(partition.key[0]) != partition.content_id
             if unseen or partition.metadata["trained_now"]:
-                record(context, partition, networks_key)
+                record(context, layout, partition, networks_key)
         for partition in score_ensembles(*work):
-            record(context, partition)
+            record(context, layout, partition)
         yield from ()
 
     return ensembles
@@ -155,7 +155,7 @@ def _draw_selected_datasets(
         and recorded.get(label) != datasets_id(replicates)
     ]
     for partition in make_datasets(study, unseen, layout):
-        record(context, partition, asset)
+        record(context, layout, partition, asset)
     return selected
 
 

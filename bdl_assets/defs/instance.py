@@ -18,13 +18,14 @@ from filelock import FileLock
 from sqlalchemy.exc import OperationalError
 
 from bdl_assets.core.errors import InputError, needs_extra
-from bdl_assets.store.files import write_atomically
+from bdl_assets.core.files import temporary_in, write_atomically
 from bdl_assets.store.layout import Layout
 
 _OWNER = "bdl/process"
 LOCATION = "bdl_assets.definitions"
 QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}  # a run's configuration
 _STARTING_SECONDS = 600
+_STORES = ("history", "schedules")  # the folders of Dagster's SQLite files
 _MISREAD = set("[*?%")
 # The SHA-256 of each dagster.yaml that an earlier release copied to warehouses.
 _EARLIER_SETTINGS = {"bb3d47cc0138f63bdaab27a18e68647a126ca6f46ddc3b5de077d72278657141"}
@@ -35,8 +36,8 @@ IN_PROGRESS = [_Status.NOT_STARTED, _Status.STARTING, _Status.STARTED, _Status.C
 def dagster_home(layout: Layout) -> Path:
     if configured := os.getenv("DAGSTER_HOME"):
         return _plain_path(Path(configured).expanduser().resolve())
-    settings = layout.create().root / "dagster" / "dagster.yaml"
-    if not settings.exists() or _is_outdated(settings):
+    settings = layout.claim().root / "dagster" / "dagster.yaml"
+    if not settings.is_symlink() and (not settings.exists() or _is_outdated(settings)):
         write_atomically(settings, Path(__file__).with_name("dagster.yaml").read_bytes())
     return _plain_path(settings.parent)
 
@@ -65,30 +66,49 @@ def _is_outdated(settings: Path) -> bool:
     """Whether these are an earlier release's settings, which nobody has edited."""
     # Git on Windows may have changed the line ends.
     content = settings.read_bytes().replace(b"\r\n", b"\n")
-    return not settings.is_symlink() and hashlib.sha256(content).hexdigest() in _EARLIER_SETTINGS
+    return hashlib.sha256(content).hexdigest() in _EARLIER_SETTINGS
 
 
 def open_instance(layout: Layout) -> dg.DagsterInstance:
     home = dagster_home(layout)
-    with FileLock(home / "open.lock"):  # two first runs would both create the tables
-        # Dagster creates its tables one by one, and never finishes what a crash cut short.
-        unfinished, stores = home / "creating", [home / "history", home / "schedules"]
-        for store in stores if unfinished.exists() else ():
-            shutil.rmtree(store, ignore_errors=True)
-        if not any(store.exists() for store in stores):
-            unfinished.touch()
+    with FileLock(home / ".bdl-open.lock"):  # two first runs would both create the tables
         try:
+            _create_stores(home)
             instance = dg.DagsterInstance.from_config(str(home))
             fail_abandoned_runs(instance)
             _ = instance.schedule_storage
-        except (OSError, OperationalError):
-            raise  # the disk
+        except OperationalError as error:
+            if "no such table" not in str(error):
+                raise  # the disk
+            raise InputError(
+                f"Dagster's history in {home} is incomplete, as if its creation was cut short. Move"
+                " the folders history and schedules away from there, and run again."
+            ) from error
+        except OSError:
+            raise
         except Exception as error:  # the settings name any class, and any server
-            if not any(store.exists() for store in stores):
-                unfinished.unlink()
             raise InputError(f"{home / 'dagster.yaml'}: {_cause(error)}") from error
-        unfinished.unlink(missing_ok=True)
     return instance
+
+
+def _create_stores(home: Path) -> None:
+    """Dagster creates its tables one by one, and never finishes what a crash cut short.
+
+    So they are made in a temporary folder, from which each store is moved into place whole.
+    """
+    if any(os.path.lexists(home / store) for store in _STORES):
+        return
+    (scratch := temporary_in(home)).mkdir()
+    try:
+        settings = str(home / "dagster.yaml")
+        with dg.DagsterInstance.from_config(str(scratch), settings) as instance:
+            _ = instance.run_storage, instance.event_log_storage, instance.schedule_storage
+        for store in _STORES:
+            # The settings keep it elsewhere, or another program has made it meanwhile.
+            with suppress(OSError):
+                (scratch / store).rename(home / store)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
 
 
 def _cause(error: BaseException) -> str:

@@ -13,6 +13,7 @@ from sqlalchemy.exc import OperationalError
 
 from bdl_assets.core.errors import RunError
 from bdl_assets.core.formatting import listed
+from bdl_assets.core.ownership import Ledger
 from bdl_assets.defs.assets import study_assets
 from bdl_assets.defs.events import group_name
 from bdl_assets.defs.grid import DATASETS
@@ -57,6 +58,10 @@ def materialise_study(
         make_plan(study, layout, threads, datasets)
     for stage in study.kind.stages(study):
         stage.preflight(study, layout)
+
+    with _storage_failures(layout):
+        layout.claim()
+    Ledger(layout.report(study.name).parent).check([layout.report(study.name).name])
 
     def waiting() -> None:
         console.print(f"Waiting for another run of {study.name} to end.")

@@ -8,10 +8,10 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from bdl_assets.core.errors import InputError
+from bdl_assets.core.files import write_atomically
 from bdl_assets.core.identity import content_id
 from bdl_assets.library import table_files
-from bdl_assets.store.files import FORMAT, write_atomically
-from bdl_assets.store.layout import Layout
+from bdl_assets.store.layout import FORMAT, Layout
 from bdl_assets.store.manifest import manifest_of
 from bdl_assets.store.publish import publish
 from bdl_assets.study.definition import Study

@@ -28,7 +28,7 @@ class Warehouse(dg.ConfigurableResource):
     def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator[Self]:
         if context.instance and context.run:
             claim(context.instance, context.run)
-        with at_work(Layout.at(self.folder).create()):
+        with at_work(Layout.at(self.folder).claim()):
             yield self
 
     def open(self, study: Study, *, replace_results: bool = True) -> tuple[Study, Layout]:

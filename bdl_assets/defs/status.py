@@ -15,6 +15,7 @@ from bdl_assets.core.errors import InputError
 from bdl_assets.core.identity import content_id
 from bdl_assets.defs.events import asset_key, event_of, partition_key, recorded_versions
 from bdl_assets.defs.instance import IN_PROGRESS
+from bdl_assets.defs.wiping import warehouse_tags, wipe_if_ours
 from bdl_assets.pipeline.datasets import make_datasets, replicates_by_label
 from bdl_assets.pipeline.partitions import (
     Partition,
@@ -96,6 +97,7 @@ def _correct(study: Study, layout: Layout, instance: dg.DagsterInstance) -> None
         return
     if trained := _latest_training(study, instance):  # a wipe would hide that a refresh is due
         _remember(instance, _TRAINING, study, str(trained))
+    tags = warehouse_tags(instance, layout)
     for asset, partitions in _expected(study, layout):
         recorded = recorded_versions(instance, asset)
         versions = {key: recorded.get(partition_key(key)) for key in partitions}
@@ -104,14 +106,15 @@ def _correct(study: Study, layout: Layout, instance: dg.DagsterInstance) -> None
             for key, version in versions.items()
             if version and partitions[key] != _Expected(version, stored=True)
         }
-        if untrue:  # Dagster can wipe only a whole asset
-            instance.wipe_assets([asset])
+        if untrue and not wipe_if_ours(instance, layout, asset):
+            untrue = set()
         unshown = {
             k for k, each in partitions.items() if each.stored and (untrue or not versions[k])
         }
         for partition in _describe(study, layout, asset, unshown | untrue):
             if partition.complete or partition.metadata["fits"]:
-                instance.report_runless_asset_event(event_of(asset, partition, partition.complete))
+                event = event_of(asset, partition, tags, partition.complete)
+                instance.report_runless_asset_event(event)
     mark_correct(study, layout, instance)
 
 

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pandas as pd
 
+from bdl_assets.core.ownership import Ledger
 from bdl_assets.pipeline.results import Results, open_results
 from bdl_assets.reporting.figure import Drawn, FigureSpec
 from bdl_assets.reporting.processes import DrawingProcesses
 from bdl_assets.store.derived import Derived
-from bdl_assets.store.files import write_atomically
 from bdl_assets.store.layout import Layout
 from bdl_assets.study.definition import Study
 
@@ -84,11 +84,10 @@ def _is_stored(study: Study, layout: Layout, results_id: str, spec: FigureSpec) 
 
 def _store(study: Study, layout: Layout, spec: FigureSpec, drawn: Drawn) -> None:
     folder, name = layout.figures(study.name), spec.name
-    files = {folder / f"{name}.{suffix}": content for suffix, content in drawn.files.items()}
-    for outdated in set(folder.glob(f"{name}.*")) - set(files):
-        outdated.unlink(missing_ok=True)
-    for path, content in files.items():
-        write_atomically(path, content)
+    ledger, start = Ledger(folder.parent), f"{folder.name}/{name}."
+    files = {start + suffix: content for suffix, content in drawn.files.items()}
+    ledger.write(files)
+    ledger.remove(set(ledger.names(start)) - set(files))
     row = {
         "figure": name,
         "path": layout.relative(folder / f"{name}.png"),

@@ -1,20 +1,19 @@
 """The stages that every study has: its metrics, its figures and its report."""
 
-import glob
+import logging
 from base64 import b64encode
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
+from bdl_assets.core.ownership import InTheWayError, Ledger
 from bdl_assets.pipeline.checks import check_scores, score_checks_of
 from bdl_assets.pipeline.results import Results
 from bdl_assets.pipeline.stage import Link, Markdown, Stage, StageContext, StageResult
 from bdl_assets.pipeline.traces import store_traces
 from bdl_assets.reporting.figure import FigureSpec
 from bdl_assets.store.failures import clear_failure
-from bdl_assets.store.files import write_atomically
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.publish import publish
 from bdl_assets.store.reader import attach
@@ -123,11 +122,13 @@ def _report(kinds: Kinds, context: StageContext[Study]) -> StageResult:
     study, layout = context.study, context.layout
     with context.results() as results:
         figures, folder = study.kind.figures(study), layout.figures(study.name)
-        page = study_page(results.reader, study.kind, figures, folder, results.summary)
-        write_atomically(layout.report(study.name), page.encode())
+        ledger = Ledger(folder.parent)
+        foreign = set(folder.glob("*")) - set(ledger.paths())
+        page = study_page(results.reader, study.kind, figures, folder, results.summary, foreign)
+        ledger.write({layout.report(study.name).name: page.encode()})
         clear_failure(layout, study.name)
         write_index(layout, kinds, {study.name: results.summary[0].headline})
-        _remove_other_figures(folder, figures)
+        _remove_other_figures(ledger, figures)
         return StageResult(
             results.results_id,
             {
@@ -139,13 +140,10 @@ def _report(kinds: Kinds, context: StageContext[Study]) -> StageResult:
         )
 
 
-def _remove_other_figures(folder: Path, figures: Sequence[FigureSpec]) -> None:
-    """Removes those that no longer apply. Only a figure of ours has a preview beside it."""
-    drawn = {path.name.removesuffix(".preview.png") for path in folder.glob("*.preview.png")}
-    for name in drawn - {spec.name for spec in figures}:
-        for end in ("png", "pdf", "*.csv", "preview.png"):
-            for path in folder.glob(f"{glob.escape(name)}.{end}"):
-                path.unlink(missing_ok=True)
+def _remove_other_figures(ledger: Ledger, figures: Sequence[FigureSpec]) -> None:
+    """Removes those that no longer apply."""
+    current = tuple(f"figures/{spec.name}." for spec in figures)
+    ledger.remove(name for name in ledger.names("figures/") if not name.startswith(current))
 
 
 def write_index(layout: Layout, kinds: Kinds, headlines: Mapping[str, str] | None = None) -> None:
@@ -155,4 +153,10 @@ def write_index(layout: Layout, kinds: Kinds, headlines: Mapping[str, str] | Non
     # Under the lock, or a slower run could put back an index without another's study.
     with layout.lock(), attach(layout.snapshot) as connection:
         page = index_page(connection, kinds, layout.reports, headlines)
-        write_atomically(layout.reports / "index.html", page.encode())
+        try:
+            Ledger(layout.reports).write({"index.html": page.encode()})
+        except InTheWayError:  # every report can be read without it
+            logging.getLogger(__name__).warning(
+                f"bdl-assets did not write {layout.reports / 'index.html'}, and left it as it is."
+                " Move it to get an index of the reports."
+            )

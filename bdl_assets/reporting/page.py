@@ -4,7 +4,7 @@ Only the page's own style and script may run, and nothing may be fetched.
 """
 
 from base64 import b64encode
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
@@ -31,11 +31,12 @@ def study_page(
     figures: Sequence[FigureSpec],
     folder: Path,
     summary: tuple[Answer, list[Paragraph]] | None = None,
+    foreign: Collection[Path] = (),
 ) -> str:
     """`figures` are those that the study should have, and `folder` holds their files."""
     study = reader.definition
     answer, findings = summary or (kind.answer(reader), kind.findings(reader))
-    report = Report(reader.connection, reader.study, findings, figures, folder)
+    report = Report(reader.connection, reader.study, findings, figures, folder, foreign)
     sections = [
         (section, _fill(section.template, study=study, **values))
         for section in kind.sections

@@ -1,6 +1,6 @@
 """What a report is made of, and the sections that every kind of study can use."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -47,6 +47,7 @@ class Report(Reader):
     findings: Sequence[Paragraph]
     figures: Sequence[FigureSpec]  # those that apply to the study
     folder: Path  # holds <figure>.png, <figure>.pdf and <figure>.<query>.csv
+    foreign: Collection[Path] = ()  # other people's files there, which stay out of the page
 
     @cached_property
     def drawn(self) -> dict[str, str]:
@@ -99,7 +100,10 @@ def _figures(report: Report) -> Values:
             "spec": spec,
             "queries": report.drawn[spec.name],
             "png": folder / f"{spec.name}.png",
-            "files": [folder / f"{spec.name}.pdf", *sorted(folder.glob(f"{spec.name}.*.csv"))],
+            "files": [
+                folder / f"{spec.name}.pdf",
+                *sorted(set(folder.glob(f"{spec.name}.*.csv")).difference(report.foreign)),
+            ],
         }
         for spec in report.figures
         if spec.name in report.drawn

@@ -3,9 +3,11 @@
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from filelock import BaseFileLock, FileLock, Timeout
 
+from bdl_assets.core.files import ANY_UUID
 from bdl_assets.store.layout import Layout
 
 
@@ -24,8 +26,12 @@ def at_work(layout: Layout) -> Iterator[None]:
             path.unlink()
 
 
+def work_locks(layout: Layout) -> list[Path]:
+    return sorted(layout.locks.glob(f"{ANY_UUID}.work"))
+
+
 def anyone_at_work(layout: Layout) -> bool:
-    for path in layout.locks.glob("*.work"):
+    for path in work_locks(layout):
         try:
             FileLock(path).acquire(blocking=False).lock.release()
         except Timeout:

@@ -5,9 +5,9 @@ from dataclasses import fields
 from safetensors import SafetensorError, safe_open
 
 from bdl_assets.core.arrays import Array
+from bdl_assets.core.files import write_atomically
 from bdl_assets.core.identity import content_id, digest
 from bdl_assets.data.dataset import Dataset, Split
-from bdl_assets.store.files import write_atomically
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.shards import STAMP, DamagedError, tensor_bytes
 

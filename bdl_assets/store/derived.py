@@ -10,15 +10,20 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from bdl_assets.core.files import write_atomically
 from bdl_assets.core.identity import ANY_ID
-from bdl_assets.store.files import write_atomically
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.schema import tables_of_extra_fits
-from bdl_assets.store.shards import DamagedError, parquet_bytes
+from bdl_assets.store.shards import DamagedError, is_stamped, parquet_bytes
 
 
 def derived_folder(layout: Layout, study: str) -> Path:
     return layout.studies / study / "derived"
+
+
+def derived_files(folder: Path) -> list[Path]:
+    """The files that we wrote in the folder of one `results_id`."""
+    return sorted(filter(is_stamped, folder.glob("[a-z]*.*.parquet")))
 
 
 def read_derived(path: Path) -> pa.Table:
@@ -62,7 +67,8 @@ class Derived:
         """Stores a frame for each table, without the `study` column."""
         with self.layout.lock():  # publishing lists these files, and removes outdated ones
             if "figures" not in self.tables:  # they may have been drawn without these rows
-                for drawn in self._path("figures").parent.glob("figure*.parquet"):
+                folder = self._path("figures").parent
+                for drawn in filter(is_stamped, folder.glob("figure*.*.parquet")):
                     drawn.unlink(missing_ok=True)
             for table, frame in zip(self.tables, frames, strict=True):
                 rows = pa.Table.from_pandas(frame, preserve_index=False)

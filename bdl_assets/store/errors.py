@@ -3,8 +3,8 @@
 import json
 from pathlib import Path
 
-from bdl_assets.store.files import FORMAT, write_atomically
-from bdl_assets.store.layout import Layout
+from bdl_assets.core.files import write_atomically
+from bdl_assets.store.layout import FORMAT, Layout
 
 
 def errors_path(layout: Layout, method: str, architecture: str) -> Path:

@@ -8,8 +8,9 @@ from html import escape
 from pathlib import Path
 
 from bdl_assets.core.errors import is_interrupted_query
-from bdl_assets.store.files import FORMAT, write_atomically
-from bdl_assets.store.layout import Layout
+from bdl_assets.core.files import write_atomically
+from bdl_assets.core.ownership import InTheWayError, Ledger
+from bdl_assets.store.layout import FORMAT, Layout
 from bdl_assets.store.manifest import study_names
 
 _BANNER = re.compile(rb'<body>\n(<p id="failed".*?</p>\n)?', re.DOTALL)
@@ -38,7 +39,7 @@ def _record(layout: Layout, study: str, cause: str) -> None:
     with suppress(OSError):
         if study in study_names(layout):
             record = {"format": FORMAT, "cause": cause}
-            write_atomically(_path(layout, study), json.dumps(record).encode())
+            write_atomically(failure_path(layout, study), json.dumps(record).encode())
             _mark_report(layout.report(study), cause)
 
 
@@ -47,22 +48,23 @@ def _mark_report(report: Path, cause: str) -> None:
         '<body>\n<p id="failed" role="alert"><strong>The last run failed, so this report is from an'
         f" earlier one.</strong> {escape(cause)}</p>\n"
     ).encode(errors="backslashreplace")
-    with suppress(OSError):
-        write_atomically(report, _BANNER.sub(lambda _: banner, report.read_bytes(), count=1))
+    with suppress(OSError, InTheWayError):
+        if (ledger := Ledger(report.parent)).holds(report.name):
+            ledger.write({report.name: _BANNER.sub(lambda _: banner, report.read_bytes(), count=1)})
 
 
 def clear_failure(layout: Layout, study: str) -> None:
-    _path(layout, study).unlink(missing_ok=True)
+    failure_path(layout, study).unlink(missing_ok=True)
 
 
 def last_failure(layout: Layout, study: str) -> str | None:
     try:
-        return str(json.loads(_path(layout, study).read_bytes())["cause"])
+        return str(json.loads(failure_path(layout, study).read_bytes())["cause"])
     except FileNotFoundError:
         return None
     except (ValueError, KeyError, TypeError):
         return "The record of its cause is damaged."
 
 
-def _path(layout: Layout, study: str) -> Path:
+def failure_path(layout: Layout, study: str) -> Path:
     return layout.studies / study / "failure.json"

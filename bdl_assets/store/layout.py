@@ -9,7 +9,11 @@ from typing import Self
 from filelock import FileLock
 
 from bdl_assets.core.errors import InputError
-from bdl_assets.store.files import FORMAT, write_atomically
+from bdl_assets.core.files import write_atomically
+from bdl_assets.core.identity import ANY_ID
+
+FORMAT = 1  # of everything stored; each file carries it
+_HARMLESS = ("README.md", "lost+found", "publish.lock")
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,16 @@ class Layout:
             layout._check_format()
         return layout
 
+    def claim(self) -> Self:
+        """Makes the folder a warehouse, unless it holds other things. Call it before any write."""
+        others = sorted(path.name for path in self.root.glob("[!.]*") if not _is_harmless(path))
+        if others and not self.exists:
+            raise InputError(
+                f"{self.root} holds other things, such as {others[0]}, and no warehouse. It was"
+                " left as it is. Choose a new or empty folder."
+            )
+        return self.create()
+
     def create(self) -> Self:
         if not self._marker.exists():
             write_atomically(self._marker, json.dumps({"format": FORMAT}).encode())
@@ -37,7 +51,8 @@ class Layout:
 
     @property
     def exists(self) -> bool:
-        return self._marker.exists() or self.shards.exists()
+        signs = ("studies/*/study.json", f"datasets/{ANY_ID}.*", f"fits/*/*/{ANY_ID}.*")
+        return self._marker.exists() or any(any(self.shards.glob(sign)) for sign in signs)
 
     def require(self) -> Self:
         if not self.exists:
@@ -106,10 +121,20 @@ class Layout:
 
     def _check_format(self) -> None:
         try:
-            found = int(json.loads(self._marker.read_bytes())["format"])
+            stored = json.loads(self._marker.read_bytes())
+            found = int(stored["format"])
         except (ValueError, KeyError, TypeError) as error:
             raise InputError(f"{self._marker} does not name a warehouse format.") from error
         refuse_newer(self.root, found)
+        if stored != {"format": FORMAT}:
+            raise InputError(f"{self._marker} does not name a warehouse format.")
+
+
+def _is_harmless(path: Path) -> bool:
+    """An earlier release took its locks before it marked the folder, and may have stopped there."""
+    if path.name == "cache":
+        return list(path.glob("*")) == [path / "locks"]
+    return path.name in _HARMLESS
 
 
 def refuse_newer(path: Path, found: int) -> None:

@@ -1,7 +1,7 @@
 """Loading the rows that were computed from a study's current results."""
 
-import shutil
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import groupby
 from pathlib import Path
 
@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from bdl_assets.core.identity import ANY_ID
 from bdl_assets.evaluation.metrics import METRICS, REFERENCE_METRICS
-from bdl_assets.store.derived import derived_folder, read_derived
+from bdl_assets.store.derived import derived_files, derived_folder, read_derived
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.load_scores import load_scores
 from bdl_assets.store.manifest import Manifest
@@ -30,7 +30,10 @@ def load_derived(connection: duckdb.DuckDBPyConnection, layout: Layout, manifest
     # A figure's files are overwritten in place, so rows of other results must not come back.
     for other in folder.glob(ANY_ID):
         if other.name != current:
-            shutil.rmtree(other, ignore_errors=True)
+            with suppress(OSError):  # the folder stays if it holds more
+                for path in derived_files(other):
+                    path.unlink()
+                other.rmdir()
     connection.execute("BEGIN")  # each transaction waits for the disk
     study = duckdb.ConstantExpression(name)
     connection.execute(";".join(f"DELETE FROM {t} WHERE study = {study}" for t in derived_tables()))

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from bdl_assets.core.errors import InputError
-from bdl_assets.core.identity import content_id
+from bdl_assets.core.identity import ANY_ID, content_id
 from bdl_assets.store.layout import Layout, refuse_newer
 from bdl_assets.store.shards import DamagedError
 
@@ -54,7 +54,9 @@ class Manifest:
 
 
 def study_names(layout: Layout) -> list[str]:
-    return sorted(path.name for path in layout.studies.glob("[a-z]*") if path.is_dir())
+    """A folder that holds only other people's files is no study."""
+    signs = ("study.json", "study.json.damaged", f"{ANY_ID}.parquet", f"{ANY_ID}.parquet.damaged")
+    return sorted({p.parent.name for sign in signs for p in layout.studies.glob(f"[a-z]*/{sign}")})
 
 
 def manifest_of(layout: Layout, name: str) -> Manifest:

@@ -6,6 +6,7 @@ one is built from the last, with only the changed studies loaded again, and rena
 
 import json
 import logging
+import os
 import shutil
 import uuid
 from collections.abc import Iterator
@@ -17,8 +18,8 @@ from typing import Any
 
 import duckdb
 
+from bdl_assets.core.files import replacing, write_atomically
 from bdl_assets.core.identity import content_id
-from bdl_assets.store.files import replacing, write_atomically
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.load_data import data_inputs, load_data
 from bdl_assets.store.load_derived import derived_inputs, load_derived
@@ -56,7 +57,7 @@ def publish(layout: Layout, *, derived: bool = True, afresh: bool = False) -> No
         if _stamp(layout.database) != _stamp(layout.snapshot):
             with replacing(layout.database) as temporary:
                 shutil.copy2(layout.snapshot, temporary)
-                if not as_published or log.exists():
+                if not as_published or log.exists() or layout.database.is_symlink():
                     _keep_users_tables(layout)
                 log.unlink(missing_ok=True)  # a client's log belongs to the file that it had open
 
@@ -114,20 +115,27 @@ def _stamp(path: Path) -> list[int]:
     return [path.stat().st_size, path.stat().st_mtime_ns] if path.exists() else []
 
 
-def _keep_users_tables(layout: Layout) -> None:
-    """Renames the database aside if a user has added a table or view, which must not be lost."""
-    if not layout.database.exists():
-        return
+def _is_only_ours(database: Path) -> bool:
+    """Whether it has the tables of every release, and no table, view or macro of a user's."""
+    objects = """
+        SELECT table_name FROM information_schema.tables
+        UNION ALL SELECT function_name || '()' FROM duckdb_functions() WHERE NOT internal
+    """
     try:
-        with attach(layout.database) as connection:
-            found = connection.sql("SELECT table_name FROM information_schema.tables").fetchall()
-        if {name for (name,) in found} <= table_names():
-            return
+        with attach(database) as connection:
+            found = {name for (name,) in connection.sql(objects).fetchall()}
     except duckdb.Error:
-        pass  # a client is writing to it, so what it holds is unknown
+        return False  # a client is writing to it, so what it holds is unknown
+    return not database.is_symlink() and {"studies", "fits", "scores"} <= found <= table_names()
+
+
+def _keep_users_tables(layout: Layout) -> None:
+    """Renames the database aside unless it is ours alone."""
+    if not os.path.lexists(layout.database) or _is_only_ours(layout.database):
+        return
     aside = layout.database.with_name(f"yours-{date.today()}-{uuid.uuid4().hex[:4]}.duckdb")
     for suffix in (".duckdb.wal", ".duckdb"):
-        if layout.database.with_suffix(suffix).exists():
+        if os.path.lexists(layout.database.with_suffix(suffix)):
             layout.database.with_suffix(suffix).rename(aside.with_suffix(suffix))
     logging.getLogger(__name__).warning(
         f"{layout.database} was changed by another program, and is kept as {aside.name}."

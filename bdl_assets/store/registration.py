@@ -6,11 +6,11 @@ from typing import Any
 
 import pyarrow as pa
 
+from bdl_assets.core.files import write_atomically
 from bdl_assets.core.identity import content_id
 from bdl_assets.data.spec import Replicate
 from bdl_assets.nets.architecture import Architecture
-from bdl_assets.store.files import FORMAT, write_atomically
-from bdl_assets.store.layout import Layout
+from bdl_assets.store.layout import FORMAT, Layout
 from bdl_assets.store.manifest import Manifest, manifest_path, read_manifest
 from bdl_assets.store.shards import parquet_bytes, read_rows, write_shard
 from bdl_assets.study.definition import Study

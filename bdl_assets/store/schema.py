@@ -8,7 +8,7 @@ import duckdb
 import pyarrow as pa
 
 from bdl_assets.core.identity import content_id
-from bdl_assets.store.files import FORMAT
+from bdl_assets.store.layout import FORMAT
 
 _FOLDER = Path(__file__).with_name("sql")
 _PACKAGE = Path(__file__).parents[1]

@@ -6,11 +6,13 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 import safetensors.numpy
+from safetensors import SafetensorError, safe_open
 
 from bdl_assets.core.arrays import Array
 from bdl_assets.core.errors import InputError
+from bdl_assets.core.files import is_plain_file, write_atomically
 from bdl_assets.core.identity import ANY_ID, digest
-from bdl_assets.store.files import FORMAT, write_atomically
+from bdl_assets.store.layout import FORMAT
 
 STAMP = {"bdl_format": str(FORMAT)}
 
@@ -52,6 +54,19 @@ def read_shard(path: Path) -> bytes:
     if digest(content) != path.stem:
         raise DamagedError(path)
     return content
+
+
+def is_stamped(path: Path) -> bool:
+    """Whether this is a Parquet or safetensors file that carries our stamp."""
+    if not is_plain_file(path):
+        return False
+    try:
+        if path.suffix == ".parquet":
+            return b"bdl_format" in (pq.read_schema(path).metadata or {})
+        with safe_open(path, "numpy") as file:
+            return "bdl_format" in (file.metadata() or {})
+    except (OSError, pa.ArrowException, SafetensorError):
+        return False
 
 
 def list_tables(folder: Path) -> list[Path]:

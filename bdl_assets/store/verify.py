@@ -15,6 +15,7 @@ from bdl_assets.store.layout import Layout
 from bdl_assets.store.losses import lost_results
 from bdl_assets.store.manifest import read_manifest, readable_manifests
 from bdl_assets.store.reader import attach
+from bdl_assets.store.schema import derived_tables
 from bdl_assets.store.shards import DamagedError, read_shard, read_table
 
 _SET_ASIDE = ".damaged"
@@ -95,7 +96,7 @@ def _readers(layout: Layout) -> dict[str, Callable[[Path], object]]:
         f"images/*/{ANY_ID}.parquet": read_shard,
         f"studies/*/{ANY_ID}.parquet": read_shard,
         "studies/*/study.json": read_manifest,
-        f"studies/*/derived/{ANY_ID}/[a-z]*.*.parquet": read_derived,
+        **{f"studies/*/derived/{ANY_ID}/{t}.*.parquet": read_derived for t in derived_tables()},
     }
 
 

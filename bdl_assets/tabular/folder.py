@@ -1,15 +1,17 @@
 """Saving a model in a folder, and loading it. Nothing in the folder is pickled."""
 
-import re
+import os
 from functools import partial
 from pathlib import Path
 
 from bdl_assets.core.errors import InputError
-from bdl_assets.core.identity import ANY_ID, digest
-from bdl_assets.store.files import write_atomically
+from bdl_assets.core.files import is_plain_file, write_atomically
+from bdl_assets.core.identity import ANY_ID
+from bdl_assets.core.ownership import InTheWayError, Ledger, model_files
 from bdl_assets.tabular.model import Model
 from bdl_assets.tabular.model_format import (
     DESCRIPTION,
+    FORMAT,
     arrays_name,
     from_files,
     parse_description,
@@ -17,7 +19,6 @@ from bdl_assets.tabular.model_format import (
 )
 
 REPORT = "report.html"
-_TEMPORARY = re.compile(r"\.[0-9a-f]{32}\.tmp")  # as `write_atomically` names them
 
 
 def check_destination(folder: Path) -> None:
@@ -25,7 +26,7 @@ def check_destination(folder: Path) -> None:
     nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
     if not nearest.is_dir():
         raise InputError(f"{nearest} is a file, and was left as it is. A model needs a folder.")
-    if nearest != folder or all(map(_is_leftover, folder.iterdir())):
+    if nearest != folder or set(folder.iterdir()) <= set(model_files(folder)):
         return
     if parse_description(_read(folder, DESCRIPTION), str(folder)) is None:
         raise InputError(
@@ -34,35 +35,40 @@ def check_destination(folder: Path) -> None:
         )
 
 
+def check_description(folder: Path) -> None:
+    """Refuses if saving would replace a description that is not of a model of ours."""
+    if os.path.lexists(path := folder / DESCRIPTION) and path not in model_files(folder):
+        raise InTheWayError([path])
+
+
 def save(model: Model, folder: Path) -> None:
-    """The description is written last, so a crash leaves the old model or the new one."""
     check_destination(folder)
-    files = to_files(model)
+    replace_model(model, folder)
+
+
+def replace_model(model: Model, folder: Path) -> None:
+    """Keeps whatever else the folder holds. A crash leaves the old model or the new one."""
+    check_description(folder)
+    files, ledger = to_files(model), Ledger(folder)
     old = parse_description(_read(folder, DESCRIPTION), str(folder))
-    if old is None and folder.is_dir():
-        for leftover in filter(_is_leftover, list(folder.iterdir())):
-            leftover.unlink(missing_ok=True)
-    for name, content in files.items():
+    is_same = old == parse_description(files[DESCRIPTION], str(folder))
+    # The report of an earlier format, or of a release that kept no ledger, holds training rows.
+    if not (old and is_same and old["format"] == FORMAT and ledger.path.exists()):
+        ledger.remove([REPORT])
+    for name, content in files.items():  # the description is the last
         write_atomically(folder / name, content)
-    if old and old != parse_description(files[DESCRIPTION], str(folder)):
-        (folder / REPORT).unlink(missing_ok=True)  # it described the old model
-        if arrays_name(old) not in files:
-            (folder / arrays_name(old)).unlink(missing_ok=True)
+    outdated = model_files(folder)
+    if old and (arrays := folder / arrays_name(old)).match(f"{ANY_ID}.safetensors"):
+        outdated.append(arrays)  # even if they are damaged
+    for path in filter(is_plain_file, outdated):
+        if path.name not in files:
+            path.unlink(missing_ok=True)
 
 
 def load(folder: Path) -> Model:
     if not (folder / DESCRIPTION).is_file():
         raise InputError(f"{folder} is not a saved model: it has no {DESCRIPTION}.")
     return from_files(partial(_read, folder), str(folder))
-
-
-def _is_leftover(path: Path) -> bool:
-    """Whether a killed save left this: a temporary file, or arrays named by their own digest."""
-    if path.is_symlink() or not path.is_file():
-        return False
-    if _TEMPORARY.fullmatch(path.name):
-        return True
-    return path.match(f"{ANY_ID}.safetensors") and path.stem == digest(path.read_bytes())
 
 
 def _read(folder: Path, name: str) -> bytes | None:

@@ -4,7 +4,6 @@ Dagster loads this on every run. SciPy's statistics and scikit-learn are slow to
 modules that need them are imported when the stage runs.
 """
 
-import shutil
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -63,8 +62,7 @@ def _make_model(context: StageContext[ModelStudy]) -> None:
         asdict(fit) | {"shard": layout.relative(fit.shard)} for fit in result.fits
     )
     with context.results() as results:
-        _remove_if_damaged(layout.model(study.name))
-        folder.save(result.model, layout.model(study.name))
+        folder.replace_model(result.model, layout.model(study.name))
         _derived(results).write(
             result.choice.table,
             model_fits,
@@ -119,10 +117,10 @@ def _opens(path: Path) -> bool:
     return True
 
 
-def _remove_if_damaged(path: Path) -> None:
-    """Saving never replaces what it cannot read, but this folder is only the warehouse's copy."""
-    if not _opens(path):
-        shutil.rmtree(path, ignore_errors=True)
+def _check_folder(study: ModelStudy, layout: Layout) -> None:
+    from bdl_assets.tabular import folder
+
+    folder.check_description(layout.model(study.name))
 
 
 def _seconds_left(study: ModelStudy, layout: Layout) -> float:
@@ -138,4 +136,5 @@ MODEL_STAGE = Stage(
     after=[METRICS],
     trains=True,
     seconds_left=_seconds_left,
+    preflight=_check_folder,
 )

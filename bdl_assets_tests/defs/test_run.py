@@ -110,9 +110,9 @@ def test_a_run_whose_process_is_gone_is_marked_failed(tmp_path, alive, status):
 )
 def test_wrong_dagster_settings_are_named(tmp_path, monkeypatch, text, message):
     monkeypatch.setitem(sys.modules, "dagster_postgres", None)
-    (tmp_path / "dagster").mkdir()
+    (Layout.at(tmp_path).create().root / "dagster").mkdir()
     (tmp_path / "dagster" / "dagster.yaml").write_text(text)
     with pytest.raises(ValueError, match=rf"(?s)dagster\.yaml: .*{message}") as caught:
         open_instance(Layout.at(tmp_path))
     assert '.py", line' not in str(caught.value)
-    assert not (tmp_path / "dagster" / "creating").exists()
+    assert not list(tmp_path.glob("dagster/.*.tmp"))

@@ -54,7 +54,7 @@ def materialise(folder, study, asset, **options):
 @pytest.fixture(scope="module")
 def history(tmp_path_factory):
     """A study that was run on one dataset and then on both, and what was shown in between."""
-    folder = tmp_path_factory.mktemp("status")
+    folder = Layout.at(tmp_path_factory.mktemp("status")).create().root
     (file := folder / "small.toml").write_text(text())
     partial = bdl_assets.run_study(file, folder, datasets="poly02")
     between = shown(folder), rows(folder, "SELECT dataset, count(*) FROM fits GROUP BY ALL")

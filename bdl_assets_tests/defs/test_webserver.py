@@ -9,8 +9,8 @@ from unittest.mock import Mock
 import pytest
 import uvicorn
 
+from bdl_assets.core.files import write_atomically
 from bdl_assets.defs.webserver import WebserverWithReports
-from bdl_assets.store.files import write_atomically
 
 
 @pytest.fixture

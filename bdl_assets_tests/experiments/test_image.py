@@ -26,7 +26,7 @@ def test_the_saved_png_gets_its_target_class_and_differs_by_at_most_four_levels(
         pytest.skip(f"needs the weights: hf download {name}")
     with pytest.raises(InputError, match="Did you mean goldfish"):
         bdl_assets.run_study(study(tmp_path, 'target = "goldfsh"'), tmp_path)
-    run = bdl_assets.run_study(study(tmp_path, 'target = "Goldfish"'), tmp_path)
+    run = bdl_assets.run_study(study(tmp_path, 'target = "Goldfish"'), tmp_path / "w")
 
     files = [run.report.parent / "images" / f"{n}.png" for n in ("original", "attacked-0")]
     before, after = (np.array(Image.open(file)) for file in files)
@@ -38,7 +38,7 @@ def test_the_saved_png_gets_its_target_class_and_differs_by_at_most_four_levels(
     assert "goldfish" not in first["label"]
     assert "goldfish" in second["label"]
     assert second["score"] > 0.9
-    [(stored,)] = rows(tmp_path, "SELECT target_probability FROM image_attacks")
+    [(stored,)] = rows(tmp_path / "w", "SELECT target_probability FROM image_attacks")
     assert stored == pytest.approx(second["score"], abs=1e-3)
 
 

@@ -12,6 +12,7 @@ from bdl_assets.experiments.study import EXPERIMENT_KINDS
 from bdl_assets.kinds import parse_study
 from bdl_assets.library import preset
 from bdl_assets.reporting.reader import Reader
+from bdl_assets.store.layout import Layout
 from bdl_assets_tests.studies import rows
 
 PLAIN = "methods.mc_dropout.rate = 0"
@@ -51,7 +52,7 @@ grid = {{ widths = {widths}, depths = [1] }}\ntraining = {{ {training} }}\n"""
 
 @pytest.fixture(scope="module")
 def ran(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("experiments")
+    folder = Layout.at(tmp_path_factory.mktemp("experiments")).create().root
     (folder / "mine.toml").write_text(text_of(*EXPERIMENT_KINDS))
     return folder, bdl_assets.run_study(folder / "mine.toml", folder)
 
@@ -135,7 +136,7 @@ def test_each_series_is_stored_with_the_scales_of_its_axes(ran):
 def test_a_model_is_not_named_by_a_setting_that_its_case_names(tmp_path):
     text = text_of("attacks").replace("steps = 20", "steps = [10, 20]")
     (tmp_path / "mine.toml").write_text(text.replace("replicates = 6", "replicates = 1"))
-    bdl_assets.run_study(tmp_path / "mine.toml", tmp_path)
+    bdl_assets.run_study(tmp_path / "mine.toml", Layout.at(tmp_path).create().root)
     found = rows(tmp_path, "SELECT DISTINCT panel, line FROM series WHERE panel LIKE '%each model'")
     assert set(found) == {
         (f"Steps {steps}: PGD on each model", model)

@@ -34,7 +34,7 @@ def fill_the_disk(process):
 
 
 MOMENTS = [
-    (kill, "dagster/history/*.db"),  # Dagster is creating its tables
+    (kill, "dagster/.*.tmp/history/*.db"),  # Dagster is creating its tables
     (interrupt, "shards/fits/*/*/*.parquet"),
     (fill_the_disk, "shards/fits/*/*/*.parquet"),
     (kill, "shards/fits/*/*/*.parquet"),

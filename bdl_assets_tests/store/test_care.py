@@ -52,7 +52,7 @@ def flip(path, place=None):
 
 @pytest.fixture(scope="module")
 def whole(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("whole")
+    folder = Layout.at(tmp_path_factory.mktemp("whole")).create().root
     (folder / "slow.toml").write_text(slow_study(steps=20))
     bdl_assets.run_study(folder / "slow.toml", folder)
     return folder

@@ -1,7 +1,6 @@
 """Attacking a photograph once for each replicate, and judging whether the attacks succeed."""
 
 from dataclasses import asdict
-from pathlib import Path
 from threading import Event
 from typing import Any
 
@@ -9,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from bdl_assets.core.identity import generator
+from bdl_assets.core.ownership import Ledger
 from bdl_assets.experiments.image.photographs import read_photograph
 from bdl_assets.experiments.image.study import ATTACK_VERSION, ImageStudy
 from bdl_assets.experiments.image.threads import stoppable_pool
@@ -16,7 +16,6 @@ from bdl_assets.nets.cores import usable_cores
 from bdl_assets.pipeline.stage import StageContext
 from bdl_assets.reporting.finding import Finding, Unit, findings_frame
 from bdl_assets.stats.bounds import alpha_per_look, majority_test
-from bdl_assets.store.files import write_atomically
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.shards import list_tables, parquet_bytes, read_table, write_shard
 
@@ -53,7 +52,7 @@ def attack_images(context: StageContext[ImageStudy]) -> None:
     for replicate, attack_id in enumerate(study.image_ids):
         shard = list_tables(layout.image_attack(attack_id))[0]
         rows.append(read_table(shard).to_pylist()[0] | {"replicate": replicate})
-    _save_images(rows, layout.reports / study.name / "images")
+    _save_images(rows, Ledger(layout.report(study.name).parent))
     with context.results() as results:
         derived = results.derived("images", ATTACK_VERSION, "image_attacks")
         if not derived.is_stored():
@@ -91,13 +90,11 @@ def _store_attacks(context: StageContext[ImageStudy], attack_ids: list[str]) -> 
             context.advance(_SECONDS_PER_ATTACK)
 
 
-def _save_images(rows: list[dict[str, Any]], folder: Path) -> None:
-    files = {"original.png": rows[0]["original"]}
-    files |= {f"attacked-{row['replicate']}.png": row["attacked"] for row in rows}
-    for outdated in {path.name for path in folder.glob("attacked-*.png")} - set(files):
-        (folder / outdated).unlink(missing_ok=True)
-    for name, content in files.items():
-        write_atomically(folder / name, content)
+def _save_images(rows: list[dict[str, Any]], ledger: Ledger) -> None:
+    files = {"images/original.png": rows[0]["original"]}
+    files |= {f"images/attacked-{row['replicate']}.png": row["attacked"] for row in rows}
+    ledger.write(files)
+    ledger.remove(set(ledger.names("images/")) - set(files))
 
 
 def _attack_succeeds(attacks: pd.DataFrame, alpha: float) -> Finding:

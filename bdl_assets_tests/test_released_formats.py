@@ -63,13 +63,10 @@ def test_a_model_of_format_1_predicts_as_it_did():
     pd.testing.assert_frame_equal(found, expected, rtol=1e-4)
 
 
-def test_a_model_of_format_1_is_saved_again_byte_for_byte(tmp_path):
+def test_a_model_of_format_1_predicts_as_it_did_once_it_is_saved_again(tmp_path):
     bdl_assets.load_model(FIRST / "model").save(tmp_path)
-    saved, released = (
-        {path.name: path.read_bytes() for path in folder.iterdir()}
-        for folder in (tmp_path, FIRST / "model")
-    )
-    assert saved == released
+    found = bdl_assets.load_model(tmp_path).predict_table(pd.read_csv(FIRST / "rows.csv"))
+    pd.testing.assert_frame_equal(found, pd.read_csv(FIRST / "predictions.csv"), rtol=1e-4)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 """Calibrating a classifier's probabilities, and its conformal prediction sets."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -11,6 +11,7 @@ from bdl_assets.core.arrays import Array
 
 LEAST_PROBABILITY = 1e-15  # so that one sure mistake does not make a log loss infinite
 _BIAS_PRECISION = 4.0  # of the Gaussian prior on each class's bias
+_SET_LEVELS = np.r_[np.arange(1, 1000) / 1000, np.arange(9991, 10_000) / 10_000]
 
 
 def of_true_class(probabilities: Array, y: Array) -> Array:
@@ -54,7 +55,7 @@ class TemperatureScaling:
 
 @dataclass(frozen=True)
 class ClassCalibration:
-    """A mixture's last scaling, and the probabilities that it gave held-out rows' true classes."""
+    """A mixture's last scaling, and quantiles of the probability of held-out rows' true classes."""
 
     scaling: TemperatureScaling
     scores: Array  # descending
@@ -65,7 +66,13 @@ class ClassCalibration:
         scaling = TemperatureScaling.fit(-log_loss(mixed), y, masses)
         scores = of_true_class(np.exp(scaling(-log_loss(mixed))), y)
         order = np.argsort(-scores, kind="stable")
-        return cls(scaling, scores[order], masses[order].cumsum() / (masses.sum() + 1))
+        return cls(scaling, scores[order], masses[order].cumsum() / (masses.sum() + 1)).coarsened()
+
+    def coarsened(self) -> Self:
+        """With round levels only. The steps between exact ones are the rows' own weights."""
+        places = np.searchsorted(self.levels, _SET_LEVELS - 1e-9)
+        supported = places < len(self.scores)
+        return replace(self, scores=self.scores[places[supported]], levels=_SET_LEVELS[supported])
 
     def __call__(self, mixed: Array) -> Array:
         return np.exp(self.scaling(-log_loss(mixed)))

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from bdl_assets.core.arrays import Array
+from bdl_assets.core.disclosure import LEAST_ROWS
 from bdl_assets.tables.columns import Column
 from bdl_assets.tables.limits import check_encoded_size
 from bdl_assets.tables.notes import prediction_warnings
@@ -43,10 +44,32 @@ class Encoding:
             radius=0.0,
         )
         x = encoding.standardised(raw)
-        variances, axes = np.linalg.eigh(x.T.astype(float) @ x / rows)
-        encoding = replace(encoding, whitening=axes / np.sqrt(variances + _RIDGE))
+        encoding = encoding.with_covariance(x.T.astype(float) @ x / rows, rows)
         radius = _RADIUS_FACTOR * float(encoding._mahalanobis_distance(x).max())
         return replace(encoding, radius=radius), x
+
+    @property
+    def covariance(self) -> Array:
+        """Of the standardised inputs."""
+        return np.linalg.inv(self.whitening @ self.whitening.T) - _RIDGE * np.eye(len(self.mean))
+
+    def rare_indicators(self, rows: float) -> Array:
+        """Marks the inputs that set apart only a few of so many rows, as a rare category's does."""
+        variance = self.mean * (1 - self.mean)
+        is_indicator = np.isclose(np.square(self.std), variance, atol=0)
+        return is_indicator & (np.minimum(self.mean, 1 - self.mean) * rows < LEAST_ROWS - 0.5)
+
+    def with_covariance(self, covariance: Array, rows: float) -> Self:
+        """Distances are then measured by this covariance of so many rows.
+
+        A rare indicator's covariances with other columns would spell out its few rows. So the part
+        that such indicators explain is kept only within each column.
+        """
+        rare, column = self.rare_indicators(rows), owners(self.columns)
+        inverse = np.linalg.pinv(covariance[np.ix_(rare, rare)], rcond=1e-6, hermitian=True)
+        explained = covariance[:, rare] @ inverse @ covariance[rare]
+        variances, axes = np.linalg.eigh(covariance - explained * (column[:, None] != column))
+        return replace(self, whitening=axes / np.sqrt(variances.clip(0) + _RIDGE))
 
     def encode(
         self, cells: Cells, names: list[str], warn: Callable[[str], None] | None = None

@@ -3,8 +3,9 @@
 The wording with flags of a `hashed` note is part of ids, so it must not change by a letter.
 """
 
+import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -26,6 +27,10 @@ class Note:
     warning: str | None = None  # if the table looks wrong, the cause in a few words
     matters: bool = False  # whether data were left out, or a guess was made
     hashed: bool = True
+    without_cells: str | None = None  # if the text quotes the table's cells, one that does not
+
+    def shared_as(self, text: str) -> Self:
+        return replace(self, without_cells=text)
 
     @classmethod
     def of(cls, *parts: str | Wording, matters: bool = False) -> Self:
@@ -39,6 +44,12 @@ class Note:
     def on_reading(cls, *parts: str | Wording, matters: bool = False) -> Self:
         """A note on how cells were written. Ids leave it out, since they hash what was read."""
         return cls(Wording.join(*parts), matters=matters, hashed=False)
+
+
+def of_file(sentence: str) -> Note:
+    """A note of a file's reader, whose example may be a row."""
+    note, discreet = Note.on_reading(sentence), re.sub(r", such as .*['\"]", "", sentence)
+    return note if discreet == sentence else note.shared_as(discreet)
 
 
 def rows_read(has_target: Array) -> Note:
@@ -63,7 +74,14 @@ def decimal_notes(cells: Cells) -> Iterator[Note]:
                 keys='set decimal = "," in [[data]].',
             ),
             matters=True,
-        )
+        ).shared_as("A point that might set off thousands is read as a decimal mark.")
+
+
+def group_warnings(cells: Cells, name: str, keep_case: bool) -> Iterator[Note]:
+    """A model does not hold its groups' names, as it does its categories'."""
+    cause = f"in {name!r}, several spellings are read as one"
+    for note in merge_warnings(cells, name, keep_case):
+        yield replace(note, warning=cause).shared_as(f"Warning: {cause}.")
 
 
 def merge_warnings(cells: Cells, name: str, keep_case: bool) -> Iterator[Note]:
@@ -97,7 +115,7 @@ def date_notes(cells: Cells, name: str, days: Array) -> Iterator[Note]:
         yield Note.on_reading(
             f"The numbers of {name!r}, such as {example}, are read as year, month and day.",
             matters=True,
-        )
+        ).shared_as(f"The numbers of {name!r} are read as year, month and day.")
     if len(short := days[has_short_year(text) & ~np.isnan(days)]):
         yield Note.on_reading(
             f"The two-digit years of {name!r} are read as {year_of(short.min())} to"
@@ -147,7 +165,9 @@ def input_notes(
         yield Note.of(f"{name} is missing in {gaps:,} of them, and stays a {column.kind}.")
     if column.kind == "date":
         first, last = (np.datetime64(int(day // 1), "D") for day in (column.low, column.high))
-        yield Note.of(f"{name} is read as dates from {first} to {last}.")
+        yield Note.of(f"{name} is read as dates from {first} to {last}.").shared_as(
+            f"{name} is read as dates from {year_of(column.low)} to {year_of(column.high)}."
+        )
     counts_rows = (np.diff(values) == np.diff(row_numbers)).mean() >= 0.95
     if column.kind == "number" and counts_rows and not is_time_column:
         yield Note.warn(

@@ -71,7 +71,7 @@ def prepare(frame: pd.DataFrame, reading: Reading, roles: Roles) -> Table:
     """Encodes the rows that have a target. Errors name a row by the frame's index."""
     check_size(*frame.shape)
     roles = _resolve_roles(roles, frame)
-    file_notes = [Note.on_reading(sentence) for sentence in frame.attrs.get("notes", ())]
+    file_notes = [notes.of_file(sentence) for sentence in frame.attrs.get("notes", ())]
     not_inputs = (roles.target, roles.group, roles.weight)
     offered = [name for name in frame if name not in (*not_inputs, *roles.drop)]
     used = [match(name, frame) for name in (*offered, *not_inputs, roles.time) if name]
@@ -114,7 +114,7 @@ def prepare(frame: pd.DataFrame, reading: Reading, roles: Roles) -> Table:
         remarks += notes.input_notes(column, values[name], rows, is_time_column=name == roles.time)
         remarks += _reading_notes(cells, column, values[name])
     if roles.group:
-        remarks += notes.merge_warnings(cells, roles.group, roles.group in roles.keep_case)
+        remarks += notes.group_warnings(cells, roles.group, roles.group in roles.keep_case)
     numeric = {column.name: values[column.name] for column in columns if column.kind == "number"}
     if classes:
         remarks += _placeholder_warnings(numeric)

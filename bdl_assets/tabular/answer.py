@@ -14,6 +14,8 @@ from bdl_assets.tabular.comparison import read_comparison
 from bdl_assets.tabular.coverage_check import CoverageCheck
 
 WARNING = "warning"  # the name of a finding that repeats, in brief, a warning of the others
+# The findings on how the table was read. Only the second is in the report, as it quotes no cell.
+TABLE, SHARED_TABLE = "table", "table_without_cells"
 UNSUPPORTED = "level"  # the name of the finding that the model refuses the level 90%
 _CANDIDATES = "FROM candidates WHERE study = $study"
 _ON_LUMPS = "SELECT row FROM predictions WHERE study = $study AND y IN (lower, upper) LIMIT 1"

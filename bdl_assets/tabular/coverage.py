@@ -7,6 +7,7 @@ import pandas as pd
 from scipy.stats import binom
 
 from bdl_assets.core.arrays import Array
+from bdl_assets.core.disclosure import smoothed
 from bdl_assets.tabular.coverage_check import BY_CLASS, LEVEL
 from bdl_assets.tabular.held_out import HeldOut
 from bdl_assets.tabular.mixture_models import MixtureModel
@@ -84,11 +85,9 @@ def _quartiles(name: str, values: Array, kind: str) -> Iterator[_Region]:
     known = ~np.isnan(values)
     if known.any():
         quartiles = np.searchsorted(np.quantile(values[known], [0.25, 0.5, 0.75]), values)
-        for quartile in np.unique(quartiles[known]):
-            rows = known & (quartiles == quartile)
-            ends = dict.fromkeys(
-                value_in_words(end(values[rows]), kind) for end in (np.min, np.max)
-            )
-            yield name, " to ".join(ends), rows
+        curve, in_order = smoothed(values), np.sort(quartiles[known])
+        for quartile in np.unique(in_order):
+            ends = (value_in_words(end, kind) for end in curve[in_order == quartile][[0, -1]])
+            yield name, " to ".join(dict.fromkeys(ends)), known & (quartiles == quartile)
     if not known.all():
         yield name, "missing", ~known

@@ -269,7 +269,8 @@ class RecipeSearch(ModelStudy):
         rows = self.rows
         notes = [remark.text.flags for remark in rows.remarks]
         numbering = digest(rows.positions.tobytes())
-        settings = self.table.classes, self.budget
+        zoned = [column.zoned for column in rows.encoding.columns]
+        settings = self.table.classes, self.table.weight_column, zoned, self.budget
         return [self.spec.label, self.table.description, numbering, notes, *settings]
 
     @property

@@ -16,7 +16,7 @@ from bdl_assets.tabular.wording import cell_in_words
 
 MAX_COLUMNS, _MAX_CLASSES = 6, 4  # whose effects are found
 _MAX_CATEGORIES, _LEVELS = 8, np.linspace(0.02, 0.98, 17)
-_AVERAGED_ROWS, _SHUFFLED_ROWS = 60, 150
+_AVERAGED_ROWS, _SHUFFLED_ROWS, _GRID_ROWS = 60, 150, 1000
 
 
 def importances(model: MixtureModel, rows: ModelRows) -> pd.DataFrame:
@@ -43,7 +43,7 @@ def _effects(model: MixtureModel, rows: ModelRows) -> Iterator[pd.DataFrame]:
     mattering = ranking[model.reference.importances[ranking, 1] > 0]
     for at in mattering[:MAX_COLUMNS] if len(mattering) else ranking[:1]:
         column = model.encoding.columns[at]
-        grid = _grid(column, model.reference.values[:, at])
+        grid = _grid(column, model.reference.marginals[at].spread(_GRID_ROWS))
         varied = np.tile(inputs, (len(grid), 1))
         varied[:, rows.owners == at] = np.repeat(column.inputs(grid), len(inputs), axis=0)
         points = np.stack([each.point_and_uncertainty(varied)[0] for each in folds])

@@ -1,6 +1,7 @@
 """What the regressor and the classifier share: taking tables in, fitting, and saving."""
 
 import os
+import re
 import warnings
 from collections.abc import Iterable
 from dataclasses import replace
@@ -39,6 +40,9 @@ from bdl_assets.tabular.recipes import check_budget
 from bdl_assets.tabular.search import fit_model, train_candidates
 from bdl_assets.work.runner import Runner
 
+_PRIVATE = ("_model", "_shared_notes")
+_QUOTES_CELLS = re.compile(r" in row \d|dates from|such as|The point of|the spellings")
+
 
 class TableEstimator(BaseEstimator):
     _task: TaskName
@@ -65,7 +69,7 @@ class TableEstimator(BaseEstimator):
         array are numbered from 0.
         """
         for fitted in vars(self).keys() - self.get_params().keys():
-            if fitted.endswith("_") or fitted == "_model":  # so that a failure leaves no mixture
+            if fitted.endswith("_") or fitted in _PRIVATE:  # so that a failure leaves no mixture
                 delattr(self, fitted)
         check_budget(self.budget, "budget")
         name = getattr(y, "name", None)
@@ -103,6 +107,7 @@ class TableEstimator(BaseEstimator):
         )
         study = self._study(self._labelled(prepare(frame, Reading(), roles)))
         self.notes_ = [remark.text.python for remark in study.rows.remarks]
+        self._shared_notes = [each.without_cells or each.text.python for each in study.rows.remarks]
         for remark in study.rows.remarks:
             if remark.matters:
                 warnings.warn(remark.text.python.removeprefix("Warning: "), stacklevel=2)
@@ -217,12 +222,16 @@ class TableEstimator(BaseEstimator):
         state = dict(super().__getstate__())
         if "_model" in state:
             state["_model_files"] = to_files(state.pop("_model"))
+        if "_shared_notes" in state:
+            state["notes_"] = state["_shared_notes"]
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = dict(state)
         if "_model_files" in state:  # a pickle of release 0.1.0 holds `_model` itself
             state["_model"] = from_files(state.pop("_model_files").get, "this pickle")
+        if "notes_" in state and "_shared_notes" not in state:  # from release 0.2.0
+            state["_shared_notes"] = [n for n in state["notes_"] if not _QUOTES_CELLS.search(n)]
         super().__setstate__(state)
 
     def __sklearn_is_fitted__(self) -> bool:

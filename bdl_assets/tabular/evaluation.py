@@ -26,6 +26,7 @@ from bdl_assets.work.recipes import calibration_masses
 
 # The rates of false alarms. Together they stay below 5%.
 _COVERAGE_ALPHA, _DRIFT_ALPHA = 0.025, 0.02
+_MAX_DRIFT_ROWS = 1000  # that a marginal counts as, since it is only a summary
 _ERROR_NAMES = {
     "rmse": "RMSE",
     "mae": "Mean absolute error",
@@ -139,13 +140,14 @@ def _drifted(model: MixtureModel, rows: NewRows, units: Array) -> list[str]:
 
     Dates are left out, since new rows are nearly always later ones.
     """
-    before = model.reference.values
-    if model.reference.group_column:  # of so few, two seldom come from one group
-        before = before[: max(2, round(model.support.units / 2))]
+    reference, size = model.reference, min(model.reference.rows, _MAX_DRIFT_ROWS)
+    if reference.group_column:  # a group's rows are alike, so they count as fewer than one
+        size = min(size, max(2, round(model.support.units / 2)))
+    before = [each.spread(size) for each in reference.marginals]
     _, one_of_each = np.unique(units, return_index=True)
     p_values = {
         column.name: _p_value(column, then, now[one_of_each])
-        for column, then, now in zip(model.encoding.columns, before.T, rows.values, strict=True)
+        for column, then, now in zip(model.encoding.columns, before, rows.values, strict=True)
         if column.kind != "date"
     }
     ranked = sorted(p_values, key=p_values.__getitem__)

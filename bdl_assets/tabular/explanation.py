@@ -18,6 +18,7 @@ from bdl_assets.tabular.model import Model, NewRows
 FEW_COLUMNS = 12  # beyond, stepping through the columns costs too much, and gradients stand in
 _PATHS = 192  # for each row, shared out among the components
 _LEAST_PATHS = 16
+_BACKGROUND_ROWS = 1000
 _ROWS_AT_ONCE = 256
 
 
@@ -41,11 +42,6 @@ def correlation_notes(model: MixtureModel) -> list[str]:
     ]
 
 
-def background(model: MixtureModel) -> Array:
-    """The inputs of rows whose columns are drawn independently from the table's."""
-    return raw_inputs(model.encoding.columns, list(model.reference.values.T))
-
-
 def contributions(model: MixtureModel, rows: NewRows) -> pd.DataFrame:
     """Estimates of Shapley values. With `base`, they sum to the prediction.
 
@@ -53,7 +49,9 @@ def contributions(model: MixtureModel, rows: NewRows) -> pd.DataFrame:
     """
     points = np.concatenate([model.point_and_uncertainty(rows.inputs[p])[0] for p in rows.parts()])
     targets = np.ones(len(rows), int) if points.shape[1] == 2 else points.argmax(axis=1)
-    base = model.point_and_uncertainty(background(model))[0].mean(axis=0)[targets]
+    base = model.point_and_uncertainty(_evenly_spread(model, _BACKGROUND_ROWS))[0].mean(axis=0)[
+        targets
+    ]
     found = sum(
         each.share * _of_component(model, each, rows.inputs, targets) for each in model.components
     )
@@ -133,8 +131,7 @@ class _Path:
 
 def _evenly_spread(model: MixtureModel, count: int) -> Array:
     """The inputs of a Latin hypercube over the columns' distributions."""
-    values = np.sort(model.reference.values, axis=0)
-    chosen = values[((np.arange(count) + 0.5) * len(values) / count).astype(int)]
+    chosen = np.column_stack([each.spread(count) for each in model.reference.marginals])
     return raw_inputs(model.encoding.columns, list(generator("paths").permuted(chosen, axis=0).T))
 
 

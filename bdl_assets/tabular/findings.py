@@ -9,7 +9,7 @@ from bdl_assets.core.formatting import count, listed
 from bdl_assets.reporting.finding import Finding, Unit
 from bdl_assets.stats.bounds import Estimate
 from bdl_assets.tables.folds import Folding
-from bdl_assets.tabular.answer import UNSUPPORTED, WARNING
+from bdl_assets.tabular.answer import SHARED_TABLE, TABLE, UNSUPPORTED, WARNING
 from bdl_assets.tabular.architecture import architecture_finding
 from bdl_assets.tabular.comparison import BaselineComparison, fold_errors
 from bdl_assets.tabular.coverage import repeated_rows
@@ -52,7 +52,11 @@ def model_findings(
         *(_classes(check, unit) if check.of_sets else ()),
         _inputs(importances, result.model),
         architecture_finding(result),
-        Finding("table", " ".join(remark.text.flags for remark in rows.remarks)),
+        Finding(TABLE, " ".join(remark.text.flags for remark in rows.remarks)),
+        Finding(
+            SHARED_TABLE,
+            " ".join(remark.without_cells or remark.text.flags for remark in rows.remarks),
+        ),
         _folds(rows.folding, same_inputs, same_rows),
         *(Finding(WARNING, warning) for warning in warnings),
     ]

@@ -13,11 +13,11 @@ from bdl_assets.evaluation.probabilities import log_loss, of_true_class
 from bdl_assets.nets.choice import cpu_engine
 from bdl_assets.stats.bounds import ALPHA
 from bdl_assets.tabular.components import Component
-from bdl_assets.tabular.reference import Reference
+from bdl_assets.tabular.reference import Marginal, Reference
 from bdl_assets.tabular.rows import ModelRows
 
 CORRELATED_ABOVE = 0.9  # by rank
-_REMEMBERED_ROWS = 1000
+_CORRELATED_ROWS = 1000
 _MAX_ROWS, _LEAST_ROWS, _MAX_CELLS = 3000, 500, 50_000  # that are predicted with a column shuffled
 
 
@@ -26,14 +26,12 @@ def reference_of(
 ) -> Reference:
     """`components` have the networks of the folds that held rows out."""
     random = generator("reference")
-    remembered = random.permutation(len(rows))[:_REMEMBERED_ROWS]
-    values = np.column_stack(
-        [each[rows.positions[remembered]] for each in rows.table.values.values()]
-    )
+    values = (each[rows.positions] for each in rows.table.values.values())
     return Reference(
-        values=random.permuted(values.astype(float), axis=0),
+        marginals=tuple(map(Marginal.of, rows.encoding.columns, values)),
+        rows=len(rows),
         importances=_importances(rows, components, random),
-        correlated=_correlated(rows, remembered),
+        correlated=_correlated(rows, random.permutation(len(rows))[:_CORRELATED_ROWS]),
         errors=errors,
         weight_column=rows.table.weight_column,
         group_column=rows.folding.column if rows.folding.by == "group" else None,

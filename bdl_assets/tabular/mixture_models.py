@@ -65,7 +65,7 @@ class MixtureModel(Model):
 class QuantileMixture(MixtureModel, NumberModel):
     """The weighted mean of its components' quantiles, recalibrated."""
 
-    input_range: Array  # [2, input]: the least and the greatest value that was seen
+    input_range: Array  # [2, input]: the values that were seen, rounded outwards
     ceiling: float  # no prediction lies above it
 
     calibration_type = MixtureCalibration

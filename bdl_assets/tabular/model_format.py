@@ -5,7 +5,7 @@ A model's folder holds these two files, and a pickled estimator holds their byte
 
 import json
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import asdict, fields, is_dataclass
+from dataclasses import asdict, fields, is_dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -25,12 +25,12 @@ from bdl_assets.tabular.components import ClassComponent, NumberComponent
 from bdl_assets.tabular.gaussian_model import ConformalCalibration, GaussianModel
 from bdl_assets.tabular.mixture_models import ClassMixture, QuantileMixture
 from bdl_assets.tabular.model import Model, Support
-from bdl_assets.tabular.reference import Reference
+from bdl_assets.tabular.reference import Marginal, Reference
 from bdl_assets.work.features import Features
 from bdl_assets.work.heads import ClassHead, GaussianHead, HistogramHead
 from bdl_assets.work.recipes import Predictor
 
-FORMAT = 2  # a MixtureModel. Format 1 is a GaussianModel
+FORMAT = 3  # a MixtureModel, as format 2 is. Format 1 is a GaussianModel
 DESCRIPTION = "model.json"
 # The fields of a ConformalCalibration, by their stored names.
 CALIBRATION_FIELDS = {
@@ -41,7 +41,7 @@ CALIBRATION_FIELDS = {
 }
 _KIND = "bdl-assets model"
 _PLAIN_FIELDS = ("target", "offered", "decimal", "na")
-# What format 2 is made of, by stored names. Their fields are stored by name too, and keep it.
+# What a mixture is made of, by stored names. Their fields are stored by name too, and keep it.
 _RECORDS: dict[str, Any] = {
     "quantile_mixture": QuantileMixture,
     "class_mixture": ClassMixture,
@@ -59,6 +59,7 @@ _RECORDS: dict[str, Any] = {
     "class_calibration": ClassCalibration,
     "support": Support,
     "reference": Reference,
+    "marginal": Marginal,
 }
 _RECORD_NAMES = {kind: name for name, kind in _RECORDS.items()}
 # The fields of a Column that format 2 added. Each is stored only if it is not at its default.
@@ -73,7 +74,7 @@ def to_files(model: Model) -> dict[str, bytes]:
     if isinstance(model, GaussianModel):
         version, own = 1, _describe_gaussian(model, arrays)
     else:
-        version, own = 2, {"mixture": _record(model, arrays, "", (*_PLAIN_FIELDS, "encoding"))}
+        version, own = FORMAT, {"mixture": _record(model, arrays, "", (*_PLAIN_FIELDS, "encoding"))}
     contiguous = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
     content = safetensors.numpy.save(contiguous, {"format": str(version)})
     description = {
@@ -112,7 +113,10 @@ def from_files(read: Callable[[str], bytes | None], where: str) -> Model:
         "na": tuple(description["na"]),
     }
     if description["format"] == 1:
-        return _read_gaussian(description, arrays, shared)
+        model = _read_gaussian(description, arrays, shared)
+        return _without_rare_rows(model, model.support.units)
+    if description["format"] == 2:
+        return _read_format_2(description["mixture"], arrays, shared)
     return _restored(description["mixture"], arrays, **shared)
 
 
@@ -169,6 +173,26 @@ def _restored(stored: Any, arrays: _Arrays, **more: Any) -> Any:
         case [*values]:
             return tuple(_restored(each, arrays) for each in values)
     return stored
+
+
+def _read_format_2(mixture: dict[str, Any], arrays: _Arrays, shared: dict[str, Any]) -> Model:
+    """It held up to 1,000 rows, and the weight of every row that calibrated a classifier."""
+    stored = mixture.pop("reference")
+    values = arrays[stored.pop("values")["array"]]
+    marginals = tuple(map(Marginal.of, shared["encoding"].columns, values.T))
+    reference = _restored(stored, arrays, marginals=marginals, rows=len(values))
+    model = _restored(mixture, arrays, reference=reference, **shared)
+    if isinstance(model, ClassMixture) and reference.weight_column:
+        model = replace(model, calibration=model.calibration.coarsened())
+    return _without_rare_rows(model, max(len(values), model.support.units))
+
+
+def _without_rare_rows(model: Model, rows: float) -> Model:
+    """Formats 1 and 2 held the covariances of rare categories, which spell out their rows."""
+    encoding = model.encoding
+    if not encoding.rare_indicators(rows).any():
+        return model
+    return replace(model, encoding=encoding.with_covariance(encoding.covariance, rows))
 
 
 def _describe_gaussian(model: GaussianModel, arrays: _Arrays) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from bdl_assets.reporting.finding import Paragraph, read_findings, topic_of
 from bdl_assets.reporting.methods_text import data_sentences, methods_section
 from bdl_assets.reporting.reader import Reader
 from bdl_assets.reporting.sections import Overview, Report, Section, Values, grid_size
-from bdl_assets.tabular.answer import WARNING, searches_recipes
+from bdl_assets.tabular.answer import SHARED_TABLE, TABLE, WARNING, searches_recipes
 from bdl_assets.tabular.comparison import read_comparison
 
 _RANKS = """
@@ -81,11 +81,12 @@ _CLASSES = FigureSpec(
 _RESIDUALS = FigureSpec(
     name="residuals",
     title="Predictions and residuals",
-    description="A and B show at most 2,000 held-out rows. In B, residuals are in the model's"
-    " predictive standard deviations, and should form a band about zero, lopsided if the noise"
-    " is skewed. C compares the error on all held-out rows with the baselines'.",
+    description="Held-out rows are grouped by their prediction, so that none is shown alone. In A"
+    " the groups' mean targets should lie on the diagonal. In B, residuals are in the model's"
+    " predictive standard deviations, and should spread by about 1 around zero. C compares"
+    " the error on all held-out rows with the baselines'.",
     module="bdl_assets.tabular.figures.residuals",
-    version=4,
+    version=5,
 )
 _RECIPE_SEARCH = FigureSpec(
     name="search",
@@ -141,7 +142,7 @@ SECTIONS = (
         name="findings",
         title="Findings",
         template="tabular/templates/findings.html",
-        read=lambda report: {"findings": report.findings},
+        read=lambda report: {"findings": paragraphs(report, shared=True)},
     ),
     sections.MISSING,
     replace(_EXPLORER, read=_explore_grid),
@@ -152,12 +153,16 @@ SECTIONS = (
 )
 
 
-def paragraphs(reader: Reader) -> list[Paragraph]:
+def paragraphs(reader: Reader, *, shared: bool = False) -> list[Paragraph]:
+    """Those that are `shared` travel with the model, and so quote no cell of its table."""
     if comparison := read_comparison(reader):
         # Earlier releases stored a comparison on all rows, which may contradict the answer.
-        stored = [each for each in read_findings(reader) if each.name not in ("baselines", WARNING)]
-        findings = [comparison.finding, *stored]
-        return [Paragraph(topic_of(finding.name), finding.statement) for finding in findings]
+        hidden = ("baselines", WARNING, TABLE if shared else SHARED_TABLE)
+        stored = [each for each in read_findings(reader) if each.name not in hidden]
+        return [
+            Paragraph(topic_of(TABLE if each.name == SHARED_TABLE else each.name), each.statement)
+            for each in (comparison.finding, *stored)
+        ]
     return [Paragraph("No model", "The model has not been made yet."), *caveats(reader)]
 
 

@@ -8,8 +8,10 @@ import numpy as np
 import pandas as pd
 
 from bdl_assets.core.arrays import Array
+from bdl_assets.core.disclosure import smoothed
 from bdl_assets.core.errors import InputError
 from bdl_assets.core.identity import content_id, digest, generator, random_key
+from bdl_assets.tables.columns import Column
 from bdl_assets.tables.encoding import Encoding, owners, raw_inputs
 from bdl_assets.tables.folds import FOLDS, MIN_GROUPS, MIN_WEIGHTED_ROWS, Folding
 from bdl_assets.tables.notes import Note
@@ -27,6 +29,7 @@ _BOUND_ROWS, _BOUND_SHARE = 5, 0.05  # with the same least or greatest target
 class ModelRows:
     table: Table
     positions: Array  # [row]: its index in the table
+    encoding: Encoding  # of these rows, as the model keeps it
     inputs: Array  # [row, input], not standardised
     y: Array
     weights: Array  # their mean is 1
@@ -60,10 +63,13 @@ class ModelRows:
         if folding.by == "rows" and not table.classes:
             # The order is random already. Cut into runs, one changed row moves few others.
             folds = folding.units * folding.count // len(positions)
+        values = [each[positions] for each in table.values.values()]
+        columns = list(map(_summarised, table.encoding.columns, values))
         return cls(
             table=table,
             positions=positions,
-            inputs=inputs[positions],
+            encoding=Encoding.learn(columns, values)[0],
+            inputs=raw_inputs(columns, values),
             y=table.y[positions],
             weights=weights / weights.mean(),
             folding=folding,
@@ -110,17 +116,6 @@ class ModelRows:
     def ceiling(self) -> float:
         return float(self.y.max()) if self._is_bound(self.y.max()) else np.inf
 
-    @property
-    def encoding(self) -> Encoding:
-        """The table's, with the numbers' ranges of these rows, so that none ends at a suspect."""
-        encoding, columns = self.table.encoding, []
-        for column, values in zip(encoding.columns, self.table.values.values(), strict=True):
-            known = values[self.positions][~np.isnan(values[self.positions])]
-            if column.kind == "number" and len(known):
-                column = replace(column, low=float(known.min()), high=float(known.max()))
-            columns.append(column)
-        return replace(encoding, columns=tuple(columns))
-
     def _is_bound(self, value: float) -> bool:
         """Whether many targets are at this end, as at that of a rating's scale."""
         return (self.y == value).sum() >= max(_BOUND_ROWS, _BOUND_SHARE * len(self))
@@ -136,6 +131,14 @@ class ModelRows:
         if self.folding.by != "time":
             return folds != fold
         return folds < fold if fold else folds == 1  # the first has to borrow the second
+
+
+def _summarised(column: Column, values: Array) -> Column:
+    """With a range and a fill that are no row's own values."""
+    if column.kind == "category":
+        return column
+    curve = smoothed(values) if not np.isnan(values).all() else np.zeros(1)
+    return replace(column, low=float(curve[0]), high=float(curve[-1]), fill=float(np.median(curve)))
 
 
 def _distinct_rows(inputs: Array, y: Array, weights: Array, seed: int) -> tuple[Array, Array]:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from bdl_assets.core.arrays import Array
+from bdl_assets.core.disclosure import smoothed
 from bdl_assets.evaluation.errors import pooled
 from bdl_assets.pipeline.batches import Advance, ignore_progress
 from bdl_assets.pipeline.fit import fit_architectures
@@ -126,8 +127,9 @@ def _calibrated_model(
     table, kind = rows.table, _model_type(rows)
     own: dict[str, Any] = {"classes": table.classes}
     if not table.classes:
-        ends = [np.fmin.reduce(rows.inputs), np.fmax.reduce(rows.inputs)]
-        own = {"input_range": np.stack(ends), "ceiling": rows.ceiling}
+        curves = (smoothed(each) for each in rows.inputs.T)
+        ends = [each[[0, -1]] if len(each) else np.full(2, np.nan) for each in curves]
+        own = {"input_range": np.column_stack(ends), "ceiling": rows.ceiling}
     y, masses = rows.y[rows.sample], rows.masses(rows.sample)
     mixed = kind.mix([each.of_sample for each in validated], shares)
     calibration = kind.calibration_type.fit(mixed, y, masses)

@@ -27,7 +27,7 @@ from bdl_assets.work.runner import Runner
 if TYPE_CHECKING:
     from bdl_assets.tabular.held_out import HeldOut
 
-VERSION = 7  # raise it when any of the stage's rows change
+VERSION = 8  # raise it when any of the stage's rows change
 _TABLES = ("candidates", "model_fits", "coverages", "importances", "effects", "findings")
 
 

@@ -1,5 +1,7 @@
 """Finding what a model cannot learn from: cells that are probably mistakes, and rare classes."""
 
+from dataclasses import dataclass, replace
+
 import numpy as np
 
 from bdl_assets.core.arrays import Array
@@ -22,15 +24,34 @@ _LEAST_CLASS_ROWS = 10
 _LEFT_OUT = "Such rows are left out of training, calibration and the report's errors."
 
 
+@dataclass(frozen=True)
+class _FarCells:
+    column: str
+    values: Array
+    positions: Array
+    far_from: str
+
+    def warning(self, table: Table, treatment: str) -> Note:
+        named, more = np.sort(self.positions)[:_MAX_CELLS], len(self.positions) - _MAX_CELLS
+        rows = [f"row {table.rows[at]}" for at in named]
+        cells = [f"{self.values[at]:.10g} in {row}" for at, row in zip(named, rows, strict=True)]
+        if more > 0:
+            rows.append(f"{more:,} more")
+            cells.append(f"as extreme in {more:,} more")
+        cause = f"{self.column!r} is {listed(cells)}, far from {self.far_from}"
+        brief = f"{self.column!r} is far from {self.far_from} in {listed(rows)}"
+        note = replace(Note.warn(cause, treatment, hashed=False), warning=brief)
+        return note.shared_as(f"Warning: {brief}. {treatment}")
+
+
 def suspect_rows(table: Table, positions: Array, inputs: Array) -> tuple[Array, list[Note]]:
     """Marks which of the table's rows at `positions` to leave out. `inputs` are those rows'."""
     out, notes = _suspect_inputs(table, positions)
     if not table.classes:
         wild = np.flatnonzero(~out)[_far_targets(inputs[~out], table.y[positions[~out]])]
         if len(wild):
-            cells = _cells(table, table.y, positions[wild])
-            cause = f"{table.target!r} is {cells}, far from what the other rows suggest"
-            notes.insert(0, Note.warn(cause, _LEFT_OUT, hashed=False))
+            far = _FarCells(table.target, table.y, positions[wild], "what the other rows suggest")
+            notes.insert(0, far.warning(table, _LEFT_OUT))
         out[wild] = True
     return out, notes
 
@@ -56,8 +77,7 @@ def _suspect_inputs(table: Table, positions: Array) -> tuple[Array, list[Note]]:
     out, causes = np.zeros(len(positions), bool), []
     for column, values in zip(table.encoding.columns, table.values.values(), strict=True):
         if column.kind == "number" and (far := far_values(values[positions])).any():
-            cells = _cells(table, values, positions[far])
-            causes.append(f"{column.name!r} is {cells}, far from its other values")
+            causes.append(_FarCells(column.name, values, positions[far], "its other values"))
             out |= far
     treatment = _LEFT_OUT
     if out.sum() > max(1, _MAX_SHARE_FOR_INPUTS * len(out)):
@@ -65,7 +85,7 @@ def _suspect_inputs(table: Table, positions: Array) -> tuple[Array, list[Note]]:
             False,
             "Too many rows have such cells to leave out, so they are clipped.",
         )
-    notes = [Note.warn(cause, treatment, hashed=False) for cause in causes[:_MAX_COLUMNS]]
+    notes = [cause.warning(table, treatment) for cause in causes[:_MAX_COLUMNS]]
     if more := causes[_MAX_COLUMNS:]:
         notes.append(Note.on_reading(f"{len(more):,} more column(s) have such values."))
     return out, notes
@@ -109,10 +129,3 @@ def rare_classes(table: Table, counts: Array) -> list[Note]:
         named.append(f"{len(rare) - _MAX_CELLS} more")
     cause = f"{len(rare)} class(es) have under {_LEAST_CLASS_ROWS} rows: {listed(named)}"
     return [Note.warn(cause, "So few can be neither learnt nor checked well.", hashed=False)]
-
-
-def _cells(table: Table, values: Array, positions: Array) -> str:
-    cells = [f"{values[at]:.10g} in row {table.rows[at]}" for at in np.sort(positions)[:_MAX_CELLS]]
-    if len(positions) > _MAX_CELLS:
-        cells.append(f"as extreme in {len(positions) - _MAX_CELLS:,} more")
-    return listed(cells)

@@ -10,6 +10,7 @@ from typing import Self
 import numpy as np
 
 from bdl_assets.core.arrays import Array
+from bdl_assets.core.disclosure import smoothed
 
 _CLIP = 3.0  # in interquartile ranges
 _LEAST_ROWS = 5  # that must differ from an input's usual value
@@ -37,8 +38,7 @@ class Features:
         ramps: list[tuple[int, float, float]] = []
         least_rows = min(_LEAST_ROWS, len(inputs) // 10)
         for index, column in enumerate(inputs.T):
-            values = np.sort(column[~np.isnan(column)])
-            if not len(values):
+            if not len(values := smoothed(column)):
                 continue
             low, median, high = values[np.arange(1, 4) * len(values) // 4]
             unusual = np.abs(values[values != median] - median)

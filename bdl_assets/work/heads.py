@@ -13,6 +13,7 @@ import scipy  # which loads `optimize` only when it is used
 from scipy.special import expit, logit, ndtr, ndtri, softmax
 
 from bdl_assets.core.arrays import Array
+from bdl_assets.core.disclosure import smoothed
 from bdl_assets.evaluation.quantiles import (
     KNOTS,
     LEVELS,
@@ -68,7 +69,7 @@ class GaussianHead:
     def learn(cls, y: Array, shift: float | None = None) -> Self:
         transformed = y if shift is None else np.log(y + shift)
         mean, std = float(transformed.mean()), float(transformed.std())
-        return cls(mean=mean, std=std or 1.0, shift=shift, largest=float(y.max()))
+        return cls(mean=mean, std=std or 1.0, shift=shift, largest=float(smoothed(y)[-1]))
 
     @property
     def likelihood(self) -> Likelihood:
@@ -149,7 +150,7 @@ class HistogramHead:
 
     @classmethod
     def learn(cls, y: Array) -> Self:
-        return cls(sample_quantiles(y, np.ones(len(y))))
+        return cls(sample_quantiles(smoothed(y), np.ones(len(y))))
 
     @property
     def likelihood(self) -> Likelihood:
@@ -231,7 +232,8 @@ def log_shift(y: Array) -> float | None:
     """The shift whose logarithm is the least skewed, or None if the target itself is less so."""
     if y.min() < 0 or not np.ptp(y):
         return None
-    shifts = [float(s * np.median(y[y > 0])) for s in _SHIFTS if s or y.min() > 0]
+    typical = float(f"{np.median(y[y > 0]):.1g}")  # rounded, since the median is some row's own
+    shifts = [s * typical for s in _SHIFTS if s or y.min() > 0]
     best = min(shifts, key=lambda shift: _skewness(np.log(y + shift)))
     return best if _skewness(np.log(y + best)) < _skewness(y) else None
 

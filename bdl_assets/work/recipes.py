@@ -25,7 +25,7 @@ from bdl_assets.work.heads import ClassHead, Head
 from bdl_assets.work.sampling import sampled_members
 from bdl_assets.work.scoring import Scores, score_batch
 
-VERSION = 2  # part of the id of a recipe's fits: raise it when their weights change
+VERSION = 3  # part of the id of a recipe's fits: raise it when their weights change
 MAX_VALUES = 20_000_000  # rows × features that bins or weights may bring a table up to
 # Limits on a network's training error: against a constant's, and against the first member's.
 _DIVERGED_ABOVE, _BEHIND_ABOVE = 2.0, 2.0

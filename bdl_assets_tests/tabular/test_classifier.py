@@ -94,7 +94,7 @@ def test_a_known_temperature_and_biases_are_recovered():
 def test_a_set_reaches_down_to_the_conformal_rank():
     true = np.arange(1, 20) / 20
     found = ClassCalibration.fit(np.column_stack([true, 1 - true]), np.zeros(19, int), np.ones(19))
-    probes = np.column_stack([found.scores, np.ones(19)])
+    probes = np.column_stack([np.unique(found.scores), np.ones(19)])
     assert found.sets(probes, 0.9)[:, 0].sum() == 18
 
 

@@ -159,8 +159,20 @@ def test_each_figure_s_sql_gives_the_data_of_its_csv_files(fitted, name):
 
 
 def test_the_figures_show_the_table_s_targets_and_the_errors_made_on_them(fitted):
-    points = figure_data("residuals", "points").sort_values("row")
+    points = pd.DataFrame(
+        rows(
+            "warehouse",
+            "SELECT y, mean, y BETWEEN lower AND upper FROM predictions WHERE predictor = 'model'"
+            " ORDER BY row",
+        ),
+        columns=["y", "mean", "inside"],
+    )
     np.testing.assert_allclose(points["y"], pd.read_csv("pumps.csv")["power"], rtol=1e-6)
+    groups, in_order = figure_data("residuals", "groups"), points.sort_values("mean")
+    assert groups["n"].tolist() == [16] * 25
+    np.testing.assert_allclose(
+        groups["target"], in_order["y"].to_numpy().reshape(25, 16).mean(axis=1), rtol=1e-5
+    )
     rmse = figure_data("residuals", "errors").set_index("predictor")["rmse"]
     assert rmse["model"] == pytest.approx(
         np.sqrt(np.mean((points["y"] - points["mean"]) ** 2)), 1e-4

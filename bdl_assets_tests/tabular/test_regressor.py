@@ -95,7 +95,7 @@ def test_a_saved_model_predicts_the_same_and_replaces_only_a_model(model, tmp_pa
             lambda b: json.dumps(json.loads(b) | {"target": "x"}).encode(),
             "damaged: model.json",
         ),
-        ("*.json", lambda b: b.replace(b'"format": 2', b'"format": 9'), "has format 9"),
+        ("*.json", lambda b: b.replace(b'"format": 3', b'"format": 9'), "has format 9"),
         ("*.safetensors", lambda b: b[:99], "cut short"),
         ("*.safetensors", lambda b: b[:-1] + bytes([b[-1] ^ 1]), "safetensors was changed"),
     ],
@@ -132,7 +132,7 @@ def test_a_pickle_holds_the_saved_files_and_names_only_the_public_class(model, t
 
 
 def test_a_pickle_of_a_newer_format_is_refused(model):
-    newer = pickle.dumps(model).replace(b'"format": 2', b'"format": 9')
+    newer = pickle.dumps(model).replace(b'"format": 3', b'"format": 9')
     with pytest.raises(ValueError, match=r"this pickle has format 9.*Upgrade bdl-assets"):
         pickle.loads(newer)
 

@@ -27,9 +27,9 @@ def test_suspect_cells_are_named_by_row_and_column_and_their_rows_left_out():
     frame = FRAME.copy()
     frame.loc[[2, 16, 40], "y"], frame.loc[99, "b"] = [np.nan, 5000, -999], 99999
     rows = rows_of(frame)
-    assert [remark.warning for remark in rows.remarks if remark.warning] == [
-        "'y' is 5000 in row 17 and -999 in row 41, far from what the other rows suggest",
-        "'b' is 99999 in row 100, far from its other values",
+    assert [each.text.flags.partition(". ")[0] for each in rows.remarks if each.warning] == [
+        "Warning: 'y' is 5000 in row 17 and -999 in row 41, far from what the other rows suggest",
+        "Warning: 'b' is 99999 in row 100, far from its other values",
     ]
     assert set(range(1, 301)) - set(rows.table.rows[rows.positions]) == {3, 17, 41, 100}
     assert (rows.floor, rows.ceiling) == (0, np.inf) and rows.encoding.columns[1].high < 10

@@ -20,7 +20,8 @@ _BANNER = re.compile(rb'<body>\n(<p id="failed".*?</p>\n)?', re.DOTALL)
 def recording_failure(layout: Layout, study: str, copy: Path | None = None) -> Iterator[None]:
     """Whatever fails within is recorded as the study's last run. Ctrl-C is no failure.
 
-    `copy` is a copy of its report outside the warehouse, which is marked too.
+    `copy` is a copy of its report outside the warehouse, which is marked too. It travels with a
+    model, and the cause may quote a cell, so it only says where to find that.
     """
     try:
         yield
@@ -30,7 +31,7 @@ def recording_failure(layout: Layout, study: str, copy: Path | None = None) -> I
         cause = str(error) or type(error).__name__
         _record(layout, study, cause)
         if copy:
-            _mark_report(copy, cause)
+            _mark_report(copy, "bdl status gives the cause.")
         raise
 
 

@@ -319,7 +319,7 @@ def test_bad_input_names_its_cause(fitted, arguments, message):
 def test_a_refit_that_fails_marks_the_report_beside_the_old_model(fitted, tmp_path):
     out = shutil.copytree("my model", tmp_path / "model")
     bdl("fit", "pumps.csv", "--target", "absent", "--out", str(out), code=2)
-    assert "The last run failed" in (out / "report.html").read_text()
+    assert "earlier one.</strong> bdl status gives the cause." in (out / "report.html").read_text()
     assert load(out).target == "power"
 
 

@@ -133,10 +133,10 @@ def evaluate(model_folder: Path, file: Path, style: str, **reading: Any) -> None
 
     model, options = folder.load(model_folder), Reading(**reading)
     with naming_flags(), blaming_file(file):
-        cells = read_cells(file, options)
-        for note in cells.attrs.get("notes", ()):
+        sheet = read_cells(file, options)
+        for note in sheet.notes:
             _remark(note)
-        result = evaluation.evaluate_file(model, cells, options, _remark)
+        result = evaluation.evaluate_file(model, sheet.cells, sheet.reading, _remark)
     if style == "json":
         click.echo(json.dumps(result, indent=1))
     else:
@@ -152,15 +152,15 @@ def _read(
     from bdl_assets.tables.header import find_column
 
     with naming_flags(), blaming_file(file):
-        cells = read_cells(file, reading)
-        remarks = list(cells.attrs.get("notes", ()))
-        names = dict.fromkeys(find_column(name, cells, "to keep,") for name in keep)
-        rows = model.read(cells, reading, warn=remarks.append)
-    if empty_rows := cells.attrs.get("empty_rows"):
-        remarks.append(f"{empty_rows:,} empty row(s) of {file} have no prediction.")
+        sheet = read_cells(file, reading)
+        remarks = list(sheet.notes)
+        names = dict.fromkeys(find_column(name, sheet.cells, "to keep,") for name in keep)
+        rows = model.read(sheet.cells, sheet.reading, warn=remarks.append)
+    if sheet.empty_rows:
+        remarks.append(f"{sheet.empty_rows:,} empty row(s) of {file} have no prediction.")
     for remark in remarks:
         _remark(remark)
-    return rows, cells[list(names)].reset_index(drop=True)
+    return rows, sheet.cells[list(names)].reset_index(drop=True)
 
 
 def _remark(text: str) -> None:

@@ -6,6 +6,7 @@ import json
 import re
 import tempfile
 from collections import Counter
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -27,7 +28,9 @@ _MAX_LINE = 100_000  # characters that are looked at; `csv` refuses a much longe
 _MAX_COMMENTS = 10_000  # more lines that start with `#` are rows of data
 
 
-def read_delimited(content: bytes, reading: Reading) -> pd.DataFrame:
+def read_delimited(
+    content: bytes, reading: Reading, note: Callable[[str], None]
+) -> tuple[pd.DataFrame, str | None]:
     text = _read_text(content, reading)
     try:
         text, notes = _without_comments(text, reading)
@@ -51,9 +54,9 @@ def read_delimited(content: bytes, reading: Reading) -> pd.DataFrame:
         ) from error
     if '"' in text:
         notes = [*notes, *_line_break_notes(grid)]
-    # One column shows no separator.
-    grid.attrs = {"notes": notes, "separator": separator if grid.shape[1] > 1 else None}
-    return grid
+    for sentence in notes:
+        note(sentence)
+    return grid, separator if grid.shape[1] > 1 else None  # one column shows no separator
 
 
 def _line_break_notes(grid: pd.DataFrame) -> list[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
@@ -33,6 +34,16 @@ _MISREADING_ADVICE = Wording(
 _SHEET_ADVICE = Wording.join(" If the table is on another sheet, name it with ", SHEET_OPTION, ".")
 
 
+@dataclass(frozen=True)
+class Sheet:
+    """The rows of a file that are not empty, numbered from 1, and how they were read."""
+
+    cells: pd.DataFrame  # a column is text, has a typed dtype, or is `object` and mixes the two
+    reading: Reading  # with the separator that was used: None for one column or a typed file
+    notes: tuple[str, ...]  # on what was left out
+    empty_rows: int
+
+
 @contextmanager
 def blaming_file(path: Path) -> Iterator[None]:
     """Starts each error with the file's path, and adds advice if the file may be misread."""
@@ -47,30 +58,28 @@ def blaming_file(path: Path) -> Iterator[None]:
         raise InputError(f"{path}: {error}") from error
 
 
-def read_cells(path: Path, reading: Reading) -> pd.DataFrame:
-    """Returns the rows that are not empty, numbered from 1.
-
-    A column is text, has a typed dtype, or is `object` and mixes text with typed values.
-    `attrs` has the `notes` on what was passed over, the number of `empty_rows`, and the
-    `separator` of delimited text.
-    """
+def read_cells(path: Path, reading: Reading) -> Sheet:
+    separator, empty_rows = None, 0
     try:
         file = unpack(path)
-        if file.suffix in _WORKBOOK_SUFFIXES:
-            from bdl_assets.tables.workbook import read_sheet  # openpyxl is slow to import
-
-            cells = below_header(read_sheet(file.content, reading), reading)
-        elif reading.sheet is not None:
-            raise TableError("only an xlsx file has sheets. Leave out ", SHEET_OPTION, ".")
-        elif file.suffix in (".parquet", ".pq"):
-            cells = _read_parquet(file.content)
-        else:
-            cells = below_header(read_delimited(file.content, reading), reading)
     except OSError as error:
         raise InputError(f"{error.strerror or error}.") from error
+    notes = list(file.notes)
+    if file.suffix in _WORKBOOK_SUFFIXES:
+        from bdl_assets.tables.workbook import read_sheet  # openpyxl is slow to import
+
+        grid = read_sheet(file.content, reading, notes.append)
+        cells, empty_rows = below_header(grid, reading, notes.append)
+    elif reading.sheet is not None:
+        raise TableError("only an xlsx file has sheets. Leave out ", SHEET_OPTION, ".")
+    elif file.suffix in (".parquet", ".pq"):
+        cells = _read_parquet(file.content)
+    else:
+        grid, separator = read_delimited(file.content, reading, notes.append)
+        cells, empty_rows = below_header(grid, reading, notes.append)
     check_size(*cells.shape)
-    cells.attrs["notes"] = [*file.notes, *cells.attrs.get("notes", [])]
-    return cells.set_axis(pd.RangeIndex(1, len(cells) + 1))
+    cells = cells.set_axis(pd.RangeIndex(1, len(cells) + 1))
+    return Sheet(cells, replace(reading, separator=separator), tuple(notes), empty_rows)
 
 
 def _read_parquet(content: bytes) -> pd.DataFrame:

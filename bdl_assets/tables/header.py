@@ -1,6 +1,6 @@
 """Finding the header in a grid of cells, and finding columns by their names."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from difflib import get_close_matches
 from unicodedata import normalize
 
@@ -12,7 +12,9 @@ from bdl_assets.tables.options import Reading, TableError, Wording
 from bdl_assets.tables.preamble import is_units_row
 
 
-def below_header(cells: pd.DataFrame, reading: Reading) -> pd.DataFrame:
+def below_header(
+    cells: pd.DataFrame, reading: Reading, note: Callable[[str], None]
+) -> tuple[pd.DataFrame, int]:
     """Returns the rows of data, without a title, units, empty rows or empty columns.
 
     `cells` is NA where a row has no cell, and an empty string where its cell is empty. Its index
@@ -28,9 +30,8 @@ def below_header(cells: pd.DataFrame, reading: Reading) -> pd.DataFrame:
     if grid.empty:
         raise InputError("it has no rows.")
     top = _header_row(grid) if reading.header else 0
-    notes = list(cells.attrs.get("notes", []))
     if top:
-        notes.append(
+        note(
             f"{top:,} row(s) above the header are read as a title and left out."
             f" The last is {_quoted(grid.iloc[top - 1])}."
         )
@@ -47,14 +48,13 @@ def below_header(cells: pd.DataFrame, reading: Reading) -> pd.DataFrame:
     if reading.header:
         names, rows = list(grid.iloc[0]), _without_first_row(grid)
         if copies := len(grid) - len(rows) - 1:
-            notes.append(f"{copies:,} row(s) repeat the header and are left out.")
+            note(f"{copies:,} row(s) repeat the header and are left out.")
         if units := _units(rows, reading):
             rows = _without_first_row(rows)
-            notes.append(f"The row under the header is read as units and left out: {units[:80]!r}.")
+            note(f"The row under the header is read as units and left out: {units[:80]!r}.")
     rows = rows.apply(lambda text: _with_types(text, cells[text.name])) if len(rows) else rows
     empty_rows = int(grid.index[-1] - grid.index[0]) + 1 - len(grid)
-    rows.attrs = cells.attrs | {"empty_rows": empty_rows, "notes": notes}
-    return rows.set_axis([name or f"c{i + 1}" for i, name in enumerate(names)], axis=1)
+    return rows.set_axis([name or f"c{i + 1}" for i, name in enumerate(names)], axis=1), empty_rows
 
 
 def _quoted(row: pd.Series) -> str:

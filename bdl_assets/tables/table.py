@@ -64,14 +64,16 @@ class Table:
 
 def read_table(path: Path, reading: Reading, roles: Roles) -> Table:
     with blaming_file(path):
-        return prepare(read_cells(path, reading), reading, roles)
+        sheet = read_cells(path, reading)
+        return prepare(sheet.cells, sheet.reading, roles, sheet.notes)
 
 
-def prepare(frame: pd.DataFrame, reading: Reading, roles: Roles) -> Table:
+def prepare(
+    frame: pd.DataFrame, reading: Reading, roles: Roles, file_notes: tuple[str, ...] = ()
+) -> Table:
     """Encodes the rows that have a target. Errors name a row by the frame's index."""
     check_size(*frame.shape)
     roles = _resolve_roles(roles, frame)
-    file_notes = [notes.of_file(sentence) for sentence in frame.attrs.get("notes", ())]
     not_inputs = (roles.target, roles.group, roles.weight)
     offered = [name for name in frame if name not in (*not_inputs, *roles.drop)]
     used = [match(name, frame) for name in (*offered, *not_inputs, roles.time) if name]
@@ -96,7 +98,11 @@ def prepare(frame: pd.DataFrame, reading: Reading, roles: Roles) -> Table:
         targets.check_varies(y, roles.target)
     targets.check_rows(len(y), roles.target, MIN_WEIGHTED_ROWS)
 
-    remarks = [notes.rows_read(has_target), *file_notes, *notes.decimal_notes(cells)]
+    remarks = [
+        notes.rows_read(has_target),
+        *map(notes.of_file, file_notes),
+        *notes.decimal_notes(cells),
+    ]
     if weightless := has_target.sum() - kept.sum():
         remarks.append(Note.of(f"{weightless:,} with a weight of 0 are left out."))
     remarks += notes.duration_notes(cells, roles.target)

@@ -61,7 +61,7 @@ class Cells:
         ]
         if reading.decimal:
             return cls(frame, reading.decimal, reading.na, reading.dates)
-        found = decimal_mark(texts, decimal, frame.attrs.get("separator"))
+        found = decimal_mark(texts, decimal, reading.separator)
         return cls(frame, found.mark, reading.na, reading.dates, found.guessed_for)
 
     def input_kind(self, name: str) -> Kind:

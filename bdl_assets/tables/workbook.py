@@ -4,6 +4,7 @@ import io
 import warnings
 import zipfile
 from collections import defaultdict
+from collections.abc import Callable
 from contextlib import closing
 
 import openpyxl
@@ -24,7 +25,7 @@ _MAX_SCANNED = 5 * MAX_CELLS  # places up to each row's last cell, be it only fo
 _COPY_ADVICE = "Copy the table alone into a new workbook, or save it as CSV."
 
 
-def read_sheet(content: bytes, reading: Reading) -> pd.DataFrame:
+def read_sheet(content: bytes, reading: Reading, note: Callable[[str], None]) -> pd.DataFrame:
     """Returns the rows that have a value, with an empty string in each empty cell."""
     try:
         _check_unpacked_size(content)
@@ -47,9 +48,7 @@ def read_sheet(content: bytes, reading: Reading) -> pd.DataFrame:
     if grid.empty and len(sheets) > 1:
         raise TableError(f"the sheet {sheet.title!r} has no rows. ", _sheet_advice(sheets))
     if reading.sheet is None and len(sheets) > 1:
-        grid.attrs["notes"] = [
-            f"Of the {len(sheets)} sheets, the first visible one, {sheet.title!r}, was read."
-        ]
+        note(f"Of the {len(sheets)} sheets, the first visible one, {sheet.title!r}, was read.")
     return grid
 
 

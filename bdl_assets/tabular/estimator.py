@@ -91,7 +91,6 @@ class TableEstimator(BaseEstimator):
             sample_weight = vector(sample_weight, "sample_weight")
         check_consistent_length(X, y, sample_weight, groups, times)
         frame = X.set_axis(pd.RangeIndex(1, len(X) + 1))
-        frame.attrs = {}  # the user's own are not a file reader's
         target = _add_column(frame, name if isinstance(name, str) else "y", y)
         group = None if groups is None else _add_column(frame, "groups", groups)
         when = None if times is None else _add_column(frame, "times", times)
@@ -181,7 +180,6 @@ class TableEstimator(BaseEstimator):
         if not with_target:
             frame = frame.drop(columns=self._model.target, errors="ignore")
         frame = frame.set_axis(pd.RangeIndex(1, len(frame) + 1))
-        frame.attrs = {}
         messages: list[str] = []
         rows = self._model.read(frame, Reading(), warn=messages.append)
         for message in messages:

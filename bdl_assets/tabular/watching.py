@@ -22,8 +22,9 @@ def check_file(model_folder: Path, path: Path, reading: Reading) -> tuple[Check,
     remarks: list[str] = []
     try:
         with naming_flags(), blaming_file(path):
-            cells = read_cells(path, reading)
-            result = evaluate_file(folder.load(model_folder), cells, reading, remarks.append)
+            sheet = read_cells(path, reading)
+            model = folder.load(model_folder)
+            result = evaluate_file(model, sheet.cells, sheet.reading, remarks.append)
     except (InputError, OSError) as error:  # the model and its report are sound all the same
         return Check(_CHECK, False, 0.0, f"The model could not be evaluated: {error}"), {}
     message = " ".join([*in_sentences(result), *remarks])

@@ -6,6 +6,7 @@ import io
 import re
 import time
 import zipfile
+from dataclasses import replace
 from decimal import Decimal
 
 import openpyxl
@@ -31,7 +32,7 @@ NUMBERS = {"x": [1, 3], "y": [2.5, 4.5]}
 
 
 @pytest.fixture(scope="module")
-def read(tmp_path_factory):
+def read_sheet(tmp_path_factory):
     folder = tmp_path_factory.mktemp("files")
 
     def read(content, name="t.csv", **reading):
@@ -40,6 +41,11 @@ def read(tmp_path_factory):
             return read_cells(folder / name, Reading(**reading))
 
     return read
+
+
+@pytest.fixture(scope="module")
+def read(read_sheet):
+    return lambda *file, **reading: read_sheet(*file, **reading).cells
 
 
 def zipped(members):
@@ -89,9 +95,9 @@ def xlsx_with_rows(xml):
     ],
     ids=range(7),
 )
-def test_packing_and_marks_leave_the_cells_as_they_are(read, content, name):
-    cells = read(content, name)
-    assert (cells.to_dict("list"), cells.attrs["notes"]) == (CELLS, [])
+def test_packing_and_marks_leave_the_cells_as_they_are(read_sheet, content, name):
+    sheet = read_sheet(content, name)
+    assert (sheet.cells.to_dict("list"), sheet.notes) == (CELLS, ())
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
@@ -109,13 +115,14 @@ def test_utf_16_without_a_mark_is_never_guessed(read, encoding):
 
 
 @pytest.mark.parametrize("name", ["t.csv", "t.csv.gz"])
-def test_points_between_semicolons_need_the_decimal_mark(read, name):
+def test_points_between_semicolons_need_the_decimal_mark(read_sheet, name):
     text = "# Cars\nkm;price\n" + "".join(f"2{i}.100;{i + 1}.200\n" for i in range(10))
-    cells = read(gzip.compress(text.encode()) if name.endswith("gz") else text, name)
+    sheet = read_sheet(gzip.compress(text.encode()) if name.endswith("gz") else text, name)
     with pytest.raises(InputError, match="--decimal"), naming_flags():
-        prepare(cells, Reading(), Roles("price"))
-    assert prepare(cells, Reading(decimal=","), Roles("price")).y[0] == 1200
-    assert prepare(read(text.replace(";", ",")), Reading(), Roles("price")).y[0] == 1.2
+        prepare(sheet.cells, sheet.reading, Roles("price"))
+    assert prepare(sheet.cells, replace(sheet.reading, decimal=","), Roles("price")).y[0] == 1200
+    sheet = read_sheet(text.replace(";", ","))
+    assert prepare(sheet.cells, sheet.reading, Roles("price")).y[0] == 1.2
 
 
 @pytest.mark.parametrize(
@@ -130,18 +137,18 @@ def test_points_between_semicolons_need_the_decimal_mark(read, name):
     ],
     ids=range(6),
 )
-def test_every_line_that_is_left_out_is_counted_in_a_note(read, text, note):
-    cells = read(text)
-    assert cells.to_dict("list") == CELLS
-    [only_note] = cells.attrs["notes"]
+def test_every_line_that_is_left_out_is_counted_in_a_note(read_sheet, text, note):
+    sheet = read_sheet(text)
+    assert sheet.cells.to_dict("list") == CELLS
+    [only_note] = sheet.notes
     assert re.search(note, only_note)
 
 
 @pytest.mark.parametrize("separator", [",", "whitespace"])
-def test_rows_between_two_stray_quotes_are_noted(read, separator):
+def test_rows_between_two_stray_quotes_are_noted(read_sheet, separator):
     text = 'x,town\n1,Ely\n2,"\n3,"\n'
-    cells = read(text if separator == "," else text.replace(",", " "), separator=separator)
-    assert cells.attrs["notes"][0].startswith("1 cell(s) in quotes span several lines")
+    sheet = read_sheet(text if separator == "," else text.replace(",", " "), separator=separator)
+    assert sheet.notes[0].startswith("1 cell(s) in quotes span several lines")
 
 
 def test_a_commented_out_row_does_not_come_back(read):
@@ -154,11 +161,13 @@ def test_the_row_of_formats_in_a_usgs_file_is_left_out(read):
     assert cells.to_dict("list") == {"agency": ["USGS"], "day": ["2024-01-01"], "flow": ["31"]}
 
 
-def test_the_table_chosen_in_a_zip_file_is_named(read):
-    cells = read(zipped({"README.txt": "Hello", "t.xlsx": xlsx(data=SHEET)}), "t.zip")
-    assert cells.to_dict("list") == NUMBERS
-    assert cells.attrs["notes"] == ["Of the 2 files in the zip file, 't.xlsx' was read."]
-    assert list(read(zipped({"README.txt": "Hello", "t.txt": CSV}), "t.zip")) == list(NUMBERS)
+def test_the_table_chosen_in_a_zip_file_is_named(read_sheet):
+    sheet = read_sheet(zipped({"README.txt": "Hello", "t.xlsx": xlsx(data=SHEET)}), "t.zip")
+    assert sheet.cells.to_dict("list") == NUMBERS
+    assert sheet.notes == ("Of the 2 files in the zip file, 't.xlsx' was read.",)
+    assert list(read_sheet(zipped({"README.txt": "Hello", "t.txt": CSV}), "t.zip").cells) == list(
+        NUMBERS
+    )
 
 
 @pytest.mark.parametrize(
@@ -200,22 +209,22 @@ def test_no_comment_changes_the_table_below_it(read, comments, separator):
 
 
 @pytest.mark.parametrize("units", ["m/s,°C", "[-],[kg]", ",%", "kg,kg", "1/s,furlongs"])
-def test_a_row_of_units_is_left_out_and_noted(read, units):
-    for cells, expected in (
-        (read(f"x,y\n{units}\n1,2.5\nx,y\n{units}\n3,4.5\n"), CELLS),
-        (read(xlsx(data=[SHEET[0], units.split(","), *SHEET[1:]]), "t.xlsx"), NUMBERS),
+def test_a_row_of_units_is_left_out_and_noted(read_sheet, units):
+    for sheet, expected in (
+        (read_sheet(f"x,y\n{units}\n1,2.5\nx,y\n{units}\n3,4.5\n"), CELLS),
+        (read_sheet(xlsx(data=[SHEET[0], units.split(","), *SHEET[1:]]), "t.xlsx"), NUMBERS),
     ):
-        assert cells.to_dict("list") == expected
-        assert units.split(",")[1] in cells.attrs["notes"][-1]
+        assert sheet.cells.to_dict("list") == expected
+        assert units.split(",")[1] in sheet.notes[-1]
 
 
 @pytest.mark.parametrize(
     "row",
     ["NA,?", "ND,ND", "ND,BDL", "5kg,3m", "Oslo,m", "kg,7", "<5,<0.1", "12 kg,3 m", "lost,void"],
 )
-def test_a_first_row_of_data_is_not_taken_for_units(read, row):
-    cells = read(f"x,y\n{row}\n{ROWS}", na=("lost", "void"))
-    assert (len(cells), cells.attrs["notes"]) == (3, [])
+def test_a_first_row_of_data_is_not_taken_for_units(read_sheet, row):
+    sheet = read_sheet(f"x,y\n{row}\n{ROWS}", na=("lost", "void"))
+    assert (len(sheet.cells), sheet.notes) == (3, ())
 
 
 def test_cells_of_xlsx_keep_their_types(read):
@@ -246,15 +255,18 @@ def test_columns_of_parquet_keep_their_types(read):
     assert str(cells["moment"].dt.tz) == "Asia/Tokyo"
 
 
-def test_the_first_visible_sheet_is_read_unless_one_is_named(read):
+def test_the_first_visible_sheet_is_read_unless_one_is_named(read_sheet):
     book = xlsx(hidden=["old"], old=[["a"], [1]], data=SHEET, more=[["b"], [2]])
-    cells = read(book, "t.xlsx")
-    assert cells.to_dict("list") == NUMBERS
-    assert cells.attrs["notes"] == ["Of the 3 sheets, the first visible one, 'data', was read."]
-    assert [list(read(book, "t.xlsx", sheet=name)) for name in ("More", "old")] == [["b"], ["a"]]
+    sheet = read_sheet(book, "t.xlsx")
+    assert sheet.cells.to_dict("list") == NUMBERS
+    assert sheet.notes == ("Of the 3 sheets, the first visible one, 'data', was read.",)
+    assert [list(read_sheet(book, "t.xlsx", sheet=name).cells) for name in ("More", "old")] == [
+        ["b"],
+        ["a"],
+    ]
     with pytest.raises(InputError, match=r"'nope'.*--sheet among 'old' \(hidden\), 'data', 'more'"):
-        read(book, "t.xlsx", sheet="nope")
-    assert "Of the 2 sheets" in read(xlsx(data=SHEET, more=SHEET), "t.xlsx").attrs["notes"][0]
+        read_sheet(book, "t.xlsx", sheet="nope")
+    assert "Of the 2 sheets" in read_sheet(xlsx(data=SHEET, more=SHEET), "t.xlsx").notes[0]
 
 
 def test_hidden_rows_are_read_and_a_formula_without_a_result_is_empty(read):
@@ -276,11 +288,11 @@ def test_a_small_workbook_with_only_the_last_cell_is_refused_quickly(read):
     assert time.process_time() - start < 5
 
 
-def test_empty_rows_and_columns_of_a_sheet_are_counted(read):
+def test_empty_rows_and_columns_of_a_sheet_are_counted(read_sheet):
     book = xlsx(data=[["Title"], [None, 1, 2], [], [], [None, 3, 4]])
-    cells = read(book, "t.xlsx", header=False, skip=1)
-    assert cells.to_dict("list") == {"c1": ["", ""], "c2": [1, 3], "c3": [2, 4]}
-    assert cells.attrs["empty_rows"] == 2
+    sheet = read_sheet(book, "t.xlsx", header=False, skip=1)
+    assert sheet.cells.to_dict("list") == {"c1": ["", ""], "c2": [1, 3], "c3": [2, 4]}
+    assert sheet.empty_rows == 2
 
 
 @pytest.mark.parametrize(

@@ -196,4 +196,4 @@ def test_other_rows_never_change_how_a_model_reads_a_cell():
 )
 def test_the_smallest_files_keep_their_cells(tmp_path, text, reading, expected):
     (tmp_path / "t").write_text(text)
-    assert files.read_cells(tmp_path / "t", Reading(**reading)).to_dict("list") == expected
+    assert files.read_cells(tmp_path / "t", Reading(**reading)).cells.to_dict("list") == expected

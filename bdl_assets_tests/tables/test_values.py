@@ -12,7 +12,7 @@ import pytest
 from bdl_assets.core.errors import InputError
 from bdl_assets.tables.files import read_cells
 from bdl_assets.tables.options import Reading, Roles, naming_flags
-from bdl_assets.tables.table import prepare
+from bdl_assets.tables.table import prepare, read_table
 from bdl_assets.tables.values import Cells
 
 FORMATS = ("csv", "xlsx", "parquet", "frame")
@@ -34,7 +34,7 @@ def saved_as(suffix, frame, folder):
         for row in frame.astype(object).itertuples(index=False):
             workbook.active.append([None if pd.isna(cell) else cell for cell in row])
         workbook.save(path)
-    return read_cells(path, Reading())
+    return read_cells(path, Reading()).cells
 
 
 def fitted(cells, **roles):
@@ -155,7 +155,7 @@ def test_points_that_may_set_off_thousands_between_semicolons_need_the_decimal_m
 
     def read(**options):
         with naming_flags():
-            return prepare(read_cells(path, Reading(**options)), Reading(**options), Roles("price"))
+            return read_table(path, Reading(**options), Roles("price"))
 
     with pytest.raises(InputError, match="--decimal"):
         read()

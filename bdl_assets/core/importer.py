@@ -1,15 +1,25 @@
-"""Importing a user's modules from their text, apart from `sys.modules` and from bytecode files."""
+"""Importing a user's modules from their text, apart from Python's own copies and bytecode files.
+
+Libraries such as `typing` and `inspect` look a module up in `sys.modules`. There each is named as
+part of a root package that has the id of the text, so it hides no other. The root is there only
+during an import, which makes `multiprocessing` refuse to send these names: a new process could not
+import them, and its pool would wait for ever.
+"""
 
 import builtins
 import importlib.util
 import sys
 import uuid
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+import cloudpickle
+
+from bdl_assets.core.identity import content_id
 from bdl_assets.core.source import Files, is_own
 
 
@@ -23,11 +33,17 @@ class Importer:
         self.folders: Sequence[Path] = ()  # if set, the user's code must come from `files`
         self.known: set[str] = set()  # the top-level modules that Python may import as usual
         self.unread: set[str] = set()  # the user's own that were refused
-        self._prefix = f"bdl_plugin_{uuid.uuid4().hex}_"  # its modules' names hide no others
+        self._root = f"bdl_plugin_{content_id(files)}"
+        self._prefix = f"{self._root}."
+        self._key = uuid.uuid4().hex  # each reading of the same text runs it again
+
+    def show(self) -> None:
+        """Puts its modules in `sys.modules`, in place of those of another reading of this text."""
+        sys.modules.update({self._prefix + n: each for n, each in _modules(self._key).items()})
 
     def import_module(self, name: str, package: str | None = None) -> ModuleType:
         name = importlib.util.resolve_name(name, package).removeprefix(self._prefix)
-        modules, (parent, _, child) = _modules(self._prefix), name.rpartition(".")
+        modules, (parent, _, child) = _modules(self._key), name.rpartition(".")
         if (top := name.partition(".")[0]) not in self._sources:
             return self._library(name, top)
         outer = self.import_module(parent) if parent else None
@@ -52,21 +68,28 @@ class Importer:
         if name not in self._sources:
             raise ModuleNotFoundError(f"No module named {name!r}", name=name)
         path, text = self._sources[name]
-        module = modules[name] = ModuleType(self._prefix + name)
+        own_name = self._prefix + name
+        module = modules[name] = sys.modules[own_name] = _OwnModule(own_name)
+        module._import_again = partial(self.import_module, name)
+        loader = SourceFileLoader(own_name, path)  # it reads only the data files beside the code
+        spec = importlib.util.spec_from_file_location(own_name, path, loader=loader)
         own_builtins = vars(builtins) | {"__import__": self._import_statement}
         package = name if Path(path).name == "__init__.py" else name.rpartition(".")[0]
         vars(module).update(__file__=path, __package__=package, __builtins__=own_builtins)
+        vars(module).update(__spec__=spec, __loader__=loader)
         if package == name:
             module.__path__ = [str(Path(path).parent)]
-        # Dataclasses look for it there. It leaves again, so that joblib sends its functions whole.
-        sys.modules[module.__name__] = module
+        cloudpickle.register_pickle_by_value(module)  # so that joblib sends its functions whole
+        is_outermost = self._root not in sys.modules
+        sys.modules.setdefault(self._root, ModuleType(self._root))
         try:
             exec(compile(text, path, "exec", dont_inherit=True), vars(module))
         except BaseException:
-            del modules[name]
+            del modules[name], sys.modules[own_name]
             raise
         finally:
-            del sys.modules[module.__name__]
+            if is_outermost:
+                del sys.modules[self._root]
 
     def _import_statement(
         self, name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
@@ -84,7 +107,16 @@ class Importer:
         return module
 
 
+class _OwnModule(ModuleType):
+    __slots__ = ("_import_again",)
+    _import_again: Callable[[], ModuleType]
+
+    def __reduce__(self) -> tuple[Callable[[], ModuleType], tuple[()]]:
+        """A process of joblib's runs its text, as modules that import each other cannot be sent."""
+        return self._import_again, ()
+
+
 @lru_cache(maxsize=256)
-def _modules(prefix: str) -> dict[str, ModuleType]:
+def _modules(key: str) -> dict[str, ModuleType]:
     """They are not in the importer, of which a worker gets a new copy with every task."""
     return {}

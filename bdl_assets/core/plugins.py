@@ -84,6 +84,7 @@ class Plugin:
         """Whatever is raised within becomes a PluginError."""
         try:
             with _TURN:
+                self._importer.show()
                 yield
         except PluginError:
             raise

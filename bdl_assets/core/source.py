@@ -15,6 +15,7 @@ from bdl_assets.core.identity import digest
 Files = dict[str, Sequence[str]]  # the path and the text of each module, by its name
 
 _FIRST_HASHES: dict[Path, str] = {}  # of the files that a process can import only once
+_UNPARSED = SyntaxError, ValueError, RecursionError
 
 
 def read_code(names: Iterable[str], folders: Sequence[Path]) -> tuple[Files, dict[str, str]]:
@@ -29,18 +30,15 @@ def read_code(names: Iterable[str], folders: Sequence[Path]) -> tuple[Files, dic
     for name in due:
         paths = dict(_modules(name, locations(name, folders)))
         if name == "bdl_assets" or any(path.suffix != ".py" for path in paths.values()):
-            contents |= {module: _unchanged(path) for module, path in paths.items()}
+            contents |= _hashes(name, folders)
             continue
         for module, path in paths.items():
-            try:
-                contents[module] = text = importlib.util.decode_source(path.read_bytes())
-            except (OSError, SyntaxError, ValueError) as error:
-                raise InputError(f"{path.name} cannot be read ({error})") from None
+            contents[module] = text = _text(path)
             files[module] = str(path), text
-            with suppress(SyntaxError, ValueError):  # it is reported if the module is imported
+            with suppress(*_UNPARSED):  # it is reported if the module is imported
                 tree = ast.parse(text)
-                contents[module] = ast.unparse(tree)  # without comments and layout
                 due += [each for each in {*_imported(tree)} - {*due} if is_own(each, folders)]
+                contents[module] = ast.unparse(tree)  # without comments and layout
     if due[0] == "__main__":
         return {}, {name: _unchanged(Path(each[0])) for name, each in files.items()}
     return files, contents
@@ -69,6 +67,30 @@ def is_own(name: str, folders: Sequence[Path]) -> bool:
         or not (name in sys.stdlib_module_names or any(each.parent.glob("*.dist-info")))
         for each in locations(name, folders)
     )
+
+
+def _text(path: Path) -> str:
+    """A file that cannot be read is a fault only once it is imported."""
+    try:
+        return importlib.util.decode_source(path.read_bytes())
+    except (OSError, SyntaxError, ValueError) as error:
+        return f"raise OSError({f'{path.name} cannot be read: {error}'!r})"
+
+
+def _hashes(first: str, folders: Sequence[Path]) -> dict[str, str]:
+    """By module, of a package that Python imports as usual and of the user's own that it needs."""
+    hashes, due = {}, [first]
+    for name in due:
+        own = is_own(name, folders)
+        for module, path in dict(_modules(name, locations(name, folders))).items():
+            if not path.is_file():
+                continue  # a broken link
+            hashes[module] = _unchanged(path)
+            if own and path.suffix == ".py":
+                with suppress(*_UNPARSED):
+                    imported = {*_imported(ast.parse(_text(path)))}
+                    due += [each for each in imported - {*due} if is_own(each, folders)]
+    return hashes
 
 
 def _modules(name: str, places: list[Path]) -> Iterator[tuple[str, Path]]:

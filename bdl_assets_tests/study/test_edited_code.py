@@ -13,6 +13,7 @@ import pytest
 
 from bdl_assets import load_fit, run_study
 from bdl_assets.core.errors import InputError
+from bdl_assets.core.plugins import Plugin
 from bdl_assets.kinds import parse_study
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.publish import publish
@@ -211,6 +212,87 @@ def test_an_edit_to_a_package_with_compiled_modules_asks_for_a_restart(tmp_path)
     write(tmp_path, files, 2)
     with pytest.raises(InputError, match=r"inner\.py has changed.* Restart Python"):
         read(tmp_path)
+
+
+def test_an_edit_to_what_a_package_with_compiled_modules_imports_is_noticed(tmp_path):
+    files = {
+        "mine.py": "import kit\ndef value(): return 1",
+        "source/kit/__init__.py": "def later(): import helper",
+        f"source/kit/c{EXTENSION_SUFFIXES[0]}": "",
+        "source/helper.py": K,
+    }
+    write(tmp_path, files, 1)
+    read(tmp_path)
+    write(tmp_path, files, 2)
+    with pytest.raises(InputError, match=r"helper\.py has changed"):
+        read(tmp_path)
+
+
+ORDINARY = """from __future__ import annotations
+import dataclasses, importlib, importlib.resources, inspect, pkgutil, sys, typing
+from multiprocessing.reduction import ForkingPickler
+import joblib
+from . import first
+
+DATA = pkgutil.get_data(__name__, "data.txt")
+WALKED = [importlib.import_module(m.name) for m in pkgutil.walk_packages(__path__, __name__ + ".")
+          if "broken" not in m.name]
+class Inner: K = 7
+@dataclasses.dataclass
+class Outer: inner: Inner
+def local():
+    @dataclasses.dataclass
+    class Local: k: int
+    return Local(7).k
+def task(): return first.second.K
+def f(): return USE
+"""
+
+
+def use(folder, expression):
+    files = {
+        "kit/__init__.py": ORDINARY.replace("USE", expression),
+        "kit/first.py": "import kit.deep.second as second",
+        "kit/deep/__init__.py": "",
+        "kit/deep/second.py": "import kit.first\nK = 7",
+        "kit/long.py": "K = " + " + ".join(["1"] * 600),
+        "kit/data.txt": "7",
+    }
+    write(folder, files)
+    (folder / "kit/broken.py").write_bytes(b"name = '\xe9'")
+    plugin = Plugin.find("kit:f", folder)
+    Plugin.find("kit:f", folder)  # another reading, whose modules have the same names
+    with plugin.running():
+        return plugin.load()()
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "int(DATA)",
+        "int(importlib.resources.files(__name__).joinpath('data.txt').read_text())",
+        "typing.get_type_hints(Outer)['inner'] is Inner and 7",
+        "local()",
+        "int(inspect.getsource(Inner)[-2])",
+        "sys.modules[__name__].Inner.K",
+        "first.second in WALKED and 7",
+        "joblib.Parallel(2)([joblib.delayed(task)()])[0]",
+    ],
+)
+def test_a_package_works_as_it_does_when_python_imports_it(expression, tmp_path):
+    assert use(tmp_path, expression) == 7
+
+
+@pytest.mark.parametrize(
+    ("expression", "cause"),
+    [
+        ("__import__('kit.broken')", "broken.py cannot be read"),
+        ("ForkingPickler.dumps(task)", "PicklingError"),  # or a pool could wait for ever
+    ],
+)
+def test_what_a_package_cannot_do_fails_with_its_cause(expression, cause, tmp_path):
+    with pytest.raises(InputError, match=cause):
+        use(tmp_path, expression)
 
 
 def test_a_librarys_function_can_be_a_signal(tmp_path):

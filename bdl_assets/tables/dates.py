@@ -35,8 +35,10 @@ def parse_dates(text: pd.Series, order: DateOrder, last_year: int | None = None)
     A year of two digits lies in the hundred years up to `last_year`. Without one, they are the
     hundred in which these cells lie closest together.
     """
-    text = _with_full_years(with_offsets(_with_days(text)), last_year)
     days = np.full(len(text), np.nan)
+    if not text.str.contains(r"\d\d").any():  # no cell has a year
+        return days
+    text = _with_full_years(with_offsets(_with_days(text)), last_year)
     for pattern, day_first in (
         (_YEAR_FIRST, False),
         (f"(?:{_YEAR_LAST}|{_WITH_MONTH_NAME})", order == "day-first"),

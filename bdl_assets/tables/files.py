@@ -6,14 +6,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
-import pyarrow as pa
-import pyarrow.parquet as pq
 
 from bdl_assets.core.errors import InputError
 from bdl_assets.tables.archives import unpack
 from bdl_assets.tables.delimited import read_delimited
-from bdl_assets.tables.header import below_header
-from bdl_assets.tables.limits import check_bytes, check_size
+from bdl_assets.tables.header import data_rows
+from bdl_assets.tables.limits import check_size
 from bdl_assets.tables.options import SHEET_OPTION, Reading, TableError, Wording
 
 _WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls")
@@ -66,43 +64,19 @@ def read_cells(path: Path, reading: Reading) -> Sheet:
         raise InputError(f"{error.strerror or error}.") from error
     notes = list(file.notes)
     if file.suffix in _WORKBOOK_SUFFIXES:
-        from bdl_assets.tables.workbook import read_sheet  # openpyxl is slow to import
+        from bdl_assets.tables.workbook import read_workbook  # only this format needs openpyxl
 
-        grid = read_sheet(file.content, reading, notes.append)
-        cells, empty_rows = below_header(grid, reading, notes.append)
+        grid = read_workbook(file.content, reading, notes.append)
+        cells, empty_rows = data_rows(grid, reading, notes.append)
     elif reading.sheet is not None:
         raise TableError("only an xlsx file has sheets. Leave out ", SHEET_OPTION, ".")
     elif file.suffix in (".parquet", ".pq"):
-        cells = _read_parquet(file.content)
+        from bdl_assets.tables.parquet import read_parquet  # only this format needs pyarrow
+
+        cells = read_parquet(file.content)
     else:
         grid, separator = read_delimited(file.content, reading, notes.append)
-        cells, empty_rows = below_header(grid, reading, notes.append)
+        cells, empty_rows = data_rows(grid, reading, notes.append)
     check_size(*cells.shape)
     cells = cells.set_axis(pd.RangeIndex(1, len(cells) + 1))
     return Sheet(cells, replace(reading, separator=separator), tuple(notes), empty_rows)
-
-
-def _read_parquet(content: bytes) -> pd.DataFrame:
-    try:
-        file = pq.ParquetFile(pa.BufferReader(content))
-        check_size(file.metadata.num_rows, len(file.schema_arrow))
-        groups = map(file.metadata.row_group, range(file.num_row_groups))
-        check_bytes(sum(group.total_byte_size for group in groups))
-        table = file.read()
-        names = table.column_names
-        table = table.select([i for i, n in enumerate(names) if not n.startswith("__index_level_")])
-        table = pa.table([_for_pandas(column) for column in table.columns], table.column_names)
-        # A float could not hold a long identifier, and pandas makes one of integers with a gap.
-        return table.to_pandas(date_as_object=False, types_mapper={pa.int64(): pd.Int64Dtype()}.get)
-    except (pa.ArrowException, OSError, KeyError) as error:  # KeyError: an unknown time zone
-        raise InputError(f"this is not a readable Parquet file: {error}") from error
-
-
-def _for_pandas(column: pa.ChunkedArray) -> pa.ChunkedArray | pa.Array:
-    """Converts the types for which pandas has no counterpart."""
-    if pa.types.is_decimal(column.type):  # Arrow's cast may miss the nearest float
-        numbers = [None if number is None else float(number) for number in column.to_pylist()]
-        return pa.array(numbers, pa.float64())
-    if pa.types.is_time64(column.type):
-        return column.cast(pa.time64("us"), safe=False)
-    return column

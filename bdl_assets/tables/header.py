@@ -12,10 +12,10 @@ from bdl_assets.tables.options import Reading, TableError, Wording
 from bdl_assets.tables.preamble import is_units_row
 
 
-def below_header(
+def data_rows(
     cells: pd.DataFrame, reading: Reading, note: Callable[[str], None]
 ) -> tuple[pd.DataFrame, int]:
-    """Returns the rows of data, without a title, units, empty rows or empty columns.
+    """Leaves out a title, units, empty columns and empty rows, and counts the last.
 
     `cells` is NA where a row has no cell, and an empty string where its cell is empty. Its index
     counts the file's rows. The layout is found on a copy as text, so typed cells stay as they are.
@@ -40,8 +40,9 @@ def below_header(
     if (ragged := widths != widths.iloc[0]).any():
         row = ragged.idxmax()
         raise TableError(
-            f"the row {_quoted(grid.loc[row])} has {widths[row]} cell(s), and the"
-            f" {'header' if reading.header else 'first'} has {widths.iloc[0]}. Mend or remove it.",
+            f"its rows do not form one table: the row {_quoted(grid.loc[row])} has {widths[row]}"
+            f" cell(s), and the {'header' if reading.header else 'first'} has {widths.iloc[0]}."
+            " Mend or remove it.",
             suggests_misreading=True,
         )
     names = [""] * grid.shape[1]

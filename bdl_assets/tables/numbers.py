@@ -5,8 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from bdl_assets.core.arrays import Array
 from bdl_assets.tables.options import TableError, Wording
@@ -20,15 +18,15 @@ _MARKS = {".": (r"\.", ","), ",": (",", r"\.")}  # patterns of the decimal and t
 
 def parse_numbers(text: pd.Series, decimal: str) -> Array:
     """Returns the numbers, and NaN where a cell is not a number."""
-    values = _cast(text) if decimal == "." else np.full(len(text), np.nan)
-    if (unread := np.isnan(values) & (text != "").to_numpy(bool)).any():
+    values = _parse_plain(text) if decimal == "." else np.full(len(text), np.nan)
+    if (unread := np.isnan(values) & text.str.contains(r"\d|(?i:inf)").to_numpy(bool)).any():
         point, thousands = _MARKS[decimal]
         bare = _without_symbols(text[unread])
         is_percent = text[unread].str.endswith("%").to_numpy(bool)
         is_grouped = bare.str.fullmatch(_grouped(thousands, point))
         bare = bare.mask(is_grouped, bare.str.replace(thousands, "", regex=True))
         plain = bare.mask(bare.str.contains(thousands), "").str.replace(decimal, ".")
-        values[unread] = _cast(plain) / np.where(is_percent, 100, 1)
+        values[unread] = _parse_plain(plain) / np.where(is_percent, 100, 1)
     return values
 
 
@@ -45,7 +43,9 @@ def decimal_mark(
     votes = dict.fromkeys(_MARKS, 0)
     ambiguous_cell, may_be_thousands = "", False
     for column in columns:
-        marked = _without_symbols(column[column.str.contains("[.,]")].head(1000))
+        if (marked := column[column.str.contains("[.,]")].head(1000)).empty:
+            continue
+        marked = _without_symbols(marked)
         for decimal, (mark, other_mark) in _MARKS.items():
             pattern = rf"[+-]?(\d*|[1-9]\d{{0,2}}({other_mark}\d{{3}})+){mark}\d+([eE][+-]?\d+)?"
             as_decimal = marked.str.fullmatch(pattern)
@@ -96,7 +96,6 @@ def _without_symbols(text: pd.Series) -> pd.Series:
     return text
 
 
-def _cast(text: pd.Series) -> Array:
-    cells = pa.array(text, pa.large_string())
-    numbers = pc.if_else(pc.match_substring_regex(cells, f"^{_PLAIN}$"), cells, None)
-    return np.array(pc.cast(numbers, pa.float64()).to_numpy(zero_copy_only=False))
+def _parse_plain(text: pd.Series) -> Array:
+    numbers = text.where(text.str.fullmatch(_PLAIN)).astype("Float64")
+    return numbers.to_numpy(float, na_value=np.nan, copy=True)

@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 Row = Sequence[str]
 
@@ -23,22 +22,18 @@ _QUANTITY = re.compile(r"[<>≤≥~]?\s?[\d.,]+(\s|\+|$)")  # such as `<5` or `1
 _RDB_FORMAT = re.compile(r"\d+[snd]")  # a column's width and type, as the USGS writes them
 
 
-@dataclass(frozen=True)
-class Comments:
-    """What becomes of the lines that start with `#` at the top of a file."""
-
-    kept: list[str]  # the header and rows of data among them
-    notes: list[str]
-
-
 def is_comment(line: str) -> bool:
     """A spreadsheet puts a comment in quotes if it holds the separator."""
     return line.lstrip().startswith(("#", '"#'))
 
 
-def sift_comments(
-    comments: list[str], body: list[Row], split: Callable[[str], Row], header: bool
-) -> Comments:
+def table_lines_among(
+    comments: list[str],
+    body: list[Row],
+    split: Callable[[str], Row],
+    header: bool,
+    note: Callable[[str], None],
+) -> list[str]:
     """Finds the lines that belong to the table: `#,name`, `# of rooms,price` or `#ff0000,3`.
 
     Only a line with as many cells as the rows of `body` can. It is the header unless the body
@@ -71,16 +66,14 @@ def sift_comments(
         kept = set(fitting[top:])
     else:
         lines, kept = comments, {i for i, line in enumerate(comments) if is_row(line)}
-    left_out = [line for i, line in enumerate(comments) if i not in kept]
-    notes = []
-    if left_out:
+    if left_out := [line for i, line in enumerate(comments) if i not in kept]:
         # The last line with a row's cells is the one most likely to belong to the table.
         example = ([line for line in left_out if fits(line)] or left_out[:1])[-1]
-        notes.append(
+        note(
             f"{len(left_out):,} line(s) at the top are read as comments and left out,"
             f" such as {example[:60]!r}."
         )
-    return Comments([lines[i] for i in sorted(kept)], notes)
+    return [lines[i] for i in sorted(kept)]
 
 
 def _header_among(rows: list[Row], body: list[Row], comments: int) -> int:

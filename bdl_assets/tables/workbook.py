@@ -25,7 +25,7 @@ _MAX_SCANNED = 5 * MAX_CELLS  # places up to each row's last cell, be it only fo
 _COPY_ADVICE = "Copy the table alone into a new workbook, or save it as CSV."
 
 
-def read_sheet(content: bytes, reading: Reading, note: Callable[[str], None]) -> pd.DataFrame:
+def read_workbook(content: bytes, reading: Reading, note: Callable[[str], None]) -> pd.DataFrame:
     """Returns the rows that have a value, with an empty string in each empty cell."""
     try:
         _check_unpacked_size(content)

@@ -1,10 +1,12 @@
 """From a file to its cells: packing, encodings, comments, units, sheets and types."""
 
+import csv
 import datetime as dt
 import gzip
 import io
 import re
-import time
+import subprocess
+import sys
 import zipfile
 from dataclasses import replace
 from decimal import Decimal
@@ -151,6 +153,39 @@ def test_rows_between_two_stray_quotes_are_noted(read_sheet, separator):
     assert sheet.notes[0].startswith("1 cell(s) in quotes span several lines")
 
 
+@settings(derandomize=True, deadline=None, max_examples=30, database=None)
+@given(
+    st.lists(st.text('a ,;\t\n"', max_size=6), min_size=2, max_size=2),
+    st.sampled_from([",", " , ", ";", "\t", " \t "]),
+    st.sampled_from(["", "  "]),
+)
+def test_a_cell_in_quotes_reads_back_however_it_is_padded(read, cells, between, edge):
+    rows = [["x", "y"], *([f"b{cell}b", f"{cell}c"] for cell in cells)]
+    quoted = [['"' + cell.replace('"', '""') + '"' for cell in row] for row in rows]
+    text = "".join(edge + between.join(row) + edge + "\n" for row in quoted)
+    found = read(text, separator={" \t ": "whitespace", " , ": ","}.get(between, between))
+    assert found.to_numpy().tolist() == [[cell.strip() for cell in row] for row in rows[1:]]
+
+
+def test_a_long_cell_is_read_and_the_limit_of_csv_is_left_as_it_was(read):
+    limit = csv.field_size_limit()
+    assert read(f"x,y\n1,{'a' * (limit + 1)}\n").loc[1, "y"] == "a" * (limit + 1)
+    assert csv.field_size_limit() == limit
+
+
+def test_text_is_read_without_duckdb_pyarrow_or_openpyxl(tmp_path):
+    (tmp_path / "t.csv").write_text("x;y\n1;2,5\n3;\n")
+    program = """
+import pathlib, sys
+sys.modules.update(duckdb=None, pyarrow=None, openpyxl=None)
+from bdl_assets.tables import files, options, values
+sheet = files.read_cells(pathlib.Path(sys.argv[1]), options.Reading())
+print(values.Cells.of(sheet.cells, sheet.reading).values("y", "number").tolist())
+"""
+    printed = subprocess.check_output([sys.executable, "-c", program, tmp_path / "t.csv"])
+    assert printed.strip() == b"[2.5, nan]"
+
+
 def test_a_commented_out_row_does_not_come_back(read):
     assert read("# x y\n# 9 9\n1 2.5\n3 4.5\n", separator="whitespace").to_dict("list") == CELLS
     assert len(read("# 9 9\n1 2\n", separator="whitespace", header=False)) == 1
@@ -277,15 +312,15 @@ def test_hidden_rows_are_read_and_a_formula_without_a_result_is_empty(read):
     assert list(cells["x"]) == [1, 3, 5] and list(cells["y"].isna()) == [False, False, True]
 
 
-def test_a_small_workbook_with_only_the_last_cell_is_refused_quickly(read):
+def test_a_workbook_with_only_the_last_cell_is_refused_without_a_full_scan(read, monkeypatch):
     book, stream = openpyxl.Workbook(), io.BytesIO()
     book.active["XFD1048576"] = 1
     book.save(stream)
     assert len(stream.getvalue()) < 6000
-    start = time.process_time()
+    # Visiting more of the 17 billion places than one row has would end in another error.
+    monkeypatch.setattr(workbook, "_MAX_SCANNED", 16_384)
     with pytest.raises(InputError, match="reaches to XFD1048576"):
         read(stream.getvalue(), "t.xlsx")
-    assert time.process_time() - start < 5
 
 
 def test_empty_rows_and_columns_of_a_sheet_are_counted(read_sheet):
@@ -343,11 +378,15 @@ def test_a_vast_or_damaged_sheet_is_refused(read, monkeypatch, xml, message):
         (gzip.compress(b""), "t.tar.gz", {}, "no tar archive"),
         (CSV, "t.csv.xz", {}, "only .gz and .zip"),
         (CSV.encode("utf-16")[:-1], "t.csv", {}, "mark of utf-16.*cut short"),
-        (CSV + ROWS * 200 + "5,6,7\n", "t.csv", {}, "do not form one table"),
+        (CSV + ROWS * 200 + "5,6,7\n", "t.csv", {}, "do not form one table.*'5 6 7' has 3"),
+        (CSV + ROWS * 2000 + "5,6,7\n", "t.csv", {}, "'5 6 7' has 3 cell"),
+        (CSV + '5,"6\n7,8\n', "t.csv", {}, "stray quote"),
+        (CSV + '5,"6\n7,"8"\n', "t.csv", {}, "stray quote"),
+        (CSV + ROWS * 200 + "," * 500, "t.csv", {}, "limit of 500 columns"),
         (CSV + "# The end\n", "t.csv", {}, "'# The end' has 1 cell"),
         (b"\xd0\xcf\x11\xe0", "t.xls", {}, "Save it as xlsx or CSV"),
     ],
-    ids=range(17),
+    ids=range(21),
 )
 def test_what_holds_no_one_table_names_the_cause(
     read, monkeypatch, content, name, reading, message

@@ -11,6 +11,7 @@ import pytest
 import bdl_assets
 from bdl_assets.kinds import KINDS, parse_study
 from bdl_assets.store.layout import Layout
+from bdl_assets.store.migrations import upgrade_tables
 from bdl_assets.store.publish import publish
 from bdl_assets.store.schema import table_names
 from bdl_assets.store.verify import verify_shards
@@ -117,6 +118,6 @@ def test_each_kind_of_study_keeps_the_id_of_the_first_release(tmp_path, text, de
 
 def test_the_nightly_schedule_can_read_a_database_of_the_first_release(tmp_path):
     shutil.unpack_archive(FIRST / "warehouse.tar.xz", tmp_path)
-    with bdl_assets.connect(tmp_path) as connection:
+    with upgrade_tables(bdl_assets.connect(tmp_path)) as connection:
         for query in filter(None, (kind.open_datasets for kind in KINDS)):
             assert connection.execute(query, {"study": "absent"}).fetchall() == []

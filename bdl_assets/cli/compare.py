@@ -54,6 +54,7 @@ def compare(
     from bdl_assets.reporting.reader import Reader
     from bdl_assets.reporting.render import images
     from bdl_assets.store.layout import Layout
+    from bdl_assets.store.migrations import upgrade_tables
     from bdl_assets.sweeps.compare import figure
     from bdl_assets.sweeps.compare.comparison import Comparison
     from bdl_assets.sweeps.compare.scores import read_paired
@@ -63,7 +64,7 @@ def compare(
     layout = Layout.at(warehouse)
     studies = [stored_name(each, layout) for each in (study, other) if each]
     with reading(warehouse) as connection:
-        scores = read_paired(connection, layout, studies, metric, split)
+        scores = read_paired(upgrade_tables(connection), layout, studies, metric, split)
         alpha = min(Reader(connection, name).definition["alpha"] for name in studies)
     comparison = Comparison(scores, alpha)
     _echo(comparison, style)

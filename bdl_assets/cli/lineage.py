@@ -27,16 +27,12 @@ _SECTIONS = {
 @warehouse_option
 def lineage(study: str, figure: str, warehouse: str | None) -> None:
     """Trace a figure to its queries, fits, datasets and seeds."""
-    import duckdb
-
     from bdl_assets.kinds import KINDS
+    from bdl_assets.store.migrations import upgrade_tables
     from bdl_assets.study.kind import kind_named
 
     with reading(warehouse) as connection:
-        # The earliest databases of format 1 have no column `kind`.
-        studies = connection.sql(
-            "SELECT study, kind FROM (FROM studies UNION ALL BY NAME (SELECT NULL AS kind LIMIT 0))"
-        ).fetchall()
+        studies = upgrade_tables(connection).sql("SELECT study, kind FROM studies").fetchall()
         kind = kind_named(_require("study", study, studies)[1], KINDS)
         drawn = connection.execute(
             "SELECT figure, path, queries FROM figures WHERE study = ?", [study]
@@ -44,10 +40,7 @@ def lineage(study: str, figure: str, warehouse: str | None) -> None:
         _, path, queries = _require(f"figure of {study}", figure, drawn)
         click.echo(f"{study}/figures/{figure}: {path}\n\nQueries\n\n{queries.strip()}")
         for title, query in (_SECTIONS | dict(kind.lineage)).items():
-            try:
-                rows = connection.execute(query, {"study": study, "figure": figure}).fetchall()
-            except duckdb.CatalogException:
-                continue  # an earlier release built the database, without this table
+            rows = connection.execute(query, {"study": study, "figure": figure}).fetchall()
             if not rows:
                 continue
             click.echo(f"\n{title} ({len(rows):,})\n")

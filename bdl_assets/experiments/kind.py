@@ -25,11 +25,10 @@ from bdl_assets.reporting.sections import (
 from bdl_assets.store.schema import tables_in
 from bdl_assets.study.loader import StudyFile
 
-# An experiment pairs its datasets by replicate, so one open verdict makes them all grow. An
-# earlier release may have built the database, without the column `reason`.
+# An experiment pairs its datasets by replicate, so one open verdict makes them all grow.
 _OPEN_DATASETS = """
 SELECT DISTINCT dataset FROM datasets WHERE study = $study AND EXISTS (
-    FROM (FROM findings UNION ALL BY NAME (SELECT NULL AS reason LIMIT 0)) WHERE study = $study
+    FROM findings WHERE study = $study
         AND (verdict = 'exploratory' OR verdict = 'inconclusive' AND reason IS NULL)
 )
 """

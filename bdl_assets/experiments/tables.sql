@@ -34,7 +34,7 @@ CREATE TABLE series (
     y DOUBLE,           -- For a line, the mean over replicates; NULL for a vertical reference.
     low DOUBLE,         -- One standard error below; for a curve, two standard deviations of the draws.
     high DOUBLE,        -- Likewise above.
-    x_scale VARCHAR,    -- linear, log, symlog or categorical; NULL until an older study is run again.
+    x_scale VARCHAR,    -- linear, log, symlog or categorical.
     y_scale VARCHAR,    -- Likewise for y.
     role VARCHAR        -- result, drawn in colour; or context, such as the true signal, drawn in grey.
 );

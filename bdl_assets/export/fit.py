@@ -69,7 +69,8 @@ class LoadedFit:
         """A sampler's chains, as the `xarray.DataTree` that ArviZ takes.
 
         `posterior` has the predictions at the points where the chains agree least, in and out of
-        distribution. `kept` has the weights and the noise of the draws that predict.
+        distribution. `kept` has the weights and the noise of the draws that predict. It
+        stands in for `posterior` if the fit has no trace.
         """
         config, arrays = self._fit.config, self._fit.arrays
         if not isinstance(config, SamplingConfig):
@@ -94,7 +95,6 @@ class LoadedFit:
         if self._fit.likelihood.constant_noise:
             kept["noise_std"] = std * np.sqrt(by_chain(arrays["noise"][0]))
         traces = arrays["trace"][0] * std + mean if "trace" in arrays else ()
-        # The first release stored no trace.
         posterior = dict(zip(("prediction", "prediction_ood"), traces, strict=False)) or kept
         return from_dict({"posterior": posterior, "kept": kept}, dims={"weights": ["weight"]})
 

@@ -88,7 +88,6 @@ def _model(manifest: Manifest, method: str, variant: str) -> tuple[Training, Any
 
 
 def _parsed(settings: Any, texts: Mapping[str, str]) -> Any:
-    """A setting that an earlier release did not store has its default."""
     kinds = get_type_hints(settings)
     return settings(
         **{key: TypeAdapter(kinds[key]).validate_python(texts[key]) for key in kinds.keys() & texts}

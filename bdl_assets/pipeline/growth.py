@@ -5,6 +5,7 @@ from typing import Any
 
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.manifest import Manifest, manifest_of
+from bdl_assets.store.migrations import upgrade_tables
 from bdl_assets.store.reader import attach
 from bdl_assets.store.registration import as_stored
 from bdl_assets.study.definition import Study
@@ -36,7 +37,7 @@ def _next_look(study: Manifest, kind: StudyKind[Any], layout: Layout) -> dict[st
     if not layout.snapshot.exists():
         return None
     name, counts = {"study": study.name}, Counter(row["dataset"] for row in study.datasets)
-    with attach(layout.snapshot) as connection:
+    with upgrade_tables(attach(layout.snapshot)) as connection:
         if not connection.execute(_JUDGED, name | {"definition": study.definition_id}).fetchall():
             return None
         return {

@@ -9,7 +9,6 @@ from bdl_assets.store.fits import read_arrays, stored_fits
 
 _VERSION = 1
 _SPLITS = {"train": "r_hat", "ood": "r_hat_ood"}  # in the order of a fit's stored trace
-# A fit of the first release has no `samples`, and no trace.
 _WORST = """
 SELECT method, width, depth, fit_id, diagnostic, samples
 FROM diagnostics JOIN (

@@ -106,15 +106,9 @@ class Finding:
             verdict=row["verdict"] and Verdict(row["verdict"]),
         )
         scope = {key: row[key] for key in ("dataset", "method", "variant", "width")}
-        unit = Unit(row["unit"]) if row.get("unit") else None  # the first release stored none
-        return cls(
-            row["finding"],
-            row["statement"] or "",
-            estimate,
-            unit,
-            **scope,
-            reason=row.get("reason"),
-        )
+        unit = Unit(row["unit"]) if row["unit"] else None
+        statement = row["statement"] or ""
+        return cls(row["finding"], statement, estimate, unit, **scope, reason=row["reason"])
 
 
 @dataclass(frozen=True)
@@ -131,7 +125,6 @@ class Paragraph:
 
 
 def unconverged_reason(*, ood: bool = False) -> str:
-    # Chains of the first release were never judged out of distribution.
     fault = "are not shown to converge out of distribution" if ood else "did not converge"
     return f"the chains of some of its fits {fault}"
 

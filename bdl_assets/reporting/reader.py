@@ -61,7 +61,7 @@ class Reader:
     def definition(self) -> dict[str, Any]:
         """Its row of `studies`, with `datasets` and `models` counted, and each look's `alpha`."""
         [row] = self.rows(_DEFINITION)
-        return row | {"alpha": alpha_per_look(len(row.get("looks") or [1]))}
+        return row | {"alpha": alpha_per_look(len(row["looks"]))}
 
     @cached_property
     def results_id(self) -> str:

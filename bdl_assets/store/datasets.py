@@ -29,7 +29,7 @@ def read_dataset(layout: Layout, dataset_id: str) -> Dataset:
             arrays = {name: file.get_tensor(name) for name in names}
     except (SafetensorError, TypeError) as error:
         raise DamagedError(path) from error
-    if stamp not in (STAMP, STAMP | {"checksum": _checksum(arrays)}):  # format 1 may lack one
+    if stamp not in (STAMP, STAMP | {"checksum": _checksum(arrays)}):  # it is optional
         raise DamagedError(path)
     return {
         split: Split(*(arrays[f"{split}.{field.name}"] for field in fields(Split)))

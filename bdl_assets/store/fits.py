@@ -70,7 +70,7 @@ def stored_fits(layout: Layout, method: str, architecture: str) -> dict[str, Sto
 
 
 def read_arrays(fits: Sequence[StoredFit]) -> dict[str, Array]:
-    """The method's arrays, stacked in the order given. An older fit may lack one, as `trace`."""
+    """The method's arrays, stacked in the order given. Only those that every fit has."""
     shards = {
         path: safetensors.numpy.load(read_shard(path)) for path in {fit.shard for fit in fits}
     }

@@ -131,7 +131,7 @@ class Layout:
 
 
 def _is_harmless(path: Path) -> bool:
-    """An earlier release took its locks before it marked the folder, and may have stopped there."""
+    """Whether a folder that holds it may still become a warehouse. A cache of locks is ours."""
     if path.name == "cache":
         return list(path.glob("*")) == [path / "locks"]
     return path.name in _HARMLESS

@@ -25,10 +25,7 @@ class _Published:
 
     def rows(self, columns: str, table: str) -> list[tuple]:
         query = f"SELECT DISTINCT {columns} FROM {table} WHERE study = ?"
-        try:
-            return self.connection.execute(query, [self.study]).fetchall()
-        except duckdb.CatalogException:
-            return []  # an earlier release built the database, without this table
+        return self.connection.execute(query, [self.study]).fetchall()
 
     def lost(self, key: str, table: str, stored: Callable[[str, str], Iterable[tuple]]) -> int:
         """The number of a table's keys that the shards of their method and architecture lack."""

@@ -12,6 +12,7 @@ from typing import Any
 from bdl_assets.core.errors import InputError
 from bdl_assets.core.identity import ANY_ID, content_id
 from bdl_assets.store.layout import Layout, refuse_newer
+from bdl_assets.store.migrations import upgrade_manifest
 from bdl_assets.store.shards import DamagedError
 
 
@@ -41,13 +42,12 @@ class Manifest:
         return self.study["definition_id"]
 
     @property
-    def kind(self) -> str | None:
-        """Its `studies.kind`, which the earliest manifests of format 1, all of sweeps, lack."""
-        return self.study.get("kind")
+    def kind(self) -> str:
+        return self.study["kind"]
 
     @property
     def looks(self) -> list[int]:
-        return self.study.get("looks", [self.study["replicates"]])
+        return self.study["looks"]
 
     def cells_path(self, layout: Layout) -> Path:
         return layout.studies / self.name / self.cells
@@ -84,11 +84,12 @@ def readable_manifests(layout: Layout) -> list[Manifest]:
 def read_manifest(path: Path) -> Manifest:
     try:
         stored = json.loads(path.read_bytes())
-        checksum = stored.pop("checksum", None)  # format 1 may lack one
+        checksum = stored.pop("checksum", None)  # it is optional
+        values = upgrade_manifest(stored)
         manifest = Manifest(
-            **{f.name: stored[f.name] for f in fields(Manifest) if f.name in stored}
+            **{f.name: values[f.name] for f in fields(Manifest) if f.name in values}
         )
-    except (ValueError, TypeError, AttributeError) as error:
+    except (ValueError, TypeError, AttributeError, KeyError) as error:
         raise DamagedError(path) from error
     if checksum and checksum != content_id(stored):
         raise DamagedError(path)

@@ -25,6 +25,7 @@ from bdl_assets.store.load_data import data_inputs, load_data
 from bdl_assets.store.load_derived import derived_inputs, load_derived
 from bdl_assets.store.load_results import load_results, results_inputs
 from bdl_assets.store.manifest import Manifest, manifests
+from bdl_assets.store.migrations import MIGRATIONS_ID, upgrade_rows
 from bdl_assets.store.reader import attach
 from bdl_assets.store.schema import create_tables, schema_id, table_names
 
@@ -81,6 +82,7 @@ def _build(
                 for step, (_, load) in enumerate(_STEPS, start=1):
                     if wanted[study.name][:step] != loaded.get(study.name, [])[:step]:
                         load(connection, layout, study)
+            upgrade_rows(connection)
             connection.execute("CHECKPOINT")
     record = {"built": _built(layout), "studies": wanted}
     write_atomically(layout.snapshot.with_suffix(".json"), json.dumps(record).encode())
@@ -108,7 +110,7 @@ def _loaded(layout: Layout) -> _Fingerprints:
 
 def _built(layout: Layout) -> list[object]:
     """How the snapshot was built. One that was built in another way is built afresh."""
-    return [schema_id(), _SETTINGS, _stamp(layout.snapshot)]
+    return [schema_id(), MIGRATIONS_ID, _SETTINGS, _stamp(layout.snapshot)]
 
 
 def _stamp(path: Path) -> list[int]:

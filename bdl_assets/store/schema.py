@@ -13,7 +13,7 @@ from bdl_assets.store.layout import FORMAT
 _FOLDER = Path(__file__).with_name("sql")
 _PACKAGE = Path(__file__).parents[1]
 _TABLE = re.compile(r"^-- ([^\n]+)\nCREATE TABLE (\w+) \((.*?)\n\);", re.MULTILINE | re.DOTALL)
-_COLUMN = re.compile(r"^ +(\w+) .*? -- (.+)$", re.MULTILINE)
+_COLUMN = re.compile(r"^ +(\w+) (.*?),? +-- (.+)$", re.MULTILINE)
 
 
 @cache
@@ -43,6 +43,15 @@ def table_names() -> set[str]:
 
 
 @cache
+def declared_columns() -> dict[str, dict[str, str]]:
+    """The SQL type of each column, by table."""
+    return {
+        table: {column: sql_type for column, sql_type, _ in _COLUMN.findall(body)}
+        for _, table, body in _TABLE.findall(_declarations())
+    }
+
+
+@cache
 def derived_tables() -> list[str]:
     """The tables that stages fill from a study's results."""
     return [
@@ -56,8 +65,7 @@ def derived_tables() -> list[str]:
 
 def tables_of_extra_fits() -> list[str]:
     """The derived tables that list fits beyond the grid, which they declare by a column `shard`."""
-    bodies = {table: body for _, table, body in _TABLE.findall(_declarations())}
-    return [table for table in derived_tables() if "shard" in dict(_COLUMN.findall(bodies[table]))]
+    return [table for table in derived_tables() if "shard" in declared_columns()[table]]
 
 
 def _names(declarations: str) -> tuple[str, ...]:
@@ -68,7 +76,7 @@ def create_tables(connection: duckdb.DuckDBPyConnection) -> None:
     literal, statements = duckdb.ConstantExpression, ["BEGIN;", _declarations()]
     for about, table, body in _TABLE.findall(_declarations()):
         statements.append(f"COMMENT ON TABLE {table} IS {literal(about)};")
-        for column, comment in _COLUMN.findall(body):
+        for column, _, comment in _COLUMN.findall(body):
             statements.append(f"COMMENT ON COLUMN {table}.{column} IS {literal(comment)};")
     statements.append(f"INSERT INTO warehouse VALUES ({FORMAT}); COMMIT;")
     connection.execute("\n".join(statements))

@@ -14,6 +14,7 @@ from bdl_assets.store.derived import read_derived
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.losses import lost_results
 from bdl_assets.store.manifest import read_manifest, readable_manifests
+from bdl_assets.store.migrations import upgrade_tables
 from bdl_assets.store.reader import attach
 from bdl_assets.store.schema import derived_tables
 from bdl_assets.store.shards import DamagedError, read_shard, read_table
@@ -71,6 +72,7 @@ def database_is_sound(path: Path) -> bool:
 def deleted_results(layout: Layout, database: Path) -> list[str]:
     """A sentence for each study that has lost shards since the database was published."""
     with suppress(duckdb.IOException), attach(database) as connection:  # a client may be writing
+        upgrade_tables(connection)
         return [
             f"{study.name} is incomplete: the shards of {listed(lost)} are gone."
             for study in readable_manifests(layout)

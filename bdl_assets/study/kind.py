@@ -21,7 +21,7 @@ class StudyKind(Protocol[StudyType]):
     """One kind of study. `bdl_assets.kinds` lists them all."""
 
     @property
-    def stored_names(self) -> Sequence[str | None]:
+    def stored_names(self) -> Sequence[str]:
         """The values of `studies.kind` that its studies have in the warehouse."""
 
     @property
@@ -69,6 +69,6 @@ class StudyKind(Protocol[StudyType]):
 Kinds = Sequence[StudyKind[Any]]
 
 
-def kind_named(stored_name: str | None, kinds: Kinds) -> StudyKind[Any]:
+def kind_named(stored_name: str, kinds: Kinds) -> StudyKind[Any]:
     """The kind of a study that is known only by its row in the warehouse."""
     return next(kind for kind in kinds if stored_name in kind.stored_names)

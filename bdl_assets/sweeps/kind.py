@@ -64,7 +64,7 @@ SELECT DISTINCT dataset FROM verdicts WHERE study = $study
 class SweepKind:
     """The `StudyKind` of a grid that is judged on the claims of Harilal et al. (2021)."""
 
-    stored_names = ("synthetic", "table", None)  # the earliest warehouses stored no kind
+    stored_names = ("synthetic", "table")
     schema = section(
         "SweepFile", **SINGLE_GRID_KEYS | OPEN_KEYS, verdicts=(VERDICTS_SECTION, VERDICTS_SECTION())
     )

@@ -94,14 +94,8 @@ def _plot(axes: Axes, rows: pd.DataFrame, colours: dict[str, str]) -> None:
             axes.fill_between(x, low, high, color=options["color"], alpha=0.2, lw=0)
 
 
-def _scale_of(column: pd.Series) -> AxisScale:
-    """Rows from an older warehouse have no scale, and are drawn on a linear one."""
-    stored = column.iloc[0]
-    return AxisScale.LINEAR if pd.isna(stored) else AxisScale(stored)
-
-
 def _scale_x(axes: Axes, rows: pd.DataFrame) -> None:
-    scale = _scale_of(rows["x_scale"])
+    scale = AxisScale(rows["x_scale"].iloc[0])
     xs = sorted(set(rows.loc[rows["style"] == SeriesStyle.LINE, "x"]))
     if scale is AxisScale.LOG:
         axes.set_xscale("log")
@@ -114,7 +108,7 @@ def _scale_x(axes: Axes, rows: pd.DataFrame) -> None:
 
 def _scale_y(axes: Axes, rows: pd.DataFrame) -> None:
     """`rows` are those of all the panels that share this axis."""
-    scale = _scale_of(rows["y_scale"])
+    scale = AxisScale(rows["y_scale"].iloc[0])
     if scale is AxisScale.LOG:
         low, high = scales.log_range(rows["y"], rows["high"], margin=0.04)
         scales.log_y(axes, (max(low, high * 1e-4), high))  # an exact fit would flatten the rest

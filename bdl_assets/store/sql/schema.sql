@@ -17,8 +17,8 @@ CREATE TABLE studies (
     ensemble_sizes INTEGER[], -- The grid's ensemble sizes, ascending.
     definition_id VARCHAR,    -- Hash of the study's definition.
     results_id VARCHAR,       -- Hash of the definition and of the cells scored so far.
-    kind VARCHAR,             -- synthetic, table, model, experiments or image; NULL until an older study is run again.
-    looks INTEGER[],          -- The replicates at which verdicts may be read, up to max_replicates; NULL likewise.
+    kind VARCHAR,             -- synthetic, table, model, experiments or image.
+    looks INTEGER[],          -- The replicates at which verdicts may be read, up to max_replicates.
     verdict_metrics VARCHAR[], -- The metrics by which a sweep is judged; the first leads. This and the next two are NULL without [verdicts].
     verdict_splits VARCHAR[], -- The splits on which it is judged; the first leads.
     margin DOUBLE,            -- The share of the error below which a difference does not matter.

@@ -20,14 +20,11 @@ from bdl_assets.sweeps.criteria import LOGARITHMIC, Criteria
 from bdl_assets.sweeps.kind import SWEEPS
 
 _PLACE = ["model", "dataset", "width", "depth"]
-# An earlier release may have built the database, without the columns that are added here.
-_STUDIES = "SELECT study, kind FROM (FROM studies UNION ALL BY NAME (SELECT NULL AS kind LIMIT 0))"
 _SCORES = f"""
 SELECT method, variant, dataset_id, width, depth, seconds, split, status = 'diverged' AS diverged,
     if(diverged, constant.value, scores.value) AS value, {UNCONVERGED}
 FROM scores
-JOIN (FROM fits UNION ALL BY NAME (SELECT NULL::BOOL AS converged_ood LIMIT 0))
-    USING (study, dataset, replicate, method, variant, width, depth, fit_id)
+JOIN fits USING (study, dataset, replicate, method, variant, width, depth, fit_id)
 LEFT JOIN (FROM baselines WHERE predictor = 'constant') AS constant
     USING (study, dataset, replicate, split, metric)
 WHERE study = $study AND metric = $metric AND ensemble_size = $size
@@ -123,7 +120,7 @@ def read_paired(
 
 
 def _check_studies(connection: duckdb.DuckDBPyConnection, studies: Sequence[str]) -> None:
-    kinds = dict(connection.sql(_STUDIES).fetchall())
+    kinds = dict(connection.sql("SELECT study, kind FROM studies").fetchall())
     for study in studies:
         if study not in kinds:
             known = ", ".join(sorted(kinds)) or "none"

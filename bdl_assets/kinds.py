@@ -4,8 +4,8 @@ from pathlib import Path
 
 from bdl_assets.experiments.image.kind import IMAGE_ATTACKS
 from bdl_assets.experiments.kind import EXPERIMENTS
+from bdl_assets.pipeline.kind import Kinds
 from bdl_assets.study.definition import Study
-from bdl_assets.study.kind import Kinds
 from bdl_assets.study.loader import load_study, read_text
 from bdl_assets.sweeps.kind import SWEEPS
 from bdl_assets.tabular.kind import MODELS

@@ -4,21 +4,26 @@ import pickle
 import shutil
 from pathlib import Path
 
+import duckdb
 import joblib
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 
 import bdl_assets
+from bdl_assets.cli.lineage import lineage
 from bdl_assets.kinds import KINDS, parse_study
+from bdl_assets.pipeline.stages import write_index
 from bdl_assets.store.layout import Layout
-from bdl_assets.store.migrations import upgrade_tables
+from bdl_assets.store.migrations import upgrade_rows, upgrade_tables
 from bdl_assets.store.publish import publish
-from bdl_assets.store.schema import table_names
-from bdl_assets.store.verify import verify_shards
+from bdl_assets.store.schema import create_tables, table_names
+from bdl_assets.store.verify import deleted_results, verify_shards
 from bdl_assets_tests.processes import slow_study
 from bdl_assets_tests.studies import TABLE, rows, study_text, write_table
 
 FIRST = Path(__file__).with_name("formats") / "1"
+SECOND = FIRST.with_name("2")
 
 
 def contents(folder, columns=None):
@@ -39,23 +44,68 @@ def assert_holds(found, released, columns, rtol):
     pd.testing.assert_frame_equal(found, released, rtol=rtol)
 
 
-def test_a_warehouse_of_format_1_keeps_every_row_and_trains_nothing_again(tmp_path):
-    shutil.unpack_archive(FIRST / "warehouse.tar.xz", tmp_path)
+@pytest.mark.parametrize(
+    ("sample", "sweep"), [(FIRST, "first"), (SECOND, "second")], ids=["1", "2"]
+)
+def test_a_released_warehouse_keeps_every_row_and_trains_nothing_again(tmp_path, sample, sweep):
+    shutil.unpack_archive(sample / "warehouse.tar.xz", tmp_path)
     layout, (columns, released) = Layout.at(tmp_path), contents(tmp_path)
     assert columns.keys() <= table_names()
     assert released["scores"] and released["verdicts"]
-    assert not verify_shards(layout).faults
+    assert not deleted_results(layout, layout.database)
+    if sample == FIRST:  # the second has emptied files in place of its model's weights
+        assert not verify_shards(layout).faults
     publish(layout, afresh=True)
     _, rebuilt = contents(tmp_path, columns)
     for table in released.keys() - {"landscape", "baselines"}:
         assert rebuilt[table] == released[table], table
     for table in ("landscape", "baselines"):  # computed anew, so rounding may differ
         assert_holds(rebuilt[table], released[table], columns[table], rtol=1e-9)
-    run = bdl_assets.run_study("first", tmp_path)
-    assert (run.fits, run.trained) == (len(released["fits"]), 0)
-    # The run adds later metrics, and so scores the stored fits again on this machine.
+    write_index(layout, KINDS)
+    index = (layout.reports / "index.html").read_text(encoding="utf-8")
+    assert all(name in index for (name,) in rows(tmp_path, "SELECT study FROM studies"))
+    assert ("Built width 48 and depth 2" in index) == (sample == SECOND)
+    fits = rows(tmp_path, f"FROM fits WHERE study = '{sweep}'")
+    run = bdl_assets.run_study(sweep, tmp_path)
+    assert (run.fits, run.trained) == (len(fits), 0)
+    # The run may add later metrics, and so score the stored fits again on this machine.
     rescored = contents(tmp_path, columns)[1]["scores"]
     assert_holds(rescored, released["scores"], columns["scores"], rtol=1e-3)
+
+
+def test_lineage_reads_a_database_of_the_first_release_as_it_lies(tmp_path):
+    shutil.unpack_archive(FIRST / "warehouse.tar.xz", tmp_path)
+    result = CliRunner().invoke(lineage, ["first", "fits", "--warehouse", str(tmp_path)])
+    assert "Fits (" in result.output
+
+
+OF_THE_FIRST_RELEASE = """
+INSERT INTO studies (study, replicates) VALUES ('old', 3);
+INSERT INTO datasets (study, signal) VALUES ('old', 'table');
+INSERT INTO candidates (width, chosen, share)
+    VALUES (1, true, NULL), (2, false, NULL), (3, true, 0.5);
+INSERT INTO predictions (row, weight) VALUES (1, NULL), (2, 3);
+INSERT INTO series (position) VALUES (0);
+INSERT INTO findings (finding, unit)
+    VALUES ('baselines', NULL), ('baselines', 'gain'), ('folds', NULL);
+"""
+
+
+@pytest.mark.parametrize("upgrade", [upgrade_rows, upgrade_tables])
+def test_the_gaps_of_the_first_release_are_filled_and_later_values_stay(upgrade):
+    connection = duckdb.connect()
+    connection.execute("ATTACH ':memory:' AS bdl; USE bdl")
+    create_tables(connection)
+    connection.execute(OF_THE_FIRST_RELEASE)
+    upgrade(connection)
+    for query, expected in {
+        "kind, looks FROM studies": [("table", [3])],
+        "width, share FROM candidates": [(1, 1), (2, 0), (3, 0.5)],
+        "row, weight FROM predictions": [(1, 1), (2, 3)],
+        "x_scale, y_scale FROM series": [("linear", "linear")],
+        "finding, unit FROM findings": [("baselines", "gain"), ("folds", None)],
+    }.items():
+        assert connection.sql(f"SELECT {query} ORDER BY ALL").fetchall() == expected
 
 
 def test_a_model_of_format_1_predicts_as_it_did():
@@ -87,13 +137,12 @@ def test_a_regressor_pickled_by_the_first_release_predicts_as_it_did(name, load)
 
 @pytest.mark.parametrize("name", ["regressor", "classifier"])
 def test_a_model_of_format_2_predicts_and_explains_as_it_did(name):
-    second = FIRST.with_name("2")
-    model = bdl_assets.load_model(second / name)
+    model = bdl_assets.load_model(SECOND / name)
     for found, expected in (
-        (model.predict_table(pd.read_csv(second / "rows.csv")), "predictions"),
+        (model.predict_table(pd.read_csv(SECOND / "rows.csv")), "predictions"),
         (model.explain(), "importances"),
     ):
-        stored = pd.read_csv(second / f"{name}_{expected}.csv")
+        stored = pd.read_csv(SECOND / f"{name}_{expected}.csv")
         pd.testing.assert_frame_equal(found, stored, rtol=1e-3, atol=1e-4)
 
 

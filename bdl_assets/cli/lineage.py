@@ -28,8 +28,8 @@ _SECTIONS = {
 def lineage(study: str, figure: str, warehouse: str | None) -> None:
     """Trace a figure to its queries, fits, datasets and seeds."""
     from bdl_assets.kinds import KINDS
+    from bdl_assets.reporting.kind import kind_named
     from bdl_assets.store.migrations import upgrade_tables
-    from bdl_assets.study.kind import kind_named
 
     with reading(warehouse) as connection:
         studies = upgrade_tables(connection).sql("SELECT study, kind FROM studies").fetchall()

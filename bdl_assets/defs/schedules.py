@@ -7,9 +7,9 @@ import dagster as dg
 from bdl_assets.defs.jobs import ADD_REPLICATES, REPRODUCE, request
 from bdl_assets.kinds import KINDS
 from bdl_assets.pipeline.growth import is_due
+from bdl_assets.reporting.kind import kind_named
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.manifest import readable_manifests
-from bdl_assets.study.kind import kind_named
 
 Requests = Iterator[dg.RunRequest | dg.SkipReason]
 

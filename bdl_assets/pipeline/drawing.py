@@ -1,7 +1,8 @@
 """Storing a study's figures. Each is drawn only if its results are new."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from concurrent.futures import BrokenExecutor, Executor, Future
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import pandas as pd
 from bdl_assets.core.ownership import Ledger
 from bdl_assets.pipeline.results import Results, open_results
 from bdl_assets.reporting.figure import Drawn, FigureSpec
-from bdl_assets.reporting.processes import DrawingProcesses
+from bdl_assets.reporting.processes import draw_in_worker, drawing_pool
 from bdl_assets.store.derived import Derived
 from bdl_assets.store.layout import Layout
 from bdl_assets.study.definition import Study
@@ -26,21 +27,21 @@ class FigureFiles:
 class Drawings:
     """The figures of one run. Those that are `expected` are drawn ahead, by other processes."""
 
-    def __init__(
-        self, expected: Sequence[FigureSpec] = (), processes: DrawingProcesses | None = None
-    ) -> None:
-        self._expected, self._processes = expected, processes
+    def __init__(self, expected: Sequence[FigureSpec] = (), pool: Executor | None = None) -> None:
+        self._expected, self._pool = expected, pool
+        self._started: dict[FigureSpec, Future[Drawn | None]] = {}
         self._results_id: str | None = None
 
     def start(self, results: Results) -> None:
         """Call it once the results are final."""
         self._results_id = results.results_id
+        study, layout = results.study, results.layout
         # A kind lists its plainer figures first. The last, if begun last, would end long after.
         for spec in [*self._expected[-1:], *self._expected[:-1]]:
-            if self._processes and not _is_stored(
-                results.study, results.layout, results.results_id, spec
-            ):
-                self._processes.start(results.layout, results.study.name, spec)
+            if self._pool and not _is_stored(study, layout, results.results_id, spec):
+                with suppress(BrokenExecutor):
+                    future = self._pool.submit(draw_in_worker, layout, study.name, spec)
+                    self._started[spec] = future
 
     def figure(self, study: Study, layout: Layout, spec: FigureSpec) -> FigureFiles:
         results_id = self._results_id
@@ -50,8 +51,9 @@ class Drawings:
         png, _, preview = _images(study, layout, spec)
         if _is_stored(study, layout, results_id, spec):
             return FigureFiles(results_id, png, preview)
-        drawn = self._processes.result(spec) if self._processes else None
-        if drawn is None:
+        future = self._started.pop(spec, None)
+        drawn = future.result() if future and not future.exception() else None
+        if drawn is None:  # any fault or warning of the other process is then met in this one
             from bdl_assets.reporting.render import draw  # matplotlib is slow to import
 
             with open_results(study, layout, derived=False) as results:
@@ -63,8 +65,8 @@ class Drawings:
 @contextmanager
 def drawing_ahead(figures: Sequence[FigureSpec]) -> Iterator[Drawings]:
     """The processes load their libraries while the caller is busy with what comes first."""
-    with DrawingProcesses(figures) as processes:
-        yield Drawings(figures, processes)
+    with drawing_pool(figures) as pool:
+        yield Drawings(figures, pool)
 
 
 def _images(study: Study, layout: Layout, spec: FigureSpec) -> list[Path]:

@@ -3,13 +3,13 @@
 from collections import Counter
 from typing import Any
 
+from bdl_assets.pipeline.kind import StudyKind
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.manifest import Manifest, manifest_of
 from bdl_assets.store.migrations import upgrade_tables
 from bdl_assets.store.reader import attach
 from bdl_assets.store.registration import as_stored
 from bdl_assets.study.definition import Study
-from bdl_assets.study.kind import StudyKind
 
 _JUDGED = """
 FROM studies WHERE study = $study AND definition_id = $definition

@@ -10,14 +10,13 @@ import pandas as pd
 
 from bdl_assets.reporting.answer import Answer
 from bdl_assets.reporting.finding import Paragraph
+from bdl_assets.reporting.kind import ReportKind
 from bdl_assets.reporting.reader import Reader
-from bdl_assets.store.derived import Derived, derived_folder
+from bdl_assets.store.derived import Derived
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.publish import publish
 from bdl_assets.store.reader import attach_snapshot
 from bdl_assets.study.definition import Study
-
-_last_summary: dict[object, tuple[Answer, list[Paragraph]]] = {}
 
 
 @dataclass(frozen=True)
@@ -26,17 +25,11 @@ class Results:
     layout: Layout
     connection: duckdb.DuckDBPyConnection
 
-    @property
+    @cached_property
     def summary(self) -> tuple[Answer, list[Paragraph]]:
-        """The answer and the findings, which a run shows in several places."""
-        folder = derived_folder(self.layout, self.study.name) / self.results_id
-        rows = (path for path in folder.glob("*.parquet") if not path.name.startswith("figure"))
-        key = folder, frozenset((path, path.stat().st_mtime_ns) for path in rows)
-        if (found := _last_summary.get(key)) is None:
-            found = self.study.kind.answer(self.reader), self.study.kind.findings(self.reader)
-            _last_summary.clear()
-            _last_summary[key] = found
-        return found
+        """The answer and the findings."""
+        kind: ReportKind = self.study.kind
+        return kind.answer(self.reader), kind.findings(self.reader)
 
     @property
     def results_id(self) -> str:

@@ -9,6 +9,7 @@ from typing import Any
 
 from bdl_assets.core.ownership import InTheWayError, Ledger
 from bdl_assets.pipeline.checks import check_scores, score_checks_of
+from bdl_assets.pipeline.kind import Kinds
 from bdl_assets.pipeline.results import Results
 from bdl_assets.pipeline.stage import Link, Markdown, Stage, StageContext, StageResult
 from bdl_assets.pipeline.traces import store_traces
@@ -18,7 +19,6 @@ from bdl_assets.store.layout import Layout
 from bdl_assets.store.publish import publish
 from bdl_assets.store.reader import attach
 from bdl_assets.study.definition import Study
-from bdl_assets.study.kind import Kinds
 
 METRICS, REPORT = "metrics", "report"
 

@@ -17,17 +17,17 @@ from bdl_assets.core.formatting import count, in_words
 from bdl_assets.reporting.answer import Answer
 from bdl_assets.reporting.figure import FigureSpec
 from bdl_assets.reporting.finding import Paragraph
+from bdl_assets.reporting.kind import ReportKind, kind_named
 from bdl_assets.reporting.reader import GAPS, Reader
 from bdl_assets.reporting.sections import Report
 from bdl_assets.reporting.wording import model_name, number, shortened
-from bdl_assets.study.kind import Kinds, StudyKind, kind_named
 
 _MEDIA_TYPES = {".png": "image/png", ".pdf": "application/pdf", ".csv": "text/csv"}
 
 
 def study_page(
     reader: Reader,
-    kind: StudyKind[Any],
+    kind: ReportKind,
     figures: Sequence[FigureSpec],
     folder: Path,
     summary: tuple[Answer, list[Paragraph]] | None = None,
@@ -56,7 +56,7 @@ def study_page(
 
 def index_page(
     connection: duckdb.DuckDBPyConnection,
-    kinds: Kinds,
+    kinds: Sequence[ReportKind],
     folder: Path,
     headlines: Mapping[str, str] | None = None,
 ) -> str:

@@ -14,7 +14,6 @@ from bdl_assets.inference.method import Cost
 from bdl_assets.nets.architecture import Architecture, Network
 from bdl_assets.nets.module import ModuleNetwork
 from bdl_assets.study.cells import Cell, Design, Variant
-from bdl_assets.study.kind import StudyKind
 
 Selection = Collection[str] | None
 """The labels of some of a study's datasets, or None for all."""
@@ -24,7 +23,7 @@ Selection = Collection[str] | None
 class Study(ABC):
     """What the shared pipeline needs to know. Each kind of study adds the rest in a subclass."""
 
-    kind: StudyKind[Any] = field(compare=False, repr=False)
+    kind: Any = field(compare=False, repr=False)  # its `pipeline.kind.StudyKind`, a layer above
     name: str
     title: str
     seed: int

@@ -2,15 +2,15 @@
 
 import re
 import tomllib
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from bdl_assets.core.errors import InputError
 from bdl_assets.study.definition import Study
-from bdl_assets.study.kind import Kinds, StudyKind
 from bdl_assets.study.messages import explain
 from bdl_assets.tables.table import Table
 
@@ -20,11 +20,25 @@ _KEY_PART = r"""[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
 _LONG_KEY = re.compile(rf"(?:\.{_KEY_PART}){{200}}")
 
 
+class FileKind(Protocol):
+    """What a kind of study supplies so that its study files can be read."""
+
+    @property
+    def schema(self) -> type[BaseModel]:
+        """What its study files may say."""
+
+    def recognises(self, document: Mapping[str, Any]) -> bool:
+        """Whether a study file is meant to be of this kind, before it is checked."""
+
+    def build(self, file: "StudyFile") -> Study:
+        """The study that a checked file describes."""
+
+
 @dataclass(frozen=True)
 class StudyFile:
     """A study file that has passed its kind's schema."""
 
-    kind: StudyKind[Any]
+    kind: FileKind
     document: dict[str, Any]  # as it was written
     checked: Any  # an instance of the schema, with the defaults filled in
     text: str
@@ -73,14 +87,14 @@ def read_document(path: Path) -> dict[str, Any]:
     return _parse(read_text(path), str(path))
 
 
-def load_study(text: str, source: str, path: Path | None, kinds: Kinds) -> Study:
+def load_study(text: str, source: str, path: Path | None, kinds: Sequence[FileKind]) -> Study:
     document = _parse(text, source)
     kind = next(kind for kind in kinds if kind.recognises(document))
     checked = check_document(document, kind, source)
     return kind.build(StudyFile(kind, document, checked, text, source, path))
 
 
-def check_document(document: dict[str, Any], kind: StudyKind[Any], source: str) -> Any:
+def check_document(document: dict[str, Any], kind: FileKind, source: str) -> Any:
     try:
         return kind.schema.model_validate(document)
     except ValidationError as error:

@@ -1,3 +1,5 @@
+import multiprocessing
+import subprocess
 import sys
 from dataclasses import replace
 
@@ -10,8 +12,6 @@ from bdl_assets.reporting import processes, render
 from bdl_assets.store.layout import Layout
 from bdl_assets_tests.studies import compute, small_study
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux draws in processes")
-
 
 @pytest.fixture
 def study(tmp_path, monkeypatch):
@@ -20,9 +20,8 @@ def study(tmp_path, monkeypatch):
     return study
 
 
-def drawing_processes():
-    ours = psutil.Process().children(recursive=True)
-    return [each for each in ours if processes.__name__ in each.cmdline()]
+def children():
+    return {psutil.Process(each.pid) for each in multiprocessing.active_children()}
 
 
 def test_others_draw_the_same_bytes_a_fault_is_met_here_and_no_process_is_left(
@@ -32,12 +31,13 @@ def test_others_draw_the_same_bytes_a_fault_is_met_here_and_no_process_is_left(
     sound, faulty = specs["width_breakdown"], replace(specs["frontier"], module="math")
     with open_results(study, layout) as results:
         expected = render.draw(results.reader, sound).files
+    others = children()
     with drawing_ahead([sound, faulty]) as drawings, open_results(study, layout) as results:
         drawings.start(results)
         with monkeypatch.context() as patch:
             patch.setattr(render, "draw", None)
             png = drawings.figure(study, layout, sound).png
-        started = drawing_processes()
+        started = children() - others
         assert len(started) == 2
         with pytest.raises(AttributeError, match="'math' has no attribute 'read'"):
             drawings.figure(study, layout, faulty)
@@ -46,10 +46,32 @@ def test_others_draw_the_same_bytes_a_fault_is_met_here_and_no_process_is_left(
     assert all(each.status() == psutil.STATUS_ZOMBIE for each in alive)
 
 
-@pytest.mark.parametrize("python", ["/bin/false", "/no/such/python"])
-def test_if_no_process_runs_the_figure_is_drawn_here(study, tmp_path, monkeypatch, python):
-    monkeypatch.setattr(processes.sys, "executable", python)
-    specs = study.kind.figures(study)[:2]
+def test_if_the_processes_die_the_figure_is_drawn_here(study, tmp_path):
+    specs, others = study.kind.figures(study)[:2], children()
     with drawing_ahead(specs) as drawings, open_results(study, Layout.at(tmp_path)) as results:
+        (children() - others).pop().kill()
         drawings.start(results)
         assert drawings.figure(study, results.layout, specs[0]).png.read_bytes()[1:4] == b"PNG"
+
+
+UNGUARDED = """
+import os
+from bdl_assets.reporting import processes
+from bdl_assets.reporting.figure import CHAINS
+print("started", flush=True)
+processes.usable_cores = lambda: 2
+with processes.drawing_pool([CHAINS, CHAINS]) as pool:
+    print(pool.submit(os.getpid).result(), flush=True)
+    input()
+"""
+
+
+def test_a_script_without_a_guard_runs_once_and_its_processes_end_when_it_is_killed(tmp_path):
+    (script := tmp_path / "script.py").write_text(UNGUARDED)
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen([sys.executable, script], text=True, **pipes) as run:
+        assert run.stdout.readline() == "started\n"
+        assert int(run.stdout.readline()) != run.pid
+        run.kill()
+        run.wait()
+        assert run.communicate(timeout=60)[0] == ""  # the pipe closes with the last process

@@ -69,7 +69,7 @@ class Section:
 
 def replicates_in_words(reader: Reader) -> str:
     study = reader.definition
-    more = " or more" if len(study["looks"] or ()) > 1 else ""
+    more = " or more" if len(study["looks"]) > 1 else ""
     return count(study["replicates"], "replicate") + more
 
 

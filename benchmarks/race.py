@@ -17,7 +17,7 @@ from bdl_assets.stats.bounds import ALPHA, Differences, alpha_per_look
 from bdl_assets.store.layout import Layout
 from bdl_assets.sweeps.analysis.cube import ScoreCube, read_cubes
 from bdl_assets.sweeps.analysis.recommendations import compare_architectures
-from bdl_assets.sweeps.race import check_can_race, contests_of
+from bdl_assets.sweeps.race import contests_of, with_race
 from bdl_assets.sweeps.study import Sweep
 from benchmarks.tables import Target, print_table, print_targets
 
@@ -29,8 +29,6 @@ SELECT dataset, method, variant, width, depth, replicate, seconds FROM fits WHER
 def replayed(study: Sweep, layout: Layout) -> Sweep:
     stops = []
     for contest in contests_of(study, layout):
-        while not contest.race.is_over:
-            contest.advance(layout)
         contest.stored[:] = False  # as if only the race had run
         stops += contest.stops()
     return replace(study, stopped=tuple(sorted(stops)))
@@ -66,7 +64,7 @@ def main() -> int:
     for wanted in parser.parse_args().studies:
         folder, _, name = wanted.rpartition(":")
         layout = Layout.at(folder or None).require()
-        study = check_can_race(as_last_run(name, layout))
+        study = with_race(as_last_run(name, layout))
         raced = replayed(study, layout)
         with open_results(study, layout) as results:
             cubes = (read_cubes(results.connection, each, ("l1", "l2")) for each in (study, raced))

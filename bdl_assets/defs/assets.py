@@ -1,7 +1,6 @@
 """A study's assets: the partitioned ones, and one for each of its stages."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 import dagster as dg
@@ -30,8 +29,7 @@ from bdl_assets.study.definition import Study
 
 def study_assets(study: Study, terminal: Terminal | None = None) -> list[dg.AssetsDefinition]:
     terminal = terminal or Terminal()
-    # After an edit Dagster shows the stages as out of date. Added replicates are no edit.
-    version = replace(study, grown=()).definition_id
+    version = study.as_written.definition_id  # after an edit, Dagster shows the stages as old
     return [
         *([datasets_asset(study)] if study.data else []),
         *(networks_asset(study, method, terminal) for method in study.methods),

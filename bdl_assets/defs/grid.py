@@ -23,6 +23,7 @@ from bdl_assets.pipeline.checks import dataset_checks_of, realised_snr
 from bdl_assets.pipeline.datasets import make_datasets, replicates_by_label
 from bdl_assets.pipeline.fit import fit_architectures
 from bdl_assets.pipeline.partitions import datasets_id
+from bdl_assets.pipeline.rounds import train_rounds
 from bdl_assets.pipeline.score import score_ensembles
 from bdl_assets.store.layout import Layout
 from bdl_assets.study.definition import Selection, Study
@@ -88,18 +89,12 @@ def networks_asset(study: Study, method: str, terminal: Terminal) -> dg.AssetsDe
     ) -> Iterator[Any]:
         architectures = [Architecture.parse(key) for key in context.partition_keys]
         terminal.take_turn(context)
-        (registered, layout), runner = warehouse.open(study), compute.runner()
-        datasets = _draw_selected_datasets(context, registered, layout)
-        for partition in fit_architectures(
-            registered,
-            method,
-            architectures,
-            layout,
-            runner,
-            terminal.advance,
-            datasets,
-            score_too=WHOLE_STUDY in context.run.tags,  # its ensembles follow
-        ):
+        (current, layout), runner = warehouse.open(study), compute.runner()
+        datasets = _draw_selected_datasets(context, current, layout)
+        current, _ = train_rounds(study, layout, runner, datasets, {method: architectures})
+        work = current, method, architectures, layout, runner, terminal.advance, datasets
+        # In a run of the whole study, its ensembles follow.
+        for partition in fit_architectures(*work, score_too=WHOLE_STUDY in context.run.tags):
             record(context, layout, partition)
         yield from ()
 
@@ -127,9 +122,10 @@ def ensembles_asset(study: Study, method: str, terminal: Terminal) -> dg.AssetsD
         for key, size in sorted(key.split("|") for key in context.partition_keys):
             wanted.setdefault(Architecture.parse(key), []).append(int(size.removeprefix("m")))
         terminal.take_turn(context)
-        (registered, layout), runner = warehouse.open(study), compute.runner()
-        datasets = _draw_selected_datasets(context, registered, layout)
-        work = registered, method, wanted, layout, runner, terminal.advance, datasets
+        (current, layout), runner = warehouse.open(study), compute.runner()
+        datasets = _draw_selected_datasets(context, current, layout)
+        current, _ = train_rounds(study, layout, runner, datasets, {method: wanted})
+        work = current, method, wanted, layout, runner, terminal.advance, datasets
         recorded = recorded_versions(context.instance, networks_key)
         for partition in fit_architectures(*work, retry=False):
             unseen = partition.complete and recorded.get(partition.key[0]) != partition.content_id

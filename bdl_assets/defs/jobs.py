@@ -3,6 +3,7 @@
 They find the study as they run, so they serve one that was added after the UI started.
 """
 
+from dataclasses import replace
 from datetime import date
 from typing import Any
 
@@ -16,10 +17,10 @@ from bdl_assets.defs.status import WHOLE_STUDY
 from bdl_assets.library import as_last_run, warehouse_study
 from bdl_assets.pipeline.growth import at_next_look, is_due
 from bdl_assets.pipeline.reproduction import reproduce
+from bdl_assets.pipeline.rounds import next_round
 from bdl_assets.store.failures import recording_failure
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.manifest import manifest_of
-from bdl_assets.store.registration import as_stored
 from bdl_assets.study.definition import Selection, Study
 from bdl_assets.study.selection import select_datasets
 
@@ -75,16 +76,16 @@ def add_replicates(
     """Takes a study's next look, or finishes its current one."""
     layout = Layout.at(warehouse.folder)
     study = as_last_run(config.study, layout)
-    larger = at_next_look(study, layout)
+    growing = replace(study, rules=(*study.rules, at_next_look))
     if not study.may_grow:
         why_idle = "No replicates added: the study sets no max_replicates above its replicates."
-    elif larger != as_stored(layout, study):
+    elif next_round(growing, layout) != next_round(study, layout):
         why_idle = "Replicates added, whose fits another study had stored already."
     elif is_due(manifest_of(layout, study.name), study.kind, layout):
         why_idle = "No replicates added: the current ones had to be judged first."
     else:
         why_idle = "No replicates added: every verdict is settled, or at max_replicates."
-    _run(context, larger, layout, compute, why_idle)
+    _run(context, growing, layout, compute, why_idle)
 
 
 @dg.op(pool=POOL)

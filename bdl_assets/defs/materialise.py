@@ -1,17 +1,14 @@
 """Materialising a whole study in this process, with a ranged run for each partitioned asset."""
 
 import json
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 from functools import partial
+from typing import Any
 
 import dagster as dg
-import duckdb
 from rich.console import Console
-from rich.progress import Progress, TimeElapsedColumn
-from sqlalchemy.exc import OperationalError
+from rich.progress import Progress, TaskID, TimeElapsedColumn
 
-from bdl_assets.core.errors import RunError
 from bdl_assets.core.formatting import listed
 from bdl_assets.core.ownership import Ledger
 from bdl_assets.defs.assets import study_assets
@@ -20,15 +17,14 @@ from bdl_assets.defs.grid import DATASETS
 from bdl_assets.defs.history import connections_kept, migrations_kept
 from bdl_assets.defs.instance import QUIET, open_instance, owner_tags
 from bdl_assets.defs.outcome import StudyRun, remember, table_stamps
-from bdl_assets.defs.pool import Terminal
-from bdl_assets.defs.race import race_in_pool
-from bdl_assets.defs.resources import Compute, Warehouse
-from bdl_assets.defs.status import WHOLE_STUDY, is_shown_in_full, mark_correct, pending_ranges
-from bdl_assets.kinds import KINDS
+from bdl_assets.defs.pool import POOL, Terminal, wait_for_pool
+from bdl_assets.defs.resources import Compute, Warehouse, storage_failures
+from bdl_assets.defs.status import WHOLE_STUDY, mark_correct, pending_ranges
+from bdl_assets.pipeline.batches import Advance
 from bdl_assets.pipeline.drawing import Drawings, drawing_ahead
-from bdl_assets.pipeline.plan import Plan, check_memory, make_plan
+from bdl_assets.pipeline.plan import Plan, make_plan
 from bdl_assets.pipeline.results import open_results
-from bdl_assets.pipeline.stages import all_stages
+from bdl_assets.pipeline.rounds import train_rounds
 from bdl_assets.reporting.caveats import own_code_errors
 from bdl_assets.store.activity import at_work, taking_turns
 from bdl_assets.store.layout import Layout
@@ -36,7 +32,6 @@ from bdl_assets.store.registration import as_stored, register
 from bdl_assets.store.shards import DamagedError
 from bdl_assets.store.verify import verify_shards
 from bdl_assets.study.definition import Selection, Study
-from bdl_assets.sweeps.race import check_can_race
 
 
 def materialise_study(
@@ -47,7 +42,6 @@ def materialise_study(
     *,
     datasets: Selection = None,
     holds_pool: bool = False,
-    race: bool = False,
 ) -> StudyRun:
     """`holds_pool` says that the caller is a run which has its place in the pool already."""
     console = Console(stderr=True, quiet=not progress, highlight=False, markup=False)
@@ -59,20 +53,32 @@ def materialise_study(
     for stage in study.kind.stages(study):
         stage.preflight(study, layout)
 
-    with _storage_failures(layout):
+    with storage_failures(layout):
         layout.claim()
     Ledger(layout.report(study.name).parent).check([layout.report(study.name).name])
 
-    def waiting() -> None:
-        console.print(f"Waiting for another run of {study.name} to end.")
+    @dg.op(pool=POOL)
+    def rounds(context: dg.OpExecutionContext) -> Any:
+        def begin(number: int, current: Study) -> Advance:
+            plan = make_plan(current, layout, threads, datasets)
+            title = f"round {number}: {plan.to_train:,} of {plan.fits:,} fits to train"
+            context.log.info(title)
+            _announce(bar, task, title)
+            bar.reset(task, total=plan.seconds)
+            return partial(bar.advance, task)
+
+        if not holds_pool:
+            wait_for_pool(context.instance, context.run.run_id, console.print)
+        with _progress_bar(console, transient=True) as bar:
+            task = bar.add_task("starting")
+            return train_rounds(study, layout, runner, datasets, begin=begin)
 
     def attempt() -> StudyRun:
-        current, trained = as_stored(layout, study), 0
-        if race:
-            check_memory(current, threads)
-            rounds = _progress_bar(console, transient=True)
-            current, trained = race_in_pool(check_can_race(current), layout, runner, rounds)
+        current, trained = _run_op(rounds, study, layout) if study.rules else (study, 0)
+        current = as_stored(layout, current)
         plan = make_plan(current, layout, threads, datasets)
+        if plan.fits and not study.rules:
+            console.print(f"{study.name}: {plan.to_train:,} of {plan.fits:,} fits to train")
         current = register(layout, current)
         tables = table_stamps(study, layout)
         # Without new results the figures are nearly always stored, and no process need start.
@@ -95,13 +101,13 @@ def materialise_study(
         )
         # A watched table that changed meanwhile may have rows that this run has not seen.
         if datasets is None and not errors and tables == table_stamps(study, layout):
-            stages = [stage.name for stage in all_stages(current, KINDS)]
-            remember(run, study, layout, stages, race=race)
+            remember(run, study, layout)
         return run
 
+    waiting = partial(console.print, f"Waiting for another run of {study.name} to end.")
     # A run in the pool must not wait for the turn, whose holder may be waiting for the pool.
     turn = nullcontext() if holds_pool else taking_turns(layout, study.name, waiting)
-    with _storage_failures(layout), turn, at_work(layout):
+    with storage_failures(layout), turn, at_work(layout):
         try:
             return attempt()
         except DamagedError:
@@ -110,31 +116,24 @@ def materialise_study(
             return attempt()
 
 
-def history_is_current(study: Study, layout: Layout, stages: Sequence[str]) -> bool:
-    """Whether Dagster still shows the study as its last whole run left it."""
-    with _storage_failures(layout), open_instance(layout) as instance:
-        return is_shown_in_full(study, layout, instance, [name.split("/") for name in stages])
-
-
-@contextmanager
-def _storage_failures(layout: Layout) -> Iterator[None]:
-    """Gives one error for a full disk, which files, DuckDB and SQLite each report differently."""
-    try:
-        yield
-    except (PermissionError, NotADirectoryError):
-        raise  # a wrong path
-    except (OSError, duckdb.OperationalError, duckdb.FatalException, OperationalError) as error:
-        cause = str(getattr(error, "orig", None) or error).splitlines()[0]
-        raise RunError(
-            f"Storing results in {layout.root} failed ({cause}). Is the disk full, or closed to"
-            " you? Finished batches are kept; run again to resume."
-        ) from error
-
-
 def _progress_bar(console: Console, *, transient: bool = False) -> Progress:
     columns = *Progress.get_default_columns(), TimeElapsedColumn()
     is_unseen = transient and not console.is_terminal  # it would leave only an empty line
     return Progress(*columns, console=console, transient=transient, disable=is_unseen)
+
+
+def _announce(bar: Progress, task: TaskID, label: str) -> None:
+    bar.update(task, description=label)
+    if not bar.console.is_terminal:  # where the bar is drawn only at the end, if at all
+        bar.console.print(label)
+
+
+def _run_op(op: dg.OpDefinition, study: Study, layout: Layout) -> Any:
+    """Its result, from a run of its own, which other runs in the pool can wait for."""
+    graph = dg.GraphDefinition(f"{group_name(study)}__{op.name}", node_defs=[op])
+    job = graph.to_job(tags=owner_tags() | {WHOLE_STUDY: study.name})
+    with open_instance(layout) as instance:
+        return job.execute_in_process(QUIET, instance).output_for_node(op.name)
 
 
 def _run_assets(
@@ -147,8 +146,6 @@ def _run_assets(
     console: Console,
     drawings: Drawings,
 ) -> None:
-    if plan.fits and not study.columns.get("raced"):  # a race has trained its fits by now
-        console.print(f"{study.name}: {plan.to_train:,} of {plan.fits:,} fits to train")
     bar = _progress_bar(console)
     # The last part of the bar stands for publishing and drawing.
     task = bar.add_task("starting", total=plan.seconds * 1.03 + 1)
@@ -160,9 +157,7 @@ def _run_assets(
         tags[DATASETS] = json.dumps(sorted(datasets))
 
     def materialise(stage: str, label: str, keys: list[dg.AssetKey], span: dict[str, str]) -> None:
-        bar.update(task, description=label)
-        if not console.is_terminal:  # where the bar is drawn only at the end
-            console.print(label)
+        _announce(bar, task, label)
         job = dg.define_asset_job(f"{group_name(study)}__{stage}", keys)
         definitions = dg.Definitions(assets=assets, jobs=[job], resources=resources)
         definitions.resolve_job_def(job.name).execute_in_process(

@@ -28,41 +28,34 @@ class StudyRun:
     errors: Sequence[str] = ()  # why your own code left some fits untrained
 
 
-def remember(
-    run: StudyRun, study: Study, layout: Layout, stages: Sequence[str], *, race: bool
-) -> None:
-    """For a run that has left nothing to do. `study` is as its file has it.
-
-    `stages` are the names of those that ran, which a race changes.
-    """
+def remember(run: StudyRun, study: Study, layout: Layout) -> None:
+    """For a run that has left nothing to do. `study` is as it was before any round."""
     fields = asdict(run)
     record = {
         "format": FORMAT,
-        "inputs": _inputs(study, layout, race),
+        "inputs": _inputs(study, layout),
         "history": _history(layout),
-        "stages": stages,
         "run": {name: fields[name] for name in ("fits", "findings", "answer")},
     }
     write_atomically(_path(layout, study), json.dumps(record).encode())
 
 
-def remembered(study: Study, layout: Layout, *, race: bool) -> StudyRun | None:
+def remembered(study: Study, layout: Layout) -> StudyRun | None:
     """The last run's outcome, unless a file that it read or wrote has changed since."""
     try:
         record = json.loads(_path(layout, study).read_bytes())
-        if record["format"] != FORMAT or record["inputs"] != _inputs(study, layout, race):
+        if record["format"] != FORMAT or record["inputs"] != _inputs(study, layout):
             return None
         run = StudyRun(study.name, trained=0, report=layout.report(study.name), **record["run"])
-        stages = record["stages"]
         publish(layout)  # the database may have been deleted, or lack another study
     except (OSError, ValueError, KeyError, TypeError, InputError):
         return None  # a whole run mends the fault, or names it
     if record["history"] is None or record["history"] != _history(layout):
-        from bdl_assets.defs.materialise import history_is_current  # Dagster is slow to import
+        from bdl_assets.defs.status import is_shown_in_full  # Dagster is slow to import
 
-        if not history_is_current(study, layout, stages):
+        if not is_shown_in_full(study, layout):
             return None
-        remember(run, study, layout, stages, race=race)
+        remember(run, study, layout)
     return run if (layout.reports / "index.html").exists() else None
 
 
@@ -74,7 +67,7 @@ def _path(layout: Layout, study: Study) -> Path:
     return layout.root / "cache" / "runs" / f"{study.name}.json"
 
 
-def _inputs(study: Study, layout: Layout, race: bool) -> str:
+def _inputs(study: Study, layout: Layout) -> str:
     stored = manifest_of(layout, study.name)
     places = [(method, key) for method in stored.methods for key in stored.architectures]
     paths = [
@@ -90,9 +83,8 @@ def _inputs(study: Study, layout: Layout, race: bool) -> str:
         *map(layout.image_attack, stored.images),
         *table_files(stored),
     ]
-    return content_id(
-        _CODE, study.definition_id, study.text, str(study.file), race, [*_stamps(paths)]
-    )
+    asked = study.definition_id, study.text, str(study.file), [r.__name__ for r in study.rules]
+    return content_id(_CODE, asked, [*_stamps(paths)])
 
 
 def _history(layout: Layout) -> str | None:

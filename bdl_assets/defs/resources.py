@@ -5,13 +5,17 @@ from contextlib import contextmanager
 from typing import Self
 
 import dagster as dg
+import duckdb
 from pydantic import Field
+from sqlalchemy.exc import OperationalError
 
+from bdl_assets.core.errors import RunError
 from bdl_assets.defs.instance import claim
+from bdl_assets.pipeline.rounds import next_round
 from bdl_assets.store.activity import at_work
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.manifest import manifest_path
-from bdl_assets.store.registration import as_stored, register
+from bdl_assets.store.registration import register
 from bdl_assets.study.definition import Study
 from bdl_assets.work.cluster import runner_for
 from bdl_assets.work.runner import Runner
@@ -32,14 +36,29 @@ class Warehouse(dg.ConfigurableResource):
             yield self
 
     def open(self, study: Study, *, replace_results: bool = True) -> tuple[Study, Layout]:
-        """Makes this definition the warehouse's latest, and gives it any added replicates.
+        """Gives the study at its current round, and makes that the warehouse's latest definition.
 
         The tables show only the latest. Without `replace_results`, an earlier one stays the latest.
         """
         layout = Layout.at(self.folder)
         if not replace_results and manifest_path(layout, study.name).exists():
-            return as_stored(layout, study), layout
-        return register(layout, study), layout
+            return next_round(study, layout), layout
+        return register(layout, next_round(study, layout)), layout
+
+
+@contextmanager
+def storage_failures(layout: Layout) -> Iterator[None]:
+    """Gives one error for a full disk, which files, DuckDB and SQLite each report differently."""
+    try:
+        yield
+    except (PermissionError, NotADirectoryError):
+        raise  # a wrong path
+    except (OSError, duckdb.OperationalError, duckdb.FatalException, OperationalError) as error:
+        cause = str(getattr(error, "orig", None) or error).splitlines()[0]
+        raise RunError(
+            f"Storing results in {layout.root} failed ({cause}). Is the disk full, or closed to"
+            " you? Finished batches are kept; run again to resume."
+        ) from error
 
 
 class Compute(dg.ConfigurableResource):

@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from bdl_assets.core.errors import InputError
 from bdl_assets.defs.outcome import StudyRun, remembered
 from bdl_assets.experiments.image.kind import with_image
 from bdl_assets.library import find_study, stored_name
@@ -12,7 +11,7 @@ from bdl_assets.nets.choice import check_names
 from bdl_assets.store.failures import recording_failure
 from bdl_assets.store.layout import Layout
 from bdl_assets.study.selection import select_datasets
-from bdl_assets.sweeps.race import check_can_race
+from bdl_assets.sweeps.race import with_race
 from bdl_assets.work.cluster import runner_for
 
 
@@ -40,22 +39,16 @@ def run_study(
         definition = find_study(study, layout)
     if image is not None:
         definition = with_image(definition, Path(image))
-    if race:
-        check_can_race(definition)
     selected = select_datasets(definition, [datasets] if isinstance(datasets, str) else datasets)
-    if race and selected is not None:
-        raise InputError(
-            "A race covers all of a study's datasets, so it cannot be limited to some."
-        )
+    if race:
+        definition = with_race(definition, selected)
     check_names(engine, device)  # a misspelt option is no failure of the study
     with recording_failure(layout, definition.name):
         runner_for(engine, device, scheduler)
-        if selected is None and (run := remembered(definition, layout, race=race)):
+        if selected is None and (run := remembered(definition, layout)):
             return run
         from bdl_assets.defs.materialise import materialise_study
         from bdl_assets.defs.resources import Compute
 
         compute = Compute(engine=engine, device=device, scheduler=scheduler)
-        return materialise_study(
-            definition, layout, compute, progress, datasets=selected, race=race
-        )
+        return materialise_study(definition, layout, compute, progress, datasets=selected)

@@ -3,7 +3,7 @@
 Dagster calls a partition materialised for ever, though the study may have been edited since.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -14,8 +14,10 @@ from dagster._core.execution.backfill import BulkActionsFilter, BulkActionStatus
 from bdl_assets.core.errors import InputError
 from bdl_assets.core.identity import content_id
 from bdl_assets.defs.events import asset_key, event_of, partition_key, recorded_versions
-from bdl_assets.defs.instance import IN_PROGRESS
+from bdl_assets.defs.instance import IN_PROGRESS, open_instance
+from bdl_assets.defs.resources import storage_failures
 from bdl_assets.defs.wiping import warehouse_tags, wipe_if_ours
+from bdl_assets.kinds import KINDS
 from bdl_assets.pipeline.datasets import make_datasets, replicates_by_label
 from bdl_assets.pipeline.partitions import (
     Partition,
@@ -26,12 +28,12 @@ from bdl_assets.pipeline.partitions import (
     networks_partition,
     size_key,
 )
-from bdl_assets.pipeline.stages import METRICS, REPORT
+from bdl_assets.pipeline.rounds import next_round
+from bdl_assets.pipeline.stages import METRICS, REPORT, all_stages
 from bdl_assets.store.activity import turn_if_free
 from bdl_assets.store.fits import stored_fits
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.manifest import manifest_of, manifest_path
-from bdl_assets.store.registration import as_stored
 from bdl_assets.store.scores import stored_scores
 from bdl_assets.study.definition import Study
 from bdl_assets.work import scoring
@@ -88,7 +90,7 @@ def correct_status(
         if study.name in candidates:
             # A damaged shard is for `bdl verify` to name, and must not stop the other studies.
             with suppress(InputError), turn_if_free(layout, study.name) as free:
-                if free and not _superseded(current := as_stored(layout, study), layout, read_at):
+                if free and not _superseded(current := next_round(study, layout), layout, read_at):
                     _correct(current, layout, instance)
 
 
@@ -155,17 +157,15 @@ def mark_correct(study: Study, layout: Layout, instance: dg.DagsterInstance) -> 
     _remember(instance, _STATUS, study, _state(study, layout, instance))
 
 
-def is_shown_in_full(
-    study: Study, layout: Layout, instance: dg.DagsterInstance, stages: Collection[Sequence[str]]
-) -> bool:
+def is_shown_in_full(study: Study, layout: Layout) -> bool:
     """Whether nothing has changed since `mark_correct`, and no asset has been wiped."""
-    keys = [*_trained_assets(study), *(asset_key(study, *path) for path in stages)]
-    keys += [asset_key(study, "datasets")] * bool(study.data)
-    latest = instance.get_latest_materialization_events(keys)
-    shown = all(latest.get(key) for key in keys)
-    as_run = manifest_of(layout, study.name).definition_id  # with what a race or growth changed
-    state = _state(study, layout, instance, as_run)
-    return shown and _remembered(instance, _STATUS, study) == state
+    study = next_round(study, layout)
+    keys = [asset_key(study, *stage.name.split("/")) for stage in all_stages(study, KINDS)]
+    keys += _trained_assets(study) + [asset_key(study, "datasets")] * bool(study.data)
+    with storage_failures(layout), open_instance(layout) as instance:
+        latest = instance.get_latest_materialization_events(keys)
+        shown = all(latest.get(key) for key in keys)
+        return shown and _remembered(instance, _STATUS, study) == _state(study, layout, instance)
 
 
 def busy_studies(instance: dg.DagsterInstance) -> set[str]:
@@ -208,9 +208,7 @@ def _remembered(instance: dg.DagsterInstance, what: str, study: Study) -> str | 
     return instance.daemon_cursor_storage.get_cursor_values({key}).get(key)
 
 
-def _state(
-    study: Study, layout: Layout, instance: dg.DagsterInstance, definition_id: str | None = None
-) -> str:
+def _state(study: Study, layout: Layout, instance: dg.DagsterInstance) -> str:
     """A hash of all that the status depends on, which is quick to compute."""
     latest = _latest_event(instance, [asset_key(study, "datasets"), *_trained_assets(study)])
     shards = [
@@ -219,8 +217,7 @@ def _state(
         for architecture in study.architectures_of(method)
         for folder in (layout.fits, layout.scores)
     ]
-    definition_id = definition_id or study.definition_id
-    return content_id(definition_id, scoring.VERSION, latest and latest.storage_id, shards)
+    return content_id(study.definition_id, scoring.VERSION, latest and latest.storage_id, shards)
 
 
 def _expected_datasets(study: Study, layout: Layout) -> _Partitions:

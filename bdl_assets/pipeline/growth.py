@@ -1,4 +1,4 @@
-"""Which datasets get more replicates: those with a verdict that noise still leaves open."""
+"""A rule for rounds, which adds replicates where noise still leaves a verdict open."""
 
 from collections import Counter
 from typing import Any
@@ -8,7 +8,6 @@ from bdl_assets.store.layout import Layout
 from bdl_assets.store.manifest import Manifest, manifest_of
 from bdl_assets.store.migrations import upgrade_tables
 from bdl_assets.store.reader import attach
-from bdl_assets.store.registration import as_stored
 from bdl_assets.study.definition import Study
 
 _JUDGED = """
@@ -20,7 +19,7 @@ FROM studies WHERE study = $study AND definition_id = $definition
 
 def at_next_look(study: Study, layout: Layout) -> Study:
     """The study at its next look; or as it is, if the current look has not been judged in full."""
-    study, stored = as_stored(layout, study), manifest_of(layout, study.name)
+    stored = manifest_of(layout, study.name)
     if stored.definition_id != study.definition_id:
         return study
     return study.with_min_replicates(_next_look(stored, study.kind, layout) or {})
@@ -32,7 +31,7 @@ def is_due(study: Manifest, kind: StudyKind[Any], layout: Layout) -> bool:
 
 def _next_look(study: Manifest, kind: StudyKind[Any], layout: Layout) -> dict[str, int] | None:
     """The replicates of each dataset that is to grow; None until the current look is judged."""
-    if kind.open_datasets is None or study.study.get("raced"):  # a race gives no verdicts
+    if kind.open_datasets is None or study.partial_state:
         return {}
     if not layout.snapshot.exists():
         return None

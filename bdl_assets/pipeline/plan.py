@@ -3,7 +3,7 @@
 import shutil
 import time
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import product, starmap
 from operator import itemgetter
 
@@ -28,8 +28,6 @@ from bdl_assets.work.runner import Runner
 _USABLE_MEMORY = 0.8
 _BYTES_PER_ENSEMBLE = 3_000  # its scores in a shard, the database, the snapshot and a build
 _BYTES_PER_POINT = 100  # likewise
-
-
 _RUN_SECONDS = 10.0  # starting, publishing and drawing
 _PARTITION_SECONDS = 0.02
 _PUBLISH_SECONDS = 2e-4  # an ensemble
@@ -42,9 +40,7 @@ class Plan:
     to_score: int = 0  # ensembles: fits × sizes
     seconds: float = 0.0  # in the units of `effort`
     disk_bytes: int = 0
-    # The (method, architecture) pairs with something to do.
-    training: set[tuple[str, str]] = field(default_factory=set)
-    scoring: set[tuple[str, str]] = field(default_factory=set)
+    partitions: int = 0  # of networks and ensembles, with something to do
 
 
 def make_plan(study: Study, layout: Layout, workers: int, datasets: Selection = None) -> Plan:
@@ -55,14 +51,13 @@ def make_plan(study: Study, layout: Layout, workers: int, datasets: Selection = 
         if not layout.dataset(replicate.dataset_id).exists():
             plan.disk_bytes += _BYTES_PER_POINT * sum(replicate.spec.sizes.values())
     for method in study.methods:
-        for architecture in reversed(
-            study.architectures_of(method)
-        ):  # the largest first, to refuse early
-            for cell, count in _alike(untrained(study, method, architecture, layout, datasets)):
+        # The largest first, to refuse early.
+        for architecture in reversed(study.architectures_of(method)):
+            to_train = untrained(study, method, architecture, layout, datasets)
+            for cell, count in _alike(to_train):
                 plan.to_train += count
                 plan.seconds += count * effort.training_seconds(study, cell)
                 plan.disk_bytes += count * 4 * study.cost(cell).stored_floats
-                plan.training.add((method, architecture.key))
             todo = unscored(study, method, architecture, study.ensemble_sizes, layout, datasets)
             for group in grouped(todo, itemgetter(1)):
                 sizes = group[0][1]
@@ -70,7 +65,7 @@ def make_plan(study: Study, layout: Layout, workers: int, datasets: Selection = 
                     plan.to_score += count * len(sizes)
                     plan.seconds += count * effort.scoring_seconds(study, cell, sizes)
                     plan.disk_bytes += count * _BYTES_PER_ENSEMBLE * len(sizes)
-                    plan.scoring.add((method, architecture.key))
+            plan.partitions += bool(to_train) + bool(todo) * len(study.ensemble_sizes)
             _check_disk(study, layout, plan.disk_bytes)
     plan.seconds += sum(stage.seconds_left(study, layout) for stage in study.kind.stages(study))
     return plan
@@ -119,10 +114,9 @@ def _check_disk(study: Study, layout: Layout, needed: int) -> None:
 def forecast_seconds(study: Study, plan: Plan, runner: Runner) -> float:
     if not plan.seconds:
         return 0.0
-    partitions = len(plan.training) + len(plan.scoring) * len(study.ensemble_sizes)
     return (
         plan.seconds * _slowness(runner.engine) / runner.workers
-        + _PARTITION_SECONDS * partitions
+        + _PARTITION_SECONDS * plan.partitions
         + _PUBLISH_SECONDS * study.fits * len(study.ensemble_sizes)
         + _RUN_SECONDS
     )

@@ -45,15 +45,15 @@ def progress_of(layout: Layout, manifest: Manifest) -> StudyProgress:
 
 
 def state_of(layout: Layout, manifest: Manifest, progress: StudyProgress) -> str:
-    """`failed`, `incomplete`, `complete`, `raced`, or `stale` if the report is out of date."""
+    """`failed`, `incomplete`, `complete`, its partial state, or `stale` if the report is old."""
     if last_failure(layout, manifest.name) is not None:
         return "failed"
     if not progress.complete:
         return "incomplete"
     report = layout.report(manifest.name)
     stale = report.exists() and manifest.definition_id.encode() not in report.read_bytes()
-    if manifest.study.get("raced"):  # between rounds, all that it asks for so far is scored
-        return "raced" if report.exists() and not stale else "incomplete"
+    if manifest.partial_state:  # between rounds, all that it asks for so far is scored
+        return manifest.partial_state if report.exists() and not stale else "incomplete"
     return "stale" if stale else "complete"
 
 

@@ -5,7 +5,7 @@ A manifest spells out the study's ids, so a later release publishes it without p
 
 import json
 from contextlib import suppress
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +32,7 @@ class Manifest:
     grew_to: list[str] = field(default_factory=list)
     # The source of each variant's own method or network, so that `load_fit` outlives an edit.
     code: list[dict[str, Any]] = field(default_factory=list)
+    partial_state: str | None = None  # as `Study.partial_state`
 
     @property
     def name(self) -> str:
@@ -94,7 +95,8 @@ def read_manifest(path: Path) -> Manifest:
     if checksum and checksum != content_id(stored):
         raise DamagedError(path)
     refuse_newer(path, manifest.format)
-    return manifest
+    # Release 0.2.0 recorded its one partial state only as a column.
+    return replace(manifest, partial_state="raced") if "raced" in manifest.study else manifest
 
 
 def manifest_path(layout: Layout, name: str) -> Path:

@@ -107,6 +107,7 @@ def _describe(study: Study, cells: str, grew_to: list[str]) -> Manifest:
         file=_file(study),
         images=study.image_ids,
         grew_to=grew_to,
+        partial_state=study.partial_state,
         code=[
             {"method": variant.method, "variant": variant.name}
             | (asdict(variant.config) if variant.is_black_box else {"function": asdict(module)})

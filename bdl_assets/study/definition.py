@@ -1,7 +1,7 @@
 """A study: designs of datasets × methods × architectures, with ensemble sizes and replicates."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import astuple, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -17,6 +17,8 @@ from bdl_assets.study.cells import Cell, Design, Variant
 
 Selection = Collection[str] | None
 """The labels of some of a study's datasets, or None for all."""
+Rule = Callable[[Any, Any], "Study"]
+"""Takes a study and a warehouse's `Layout`, and gives the study with its next round's cells."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +37,7 @@ class Study(ABC):
     file: Path | None  # absolute; None for a preset
     max_replicates: int | None = None
     grown: tuple[tuple[str, int], ...] = ()  # the datasets that have more than `replicates`
+    rules: tuple[Rule, ...] = ()  # in the order in which `pipeline.rounds` applies them
 
     @property
     @abstractmethod
@@ -50,6 +53,16 @@ class Study(ABC):
     def columns(self) -> dict[str, Any]:
         """What its kind adds to its row of `studies`."""
         return {}
+
+    @property
+    def partial_state(self) -> str | None:
+        """What `bdl status` calls it, if its rounds left out cells that verdicts need."""
+        return None
+
+    @property
+    def as_written(self) -> Self:
+        """The study without those changes by its rounds that Dagster is not to show as an edit."""
+        return replace(self, grown=())
 
     @property
     def image_ids(self) -> list[str]:

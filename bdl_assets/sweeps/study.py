@@ -76,6 +76,10 @@ class Sweep(Study):
         return "synthetic" if self.is_synthetic else "table"
 
     @property
+    def partial_state(self) -> str | None:
+        return "raced" if self.stopped else None
+
+    @property
     def identity(self) -> list[object]:
         # False is the file's `model` key, which the ids of format 1 hash with each table.
         tables: list[object] = [

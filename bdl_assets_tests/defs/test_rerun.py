@@ -8,11 +8,12 @@ from dataclasses import replace
 import pytest
 
 from bdl_assets import run_study
-from bdl_assets.defs import materialise
+from bdl_assets.defs import materialise, status
 from bdl_assets.defs.instance import open_instance
 from bdl_assets.defs.outcome import remember, remembered
 from bdl_assets.library import find_study
 from bdl_assets.store.layout import Layout
+from bdl_assets.sweeps.race import race
 from bdl_assets_tests.processes import slow_study
 from bdl_assets_tests.studies import TABLE, rows, write_table
 
@@ -31,8 +32,8 @@ def copy(first, tmp_path):
     """A warehouse of its own, with the record that a run there would have left."""
     layout = Layout.at(shutil.copytree(first[0] / "w", tmp_path / "w"))
     study = find_study(first[0] / "slow.toml", layout)
-    remember(first[1], study, layout, ["metrics", "report"], race=False)
-    assert remembered(study, layout, race=False)
+    remember(first[1], study, layout)
+    assert remembered(study, layout)
     return study, layout
 
 
@@ -64,7 +65,7 @@ def test_it_gives_the_same_answer_without_loading_dagster(first):
 def test_a_deleted_file_is_noticed(copy, pattern):
     study, layout = copy
     next(layout.root.glob(pattern)).unlink()
-    assert remembered(study, layout, race=False) is None
+    assert remembered(study, layout) is None
 
 
 @pytest.mark.parametrize("pattern", ["shards/scores/*/*/*", "cache/runs/*"])
@@ -72,13 +73,13 @@ def test_a_damaged_file_is_noticed(copy, pattern):
     study, layout = copy
     path = next(layout.root.glob(pattern))
     path.write_bytes(b"1" * path.stat().st_size)
-    assert remembered(study, layout, race=False) is None
+    assert remembered(study, layout) is None
 
 
 def test_an_edit_or_another_flag_is_noticed(copy):
     study, layout = copy
-    assert remembered(replace(study, text=TEXT + "# a comment"), layout, race=False) is None
-    assert remembered(study, layout, race=True) is None
+    assert remembered(replace(study, text=TEXT + "# a comment"), layout) is None
+    assert remembered(replace(study, rules=(race,)), layout) is None
 
 
 def test_a_run_during_which_a_table_changes_leaves_no_record(tmp_path, monkeypatch):
@@ -92,7 +93,7 @@ def test_a_run_during_which_a_table_changes_leaves_no_record(tmp_path, monkeypat
 def test_a_deleted_database_is_restored(copy):
     study, layout = copy
     layout.database.unlink()
-    assert remembered(study, layout, race=False)
+    assert remembered(study, layout)
     assert rows(layout.root, "SELECT count(*) FROM fits") == [(16,)]
 
 
@@ -103,11 +104,11 @@ def test_dagster_is_asked_once_if_its_history_changes_and_a_wipe_is_noticed(
     study, layout = copy
     with open_instance(layout) as instance:
         instance.daemon_cursor_storage.set_cursor_values({"another": "study"})
-    assert remembered(study, layout, race=False)
+    assert remembered(study, layout)
     with monkeypatch.context() as patch:
-        patch.setattr(materialise, "history_is_current", None)
-        assert remembered(study, layout, race=False)
+        patch.setattr(status, "is_shown_in_full", None)
+        assert remembered(study, layout)
     with open_instance(layout) as instance:
         [key] = (key for key in instance.all_asset_keys() if key.path == ["slow", asset])
         instance.wipe_assets([key])
-    assert remembered(study, layout, race=False) is None
+    assert remembered(study, layout) is None

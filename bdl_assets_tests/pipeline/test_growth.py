@@ -1,4 +1,5 @@
 from collections import Counter
+from dataclasses import replace
 
 import duckdb
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 from bdl_assets.core.errors import InputError
 from bdl_assets.pipeline.growth import at_next_look, is_due
 from bdl_assets.pipeline.results import open_results
+from bdl_assets.pipeline.rounds import train_rounds
 from bdl_assets.pipeline.stage import StageContext
 from bdl_assets.reporting.page import study_page
 from bdl_assets.stats.bounds import ALPHA, alpha_per_look
@@ -15,6 +17,7 @@ from bdl_assets.store.layout import Layout
 from bdl_assets.store.manifest import manifests
 from bdl_assets.store.publish import publish
 from bdl_assets.store.registration import as_stored, register
+from bdl_assets.work.runner import Runner
 from bdl_assets_tests.studies import compute, rows, small_study
 
 GRID = {"widths": [4, 8], "depths": [1], "ensemble_sizes": [2]}
@@ -60,7 +63,9 @@ def test_only_open_datasets_grow_up_to_the_cap_and_stay_grown(tmp_path):
             verdict = "if(dataset = ?, 'inconclusive', 'supported')"
             connection.execute(f"UPDATE verdicts SET verdict = {verdict}", [still_open])
         due = is_due(*manifests(layout), study.kind, layout)
-        before, after = as_stored(layout, study), register(layout, at_next_look(study, layout))
+        before = as_stored(layout, study)
+        after, trained = train_rounds(replace(study, rules=(at_next_look,)), layout, Runner())
+        assert trained == after.fits - before.fits
         assert due == (after != before)
         counts = Counter(replicate.spec.label for replicate in after.datasets)
         assert counts == {settled: 6, still_open: expected}

@@ -1,3 +1,4 @@
+import json
 import shutil
 
 import numpy as np
@@ -12,14 +13,17 @@ from bdl_assets.defs.outcome import remembered
 from bdl_assets.kinds import parse_study
 from bdl_assets.library import find_study
 from bdl_assets.pipeline.batches import ignore_progress
+from bdl_assets.pipeline.growth import is_due
+from bdl_assets.pipeline.rounds import next_round, train_rounds
+from bdl_assets.store.errors import write_errors
 from bdl_assets.store.inventory import progress_of, state_of
 from bdl_assets.store.layout import Layout
-from bdl_assets.store.manifest import manifest_of
+from bdl_assets.store.manifest import manifest_of, manifest_path
 from bdl_assets.store.publish import publish
 from bdl_assets.store.reader import connect
 from bdl_assets.store.registration import register
 from bdl_assets.sweeps.analysis.cube import read_cubes
-from bdl_assets.sweeps.race import contests_of, run_race
+from bdl_assets.sweeps.race import Contest, with_race
 from bdl_assets.work.runner import Runner
 from bdl_assets_tests.studies import compute, rows, study_text
 
@@ -32,8 +36,8 @@ SETTINGS = {
 TEXT = study_text(**SETTINGS)
 
 
-def quietly(title, seconds):
-    return ignore_progress
+def run_race(study, layout):
+    return train_rounds(with_race(study), layout, Runner())
 
 
 def state(layout):
@@ -41,15 +45,16 @@ def state(layout):
     return state_of(layout, manifest, progress_of(layout, manifest))
 
 
-def finished(study, layout, error_of):
-    """A contest in which a cell has this error, or is not stored if that is None."""
-    [contest] = contests_of(study, layout)
+def finished(study, layout, error_of, status_of=lambda width: "ok"):
+    """A contest in which a cell has this error, or its code raised if that is None."""
+    contest = Contest(study, *study.data, *study.variants)
     for architecture in study.architectures:
         for cell in study.cells("mc_dropout", architecture):
-            if (error := error_of(architecture.width, cell.replicate.number)) is not None:
-                contest.record(cell, "ok", error)
-    while not contest.race.is_over:
-        contest.advance(layout)
+            if (error := error_of(architecture.width, cell.replicate.number)) is None:
+                contest.record(cell, None, np.nan, finished=True)
+            else:
+                contest.record(cell, status_of(architecture.width), error, finished=True)
+    contest.replay(layout)
     return contest
 
 
@@ -94,13 +99,36 @@ def test_no_tie_is_said_to_be_shown(raced):
 def test_a_race_is_answered_from_its_record_after_another_study_has_run(raced):
     with open_instance(layout := Layout.at(raced[0] / "w")) as instance:
         instance.daemon_cursor_storage.set_cursor_values({"another": "study"})
-    assert remembered(find_study(raced[0] / "small.toml", layout), layout, race=True)
+    assert remembered(with_race(find_study(raced[0] / "small.toml", layout)), layout)
 
 
 def test_only_a_race_that_has_ended_is_called_raced(raced, tmp_path):
     assert state(Layout.at(raced[0] / "w")) == "raced"
-    run_race(parse_study(TEXT), layout := Layout.at(tmp_path), Runner(), quietly)
+    run_race(parse_study(TEXT), layout := Layout.at(tmp_path))
     assert state(layout) == "incomplete"
+
+
+def test_a_manifest_that_marks_its_race_only_by_the_column_is_read_as_raced(raced, tmp_path):
+    layout = Layout.at(shutil.copytree(raced[0] / "w", tmp_path / "w"))
+    stored = json.loads((path := manifest_path(layout, "small")).read_bytes())
+    del stored["partial_state"], stored["checksum"]
+    path.write_text(json.dumps(stored))
+    assert state(layout) == "raced"
+    assert not is_due(manifest_of(layout, "small"), parse_study(TEXT).kind, layout)
+
+
+def test_a_race_that_is_cut_short_resumes_and_ends_where_a_whole_one_does(raced, tmp_path):
+    def stop_at_the_second(number, study):
+        if number == 2:
+            raise KeyboardInterrupt
+        return ignore_progress
+
+    study, layout = with_race(parse_study(TEXT)), Layout.at(tmp_path)
+    with pytest.raises(KeyboardInterrupt):
+        train_rounds(study, layout, Runner(), begin=stop_at_the_second)
+    resumed, trained = train_rounds(study, layout, Runner())
+    assert trained == raced[1].fits - 12
+    assert resumed == next_round(study, Layout.at(raced[0] / "w"))
 
 
 def test_a_study_that_is_no_longer_raced_does_not_judge_the_finalists_extra_fits(raced, tmp_path):
@@ -123,6 +151,15 @@ def test_an_architecture_on_which_own_code_raises_is_not_stopped(tmp_path):
     assert (by_width[1], by_width[24]) == (2, 6)
 
 
+def test_a_round_is_over_once_own_code_has_raised_on_its_cells(tmp_path):
+    study, layout = with_race(parse_study(TEXT)), Layout.at(tmp_path).create()
+    first = next_round(study, layout)
+    for architecture in study.architectures:
+        errors = {cell.fit_id: "It raised." for cell in first.cells("mc_dropout", architecture)}
+        write_errors(layout, "mc_dropout", architecture.key, errors)
+    assert (first.fits, next_round(study, layout).fits) == (12, 18)
+
+
 def test_a_fit_that_is_stored_after_a_gap_stays_in_the_study(tmp_path):
     def error_of(width, replicate):
         return None if width == 1 and replicate in (2, 5) else 1 / width
@@ -134,7 +171,7 @@ def test_a_fit_that_is_stored_after_a_gap_stays_in_the_study(tmp_path):
 def test_racing_again_trains_nothing_and_a_whole_run_adds_the_rest(raced, tmp_path):
     folder, run = raced
     warehouse, study = shutil.copytree(folder / "w", tmp_path / "w"), parse_study(TEXT)
-    work = study, Layout.at(warehouse), Runner(), quietly
+    work = study, Layout.at(warehouse)
     again, trained = run_race(*work)
     assert (again.fits, trained) == (run.fits, 0)
     assert compute(study, warehouse) == 36 - run.fits
@@ -146,13 +183,10 @@ def test_racing_again_trains_nothing_and_a_whole_run_adds_the_rest(raced, tmp_pa
 
 
 def test_an_architecture_that_always_collapses_is_no_favourite(tmp_path):
-    study = parse_study(TEXT)
-    [contest] = contests_of(study, layout := Layout.at(tmp_path))
-    for architecture in study.architectures:
-        for cell in study.cells("mc_dropout", architecture):
-            contest.record(cell, "collapsed" if architecture.width == 1 else "ok", 1.0)
-    while not contest.race.is_over:
-        contest.advance(layout)
+    def status_of(width):
+        return "collapsed" if width == 1 else "ok"
+
+    contest = finished(parse_study(TEXT), Layout.at(tmp_path), lambda *_: 1.0, status_of)
     assert contest.race.counts.tolist() == [2, 2, 6, 2, 2, 2]
 
 
@@ -169,7 +203,7 @@ def test_a_wrong_option_is_refused_and_is_no_failure_of_the_study(raced, options
 
 def test_diverged_fits_race_as_the_constant_does(tmp_path):
     study = parse_study(study_text(**SETTINGS | {"training": {"learning_rate": 1e30}}))
-    raced, _ = run_race(study, Layout.at(tmp_path), Runner(), quietly)
+    raced, _ = run_race(study, Layout.at(tmp_path))
     assert [stop.replicates for stop in raced.stopped] == [2] * 5
 
 

@@ -197,17 +197,18 @@ def read_cubes(
                 metrics=metrics,
                 baselines=baselines,
             )
-            yield _after_race(cube, study) if study.stopped else _level(cube)
+            yield _after_race(cube, study) if study.stopped else _on_shared_replicates(cube)
 
 
-def _level(cube: ScoreCube) -> ScoreCube:
+def _on_shared_replicates(cube: ScoreCube) -> ScoreCube:
     """Leaves out the replicates by which some architectures are ahead of the others.
 
     An earlier race, or a backfill, may have chosen those architectures for their results.
     """
-    if len(shared := cube.comparable_replicates):
-        cube.values[:, :, shared[-1] + 1 :] = np.nan
-    return cube
+    if not len(shared := cube.comparable_replicates) or shared[-1] + 1 == len(cube.ok):
+        return cube
+    is_ahead = np.arange(len(cube.ok))[:, None, None, None] > shared[-1]
+    return replace(cube, values=np.where(is_ahead, np.nan, cube.values))
 
 
 def _after_race(cube: ScoreCube, study: Sweep) -> ScoreCube:

@@ -10,7 +10,8 @@ from bdl_assets.core.errors import InputError
 from bdl_assets.nets.architecture import Activation, Network
 from bdl_assets.nets.descent import Descent, Steps
 from bdl_assets.nets.dynamics import Dynamics, Path, Trajectories
-from bdl_assets.nets.engine import Examples, Loss, Recipe
+from bdl_assets.nets.engine import Examples, Recipe
+from bdl_assets.nets.loss import Loss, outputs_per_target
 
 ACTIVATIONS, LOSSES = get_args(Activation), get_args(Loss)
 
@@ -42,9 +43,10 @@ def checked_examples(
 ) -> tuple[Array, Array, Array]:
     if loss not in LOSSES:
         raise InputError(f"The loss {loss!r} is not one of {LOSSES}.")
-    targets, odd = divmod(network.outputs, 2 if loss == "gaussian" else 1)
-    if odd:
-        raise InputError(f"The gaussian loss needs two outputs per target, not {network.outputs}.")
+    each = outputs_per_target(loss)
+    targets, left_over = divmod(network.outputs, each)
+    if left_over:
+        raise InputError(f"The {loss} loss needs {each} outputs per target, not {network.outputs}.")
     x = shaped("x", examples.x, np.float32, None, None, network.inputs)
     y = shaped("y", examples.y, np.float32, *x.shape[:2], targets)
     source = shaped("source", examples.source, np.int64, networks)

@@ -2,21 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Protocol
 
 from bdl_assets.core.arrays import Array
 from bdl_assets.nets.architecture import Network
 from bdl_assets.nets.descent import Descent, Steps
 from bdl_assets.nets.dynamics import Dynamics, Path, Trajectories
 from bdl_assets.nets.loops import Loop, Step
-
-Loss = Literal["squared", "gaussian", "categorical"]
-"""The loss of one row.
-
-squared      ½ Σ (output − y)²
-gaussian     ½ Σ (s + (mean − y)² exp(−s)); the outputs are the means, then the log variances s
-categorical  −Σ y log softmax(output), y being one-hot
-"""
+from bdl_assets.nets.loss import Loss
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from scipy.special import softmax
 
 from bdl_assets.core.arrays import Array, library_of, log_sum_exp
 from bdl_assets.core.identity import Streams
-from bdl_assets.nets.engine import Loss
+from bdl_assets.nets.loss import Loss
 
 _MAX_LOG_VARIANCE = 30
 

@@ -14,10 +14,11 @@ import numpy as np
 from bdl_assets.core.arrays import Array
 from bdl_assets.core.plugins import Plugin
 from bdl_assets.nets.architecture import Network
-from bdl_assets.nets.descent import descend_in_a_loop
 from bdl_assets.nets.dynamics import Path
-from bdl_assets.nets.engine import Engine, Examples, Loss
-from bdl_assets.nets.loops import HostLoop, Loop, Step
+from bdl_assets.nets.engine import Engine, Examples
+from bdl_assets.nets.fallbacks import HostLoop, descend_in_a_loop
+from bdl_assets.nets.loops import Loop, Step
+from bdl_assets.nets.loss import Loss
 
 _ROWS_AT_ONCE = 4096
 

@@ -67,7 +67,7 @@ def test_training_leaves_its_inputs_and_denormals_as_they_were(engine):
         ({"examples": replace(WIDE.examples, source=np.full(5, 2))}, "source"),
         ({"recipe": Recipe(1, 0, 0.01)}, "batch_size"),
         ({"recipe": Recipe(1, 1, 0.01, dropout=1.0)}, "dropout"),
-        ({"recipe": Recipe(1, 1, 0.01, "gaussian")}, "two outputs"),
+        ({"recipe": Recipe(1, 1, 0.01, "gaussian")}, "2 outputs"),
     ],
 )
 def test_invalid_arguments_are_refused(engine, change, message):

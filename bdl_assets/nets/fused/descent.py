@@ -4,6 +4,7 @@
 # ruff: noqa: B023
 
 import math
+from typing import assert_never
 
 from bdl_assets.nets.architecture import Activation
 from bdl_assets.nets.fused.adam import COEFFICIENTS, Optimiser
@@ -124,25 +125,38 @@ class _Ball:
 
 def _write_ascent_direction(work: Workspace, loss: Value) -> None:
     """As `Likelihood.ascent_direction`."""
-    plan, classifies = work.plan, loss.equals(LOSSES.index("categorical"))
+    plan = work.plan
     end = plan.outputs * BLOCK
     for row in loop(work.rows, LANES):
         outputs, y, errors = (
             work.memory + row + at for at in (plan.results, plan.targets, plan.errors)
         )
-        with when(classifies.equals(0)):
-            for offset in loop(end, BLOCK):
-                errors.store(offset, where(offset > 0, 0.0, outputs.load(0) - y.load(0)))
-        with when(classifies):
-            largest, partition = Variable(zeros() - math.inf), Variable(zeros())
-            for offset in loop(end, BLOCK):
-                errors.store(offset, where(y.load(offset) > 0.0, -math.inf, outputs.load(offset)))
-                largest.value = _larger(errors.load(offset), largest.value)
-            for offset in loop(end, BLOCK):
-                errors.store(offset, exp(errors.load(offset) - largest.value))
-                partition.value += errors.load(offset)
-            for offset in loop(end, BLOCK):
-                errors.store(offset, errors.load(offset) / partition.value - y.load(offset))
+        for number, name in enumerate(LOSSES):
+            with when(loss.equals(number)):
+                match name:
+                    case "squared" | "gaussian":
+                        _away_from_target(outputs, y, errors, end)
+                    case "categorical":
+                        _towards_wrong_classes(outputs, y, errors, end)
+                    case _:
+                        assert_never(name)
+
+
+def _away_from_target(outputs: Pointer, y: Pointer, errors: Pointer, end: Value) -> None:
+    for offset in loop(end, BLOCK):
+        errors.store(offset, where(offset > 0, 0.0, outputs.load(0) - y.load(0)))
+
+
+def _towards_wrong_classes(outputs: Pointer, y: Pointer, errors: Pointer, end: Value) -> None:
+    largest, partition = Variable(zeros() - math.inf), Variable(zeros())
+    for offset in loop(end, BLOCK):
+        errors.store(offset, where(y.load(offset) > 0.0, -math.inf, outputs.load(offset)))
+        largest.value = _larger(errors.load(offset), largest.value)
+    for offset in loop(end, BLOCK):
+        errors.store(offset, exp(errors.load(offset) - largest.value))
+        partition.value += errors.load(offset)
+    for offset in loop(end, BLOCK):
+        errors.store(offset, errors.load(offset) / partition.value - y.load(offset))
 
 
 def _larger(a: Value, b: Value) -> Value:

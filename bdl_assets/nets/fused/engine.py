@@ -21,7 +21,8 @@ from bdl_assets.nets.checks import (
 )
 from bdl_assets.nets.descent import Descent, Steps
 from bdl_assets.nets.dynamics import Dynamics, Path, Trajectories
-from bdl_assets.nets.engine import Examples, Loss, Recipe
+from bdl_assets.nets.engine import Examples, Recipe
+from bdl_assets.nets.fallbacks import HostLoop
 from bdl_assets.nets.fused import adam, chain, kernels
 from bdl_assets.nets.fused.compiler import compiled
 from bdl_assets.nets.fused.descent import BOX_FIELDS, descend
@@ -29,7 +30,8 @@ from bdl_assets.nets.fused.layout import ChainLayout, DenseLayout
 from bdl_assets.nets.fused.losses import LOSSES
 from bdl_assets.nets.fused.sparse.layout import SparseLayout
 from bdl_assets.nets.fused.target import BLOCK, LANES
-from bdl_assets.nets.loops import HostLoop, Loop, Step
+from bdl_assets.nets.loops import Loop, Step
+from bdl_assets.nets.loss import Loss
 from bdl_assets.nets.perturbation import stride
 
 MIN_WORK_PER_THREAD = 10_000_000  # parameters × rows; less is done before a thread could start

@@ -1,16 +1,13 @@
-"""The losses of `engine.Loss`, and their gradients with respect to the outputs."""
+"""The losses of `nets.loss`, and their gradients with respect to the outputs."""
 
 from collections.abc import Callable
-from typing import get_args
 
-from bdl_assets.nets.engine import Loss
 from bdl_assets.nets.fused.control import Variable, loop, when, where
 from bdl_assets.nets.fused.maths import exp, log, zeros
 from bdl_assets.nets.fused.target import BLOCK, LANES
 from bdl_assets.nets.fused.values import DOUBLE, WORD, Operand, Pointer, Value, lane_numbers
 from bdl_assets.nets.fused.workspace import Workspace
-
-LOSSES: tuple[Loss, ...] = get_args(Loss)
+from bdl_assets.nets.loss import Loss
 
 WriteError = Callable[[Value, Value], None]
 
@@ -86,4 +83,9 @@ def _categorical(
     return target_sum.value * log(partition.value) - target_logit.value
 
 
-_LOSSES = {"squared": _squared, "gaussian": _gaussian, "categorical": _categorical}
+_LOSSES: dict[Loss, Callable[..., Value]] = {
+    "squared": _squared,
+    "gaussian": _gaussian,
+    "categorical": _categorical,
+}
+LOSSES = tuple(_LOSSES)  # a kernel is given a loss by its place here

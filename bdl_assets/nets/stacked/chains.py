@@ -16,7 +16,7 @@ from bdl_assets.nets.dynamics import (
     hamiltonian_kick,
     isokinetic_kick,
 )
-from bdl_assets.nets.engine import Loss
+from bdl_assets.nets.loss import Loss
 from bdl_assets.nets.stacked.device import run_and_record
 from bdl_assets.nets.stacked.stack import Stack
 from bdl_assets.nets.stacked.training import output_errors, summed_loss

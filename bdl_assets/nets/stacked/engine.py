@@ -18,10 +18,11 @@ from bdl_assets.nets.checks import (
     checked_weights,
     shaped,
 )
-from bdl_assets.nets.descent import descend_in_a_loop
 from bdl_assets.nets.dynamics import Dynamics, Path, Trajectories
-from bdl_assets.nets.engine import Examples, Loss, Recipe
+from bdl_assets.nets.engine import Examples, Recipe
+from bdl_assets.nets.fallbacks import descend_in_a_loop
 from bdl_assets.nets.loops import Loop, Step
+from bdl_assets.nets.loss import Loss
 from bdl_assets.nets.randomness import key_halves, order_bits
 from bdl_assets.nets.stacked import training
 from bdl_assets.nets.stacked.chains import ChainStack

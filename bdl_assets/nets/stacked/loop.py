@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 
 from bdl_assets.nets.architecture import Network
-from bdl_assets.nets.engine import Loss
 from bdl_assets.nets.loops import Arrays, Step
+from bdl_assets.nets.loss import Loss
 from bdl_assets.nets.stacked.device import on_device, run_and_record
 from bdl_assets.nets.stacked.stack import Stack
 from bdl_assets.nets.stacked.training import output_errors, summed_loss

@@ -1,10 +1,13 @@
-"""The losses of `engine.Loss`, their gradients, and the training loop of one stack."""
+"""The losses of `nets.loss`, their gradients, and the training loop of one stack."""
+
+from typing import assert_never
 
 import torch
 from torch import Tensor
 from torch.optim.adam import adam
 
-from bdl_assets.nets.engine import Loss, Recipe
+from bdl_assets.nets.engine import Recipe
+from bdl_assets.nets.loss import Loss
 from bdl_assets.nets.stacked.device import run_and_record
 from bdl_assets.nets.stacked.schedule import STEPS_PER_REFILL, Schedule
 from bdl_assets.nets.stacked.stack import Stack
@@ -16,9 +19,11 @@ def summed_loss(loss: Loss, outputs: Tensor, y: Tensor) -> Tensor:
         terms = (outputs - y).square() / 2
     elif loss == "categorical":
         terms = -y * outputs.log_softmax(dim=2)
-    else:
+    elif loss == "gaussian":
         mean, log_variance = outputs.chunk(2, dim=2)
         terms = (log_variance + (mean - y).square() * torch.exp(-log_variance)) / 2
+    else:
+        assert_never(loss)
     return terms.sum(dim=(1, 2), dtype=torch.float64)
 
 
@@ -28,12 +33,14 @@ def output_errors(loss: Loss, outputs: Tensor, y: Tensor, beta: float = 0.0) -> 
         return outputs - y
     if loss == "categorical":
         return outputs.softmax(dim=2) * y.sum(dim=2, keepdim=True) - y
-    mean, log_variance = outputs.chunk(2, dim=2)
-    residual, weight = mean - y, torch.exp(beta * log_variance)
-    scaled_residual = residual * torch.exp(-log_variance)
-    return torch.cat(
-        [scaled_residual * weight, (1 - residual * scaled_residual) / 2 * weight], dim=2
-    )
+    if loss == "gaussian":
+        mean, log_variance = outputs.chunk(2, dim=2)
+        residual, weight = mean - y, torch.exp(beta * log_variance)
+        scaled_residual = residual * torch.exp(-log_variance)
+        return torch.cat(
+            [scaled_residual * weight, (1 - residual * scaled_residual) / 2 * weight], dim=2
+        )
+    assert_never(loss)
 
 
 def train(stack: Stack, x: Tensor, y: Tensor, keys: Tensor, recipe: Recipe) -> None:

@@ -5,7 +5,8 @@ from typing import get_args
 import torch
 
 from bdl_assets.nets.architecture import Activation, Network
-from bdl_assets.nets.engine import Loss, Recipe
+from bdl_assets.nets.engine import Recipe
+from bdl_assets.nets.loss import Loss, outputs_per_target
 from bdl_assets.nets.stacked import training
 from bdl_assets.nets.stacked.device import on_device
 from bdl_assets.nets.stacked.stack import Stack
@@ -26,7 +27,7 @@ def warm_up(device: torch.device) -> None:
             stack.draws(x, masks)
             stack.input_gradient(x, outputs)
         for loss in get_args(Loss):
-            y = x if loss == "gaussian" else outputs
+            y = outputs[:, :, :: outputs_per_target(loss)].contiguous()
             recipe = Recipe(steps=2, batch_size=_ROWS, learning_rate=1e-3, loss=loss, dropout=0.5)
             training.train(stack, x, y, keys, recipe)
             training.summed_loss(loss, outputs, y)

@@ -30,7 +30,8 @@ FIGURES_OF_METHODS = (
 )  # fmt: skip
 FILL = """
 INSERT INTO studies BY NAME SELECT study, 'A title' AS title, 0 AS seed, replicates, widths, depths,
-    ensemble_sizes, 'd1' AS definition_id, 'r1' AS results_id, [replicates] AS looks FROM plan;
+    ensemble_sizes, 'd1' AS definition_id, 'r1' AS results_id, 'synthetic' AS kind,
+    [replicates] AS looks FROM plan;
 INSERT INTO datasets BY NAME SELECT study, specs.*, replicate, 'gaussian' AS noise, 20 AS snr_db,
     true AS centred, 1024 AS train_size,
     md5(concat_ws('|', study, dataset, replicate)) AS dataset_id

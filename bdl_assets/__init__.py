@@ -8,9 +8,9 @@ from importlib import import_module
 from typing import Any
 
 _MODULES = {
-    "BayesianRegressor": "tabular.regressor",
-    "BayesianClassifier": "tabular.classifier",
-    "load_model": "tabular.loading",
+    "BayesianRegressor": "models.estimators",
+    "BayesianClassifier": "models.estimators",
+    "load_model": "models.estimators",
     "load_fit": "export.loading",
     "connect": "store.reader",
     "run_study": "defs.run",

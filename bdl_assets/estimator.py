@@ -1,26 +1,13 @@
-"""Opens the pickles of release 0.1.0, which name classes in three modules beneath this one.
-
-Nothing else imports this. A new pickle names only `bdl_assets.BayesianRegressor`.
-"""
+"""The names by which a pickle of release 0.1.0 finds its classes. Nothing else imports this."""
 
 import sys
-from typing import Any
 
-from bdl_assets.tabular.gaussian_model import ConformalCalibration, GaussianModel
-from bdl_assets.tabular.model_format import CALIBRATION_FIELDS
-from bdl_assets.tabular.regressor import BayesianRegressor
+from bdl_assets.models.estimators import BayesianRegressor
+from bdl_assets.models.formats.migrations import Unpickled
 
 __all__ = ["BayesianRegressor", "Calibration", "Model"]
 
-
-class _PickledCalibration(ConformalCalibration):
-    """Those pickles call its fields by their stored names."""
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update({CALIBRATION_FIELDS.get(key, key): value for key, value in state.items()})
-
-
-Calibration, Model = _PickledCalibration, GaussianModel
+Calibration = Model = Unpickled
 
 # Python imports this module first, and then finds the one beneath it already loaded.
 for _name in ("regressor", "model", "calibration"):

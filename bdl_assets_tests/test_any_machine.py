@@ -25,12 +25,12 @@ from bdl_assets.core.files import replacing, write_atomically
 from bdl_assets.experiments.image.attack import attack
 from bdl_assets.experiments.image.study import ImageAttack
 from bdl_assets.experiments.image.threads import stoppable_pool
+from bdl_assets.models.formats import folder
+from bdl_assets.models.formats.files import to_files
 from bdl_assets.nets.fused.compiler import Reals, compiled
 from bdl_assets.reporting import canvas, fonts
 from bdl_assets.store.activity import at_work
 from bdl_assets.store.layout import Layout
-from bdl_assets.tabular import folder
-from bdl_assets.tabular.model_format import to_files
 
 MODEL = next((Path(__file__).parent / "formats" / "1").glob("*/model.json")).parent
 UNUSUAL = "\U00020b9f\U0002a6d6"  # Chinese characters, of which the test's font has the first

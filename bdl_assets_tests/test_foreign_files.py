@@ -19,8 +19,8 @@ from bdl_assets.defs.broken import broken_asset, forget_mended
 from bdl_assets.defs.instance import open_instance
 from bdl_assets.defs.status import correct_status
 from bdl_assets.library import BrokenStudy
+from bdl_assets.models.fit import recipes
 from bdl_assets.store.layout import Layout
-from bdl_assets.tabular import recipes
 from bdl_assets_tests.processes import slow_study
 from bdl_assets_tests.studies import TABLE, compute, small_study, write_table
 
@@ -54,7 +54,11 @@ def restore(tmp_path_factory):
     """Puts back a project with three studies. A fit's study is named by its folder's path."""
     project, copy = tmp_path_factory.mktemp("project"), tmp_path_factory.mktemp("copy") / "p"
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(recipes, "RECIPES", {"brief": recipes.RECIPES["shallow"] | {"steps": 5}})
+        patch.setitem(
+            recipes.RECIPES,
+            "regression",
+            {"brief": recipes.RECIPES["regression"]["shallow"] | {"steps": 5}},
+        )
         with chdir(project):
             write_table(project, 60)
             Path("slow.toml").write_text(slow_study(steps=20, top="replicates = 1"))

@@ -127,7 +127,7 @@ def test_a_regressor_pickled_by_the_first_release_predicts_as_it_did(name, load)
     with (FIRST / name).open("rb") as file:
         regressor = load(file)
     assert type(regressor) is bdl_assets.BayesianRegressor
-    assert regressor.get_params() == {"budget": 0.9, "random_state": 5}
+    assert regressor.get_params() == {"budget": 0.9, "random_state": 5, "n_jobs": -1}
     pickled_again = pickle.dumps(regressor)
     assert b"bdl_assets." not in pickled_again
     table, expected = (pd.read_csv(FIRST / f"{n}.csv") for n in ("rows", "regressor_predictions"))
@@ -146,19 +146,15 @@ def test_a_model_of_format_2_predicts_and_explains_as_it_did(name):
         pd.testing.assert_frame_equal(found, stored, rtol=1e-3, atol=1e-4)
 
 
-MODEL = 'training.noise_model = "input_dependent"\nmethods.deep_ensemble.members = 2\n'
-
-
 @pytest.mark.parametrize(
     ("text", "definition_id"),
     [
         (study_text(top={"max_replicates": 8}), "5b53d6f5701a03f7922d"),
         (TABLE, "b317372d0c7685fa45ea"),
-        (f"model = true\n{TABLE}{MODEL}", "8bfd4aa4d878c2d1e137"),
         (slow_study(), "1d0e385a92fcfe64cacf"),
         ('name = "photo"\n[image]\nradius = 2', "30ce1cd429e21b5e02bf"),
     ],
-    ids=["sweep", "sweep of a table", "model", "experiments", "image"],
+    ids=["sweep", "sweep of a table", "experiments", "image"],
 )
 def test_each_kind_of_study_keeps_the_id_of_the_first_release(tmp_path, text, definition_id):
     write_table(tmp_path, 60)

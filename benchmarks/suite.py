@@ -17,9 +17,8 @@ import pandas as pd
 from scipy.stats import gmean
 
 from bdl_assets import BayesianClassifier, BayesianRegressor
-from bdl_assets.evaluation.errors import class_errors, errors_of_quantiles
-from bdl_assets.evaluation.probabilities import of_true_class
-from bdl_assets.evaluation.quantiles import CRPS_LEVELS
+from bdl_assets.models.predict.probabilities import log_loss, of_true_class
+from bdl_assets.models.predict.quantiles import CRPS_LEVELS, crps
 from benchmarks import suite_tables
 from benchmarks.suite_tables import Split
 from benchmarks.tables import Target, print_table, print_targets
@@ -41,19 +40,22 @@ def their_regression(data: Split) -> Scores:
 def _regression_scores(data: Split, mean: np.ndarray, quantiles: np.ndarray) -> Scores:
     y = data.y_test.to_numpy(float)
     held = (quantiles[:, 0] <= y) & (y <= quantiles[:, -1])
-    return errors_of_quantiles(mean, quantiles, y, np.ones(len(y))) | {"held": 100 * held.mean()}
+    rmse = np.sqrt(np.square(y - mean).mean())
+    return {"rmse": rmse, "crps": crps(quantiles, y).mean(), "held": 100 * held.mean()}
 
 
 def our_classification(data: Split) -> Scores:
     model, y = BayesianClassifier().fit(data.x, data.y), _class_indices(data)
     held = of_true_class(model.predict_set(data.x_test), y)
-    errors = class_errors(model.predict_proba(data.x_test), y, np.ones(len(y)))
-    return errors | {"held": 100 * held.mean()}
+    loss = log_loss(of_true_class(model.predict_proba(data.x_test), y)).mean()
+    return {"log_loss": loss, "held": 100 * held.mean()}
 
 
 def their_classification(data: Split) -> Scores:
     y = _class_indices(data)
-    return class_errors(suite_tables.catboost_probabilities(data), y, np.ones(len(y)))
+    return {
+        "log_loss": log_loss(of_true_class(suite_tables.catboost_probabilities(data), y)).mean()
+    }
 
 
 def _class_indices(data: Split) -> np.ndarray:

@@ -11,7 +11,7 @@ from catboost import CatBoostClassifier, CatBoostRegressor
 from pandas.api.types import is_numeric_dtype
 from sklearn.model_selection import KFold, StratifiedKFold
 
-from bdl_assets.evaluation.quantiles import CRPS_LEVELS
+from bdl_assets.models.predict.quantiles import CRPS_LEVELS
 
 MAX_ROWS, FOLDS = 4000, 5
 _CATBOOST = {"thread_count": 1, "verbose": False, "allow_writing_files": False}

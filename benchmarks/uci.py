@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from bdl_assets.tabular.regressor import BayesianRegressor
+from bdl_assets import BayesianRegressor
 from benchmarks.tables import Target, print_table, print_targets
 
 # RMSE and log-likelihood of tuned MC dropout (the README of yaringal/DropoutUncertaintyExps).

@@ -66,11 +66,11 @@ def verify(warehouse: str | None) -> None:
     1 if anything is damaged or was deleted. A read-only warehouse is checked and left as it is.
     """
     from bdl_assets.core.ownership import model_files
+    from bdl_assets.models.formats import folder
     from bdl_assets.store.inventory import progress_of
     from bdl_assets.store.layout import Layout
     from bdl_assets.store.manifest import manifests, study_names
     from bdl_assets.store.verify import database_is_sound, deleted_results, verify_shards
-    from bdl_assets.tabular import folder
 
     layout = Layout.at(warehouse).require()
     verified = verify_shards(layout)

@@ -15,7 +15,7 @@ from bdl_assets.tables.options import Reading, naming_flags
 if TYPE_CHECKING:
     import pandas as pd
 
-    from bdl_assets.tabular.model import Model, NewRows
+    from bdl_assets.models.model import Model, NewRows
 
 _model_argument = click.argument("model_folder", metavar="DIR", type=PATH)
 _unused_warehouse = click.option("--warehouse", hidden=True, expose_value=False)  # all take it
@@ -66,8 +66,8 @@ def predict(
     """Predict each row of a table."""
     import numpy as np
 
-    from bdl_assets.tabular import folder
-    from bdl_assets.tabular.model import NumberModel
+    from bdl_assets.models.formats import folder
+    from bdl_assets.models.tasks import NumberTask
 
     _check_out(out, file)
     model = folder.load(model_folder)
@@ -75,21 +75,21 @@ def predict(
         model.support.check(level)  # before a long file is read
     except InputError as error:
         raise InputError(f"--level: {error}") from error
-    if (levels or thresholds) and not isinstance(model, NumberModel):
+    if (levels or thresholds) and not isinstance(model.task, NumberTask):
         raise InputError("--quantile and --above need a model of a number, and this has classes.")
     rows, kept = _read(model, file, Reading(**reading), keep)
     table = model.predict(rows, level)
-    if levels and isinstance(model, NumberModel):
+    if levels:
         quantiles = model.quantiles(rows, np.array(levels), _remark)
         for each, column in zip(levels, quantiles.T, strict=True):
             table[f"q{each:.15g}"] = column
-    if thresholds and isinstance(model, NumberModel):
+    if thresholds:
         for each, column in zip(thresholds, model.cdf(rows, np.array(thresholds)).T, strict=True):
             table[f"p_above_{each:.15g}"] = 1 - column
     if extrapolating := rows.extrapolating.sum():
         _remark(
             f"{extrapolating:,} of {len(rows):,} rows lie outside what the model has seen;"
-            f" their {'intervals' if isinstance(model, NumberModel) else 'sets'} may not hold."
+            f" their {model.task.region_noun} may not hold."
         )
     _write(_beside(kept, table), out)
 
@@ -105,19 +105,20 @@ def explain(
     model_folder: Path, file: Path | None, keep: tuple[str, ...], out: Path | None, **reading: Any
 ) -> None:
     """Give each column's importance, or what it adds to the prediction of each row of FILE."""
-    from bdl_assets.tabular import explanation, folder
+    from bdl_assets.models.formats import folder
+    from bdl_assets.models.inspection import contributions
 
     _check_out(out, file)
     if keep and not file:
         raise InputError("--keep needs a FILE to copy the column from.")
-    model = explanation.explainable(folder.load(model_folder))
-    for note in explanation.correlation_notes(model):
+    model = folder.load(model_folder)
+    for note in contributions.correlation_notes(model):
         _remark(note)
     if file is None:
-        _write(explanation.importance_table(model), out)
+        _write(contributions.importance_table(model), out)
     else:
         rows, kept = _read(model, file, Reading(**reading), keep)
-        _write(_beside(kept, explanation.contributions(model, rows)), out)
+        _write(_beside(kept, contributions.contributions(model, rows)), out)
 
 
 @click.command()
@@ -128,8 +129,9 @@ def explain(
 @_unused_warehouse
 def evaluate(model_folder: Path, file: Path, style: str, **reading: Any) -> None:
     """Score a model on labelled rows. Exits with 1 if its coverage is shown to fall short."""
+    from bdl_assets.models.formats import folder
+    from bdl_assets.models.inspection import evaluation
     from bdl_assets.tables.files import blaming_file, read_cells
-    from bdl_assets.tabular import evaluation, folder
 
     model, options = folder.load(model_folder), Reading(**reading)
     with naming_flags(), blaming_file(file):

@@ -114,9 +114,9 @@ def fit(
     FILE is CSV or other delimited text, Parquet or xlsx.
     """
     from bdl_assets.defs.fit import fit_table
+    from bdl_assets.models.fit.recipes import check_budget
+    from bdl_assets.models.formats.folder import REPORT
     from bdl_assets.store.layout import Layout
-    from bdl_assets.tabular.folder import REPORT
-    from bdl_assets.tabular.recipes import check_budget
     from bdl_assets.tabular.watching import check_file
 
     check_budget(budget, "--budget")

@@ -60,3 +60,8 @@ def escape_formula(value: Any) -> Any:
     if isinstance(value, str) and _FORMULA.match(value) and not _NUMBER.fullmatch(value):
         return f"'{value}"
     return value
+
+
+def significant(value: float) -> str:
+    """Three significant digits, or the whole of a number from a thousand to a billion."""
+    return f"{value:,.0f}" if 999.5 <= abs(value) < 1e9 else f"{value:#.3g}".rstrip(".")

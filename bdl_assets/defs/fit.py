@@ -9,11 +9,11 @@ from bdl_assets.core.ownership import Ledger
 from bdl_assets.defs.materialise import materialise_study
 from bdl_assets.defs.outcome import StudyRun
 from bdl_assets.defs.resources import Compute
+from bdl_assets.models.formats import folder
+from bdl_assets.models.table import read_table
 from bdl_assets.store.failures import recording_failure
 from bdl_assets.store.layout import Layout
 from bdl_assets.tables.options import Reading, Roles, naming_flags
-from bdl_assets.tables.table import read_table
-from bdl_assets.tabular import folder
 from bdl_assets.tabular.design import data_block, search_study
 
 

@@ -16,10 +16,10 @@ from bdl_assets.data.dataset import OOD_REACH
 from bdl_assets.data.signals import OF_ANY_DIMENSION, Signal, checked_signal
 from bdl_assets.data.spec import DataSpec
 from bdl_assets.data.synthetic import SyntheticSpec
+from bdl_assets.models.table import Table
 from bdl_assets.study.plugins import naming
 from bdl_assets.study.schema import TABLE_KEYS
 from bdl_assets.study.table import TableSpec, table_of_block
-from bdl_assets.tables.table import Table
 
 _POLYNOMIAL_LISTS = ("orders", "noises", "snr_db")
 SWEPT_KEYS = (*_POLYNOMIAL_LISTS, "train_size", "dimensions", "random_labels")

@@ -10,9 +10,9 @@ from typing import Any, Protocol
 from pydantic import BaseModel, ValidationError
 
 from bdl_assets.core.errors import InputError
+from bdl_assets.models.table import Table
 from bdl_assets.study.definition import Study
 from bdl_assets.study.messages import explain
-from bdl_assets.tables.table import Table
 
 MAX_FILE_BYTES = 1_000_000
 _MAX_DEPTH = 20

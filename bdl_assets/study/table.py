@@ -11,8 +11,8 @@ from bdl_assets.core.formatting import slug
 from bdl_assets.core.identity import content_id, digest
 from bdl_assets.data.dataset import Dataset, Split
 from bdl_assets.data.spec import DataSpec
+from bdl_assets.models.table import Table, read_table
 from bdl_assets.tables.options import Reading, Roles, TaskName, naming_keys
-from bdl_assets.tables.table import Table, read_table
 
 
 @dataclass(frozen=True, kw_only=True)

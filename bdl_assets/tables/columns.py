@@ -1,13 +1,16 @@
-"""How one column becomes inputs of a network, and which values it had in training."""
+"""One class for each kind of column. It learns from training rows, and encodes new ones."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import ClassVar, Self
 
 import numpy as np
+import pandas as pd
 
 from bdl_assets.core.arrays import Array
 from bdl_assets.tables.categories import category_indices
 from bdl_assets.tables.dates import has_short_year, is_duration, last_year_around
+from bdl_assets.tables.disclosure import smoothed
 from bdl_assets.tables.limits import MAX_CATEGORIES
 from bdl_assets.tables.options import DateOrder, TableError, Wording
 from bdl_assets.tables.values import Cells, Kind
@@ -21,47 +24,112 @@ class UnusableColumnError(Exception):
     """A column cannot be an input. The message gives the reason, and is hashed in a note."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Column:
-    """One input column. Models save it, so each field must keep its name and meaning."""
+    """Models save the fields of these classes, so each must keep its name and meaning."""
 
     name: str
-    kind: Kind
-    categories: tuple[str, ...] = ()  # the empty one stands for missing
+
+    kind: ClassVar[Kind]
+    is_ordered: ClassVar[bool] = True
+
+    @classmethod
+    def learn(cls, cells: Cells, name: str, keep_case: bool) -> tuple[Self, Array]:
+        """Returns a column and its values, as `read` gives them."""
+        raise NotImplementedError
+
+    def read(self, cells: Cells, name: str) -> Array:
+        """Returns a number for each cell."""
+        raise NotImplementedError
+
+    def inputs(self, values: Array) -> Array:
+        """Maps [row] to [row, input]. NaN stands for an input's mean."""
+        raise NotImplementedError
+
+    def unseen(self, values: Array) -> Array:
+        """Marks the values that are new categories, out of range, or missing for the first time."""
+        raise NotImplementedError
+
+    def in_words(self, value: float) -> str:
+        raise NotImplementedError
+
+    def summarised(self, values: Array) -> Self:
+        """As a model of these values keeps it, with no number that is one row's own."""
+        return self
+
+
+@dataclass(frozen=True, kw_only=True)
+class CategoryColumn(Column):
+    """Its values are the categories' indices, with −1 for an unseen one."""
+
+    categories: tuple[str, ...]  # the empty one stands for missing
+    keep_case: bool = False
+
+    kind = "category"
+    is_ordered = False
+
+    @classmethod
+    def learn(cls, cells: Cells, name: str, keep_case: bool) -> tuple[Self, Array]:
+        categories = tuple(sorted(cells.categories(name, keep_case).unique()))
+        limit = min(MAX_CATEGORIES, len(cells.frame) // 2)
+        if len(categories) > limit:
+            raise UnusableColumnError(
+                f"its {len(categories):,} different values are more categories than {limit}"
+            )
+        if len(categories) <= 1:
+            raise UnusableColumnError("it is empty" if categories == ("",) else "it is constant")
+        column = cls(name=name, categories=categories, keep_case=keep_case)
+        return column, column.read(cells, name)
+
+    def read(self, cells: Cells, name: str) -> Array:
+        return category_indices(cells.categories(name, self.keep_case), self.categories)
+
+    def inputs(self, values: Array) -> Array:
+        first = 1 if len(self.categories) == 2 else 0  # two categories need only one input
+        one_hot = values[:, None] == np.arange(first, len(self.categories))
+        return np.where(values[:, None] < 0, np.nan, one_hot)
+
+    def unseen(self, values: Array) -> Array:
+        return values < 0
+
+    def in_words(self, value: float) -> str:
+        return self.categories[int(value)] or "missing"
+
+
+@dataclass(frozen=True, kw_only=True)
+class NumberColumn(Column):
     low: float = 0.0
     high: float = 0.0
     fill: float = 0.0  # takes the place of a missing value
     gaps: bool = False  # whether any value was missing, which adds an indicator input
-    cycles: tuple[float, ...] = ()  # periods in days, each giving a sine and a cosine
-    order: DateOrder | None = None
-    keep_case: bool = False
+    cycles: tuple[float, ...] = ()  # periods, each giving a sine and a cosine
     duration: bool = False  # whether its numbers are the seconds of durations
-    # Whether its dates had a time zone, which a model of format 1 does not know. It changes no
-    # input, so ids leave it out.
-    zoned: bool | None = field(default=None, compare=False)
+
+    kind: ClassVar[Kind] = "number"
+
+    @classmethod
+    def learn(cls, cells: Cells, name: str, keep_case: bool) -> tuple[Self, Array]:
+        values = cells.values(name, "number")
+        return replace(cls.of_values(name, values), duration=cells.holds_durations(name)), values
+
+    @classmethod
+    def of_values(cls, name: str, values: Array) -> Self:
+        if not len(known := values[~np.isnan(values)]):
+            raise UnusableColumnError("it is empty")
+        low, high, gaps = float(known.min()), float(known.max()), len(known) < len(values)
+        if low == high and not gaps:
+            raise UnusableColumnError("it is constant")
+        return cls(name=name, low=low, high=high, fill=float(np.median(known)), gaps=gaps)
 
     def read(self, cells: Cells, name: str) -> Array:
-        """Returns the values, or each category's index, which is −1 for an unseen category."""
-        if self.kind == "category":
-            return category_indices(cells.categories(name, self.keep_case), self.categories)
-        if self.kind == "number" and not self.duration and cells.holds_durations(name):
+        if not self.duration and cells.holds_durations(name):
             raise TableError(
                 f"{name!r} holds durations, and the model was fitted on plain numbers."
                 " Give numbers in the unit of that table."
             )
-        if self.kind != "date":
-            return cells.values(name, self.kind)
-        days = cells.values(name, "date", self.order, last_year_around(self.low, self.high))
-        if self.zoned is not None and cells.zoned(name) not in (None, self.zoned):
-            raise _zone_error(name, fitted_with_zone=self.zoned)
-        return days
+        return cells.values(name, "number")
 
     def inputs(self, values: Array) -> Array:
-        """Maps [row] to [row, input]. NaN stands for an input's mean."""
-        if self.kind == "category":
-            first = 1 if len(self.categories) == 2 else 0  # two categories need only one input
-            one_hot = values[:, None] == np.arange(first, len(self.categories))
-            return np.where(values[:, None] < 0, np.nan, one_hot)
         inputs = [np.nan_to_num(values, nan=self.fill)]
         for period in self.cycles:
             angle = 2 * math.pi * (values % period) / period
@@ -71,68 +139,90 @@ class Column:
         return np.column_stack(inputs)
 
     def unseen(self, values: Array) -> Array:
-        """Marks the values that are new categories, out of range, or missing for the first time."""
-        if self.kind == "category":
-            return values < 0
         tolerance = _RANGE_TOLERANCE * (self.high - self.low)
         out_of_range = (values < self.low - tolerance) | (values > self.high + tolerance)
         return out_of_range if self.gaps else out_of_range | np.isnan(values)
 
+    def in_words(self, value: float) -> str:
+        return f"{value:,.0f}" if 1000 <= abs(value) < 1e9 else f"{value:.3g}"
+
+    def summarised(self, values: Array) -> Self:
+        curve = smoothed(values) if not np.isnan(values).all() else np.zeros(1)
+        low, fill, high = np.quantile(curve, [0, 0.5, 1]).tolist()
+        return replace(self, low=low, high=high, fill=fill)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TimeColumn(NumberColumn):
+    """Its values are shares of a day."""
+
+    kind = "time"
+
+    @classmethod
+    def learn(cls, cells: Cells, name: str, keep_case: bool) -> tuple[Self, Array]:
+        values = cells.values(name, "time")
+        return replace(cls.of_values(name, values), cycles=(1.0,)), values
+
+    def read(self, cells: Cells, name: str) -> Array:
+        return cells.values(name, "time")
+
+    def in_words(self, value: float) -> str:
+        return _moment(value).strftime("%H:%M")
+
+
+@dataclass(frozen=True, kw_only=True)
+class DateColumn(NumberColumn):
+    """Its values are days since 1970."""
+
+    order: DateOrder | None = None
+    # Whether its dates had a time zone, if that is known. It changes no input, so ids leave it out.
+    zoned: bool | None = field(default=None, compare=False)
+
+    kind = "date"
+
+    @classmethod
+    def learn(cls, cells: Cells, name: str, keep_case: bool) -> tuple[Self, Array]:
+        days = cells.values(name, "date")
+        column = cls.of_values(name, days)
+        if has_short_year(cells.text(name)).any():
+            # A model finds the century from the column's range, so these rows must agree with that.
+            days = cells.values(name, "date", last_year=last_year_around(column.low, column.high))
+            column = cls.of_values(name, days)
+        # A period must be sampled at least twice, and must occur at least twice.
+        span = column.high - column.low
+        step = np.median(np.diff(np.unique(days[~np.isnan(days)]))) if span else math.inf
+        cycles = tuple(period for period in _PERIODS if 2 * step <= period <= span / 2)
+        order, zoned = cells.date_order(name), cells.zoned(name)
+        return replace(column, cycles=cycles, order=order, zoned=zoned), days
+
+    def read(self, cells: Cells, name: str) -> Array:
+        days = cells.values(name, "date", self.order, last_year_around(self.low, self.high))
+        if self.zoned is not None and cells.zoned(name) not in (None, self.zoned):
+            raise _zone_error(name, fitted_with_zone=self.zoned)
+        return days
+
+    def in_words(self, value: float) -> str:
+        return _moment(value).strftime("%Y-%m-%d")
+
+
+COLUMNS: dict[str, type[Column]] = {
+    each.kind: each for each in (CategoryColumn, NumberColumn, TimeColumn, DateColumn)
+}
+
 
 def learn_column(cells: Cells, name: str, keep_case: bool = False) -> tuple[Column, Array]:
-    """Returns a column and its values, as `Column.read` gives them."""
-    kind = cells.input_kind(name)
-    if kind == "category":
-        try:
-            return _learn_categories(cells, name, keep_case)
-        except UnusableColumnError:
-            if not is_duration(cells.written(name)).all() or not cells.holds_durations(name):
-                raise
-            kind = "number"  # such as `3 days`, with too many values to be categories
-    values = cells.values(name, kind)
-    if np.isnan(values).all():
-        raise UnusableColumnError("it is empty")
-    if kind == "date" and has_short_year(cells.text(name)).any():
-        # A model finds the century from the column's range, so these rows must agree with that.
-        last_year = last_year_around(np.nanmin(values), np.nanmax(values))
-        values = cells.values(name, kind, last_year=last_year)
-    known = values[~np.isnan(values)]
-    low, high, gaps = float(known.min()), float(known.max()), len(known) < len(values)
-    if low == high and not gaps:
-        raise UnusableColumnError("it is constant")
-    cycles: tuple[float, ...] = (1.0,) if kind == "time" else ()
-    if kind == "date":
-        # A period must be sampled at least twice, and must occur at least twice.
-        step = np.median(np.diff(np.unique(known))) if high > low else math.inf
-        cycles = tuple(period for period in _PERIODS if 2 * step <= period <= (high - low) / 2)
-    column = Column(
-        name=name,
-        kind=kind,
-        low=low,
-        high=high,
-        fill=float(np.median(known)),
-        gaps=gaps,
-        cycles=cycles,
-        order=cells.date_order(name) if kind == "date" else None,
-        duration=kind == "number" and cells.holds_durations(name),
-        zoned=cells.zoned(name) if kind == "date" else None,
-    )
-    return column, values
+    kind = COLUMNS[cells.input_kind(name)]
+    try:
+        return kind.learn(cells, name, keep_case)
+    except UnusableColumnError:
+        # Durations such as `3 days` are numbers if there are too many values for categories.
+        if is_duration(cells.written(name)).all() and cells.holds_durations(name):
+            return NumberColumn.learn(cells, name, keep_case)
+        raise
 
 
-def _learn_categories(cells: Cells, name: str, keep_case: bool) -> tuple[Column, Array]:
-    categories = tuple(sorted(cells.categories(name, keep_case).unique()))
-    limit = min(MAX_CATEGORIES, len(cells.frame) // 2)
-    if len(categories) > limit:
-        raise UnusableColumnError(
-            f"its {len(categories):,} different values are more categories than {limit}"
-        )
-    if categories == ("",):
-        raise UnusableColumnError("it is empty")
-    if len(categories) <= 1:
-        raise UnusableColumnError("it is constant")
-    column = Column(name=name, kind="category", categories=categories, keep_case=keep_case)
-    return column, column.read(cells, name)
+def _moment(days: float) -> pd.Timestamp:
+    return pd.Timestamp("1970") + pd.Timedelta(round(days * 86_400), "s")
 
 
 def _zone_error(name: str, fitted_with_zone: bool) -> TableError:

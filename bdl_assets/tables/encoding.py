@@ -7,13 +7,14 @@ from typing import Self
 import numpy as np
 
 from bdl_assets.core.arrays import Array
-from bdl_assets.core.disclosure import LEAST_ROWS
-from bdl_assets.tables.columns import Column
+from bdl_assets.tables.columns import Column, NumberColumn
+from bdl_assets.tables.disclosure import LEAST_ROWS, smoothed_in_place
 from bdl_assets.tables.limits import check_encoded_size
 from bdl_assets.tables.notes import prediction_warnings
 from bdl_assets.tables.values import Cells
 
 _MAX_Z_SCORE = 1e4  # a larger input would overflow a network's arithmetic
+_DOMINANT = 0.4  # a row that holds this share of an input's variance stands out in its covariances
 _RIDGE = 0.01  # added to the covariance's eigenvalues
 _RADIUS_FACTOR = 1.25  # times the distance of the farthest training row
 
@@ -29,22 +30,29 @@ class Encoding:
     radius: float  # a row at a greater distance is an extrapolation
 
     @classmethod
-    def learn(cls, columns: list[Column], values: list[Array]) -> tuple[Self, Array]:
-        """Returns an encoding, and the inputs that it gives for these rows."""
+    def learn(
+        cls, columns: list[Column], values: list[Array], *, smooth: bool = False
+    ) -> tuple[Self, Array]:
+        """Returns an encoding, and the inputs that it gives for these rows.
+
+        With `smooth`, as for a model, its moments are those of the inputs' smoothed curves.
+        """
         rows = len(values[0])
-        inputs = raw_inputs(columns, [column_values[:1] for column_values in values]).shape[1]
-        check_encoded_size(rows, inputs)
-        raw = raw_inputs(columns, values)
-        varies = np.nanmax(raw, axis=0) > np.nanmin(raw, axis=0)
+        check_encoded_size(rows, len(owners(columns)))
+        raw = known = raw_inputs(columns, values)
+        if smooth:
+            known = np.column_stack([smoothed_in_place(each) for each in raw.T])
+        varies = np.nanmax(known, axis=0) > np.nanmin(known, axis=0)
         encoding = cls(
             columns=tuple(columns),
-            mean=np.nanmean(raw, axis=0),
-            std=np.where(varies, np.nanstd(raw, axis=0), 1),
-            whitening=np.eye(inputs),
+            mean=np.nanmean(known, axis=0),
+            std=np.where(varies, np.nanstd(known, axis=0), 1),
+            whitening=np.eye(raw.shape[1]),
             radius=0.0,
         )
-        x = encoding.standardised(raw)
+        x = encoding.standardised(known)
         encoding = encoding.with_covariance(x.T.astype(float) @ x / rows, rows)
+        x = encoding.standardised(raw) if smooth else x
         radius = _RADIUS_FACTOR * float(encoding._mahalanobis_distance(x).max())
         return replace(encoding, radius=radius), x
 
@@ -53,19 +61,25 @@ class Encoding:
         """Of the standardised inputs."""
         return np.linalg.inv(self.whitening @ self.whitening.T) - _RIDGE * np.eye(len(self.mean))
 
-    def rare_indicators(self, rows: float) -> Array:
-        """Marks the inputs that set apart only a few of so many rows, as a rare category's does."""
-        variance = self.mean * (1 - self.mean)
-        is_indicator = np.isclose(np.square(self.std), variance, atol=0)
-        return is_indicator & (np.minimum(self.mean, 1 - self.mean) * rows < LEAST_ROWS - 0.5)
+    def telltale_inputs(self, rows: float) -> Array:
+        """Marks the inputs that single out a few of so many rows, as a rare category's does."""
+        is_indicator = np.isclose(np.square(self.std), self.mean * (1 - self.mean), atol=0)
+        rare = is_indicator & (np.minimum(self.mean, 1 - self.mean) * rows < LEAST_ROWS - 0.5)
+        firsts = np.unique(owners(self.columns), return_index=True)[1]
+        for at, column in zip(firsts, self.columns, strict=True):
+            if isinstance(column, NumberColumn):
+                ends = (np.array([column.low, column.high]) - self.mean[at]) / self.std[at]
+                # Ends within two deviations of each other are not those of the farthest row.
+                rare[at] |= np.square(ends).max() > _DOMINANT * rows or np.ptp(ends) < 1.9
+        return rare
 
     def with_covariance(self, covariance: Array, rows: float) -> Self:
         """Distances are then measured by this covariance of so many rows.
 
-        A rare indicator's covariances with other columns would spell out its few rows. So the part
-        that such indicators explain is kept only within each column.
+        A telltale input's covariances with other columns would spell out its few rows. So the part
+        that such inputs explain is kept only within each column.
         """
-        rare, column = self.rare_indicators(rows), owners(self.columns)
+        rare, column = self.telltale_inputs(rows), owners(self.columns)
         inverse = np.linalg.pinv(covariance[np.ix_(rare, rare)], rcond=1e-6, hermitian=True)
         explained = covariance[:, rare] @ inverse @ covariance[rare]
         variances, axes = np.linalg.eigh(covariance - explained * (column[:, None] != column))

@@ -4,21 +4,30 @@ The wording with flags of a `hashed` note is part of ids, so it must not change 
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Self
 
 import numpy as np
 
 from bdl_assets.core.arrays import Array
+from bdl_assets.core.formatting import listed
 from bdl_assets.tables.categories import merged_spellings
-from bdl_assets.tables.columns import Column
+from bdl_assets.tables.columns import Column, NumberColumn
 from bdl_assets.tables.dates import has_short_year, year_of
 from bdl_assets.tables.options import Wording, mark_as_missing, setting
 from bdl_assets.tables.values import Cells
 from bdl_assets.tables.zones import named_zones
 
-_MAX_EXAMPLES = 5
+_MAX_EXAMPLES, _MAX_PLACEHOLDER_WARNINGS = 5, 3
+_FEW_VALUES, _ROWS_PER_VALUE = 10, 10  # whole numbers like these look like classes
+_LEAST_CLASS_ROWS = 10
+_AS_CLASSES = Wording(
+    python="use BayesianClassifier.",
+    flags="give --task classification.",
+    keys='set task = "classification" in [[data]].',
+)
 
 
 @dataclass(frozen=True)
@@ -144,7 +153,12 @@ def prediction_warnings(column: Column, cells: Cells, name: str, values: Array) 
                 f" {text[guessed].iloc[0]!r} is read as in {year_of(values[guessed][0])}."
                 " If that is wrong, write them with four digits."
             )
-    elif column.duration and not cells.holds_durations(name) and not np.isnan(values).all():
+    elif (
+        isinstance(column, NumberColumn)
+        and column.duration
+        and not cells.holds_durations(name)
+        and not np.isnan(values).all()
+    ):
         yield f"{name!r} held durations when the model was fitted, so its numbers are seconds."
 
 
@@ -156,7 +170,7 @@ def _listed(cells: Iterable[str]) -> str:
 
 
 def input_notes(
-    column: Column, values: Array, row_numbers: Array, is_time_column: bool
+    column: NumberColumn, values: Array, row_numbers: Array, is_time_column: bool
 ) -> Iterator[Note]:
     """Notes an input's missing values and range of dates, and warns of a row counter."""
     name = repr(column.name)
@@ -202,3 +216,40 @@ def placeholder_warnings(name: str, values: Array) -> Iterator[Note]:
                 mark_as_missing(f"{extreme:.10g}"),
                 ".",
             )
+
+
+def first_placeholder_warnings(numeric_columns: dict[str, Array]) -> list[Note]:
+    warnings = (w for column in numeric_columns.items() for w in placeholder_warnings(*column))
+    return list(islice(warnings, _MAX_PLACEHOLDER_WARNINGS))
+
+
+def class_like_notes(y: Array, name: str) -> list[Note]:
+    values = np.unique(y)
+    if len(values) > min(_FEW_VALUES, len(y) // _ROWS_PER_VALUE) or (values % 1).any():
+        return []
+    lead = f"{name!r} has only {len(values)} whole values, and is predicted as a number."
+    return [Note.on_reading(f"{lead} If they are classes, ", _AS_CLASSES)]
+
+
+def missing_like_notes(cells: Cells, name: str, classes: Sequence[object]) -> list[Note]:
+    """Among other text, `NA` may be a class. This says that it was taken for one."""
+    doubtful = set(classes) & (set(cells.text(name)) - set(cells.written(name)))
+    return [
+        Note.warn(
+            f"{label!r} is read as a class of {name!r}",
+            "If it means missing, ",
+            mark_as_missing(label, quoted=True),
+            ".",
+            hashed=False,
+        )
+        for label in sorted(map(str, doubtful))
+    ]
+
+
+def rare_class_warnings(classes: Sequence[object], counts: Array) -> Iterator[Note]:
+    if len(rare := np.flatnonzero(counts < _LEAST_CLASS_ROWS)):
+        named = [f"{str(classes[at])[:40]!r} ({counts[at]})" for at in rare[:_MAX_EXAMPLES]]
+        if len(rare) > _MAX_EXAMPLES:
+            named.append(f"{len(rare) - _MAX_EXAMPLES} more")
+        cause = f"{len(rare)} class(es) have under {_LEAST_CLASS_ROWS} rows: {listed(named)}"
+        yield Note.warn(cause, "So few can be neither learnt nor checked well.", hashed=False)

@@ -29,7 +29,7 @@ def is_comment(line: str) -> bool:
 
 def table_lines_among(
     comments: list[str],
-    body: list[Row],
+    body: Sequence[Row],
     split: Callable[[str], Row],
     header: bool,
     note: Callable[[str], None],

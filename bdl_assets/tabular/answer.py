@@ -20,7 +20,12 @@ UNSUPPORTED = "level"  # the name of the finding that the model refuses the leve
 _CANDIDATES = "FROM candidates WHERE study = $study"
 _ON_LUMPS = "SELECT row FROM predictions WHERE study = $study AND y IN (lower, upper) LIMIT 1"
 _LONG = "SELECT variant FROM settings WHERE study = $study AND key = 'long' AND value = 'True'"
-_HEADS = "FROM settings WHERE study = $study AND key = 'head'"
+# A user's grid has every variant at every size, and our recipes each have a size of their own.
+_WHOLE_GRID = """
+SELECT 1 FROM fits WHERE study = $study
+HAVING count(DISTINCT (variant, width, depth))
+    = count(DISTINCT variant) * count(DISTINCT width) * count(DISTINCT depth)
+"""
 _COVERAGES = "FROM coverages WHERE study = $study ORDER BY position"
 _ENSEMBLE = """
 SELECT members_used FROM model_fits JOIN candidates USING (study, variant, width, depth)
@@ -40,12 +45,11 @@ def model_answer(reader: Reader) -> Answer:
     candidates = reader.frame(_CANDIDATES)
     chosen = candidates[candidates["chosen"]].iloc[0]
     built = f"Built width {chosen['width']} and depth {chosen['depth']}"
-    if folds := reader.rows(_ENSEMBLE):  # the first release did not list them
+    if folds := reader.rows(_ENSEMBLE):
         members = count(folds[0]["members_used"], "member")
         built += f", with {members} for each of {len(folds)} folds"
     if others := int((candidates["share"] > 0)[~candidates["chosen"]].sum()):
         built += f", mixed with {count(others, 'other recipe')}"
-    limits = _length if searches_recipes(reader) else _edges
     warnings = [finding.statement for finding in read_findings(reader) if finding.name == WARNING]
     return Answer(
         headline=f"{built}. {comparison.summary}",
@@ -53,19 +57,14 @@ def model_answer(reader: Reader) -> Answer:
             *_main_inputs(reader),
             _coverage(reader),
             *_table_warnings(warnings),
-            *limits(reader, candidates, chosen),
+            *_limits(reader, candidates, chosen),
         ],
         figure="baselines",
     )
 
 
-def searches_recipes(reader: Reader) -> bool:
-    """Otherwise the study searches a grid of its own."""
-    return bool(reader.rows(_HEADS))
-
-
 def _main_inputs(reader: Reader) -> Iterator[str]:
-    if not (inputs := reader.rows(_MATTERING)):  # the first release did not list them
+    if not (inputs := reader.rows(_MATTERING)):
         return
     names = [shortened(row["input"], _NAME_LENGTH) for row in inputs if row["matters"]]
     if len(names) > _MAX_INPUTS:
@@ -102,8 +101,10 @@ def _table_warnings(warnings: list[str]) -> Iterator[str]:
         yield f"Warning: {first}.{more}"
 
 
-def _length(reader: Reader, candidates: pd.DataFrame, chosen: pd.Series) -> Iterator[str]:
-    if chosen["variant"] in set(reader.frame(_LONG)["variant"]):
+def _limits(reader: Reader, candidates: pd.DataFrame, chosen: pd.Series) -> Iterator[str]:
+    if reader.rows(_WHOLE_GRID):
+        yield from _edges(reader, candidates, chosen)
+    elif chosen["variant"] in set(reader.frame(_LONG)["variant"]):
         yield "The main recipe is the one for little noise, so a larger --budget may do better."
 
 

@@ -18,8 +18,9 @@ from threadpoolctl import threadpool_limits
 
 from bdl_assets.core.arrays import Array
 from bdl_assets.core.identity import generator
-from bdl_assets.evaluation.errors import class_errors
-from bdl_assets.tabular.rows import ModelRows
+from bdl_assets.models.predict.probabilities import log_loss, of_true_class
+from bdl_assets.models.rows import ModelRows
+from bdl_assets.tabular.targets import report_of
 from bdl_assets.work.runner import Runner
 
 MAX_DEGREE = {1: 12, 2: 8}  # by the number of inputs
@@ -31,11 +32,8 @@ Learner = Callable[[Array, Array, Array], Predict]  # from inputs, targets and w
 
 
 def baseline_predictions(rows: ModelRows, seed: int, runner: Runner) -> dict[str, Array]:
-    """Return each baseline's out-of-fold means or probabilities, for the held-out rows."""
+    """Return each baseline's out-of-fold means or probabilities, [held-out row, target]."""
     x, folds = rows.table.x[rows.positions].astype(float), rows.folds
-    classes = len(rows.table.classes)
-    centre, scale = (0, 1) if classes else (rows.y.mean(), rows.y.std())
-    y = rows.y if classes else (rows.y - centre) / scale
     random = generator("baselines", seed)
     # They are shuffled, so that a prefix is a fair sample.
     training = [random.permutation(rows.training(fold)) for fold in range(rows.folding.count)]
@@ -44,38 +42,44 @@ def baseline_predictions(rows: ModelRows, seed: int, runner: Runner) -> dict[str
         name, fold = task
         with threadpool_limits(1, "openmp"):
             own = training[fold]
-            predictor = learners[name](x[own], y[own], rows.weights[own])
+            predictor = learners[name](x[own], rows.y[own], rows.weights[own])
             held_out = x[folds == fold]
             parts = gen_batches(len(held_out), KERNEL_ROWS)  # a kernel has a value for each pair
             return np.concatenate([predictor(held_out[part]) for part in parts])
 
     # scikit-learn warns of slow convergence and of rare classes, and the user can mend neither.
     with warnings.catch_warnings(action="ignore", category=UserWarning):
-        learners = _classifiers(classes) if classes else _regressors(x, y, rows, training[0])
+        learners = _FAMILIES[report_of(rows.task).baselines](x, rows, training[0])
         tasks = [(name, fold) for name in learners for fold in range(len(training))]
-        predictions = {
-            name: np.zeros((len(y), classes) if classes else len(y)) for name in learners
-        }
+        predictions = {name: np.zeros((len(x), len(rows.task.classes) or 1)) for name in learners}
         for (name, fold), values in runner.map(predict, zip(tasks, tasks, strict=True)):
-            predictions[name][folds == fold] = values * scale + centre
+            predictions[name][folds == fold] = values
     return {name: values[folds >= 0] for name, values in predictions.items()}
 
 
-def _regressors(x: Array, y: Array, rows: ModelRows, training: Array) -> dict[str, Learner]:
+def _regressors(x: Array, rows: ModelRows, training: Array) -> dict[str, Learner]:
+    centre, scale = rows.y.mean(), rows.y.std()
     weights = rows.weights[training]  # a kernel cannot use them, so light rows stay out
     first = training[weights >= weights.mean() / 2][:KERNEL_ROWS]
     with threadpool_limits(1):
-        kernel = _learnt_kernel(x[first], y[first])
-    return {
+        kernel = _learnt_kernel(x[first], (rows.y[first] - centre) / scale)
+
+    def standardised(learner: Learner, x: Array, y: Array, weights: Array) -> Predict:
+        predict = learner(x, (y - centre) / scale, weights)
+        return lambda new: centre + scale * predict(new)[:, None]
+
+    learners: dict[str, Learner] = {
         "linear": lambda x, y, w: RidgeCV(np.logspace(-6, 4, 11)).fit(x, y, w).predict,
         **({"polynomial": _polynomial} if x.shape[1] in MAX_DEGREE else {}),
         "gaussian_process": partial(_gaussian_process, kernel),
         "gradient_boosting": _boosting,
     }
+    return {name: partial(standardised, learner) for name, learner in learners.items()}
 
 
-def _classifiers(classes: int) -> dict[str, Learner]:
+def _classifiers(x: Array, rows: ModelRows, training: Array) -> dict[str, Learner]:
     """Each is tuned on a fifth of its training rows, since log loss punishes overfitting hard."""
+    classes = len(rows.task.classes)
     logistic = [LogisticRegression(C=c, max_iter=200) for c in (0.01, 0.1, 1, 10)]
     trees = [
         HistGradientBoostingClassifier(
@@ -87,6 +91,9 @@ def _classifiers(classes: int) -> dict[str, Learner]:
         "logistic": partial(_best_classifier, classes, logistic),
         "gradient_boosting": partial(_best_classifier, classes, trees),
     }
+
+
+_FAMILIES = {"regressors": _regressors, "classifiers": _classifiers}
 
 
 def _best_classifier(
@@ -105,7 +112,8 @@ def _best_classifier(
     tuning, rest = slice(max(1, used // 5)), slice(max(1, used // 5), used)
 
     def loss(option: BaseEstimator) -> float:
-        return class_errors(fitted(option, rest)(x[tuning]), y[tuning], weights[tuning])["log_loss"]
+        probabilities = of_true_class(fitted(option, rest)(x[tuning]), y[tuning])
+        return np.average(log_loss(probabilities), weights=weights[tuning])
 
     return fitted(min(options, key=loss) if used > 1 else options[0], slice(None))
 

@@ -7,16 +7,16 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from bdl_assets.core.formatting import listed
-from bdl_assets.evaluation.probabilities import log_loss
+from bdl_assets.core.formatting import listed, significant
+from bdl_assets.models.predict.probabilities import log_loss
 from bdl_assets.reporting.finding import Finding, Unit
 from bdl_assets.reporting.reader import Reader
 from bdl_assets.stats.bounds import ALPHA, Differences, Estimate, Verdict, overlap_of
-from bdl_assets.tabular.wording import PREDICTORS, number
+from bdl_assets.tabular.wording import PREDICTORS
 
 MIN_FOLDS = 3  # with rows that selection did not use; fewer say too little of the noise
 FOLD_ERRORS = """
-SELECT predictor, fold, chose AS used_for_selection, measure, count(*) AS n,
+SELECT predictor, fold, chose, measure, count(*) AS n,
     sum(weight ORDER BY row) AS weight, sum(weight * loss ORDER BY row) AS loss
 FROM (
     SELECT study, predictor, row, fold, chose, coalesce(weight, 1) AS weight, 'RMSE' AS measure,
@@ -47,7 +47,7 @@ def fold_errors(predictions: pd.DataFrame) -> pd.DataFrame:
     else:
         measure, losses = "RMSE", (predictions["y"] - predictions["mean"]) ** 2
     rows = predictions.assign(n=1, measure=measure, loss=predictions["weight"] * losses)
-    groups = rows.groupby(["predictor", "fold", "used_for_selection", "measure"])
+    groups = rows.groupby(["predictor", "fold", "chose", "measure"])
     return groups[["n", "weight", "loss"]].sum().reset_index()
 
 
@@ -67,7 +67,7 @@ class BaselineComparison:
         Each baseline has a two-sided t test, paired by fold since rows of one group or time are
         not independent. It is of log ratios, so that one wild fold cannot hide a steady gap.
         """
-        untouched = errors[~errors["used_for_selection"]]
+        untouched = errors[~errors["chose"]]
         testable = untouched["fold"].nunique() >= MIN_FOLDS
         errors = untouched if testable else errors
         totals = errors.groupby("predictor")[["loss", "weight", "n"]].sum()
@@ -103,7 +103,7 @@ class BaselineComparison:
     @property
     def summary(self) -> str:
         rival, measure = PREDICTORS[self.rival], self.measure
-        ours, theirs = number(self.scores["model"]), number(self.scores[self.rival])
+        ours, theirs = significant(self.scores["model"]), significant(self.scores[self.rival])
         return {
             Standing.NETWORKS_WIN: f"The networks beat every baseline: their {measure} is {ours},"
             f" against {theirs} for {rival}.",
@@ -129,7 +129,7 @@ class BaselineComparison:
                 f" {self.folds} folds."
             )
         others = self.scores.drop(["model", self.rival])
-        rest = [f"{number(value)} for {PREDICTORS[name]}" for name, value in others.items()]
+        rest = [f"{significant(value)} for {PREDICTORS[name]}" for name, value in others.items()]
         rival_scores = self.scores[self.rival]
         estimate = Estimate(
             effect=1 - self.scores["model"] / rival_scores if rival_scores else np.nan,

@@ -4,22 +4,24 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_numeric_dtype
 from scipy.stats import binom
 
 from bdl_assets.core.arrays import Array
-from bdl_assets.core.disclosure import smoothed
-from bdl_assets.tabular.coverage_check import BY_CLASS, LEVEL
+from bdl_assets.models.model import Model
+from bdl_assets.models.rows import ModelRows
+from bdl_assets.tables.columns import Column, NumberColumn
+from bdl_assets.tables.disclosure import smoothed
+from bdl_assets.tabular.coverage_check import LEVEL
 from bdl_assets.tabular.held_out import HeldOut
-from bdl_assets.tabular.mixture_models import MixtureModel
-from bdl_assets.tabular.rows import ModelRows
-from bdl_assets.tabular.wording import cell_in_words, value_in_words
+from bdl_assets.tabular.targets import report_of
 
 _MAX_COLUMNS, _MAX_CATEGORIES = 6, 6  # that define regions
 
 _Region = tuple[str, str, Array]  # what it is split by, its range or category, and its rows
 
 
-def coverage_table(rows: ModelRows, held_out: HeldOut, model: MixtureModel) -> pd.DataFrame:
+def coverage_table(rows: ModelRows, held_out: HeldOut, model: Model) -> pd.DataFrame:
     """The rows of `coverages`: over all held-out rows at each level, and by region at 90%."""
     weights = held_out.predictions["weight"].to_numpy()
     counts = [
@@ -28,7 +30,7 @@ def coverage_table(rows: ModelRows, held_out: HeldOut, model: MixtureModel) -> p
         if level == LEVEL or model.support.allows(level)
     ]
     covered = held_out.covered[LEVEL].to_numpy()
-    for split_by, region, inside in _regions(rows, held_out.predictions, model.reference.ranking):
+    for split_by, region, inside in _regions(rows, held_out.predictions, model.explained.ranking):
         counts.append(_coverage(split_by, region, LEVEL, covered[inside], weights[inside]))
     return pd.DataFrame(counts).rename_axis("position").reset_index()
 
@@ -62,32 +64,30 @@ def _coverage(
 
 def _regions(rows: ModelRows, predictions: pd.DataFrame, main: Array) -> Iterator[_Region]:
     """`main` are the columns' indices, the most important first."""
-    table = rows.table
-    if table.classes:
-        y = rows.y[predictions.index]
-        yield from ((BY_CLASS, str(table.classes[at]), y == at) for at in np.unique(y))
-    else:
-        yield from _quartiles("the prediction", predictions["mean"].to_numpy(), "number")
-        yield from _quartiles("its deviation", predictions["std"].to_numpy(), "number")
+    for title, name in report_of(rows.task).regions.items():
+        if is_numeric_dtype(values := predictions[name]):
+            yield from _quartiles(NumberColumn(name=title), values.to_numpy())
+        else:
+            yield from ((title, each, (values == each).to_numpy()) for each in sorted(set(values)))
     if rows.folding.by == "time":
-        yield from _quartiles("the fold in time", predictions["fold"].to_numpy(float), "number")
-    positions = rows.positions[predictions.index]
-    for column in (table.encoding.columns[at] for at in np.sort(main[:_MAX_COLUMNS])):
-        values = pd.Series(table.values[column.name][positions])
-        if column.kind != "category":
-            yield from _quartiles(column.name, values.to_numpy(), column.kind)
+        folds = predictions["fold"].to_numpy(float)
+        yield from _quartiles(NumberColumn(name="the fold in time"), folds)
+    for at in np.sort(main[:_MAX_COLUMNS]):
+        column, values = rows.encoding.columns[at], rows.values[at][predictions.index]
+        if column.is_ordered:
+            yield from _quartiles(column, values)
             continue
-        for code in sorted(values.value_counts().index[:_MAX_CATEGORIES]):
-            yield column.name, cell_in_words(column, code), (values == code).to_numpy()
+        for code in sorted(pd.Series(values).value_counts().index[:_MAX_CATEGORIES]):
+            yield column.name, column.in_words(code), values == code
 
 
-def _quartiles(name: str, values: Array, kind: str) -> Iterator[_Region]:
+def _quartiles(column: Column, values: Array) -> Iterator[_Region]:
     known = ~np.isnan(values)
     if known.any():
         quartiles = np.searchsorted(np.quantile(values[known], [0.25, 0.5, 0.75]), values)
         curve, in_order = smoothed(values), np.sort(quartiles[known])
         for quartile in np.unique(in_order):
-            ends = (value_in_words(end, kind) for end in curve[in_order == quartile][[0, -1]])
-            yield name, " to ".join(dict.fromkeys(ends)), known & (quartiles == quartile)
+            ends = map(column.in_words, curve[in_order == quartile][[0, -1]])
+            yield column.name, " to ".join(dict.fromkeys(ends)), known & (quartiles == quartile)
     if not known.all():
-        yield name, "missing", ~known
+        yield column.name, "missing", ~known

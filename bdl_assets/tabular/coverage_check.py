@@ -9,9 +9,9 @@ from typing import Self
 import pandas as pd
 from scipy.special import bdtr
 
+from bdl_assets.models.tasks.task import LEVEL
 from bdl_assets.stats.bounds import ALPHA
 
-LEVEL = 0.9
 BY_CLASS = "the true class"  # what defines a classifier's first regions
 
 

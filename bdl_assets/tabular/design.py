@@ -6,9 +6,9 @@ from typing import Any
 
 import tomlkit
 
+from bdl_assets.models.table import Table
 from bdl_assets.study.loader import StudyFile, check_document
 from bdl_assets.tables.options import Reading, Roles
-from bdl_assets.tables.table import Table
 from bdl_assets.tabular.definition import ModelStudy
 from bdl_assets.tabular.kind import MODELS
 

@@ -8,42 +8,41 @@ import pandas as pd
 
 from bdl_assets.core.arrays import Array
 from bdl_assets.core.identity import generator
+from bdl_assets.models.inspection.contributions import importance_table
+from bdl_assets.models.model import Model
+from bdl_assets.models.rows import ModelRows
 from bdl_assets.tables.columns import Column
-from bdl_assets.tabular.explanation import importance_table
-from bdl_assets.tabular.mixture_models import MixtureModel
-from bdl_assets.tabular.rows import ModelRows
-from bdl_assets.tabular.wording import cell_in_words
 
 MAX_COLUMNS, _MAX_CLASSES = 6, 4  # whose effects are found
 _MAX_CATEGORIES, _LEVELS = 8, np.linspace(0.02, 0.98, 17)
 _AVERAGED_ROWS, _SHUFFLED_ROWS, _GRID_ROWS = 60, 150, 1000
 
 
-def importances(model: MixtureModel, rows: ModelRows) -> pd.DataFrame:
+def importances(model: Model, rows: ModelRows) -> pd.DataFrame:
     """The rows of `importances`."""
     inputs = rows.inputs[generator("uncertainty").permutation(len(rows))[:_SHUFFLED_ROWS]]
     usual, others = model.point_and_uncertainty(inputs)[1], np.roll(inputs, 1, axis=0)
     changes = [
         np.abs(model.point_and_uncertainty(np.where(rows.owners == at, others, inputs))[1] - usual)
-        for at in model.reference.ranking
+        for at in model.explained.ranking
     ]
     table = importance_table(model).rename(columns={"column": "input"})
     return table.assign(uncertainty=np.mean(changes, axis=1) / (usual.mean() or 1))
 
 
-def effects(model: MixtureModel, rows: ModelRows) -> pd.DataFrame:
+def effects(model: Model, rows: ModelRows) -> pd.DataFrame:
     """The rows of `effects`: partial dependence on the main columns, by each fold's networks."""
     return pd.concat(_effects(model, rows), ignore_index=True)
 
 
-def _effects(model: MixtureModel, rows: ModelRows) -> Iterator[pd.DataFrame]:
+def _effects(model: Model, rows: ModelRows) -> Iterator[pd.DataFrame]:
     inputs = rows.inputs[generator("effects").permutation(len(rows))[:_AVERAGED_ROWS]]
     folds = [_one_fold(model, fold) for fold in range(len(model.components[0].weights))]
-    ranking = model.reference.ranking
-    mattering = ranking[model.reference.importances[ranking, 1] > 0]
+    ranking = model.explained.ranking
+    mattering = ranking[model.explained.importances[ranking, 1] > 0]
     for at in mattering[:MAX_COLUMNS] if len(mattering) else ranking[:1]:
         column = model.encoding.columns[at]
-        grid = _grid(column, model.reference.marginals[at].spread(_GRID_ROWS))
+        grid = _grid(column, model.explained.marginals[at].spread(_GRID_ROWS))
         varied = np.tile(inputs, (len(grid), 1))
         varied[:, rows.owners == at] = np.repeat(column.inputs(grid), len(inputs), axis=0)
         points = np.stack([each.point_and_uncertainty(varied)[0] for each in folds])
@@ -55,7 +54,7 @@ def _effects(model: MixtureModel, rows: ModelRows) -> Iterator[pd.DataFrame]:
                     "kind": column.kind,
                     "label": pd.array([label] * len(grid), "str"),
                     "value": grid,
-                    "written": [cell_in_words(column, value) for value in grid],
+                    "written": [column.in_words(value) for value in grid],
                     "mean": curves[..., target].mean(axis=0),
                     "low": curves[..., target].min(axis=0),
                     "high": curves[..., target].max(axis=0),
@@ -63,21 +62,21 @@ def _effects(model: MixtureModel, rows: ModelRows) -> Iterator[pd.DataFrame]:
             )
 
 
-def _one_fold(model: MixtureModel, fold: int) -> MixtureModel:
+def _one_fold(model: Model, fold: int) -> Model:
     parts = tuple(replace(each, weights=each.weights[[fold]]) for each in model.components)
     return replace(model, components=parts)
 
 
 def _grid(column: Column, values: Array) -> Array:
-    if column.kind == "category":
+    if not column.is_ordered:
         return np.sort(pd.Series(values).value_counts().index[:_MAX_CATEGORIES])
-    known = np.r_[values[~np.isnan(values)], column.fill]
+    known = values[~np.isnan(values)] if not np.isnan(values).all() else np.zeros(1)
     return np.unique(np.quantile(known, _LEVELS, method="nearest"))
 
 
 def _targets(rows: ModelRows) -> list[tuple[int, str | None]]:
     """The mean, the second of two classes, or the commonest of more."""
-    if not (classes := rows.table.classes):
+    if not (classes := rows.task.classes):
         return [(0, None)]
     shown = [1] if len(classes) == 2 else np.sort(np.argsort(-np.bincount(rows.y))[:_MAX_CLASSES])
     return [(int(at), str(classes[at])) for at in shown]

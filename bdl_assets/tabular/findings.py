@@ -6,20 +6,19 @@ import numpy as np
 import pandas as pd
 
 from bdl_assets.core.formatting import count, listed
+from bdl_assets.models.fit.search import SearchResult
+from bdl_assets.models.folds import Folding
+from bdl_assets.models.inspection.contributions import correlation_notes
+from bdl_assets.models.model import Model, Support
+from bdl_assets.models.rows import ModelRows
 from bdl_assets.reporting.finding import Finding, Unit
 from bdl_assets.stats.bounds import Estimate
-from bdl_assets.tables.folds import Folding
 from bdl_assets.tabular.answer import SHARED_TABLE, TABLE, UNSUPPORTED, WARNING
-from bdl_assets.tabular.architecture import architecture_finding
+from bdl_assets.tabular.candidates import architecture_finding
 from bdl_assets.tabular.comparison import BaselineComparison, fold_errors
 from bdl_assets.tabular.coverage import repeated_rows
 from bdl_assets.tabular.coverage_check import BY_CLASS, LEVEL, CoverageCheck
-from bdl_assets.tabular.explanation import correlation_notes
-from bdl_assets.tabular.mixture_models import MixtureModel
-from bdl_assets.tabular.model import Support
-from bdl_assets.tabular.rows import ModelRows
-from bdl_assets.tabular.search import SearchResult
-from bdl_assets.tabular.wording import number
+from bdl_assets.tabular.targets import report_of
 
 _MAX_NAMED_REGIONS, _MAX_NAMED = 3, 10
 
@@ -46,10 +45,10 @@ def model_findings(
         )
     return [
         BaselineComparison.of(fold_errors(predictions)).finding,
-        _coverage(predictions[predictions["predictor"] == "model"], check),
+        _coverage(rows, predictions[predictions["predictor"] == "model"], check),
         *_refusal(support),
         _regions(check, unit),
-        *(_classes(check, unit) if check.of_sets else ()),
+        *_classes(check, unit),
         _inputs(importances, result.model),
         architecture_finding(result),
         Finding(TABLE, " ".join(remark.text.flags for remark in rows.remarks)),
@@ -72,41 +71,16 @@ def _refusal(support: Support) -> Iterator[Finding]:
         yield Finding(UNSUPPORTED, statement)
 
 
-def _coverage(held_out: pd.DataFrame, check: CoverageCheck) -> Finding:
+def _coverage(rows: ModelRows, held_out: pd.DataFrame, check: CoverageCheck) -> Finding:
     overall = check.overall
     side = "below" if check.too_narrow else "above" if check.too_wide else "inside"
     sentences = [
         f"90% {check.noun} held {overall['coverage']:.1%} of {len(held_out):,} held-out rows,"
         f" {side} the {overall['band_low']:.1%} to {overall['band_high']:.1%} that chance allows.",
-        *(_of_sets(held_out) if check.of_sets else _of_intervals(held_out)),
+        *report_of(rows.task).describe(held_out),
     ]
     return Finding(
         "coverage", " ".join(sentences), Estimate(effect=overall["coverage"]), Unit.SHARE
-    )
-
-
-def _of_intervals(held_out: pd.DataFrame) -> Iterator[str]:
-    y, lower, upper = held_out["y"], held_out["lower"], held_out["upper"]
-    yield (
-        f"Of the misses, {(y > upper).sum():,} lay above the interval and {(y < lower).sum():,}"
-        f" below. The median width is {number((upper - lower).median())}, and the CRPS"
-        f" {number(np.average(held_out['crps'], weights=held_out['weight']))}."
-    )
-    if on_ends := ((y == lower) | (y == upper)).sum():
-        yield (
-            f"In {count(on_ends, 'row')} the target is a lump on the interval's end. An interval"
-            " holds all of a lump, and so more than its level."
-        )
-
-
-def _of_sets(held_out: pd.DataFrame) -> Iterator[str]:
-    size, right = (
-        np.average(values, weights=held_out["weight"])
-        for values in (held_out["set_size"], held_out["label"] == held_out["predicted"])
-    )
-    yield (
-        f"They have {size:.2f} classes on average. Each has the likeliest class, which alone is"
-        f" right in {right:.1%}."
     )
 
 
@@ -124,7 +98,7 @@ def _classes(check: CoverageCheck, unit: str) -> Iterator[Finding]:
         )
 
 
-def _inputs(importances: pd.DataFrame, model: MixtureModel) -> Finding:
+def _inputs(importances: pd.DataFrame, model: Model) -> Finding:
     matters = importances["low"] > 0
     shown, others = (list(map(repr, importances["input"][mask])) for mask in (matters, ~matters))
     sentences = [

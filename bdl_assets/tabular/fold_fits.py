@@ -1,109 +1,77 @@
-"""Training and storing a candidate's ensemble for each fold of a table."""
+"""The warehouse as a search's trainer: it keeps each fold's networks as one stored fit."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
-from pathlib import Path
+from dataclasses import dataclass
+from typing import Any
 
 from bdl_assets.core.arrays import Array
-from bdl_assets.core.errors import InputError
 from bdl_assets.core.identity import content_id
+from bdl_assets.models.fit.search import Ensembles
+from bdl_assets.models.fit.training import VERSION, train_recipe
 from bdl_assets.pipeline.batches import Advance
 from bdl_assets.store.fits import StoredFit, read_arrays, stored_fits, write_fits
 from bdl_assets.store.layout import Layout
-from bdl_assets.tabular.definition import ModelCandidate, ModelStudy
-from bdl_assets.work.recipes import VERSION, RecipeTask, train_recipe
+from bdl_assets.study.cells import Cell
+from bdl_assets.tabular.definition import METHOD, ModelStudy, variant_of
 from bdl_assets.work.runner import Runner
 
 
-@dataclass(frozen=True, kw_only=True)
-class ModelFit:
-    """A row of `model_fits`."""
-
-    fit_id: str
-    fold: int
-    saved: bool
-    members: int
-    members_used: int
-    method: str
-    variant: str
-    width: int
-    depth: int
-    key: int
-    shard: Path
-
-
-@dataclass(frozen=True, kw_only=True)
-class FoldEnsembles:
-    """One candidate's ensembles. Each fold's members are one stored fit."""
+@dataclass(frozen=True)
+class StoringTrainer:
+    """It leaves the candidates to the asset `networks`, and trains nothing that is stored."""
 
     study: ModelStudy
     layout: Layout
-    candidate: ModelCandidate
-    members: int  # of each fold
-    all_rows: bool = False  # whether they train on every row, and hold out none
-    # The first member of each fold, [fold, 1, parameter], if the search has trained it.
-    searched: Array | None = field(default=None, repr=False)
+    runner: Runner
+    advance: Advance
 
-    @cached_property
-    def fit_ids(self) -> list[str]:
-        study, candidate = self.study, self.candidate
-        settings = (
-            candidate.variant.name,
-            candidate.variant.settings_id,
-            candidate.architecture.key,
-        )
-        inputs = (study.rows.fingerprint, study.seed, *settings, self.members, self.all_rows)
-        folds = range(study.rows.folding.count)
-        return [content_id("fold", VERSION, *inputs, fold) for fold in folds]
-
-    def weights(self) -> Array:
-        """[fold, member, parameter], once they are trained."""
-        fits = self._fits()
-        if any(fit.status == "diverged" for fit in fits):
-            raise InputError("Training diverged on a fold. Try another seed.")
-        return read_arrays(fits)["weights"]
-
-    def describe(self, *, saved: bool) -> list[ModelFit]:
-        variant, architecture = self.candidate.variant, self.candidate.architecture
-        return [
-            ModelFit(
-                fit_id=self.fit_ids[fold],
-                fold=fold,
-                saved=saved,
-                members=self.members,
-                members_used=self.members,
-                method=variant.method,
-                variant=variant.name,
-                width=architecture.width,
-                depth=architecture.depth,
-                key=self.study.fold_key(self.candidate, fold, self.all_rows),
-                shard=fit.shard,
-            )
-            for fold, fit in enumerate(self._fits())
+    def train(self, requests: Sequence[Ensembles]) -> list[Array | None]:
+        lacking = [
+            (request, fold)
+            for request in requests
+            for fold, fit in enumerate(self._fits(request))
+            if fit is None and not request.is_candidate
         ]
+        jobs = ((pair, pair[0].job(pair[1])) for pair in lacking)
+        for (request, fold), fitted in self.runner.map(train_recipe, jobs) if lacking else ():
+            fit_id, key = self._fit_id(request, fold), request.recipe.architecture.key
+            write_fits(self.layout, METHOD, key, [fit_id], fitted)
+            self.advance(self.study.search_seconds / len(lacking))
+        weights: list[Array | None] = []
+        for request in requests:
+            fits = [fit for fit in self._fits(request) if fit and fit.status != "diverged"]
+            weights.append(
+                read_arrays(fits)["weights"] if len(fits) == len(request.folds) else None
+            )
+        return weights
 
-    def untrained(self) -> Iterator[tuple[str, RecipeTask]]:
-        stored = self._stored()
-        for fold, fit_id in enumerate(self.fit_ids):
-            if fit_id not in stored:
-                task = self.study.task(self.candidate, [fold], self.all_rows)
-                searched = None if self.searched is None else self.searched[[fold]]
-                yield fit_id, replace(task, members=self.members, trained=searched)
+    def describe(self, request: Ensembles) -> Iterator[dict[str, Any]]:
+        """The rows of `model_fits`, once they are trained."""
+        recipe = request.recipe
+        for fold, fit in enumerate(filter(None, self._fits(request))):
+            yield {
+                "fit_id": self._fit_id(request, fold),
+                "fold": fold,
+                "saved": request.is_saved,
+                "members": request.members,
+                "members_used": request.members,
+                "method": METHOD,
+                "variant": recipe.name,
+                "width": recipe.architecture.width,
+                "depth": recipe.architecture.depth,
+                "key": request.search.fold_key(recipe, fold, request.all_rows),
+                "shard": self.layout.relative(fit.shard),
+            }
 
-    def _fits(self) -> list[StoredFit]:
-        stored = self._stored()
-        return [stored[fit_id] for fit_id in self.fit_ids]
+    def _fits(self, request: Ensembles) -> list[StoredFit | None]:
+        stored = stored_fits(self.layout, METHOD, request.recipe.architecture.key)
+        return [stored.get(self._fit_id(request, fold)) for fold in request.folds]
 
-    def _stored(self) -> dict[str, StoredFit]:
-        return stored_fits(self.layout, self.study.method, self.candidate.architecture.key)
-
-
-def train_ensembles(ensembles: Sequence[FoldEnsembles], runner: Runner, advance: Advance) -> None:
-    """Trains and stores the folds that are not stored yet."""
-    seconds_each = ensembles[0].study.search_seconds / sum(len(each.fit_ids) for each in ensembles)
-    tasks = (((each, fit_id), task) for each in ensembles for fit_id, task in each.untrained())
-    for (each, fit_id), fitted in runner.map(train_recipe, tasks):
-        architecture = each.candidate.architecture.key
-        write_fits(each.layout, each.study.method, architecture, [fit_id], fitted)
-        advance(seconds_each)
+    def _fit_id(self, request: Ensembles, fold: int) -> str:
+        recipe, study = request.recipe, self.study
+        cell = Cell(variant_of(recipe), recipe.architecture, study.datasets[fold])
+        if request.is_candidate:
+            return cell.fit_id
+        return content_id(
+            "fold", VERSION, cell.fit_id, recipe.name, request.members, request.all_rows
+        )

@@ -7,6 +7,10 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from bdl_assets.core.errors import InputError
+from bdl_assets.models.fit.candidates import Search
+from bdl_assets.models.fit.recipes import MAX_BUDGET, ModelRecipe, RecipeConfig
+from bdl_assets.models.fit.training import VERSION
+from bdl_assets.models.rows import ModelRows
 from bdl_assets.pipeline.stage import Stage
 from bdl_assets.pipeline.stages import metrics_stage
 from bdl_assets.reporting.answer import Answer
@@ -20,24 +24,16 @@ from bdl_assets.study.expansion import single_grid
 from bdl_assets.study.limits import check_study
 from bdl_assets.study.loader import StudyFile
 from bdl_assets.study.schema import SINGLE_GRID_KEYS, section
-from bdl_assets.study.table import reading_of, table_of_block
-from bdl_assets.tabular import recipes, report
+from bdl_assets.study.table import TableSpec, reading_of, table_of_block
+from bdl_assets.tabular import report
 from bdl_assets.tabular.answer import model_answer
-from bdl_assets.tabular.definition import (
-    STORED_KIND,
-    FoldsSpec,
-    GridSearch,
-    ModelStudy,
-    RecipeSearch,
-    check_grid_search,
-)
-from bdl_assets.tabular.rows import ModelRows
+from bdl_assets.tabular.definition import METHOD, STORED_KIND, FoldsSpec, ModelStudy, designs_of
 from bdl_assets.tabular.stages import MODEL_STAGE
 from bdl_assets.tabular.watching import EVALUATION_STAGE
 
 _OWN_KEYS: dict[str, Any] = {
     "grid": (SINGLE_GRID_KEYS["grid"][0], None),  # without one, our recipes are searched
-    "budget": (Annotated[float, Field(gt=0, le=recipes.MAX_BUDGET)], 1.0),
+    "budget": (Annotated[float, Field(gt=0, le=MAX_BUDGET)], 1.0),
     "watch": (str | None, None),
 }
 _ONLY_WITH_GRID = ("training", "methods", "replicates", "max_replicates")
@@ -60,41 +56,36 @@ class ModelKind:
         return document.get("model") is True
 
     def build(self, file: StudyFile) -> ModelStudy:
-        if "grid" not in file.document:
-            return self._recipe_search(file)
-        if written := [key for key in ("budget", "watch") if key in file.document]:
-            raise InputError(f"{file.source}: {written[0]} is for a model without a [grid].")
-        study = GridSearch(**file.study_fields, **single_grid(file))
-        check_study(study)
-        check_grid_search(study)
-        return study
-
-    def _recipe_search(self, file: StudyFile) -> RecipeSearch:
-        if written := [key for key in _ONLY_WITH_GRID if key in file.document]:
-            raise InputError(f"{file.source}: {written[0]} needs a [grid] with widths and depths.")
         [block, *others], where = file.checked.data, f"{file.source}: data"
         if others or block.signal != "table":
             raise InputError(f"{file.source}: model = true needs exactly one table.")
         check_keys(block, where)
-        table = file.table or table_of_block(block, where, file.folder, task=None)
-        rows, budget = ModelRows.of(table, file.checked.seed), file.checked.budget
-        spec = FoldsSpec.of_rows(rows, block.file)
         fields, watch = file.study_fields, file.checked.watch
-        fields["replicates"] = rows.folding.count
-        return RecipeSearch(
+        if "grid" in file.document:
+            search = _search_of_grid(file)
+        elif written := [key for key in _ONLY_WITH_GRID if key in file.document]:
+            raise InputError(f"{file.source}: {written[0]} needs a [grid] with widths and depths.")
+        else:
+            table = file.table or table_of_block(block, where, file.folder, task=None)
+            rows = ModelRows.of(table, file.checked.seed)
+            search = Search.of_default_recipes(rows, file.checked.seed, file.checked.budget)
+        fields["replicates"] = search.rows.folding.count
+        study = ModelStudy(
             **fields,
-            designs=recipes.designs(spec, rows.inputs.shape, budget),
+            search=search,
+            designs=designs_of(search, FoldsSpec.of_rows(search.rows, block.file)),
             ensemble_sizes=(1,),
-            budget=budget,
             watched=(file.folder / Path(watch).expanduser(), reading_of(block)) if watch else None,
         )
+        if "grid" in file.document:
+            check_study(study)
+        return study
 
     def stages(self, study: ModelStudy) -> Sequence[Stage]:
-        watches = isinstance(study, RecipeSearch) and study.watched
-        return [metrics_stage(study), MODEL_STAGE, *([EVALUATION_STAGE] if watches else [])]
+        return [metrics_stage(study), MODEL_STAGE, *([EVALUATION_STAGE] if study.watched else [])]
 
     def figures(self, study: ModelStudy) -> Sequence[FigureSpec]:
-        return report.figures(isinstance(study, RecipeSearch), bool(study.table.classes))
+        return report.figures(study.rows.task)
 
     def answer(self, reader: Reader) -> Answer:
         return model_answer(reader)
@@ -104,6 +95,33 @@ class ModelKind:
 
     def overview(self, reader: Reader) -> Overview:
         return report.overview(reader)
+
+
+def _search_of_grid(file: StudyFile) -> Search:
+    """Each architecture and variant is a recipe, with a Gaussian head and no bins."""
+    if "budget" in file.document:
+        raise InputError(f"{file.source}: budget is for a model without a [grid].")
+    [design] = single_grid(file)["designs"]
+    for variant in design.variants:
+        if variant.method != METHOD or variant.module:
+            raise InputError(
+                f"{file.source}: model = true needs {METHOD} as the only method, on our network."
+            )
+        if variant.training.noise_model != "input_dependent":
+            raise InputError(
+                f'{file.source}: model = true needs training.noise_model = "input_dependent".'
+            )
+    config = RecipeConfig(head="gaussian", version=VERSION, long=True)
+    # Variants that differ only in their members are one recipe, since its share decides those.
+    names = {variant.training: variant.name for variant in reversed(design.variants)}
+    recipes = tuple(
+        ModelRecipe(name, architecture, training, config)
+        for training, name in reversed(names.items())
+        for architecture in design.architectures
+    )
+    [spec], seed = design.data, file.checked.seed
+    assert isinstance(spec, TableSpec)
+    return Search(ModelRows.of(spec.table, seed), recipes, seed)
 
 
 MODELS = ModelKind()

@@ -1,27 +1,23 @@
 """What a model's report is made of: its findings, figures and sections."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from bdl_assets.core.formatting import count, listed
+from bdl_assets.models.tasks import Task
 from bdl_assets.reporting import sections
 from bdl_assets.reporting.caveats import caveats
-from bdl_assets.reporting.explorer import explorer_section
 from bdl_assets.reporting.figure import FigureSpec
 from bdl_assets.reporting.finding import Paragraph, read_findings, topic_of
 from bdl_assets.reporting.methods_text import data_sentences, methods_section
 from bdl_assets.reporting.reader import Reader
-from bdl_assets.reporting.sections import Overview, Report, Section, Values, grid_size
-from bdl_assets.tabular.answer import SHARED_TABLE, TABLE, WARNING, searches_recipes
+from bdl_assets.reporting.sections import Overview, Section
+from bdl_assets.tabular.answer import SHARED_TABLE, TABLE, WARNING
 from bdl_assets.tabular.comparison import read_comparison
+from bdl_assets.tabular.targets import report_of
 
-_RANKS = """
-SELECT study, dataset, method, variant, width, depth, list_max(ensemble_sizes) AS ensemble_size,
-    CASE WHEN chosen THEN 3 ELSE tied::INT + (excess = 0)::INT END AS rank
-FROM candidates
-JOIN (SELECT study, ensemble_sizes FROM studies) USING (study)
-JOIN (SELECT DISTINCT study, dataset, method FROM fits) USING (study)
-"""
+_RECIPES = (
+    "SELECT count(DISTINCT (variant, width, depth)) AS recipes FROM fits WHERE study = $study"
+)
 _SAVED_NETWORKS = """
 SELECT width, depth, sum(members_used)::BIGINT AS networks, count(*) OVER () AS recipes
 FROM model_fits JOIN candidates USING (study, variant, width, depth)
@@ -71,52 +67,19 @@ _EXPLANATIONS = (
         module="bdl_assets.tabular.figures.effects",
     ),
 )
-_CLASSES = FigureSpec(
-    name="classes",
-    title="Classes and probabilities",
-    description="All three are of held-out rows. A is shaded by the share of each true class. In B"
-    " each point is an eighth of the rows, and calibrated probabilities lie on the diagonal.",
-    module="bdl_assets.tabular.figures.classes",
-)
-_RESIDUALS = FigureSpec(
-    name="residuals",
-    title="Predictions and residuals",
-    description="Held-out rows are grouped by their prediction, so that none is shown alone. In A"
-    " the groups' mean targets should lie on the diagonal. In B, residuals are in the model's"
-    " predictive standard deviations, and should spread by about 1 around zero. C compares"
-    " the error on all held-out rows with the baselines'.",
-    module="bdl_assets.tabular.figures.residuals",
-    version=5,
-)
-_RECIPE_SEARCH = FigureSpec(
+_SEARCH = FigureSpec(
     name="search",
     title="The search over recipes",
     description="A recipe is an encoding, a head, a size and a training length. Its loss scores the"
     " whole predicted distribution on held-out rows. A recipe that is worse alone can still earn a"
     " share, if it errs on other rows than the best does.",
-    module="bdl_assets.tabular.figures.recipe_search",
-    version=3,
+    module="bdl_assets.tabular.figures.search",
+    version=4,
 )
-_GRID_SEARCH = FigureSpec(
-    name="search",
-    title="The search over width, depth and training length",
-    description="Each cell shows how much one network's validation loss exceeds the best"
-    " candidate's. The loss scores the mean and the uncertainty together. The cheapest"
-    " candidate that is tied with the best is chosen.",
-    module="bdl_assets.tabular.figures.grid_search",
-    version=2,
-)
-_EXPLORER = explorer_section(_RANKS)
 
 
-def figures(of_recipes: bool, of_classes: bool) -> list[FigureSpec]:
-    search = _RECIPE_SEARCH if of_recipes else _GRID_SEARCH
-    return [*_EXPLANATIONS, *_FIGURES, _CLASSES if of_classes else _RESIDUALS, search]
-
-
-def _explore_grid(report: Report) -> Values:
-    """Recipes differ in more than width and depth, so they form no landscape."""
-    return None if searches_recipes(report) else _EXPLORER.read(report)
+def figures(task: Task) -> list[FigureSpec]:
+    return [*_EXPLANATIONS, *_FIGURES, report_of(task).figure, _SEARCH]
 
 
 def _method_sentences(reader: Reader) -> Iterator[str]:
@@ -145,7 +108,6 @@ SECTIONS = (
         read=lambda report: {"findings": paragraphs(report, shared=True)},
     ),
     sections.MISSING,
-    replace(_EXPLORER, read=_explore_grid),
     sections.FIGURES,
     sections.FAILURES,
     sections.GRID_DESIGN,
@@ -156,7 +118,7 @@ SECTIONS = (
 def paragraphs(reader: Reader, *, shared: bool = False) -> list[Paragraph]:
     """Those that are `shared` travel with the model, and so quote no cell of its table."""
     if comparison := read_comparison(reader):
-        # Earlier releases stored a comparison on all rows, which may contradict the answer.
+        # The comparison is computed anew, so that it cannot contradict the answer.
         hidden = ("baselines", WARNING, TABLE if shared else SHARED_TABLE)
         stored = [each for each in read_findings(reader) if each.name not in hidden]
         return [
@@ -173,7 +135,6 @@ def overview(reader: Reader) -> Overview:
         results["Model"] = f"{networks} of width {row['width']} and depth {row['depth']}"
         if row["recipes"] > 1:
             results["Model"] += f", and {count(row['recipes'] - 1, 'other recipe')}"
-    if not searches_recipes(reader):
-        return Overview(grid_size(reader), results)
-    study = reader.definition
-    return Overview(f"{count(study['models'], 'recipe')} × {study['replicates']} folds", results)
+    [size] = reader.rows(_RECIPES)
+    folds = reader.definition["replicates"]
+    return Overview(f"{count(size['recipes'], 'recipe')} × {folds} folds", results)

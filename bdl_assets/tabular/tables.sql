@@ -8,11 +8,11 @@ CREATE TABLE candidates (
     depth INTEGER,          -- Number of hidden layers.
     steps INTEGER,          -- The training length.
     parameters BIGINT,      -- Weights and biases of one network.
-    validation_loss DOUBLE, -- For a recipe, crps^(2/3) × l2^(1/3) on all held-out rows. In a grid, l1^0.8 × exp(nll)^0.2 on the validation folds.
+    validation_loss DOUBLE, -- crps^(2/3) × l2^(1/3), or the log loss, on all held-out rows.
     test_loss DOUBLE,       -- The same on the replicates' test rows.
     excess DOUBLE,          -- Relative excess of validation_loss over the best candidate's.
     tied BOOLEAN,           -- Whether that excess is shown to be below 5%.
-    chosen BOOLEAN,         -- Whether it is the main one. In a grid, that is the tied one with the fewest parameters, and then steps.
+    chosen BOOLEAN,         -- Whether it is the main one.
     share DOUBLE            -- Its weight in the model's mixture.
 );
 
@@ -38,7 +38,7 @@ CREATE TABLE predictions (
     predictor VARCHAR, -- model, linear, polynomial, gaussian_process or gradient_boosting.
     row BIGINT,        -- The table's row, from 1, not counting the header or empty rows.
     fold INTEGER,      -- The fold that holds it out.
-    chose BOOLEAN,     -- Whether it helped to choose the model that predicts it, as a validation row of a grid's search.
+    chose BOOLEAN,     -- Whether it helped to choose the model that predicts it. Only earlier releases let it.
     y DOUBLE,          -- The target.
     mean DOUBLE,       -- The prediction.
     std DOUBLE,        -- Its standard deviation, with the noise; NULL for a baseline, like the rest.

@@ -8,7 +8,7 @@ from bdl_assets.pipeline.checks import Check
 from bdl_assets.pipeline.stage import Stage, StageContext, StageResult
 from bdl_assets.tables.files import blaming_file, read_cells
 from bdl_assets.tables.options import Reading, naming_flags
-from bdl_assets.tabular.definition import RecipeSearch
+from bdl_assets.tabular.definition import ModelStudy
 from bdl_assets.tabular.stages import MODEL_STAGE
 
 _CHECK = "new_rows_covered"
@@ -16,8 +16,8 @@ _CHECK = "new_rows_covered"
 
 def check_file(model_folder: Path, path: Path, reading: Reading) -> tuple[Check, dict[str, Any]]:
     """The check, and the evaluation if there could be one."""
-    from bdl_assets.tabular import folder  # SciPy's statistics are slow to import
-    from bdl_assets.tabular.evaluation import evaluate_file, in_sentences
+    from bdl_assets.models.formats import folder  # SciPy's statistics are slow to import
+    from bdl_assets.models.inspection.evaluation import evaluate_file, in_sentences
 
     remarks: list[str] = []
     try:
@@ -31,7 +31,7 @@ def check_file(model_folder: Path, path: Path, reading: Reading) -> tuple[Check,
     return Check(_CHECK, not result["falls_short"], result["coverage_90"], message), result
 
 
-def _run(context: StageContext[RecipeSearch]) -> StageResult:
+def _run(context: StageContext[ModelStudy]) -> StageResult:
     assert context.study.watched
     path, reading = context.study.watched
     check, result = check_file(context.layout.model(context.study.name), path, reading)

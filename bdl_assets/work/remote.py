@@ -13,7 +13,7 @@ from bdl_assets.core.identity import digest
 from bdl_assets.nets.choice import choose_engine, gpu_count
 from bdl_assets.nets.engine import Engine
 
-_PACKAGES = ("core", "data", "nets", "inference", "evaluation", "work")
+_PACKAGES = ("core", "data", "nets", "inference", "evaluation", "work", "tables", "models")
 _CARD = "bdl_card"
 
 

@@ -30,7 +30,7 @@ def test_a_changed_table_is_run_until_a_run_succeeds(studies, monkeypatch):
     (studies / "table.toml").write_text(TABLE)
     compute(read_study(studies / "table.toml"), Layout.at().root)
     instance, cursors = dg.DagsterInstance.ephemeral(), [None]
-    monkeypatch.delattr("bdl_assets.tables.table.read_cells")  # a sensor has no time to parse
+    monkeypatch.delattr("bdl_assets.models.table.read_cells")  # a sensor has no time to parse
     assert not tick()
     write_table(studies, 80)
     [first] = tick()

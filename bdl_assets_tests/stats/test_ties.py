@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
+from bdl_assets.models.folds import Folding
 from bdl_assets.stats.bounds import ALPHA, Differences, majority_test
 from bdl_assets.stats.pooling import pooled_gain
 from bdl_assets.stats.ties import excess_bounds, ties
-from bdl_assets.tables.folds import Folding
 
 EDGE = np.log1p(0.1) + 1e-9
 

@@ -20,11 +20,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bdl_assets.core.errors import InputError
+from bdl_assets.models.table import prepare
 from bdl_assets.tables import archives, limits, workbook
 from bdl_assets.tables.files import read_cells
 from bdl_assets.tables.header import match
 from bdl_assets.tables.options import Reading, Roles, naming_flags
-from bdl_assets.tables.table import prepare
 
 ROWS = "1,2.5\n3,4.5\n"
 CSV = "x,y\n" + ROWS

@@ -12,8 +12,8 @@ from click.testing import CliRunner
 import bdl_assets
 from bdl_assets.cli import main
 from bdl_assets.core.errors import InputError
+from bdl_assets.models.table import prepare, read_table
 from bdl_assets.tables.options import Reading, Roles, TableError, naming_flags, naming_keys, setting
-from bdl_assets.tables.table import prepare, read_table
 
 ROWS = 30
 rng = np.random.default_rng(0)

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from bdl_assets.core.errors import InputError
+from bdl_assets.models.table import read_table
 from bdl_assets.tables.options import Reading, Roles, naming_flags
-from bdl_assets.tables.table import read_table
 
 FOLDER = Path(__file__).parents[3] / "shared" / "data" / "tables"
 pytestmark = pytest.mark.skipif(not FOLDER.is_dir(), reason="the public tables are not at hand")

@@ -9,11 +9,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bdl_assets.core.errors import InputError
+from bdl_assets.models.table import read_table
 from bdl_assets.tables import files, limits
 from bdl_assets.tables.dates import date_order
 from bdl_assets.tables.numbers import decimal_mark, parse_numbers
 from bdl_assets.tables.options import Reading, Roles, naming_flags
-from bdl_assets.tables.table import read_table
 
 PRICE = Roles("price")
 rng = np.random.default_rng(0)

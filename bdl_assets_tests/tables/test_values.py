@@ -10,9 +10,9 @@ import pandas as pd
 import pytest
 
 from bdl_assets.core.errors import InputError
+from bdl_assets.models.table import prepare, read_table
 from bdl_assets.tables.files import read_cells
 from bdl_assets.tables.options import Reading, Roles, naming_flags
-from bdl_assets.tables.table import prepare, read_table
 from bdl_assets.tables.values import Cells
 
 FORMATS = ("csv", "xlsx", "parquet", "frame")

@@ -19,15 +19,15 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from bdl_assets import BayesianClassifier, BayesianRegressor, load_model
 from bdl_assets.cli import main
 from bdl_assets.defs.instance import open_instance
-from bdl_assets.evaluation.probabilities import ClassCalibration, TemperatureScaling
 from bdl_assets.library import table_files
+from bdl_assets.models.fit import recipes
+from bdl_assets.models.fit.screening import screen
+from bdl_assets.models.predict.probabilities import ClassCalibration, TemperatureScaling
+from bdl_assets.models.rows import ModelRows
+from bdl_assets.models.table import prepare
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.manifest import readable_manifests
 from bdl_assets.tables.options import Reading, Roles
-from bdl_assets.tables.table import prepare
-from bdl_assets.tabular import recipes
-from bdl_assets.tabular.rows import ModelRows
-from bdl_assets.tabular.screening import screen
 from bdl_assets_tests.studies import rows
 
 LABELS = np.array(["=high", "low", "rare"])
@@ -48,8 +48,12 @@ def table(seed, count):
 @pytest.fixture(scope="module", autouse=True)
 def one_recipe():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(recipes, "CLASS_RECIPES", {"one": recipes.CLASS_RECIPES["shallow"]})
-        patch.setattr(recipes, "RECIPES", {"one": recipes.RECIPES["shallow"]})
+        patch.setitem(
+            recipes.RECIPES, "classification", {"one": recipes.RECIPES["classification"]["shallow"]}
+        )
+        patch.setitem(
+            recipes.RECIPES, "regression", {"one": recipes.RECIPES["regression"]["shallow"]}
+        )
         yield
 
 
@@ -113,7 +117,7 @@ def test_labels_come_back_with_their_type(labels, tmp_path):
 def test_folds_are_stratified_and_a_rare_class_gets_a_note():
     frame = pd.DataFrame({"x": range(200), "y": ["a"] * 150 + ["B", "b", "b"] * 15 + ["c"] * 5})
     found = ModelRows.of(prepare(frame, Reading(), Roles("y")), seed=0)
-    assert found.table.classes == ("a", "b", "c")
+    assert found.task.classes == ("a", "b", "c")
     counts = pd.crosstab(found.folds, found.y)
     assert (counts.max() - counts.min()).max() == 1
     assert found.remarks[-1].warning == "1 class(es) have under 10 rows: 'c' (5)"
@@ -134,7 +138,7 @@ def test_folds_are_stratified_and_a_rare_class_gets_a_note():
 def test_text_and_booleans_are_classes_and_numbers_only_if_asked(y, task, classes):
     frame = pd.DataFrame({"x": np.arange(40) % 7, "y": y * (40 // len(y))})
     found = prepare(frame, Reading(), Roles("y", task=task))
-    assert repr(found.classes) == repr(classes)
+    assert repr(found.task.classes) == repr(classes)
     assert ("--task classification" in found.notes[-1]) == (not classes)
 
 

@@ -17,13 +17,14 @@ import bdl_assets
 from bdl_assets.cli import main
 from bdl_assets.core.formatting import escape_formula
 from bdl_assets.library import known_studies
+from bdl_assets.models.fit import recipes
+from bdl_assets.models.formats.folder import load
 from bdl_assets.pipeline.reproduction import reproduce
 from bdl_assets.reporting.figure import literal
 from bdl_assets.reporting.reader import Reader
 from bdl_assets.store.layout import Layout
 from bdl_assets.tables.notes import placeholder_warnings, total_warnings
-from bdl_assets.tabular import fold_fits, recipes
-from bdl_assets.tabular.folder import load
+from bdl_assets.tabular import fold_fits
 from bdl_assets.tabular.kind import MODELS
 from bdl_assets.work.runner import Runner
 from bdl_assets_tests.brief import BRIEF
@@ -41,9 +42,9 @@ def bdl(*arguments, code=0):
 @pytest.fixture(scope="module", autouse=True)
 def folder(tmp_path_factory):
     with chdir(tmp_path_factory.mktemp("tables")), pytest.MonkeyPatch.context() as patch:
-        few = {name: recipes.RECIPES[name] for name in ("smooth", "brief_histogram")}
-        few["untrained"] = recipes.RECIPES["shallow"] | {"steps": 1}
-        patch.setattr(recipes, "RECIPES", few)
+        few = {name: recipes.RECIPES["regression"][name] for name in ("smooth", "brief_histogram")}
+        few["untrained"] = recipes.RECIPES["regression"]["shallow"] | {"steps": 1}
+        patch.setitem(recipes.RECIPES, "regression", few)
         yield
 
 

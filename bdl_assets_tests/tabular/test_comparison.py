@@ -4,8 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from bdl_assets.core.formatting import significant
+from bdl_assets.tabular.candidates import tied_with_best
 from bdl_assets.tabular.comparison import BaselineComparison, Standing, fold_errors
-from bdl_assets.tabular.wording import excess_in_words, number
+from bdl_assets.tabular.wording import excess_in_words
 
 STEADY = np.array([1.0, 1.02, 0.98, 1.01, 0.99])
 UNSTEADY = np.array([0.7, 1.6, 0.8, 1.7, 1.0])
@@ -18,8 +20,8 @@ def compared(selected_folds=5, **errors):
         for name, untouched in errors.items()
         for fold, error in enumerate([*untouched, *[0 if name == "model" else 9] * 5])
     ]
-    predictions = pd.DataFrame(rows, columns=["predictor", "fold", "used_for_selection", "mean"])
-    predictions["used_for_selection"] |= predictions["fold"] >= 10 - selected_folds
+    predictions = pd.DataFrame(rows, columns=["predictor", "fold", "chose", "mean"])
+    predictions["chose"] |= predictions["fold"] >= 10 - selected_folds
     return BaselineComparison.of(fold_errors(predictions.assign(y=0.0, weight=1.0)))
 
 
@@ -60,4 +62,11 @@ def test_a_baseline_as_good_as_the_networks_is_seldom_said_to_be_beaten():
 @settings(derandomize=True, max_examples=60, deadline=None)
 @given(st.floats(0, 1e300))
 def test_a_number_of_any_size_is_short(value):
-    assert len(number(value)) <= 13 and len(excess_in_words(value)) <= 11
+    assert len(significant(value)) <= 13 and len(excess_in_words(value)) <= 11
+
+
+def test_noise_alone_makes_no_tie():
+    errors = np.array([[1, 1.02, 0.5, 1.2], [1, 1.03, 2.1, 1.2]] * 3) * np.arange(1, 7)[:, None]
+    assert tied_with_best(errors[:, [0, 1, 3]]).tolist() == [True, True, False]
+    # The wild third one is not tied. It may even be far the best, so neither is the second.
+    assert tied_with_best(errors).tolist() == [True, False, False, False]

@@ -2,31 +2,29 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from bdl_assets.models.fit.candidates import Search
+from bdl_assets.models.fit.search import LocalTrainer, fit_model
+from bdl_assets.models.rows import ModelRows
+from bdl_assets.models.table import prepare
 from bdl_assets.reporting import canvas
-from bdl_assets.store.layout import Layout
 from bdl_assets.tables.options import Reading, Roles
-from bdl_assets.tables.table import prepare
 from bdl_assets.tabular.baselines import baseline_predictions
 from bdl_assets.tabular.coverage import coverage_table, repeated_rows
 from bdl_assets.tabular.coverage_check import CoverageCheck
-from bdl_assets.tabular.design import search_study
 from bdl_assets.tabular.figures.coverage import draw
 from bdl_assets.tabular.held_out import HeldOut
-from bdl_assets.tabular.rows import ModelRows
-from bdl_assets.tabular.search import fit_model, train_candidates
 from bdl_assets.work.runner import Runner
 
 RUNNER = Runner("fused", "cpu")
 
 
-def test_growing_noise_shows_as_lost_coverage_when_folds_run_forward(tmp_path):
+def test_growing_noise_shows_as_lost_coverage_when_folds_run_forward():
     rng, t = np.random.default_rng(0), np.arange(2000)
     frame = pd.DataFrame({"t": t, "x": rng.random(2000), "y": rng.normal(size=2000) * 1.003**t})
     table = prepare(frame, Reading(), Roles("y", drop=("t",), time="t"))
-    study = search_study(table, name="t", title="", seed=0, data={"file": "t"}, budget=0.01)
-    train_candidates(study, Layout(tmp_path), RUNNER)
-    result = fit_model(study, Layout(tmp_path), RUNNER)
-    found = coverage_table(study.rows, HeldOut.of(study.rows, result), result.model)
+    rows = ModelRows.of(table, seed=0)
+    result = fit_model(Search.of_default_recipes(rows, seed=0, budget=0.01), LocalTrainer(1))
+    found = coverage_table(rows, HeldOut.of(rows, result), result.model)
     [overall] = found[found["split_by"].isna() & (found["level"] == 0.9)].itertuples()
     assert overall.coverage < 0.85 < overall.band_low
 
@@ -38,7 +36,7 @@ def test_every_baseline_follows_the_rows_that_weigh():
     frame = pd.DataFrame({"x": x, "y": y, "w": np.where(heavy, 1, 1e-4)})
     rows = ModelRows.of(prepare(frame, Reading(), Roles("y", weight="w")), seed=0)
     found = baseline_predictions(rows, 0, RUNNER)
-    errors = {name: np.abs(means - rows.inputs[:, 0]).mean() for name, means in found.items()}
+    errors = {name: np.abs(means - rows.inputs).mean() for name, means in found.items()}
     assert errors == pytest.approx(dict.fromkeys(found, 0), abs=0.2) and len(errors) == 4
 
 

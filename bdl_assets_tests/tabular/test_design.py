@@ -11,16 +11,17 @@ from hypothesis import strategies as st
 
 from bdl_assets.core.errors import InputError
 from bdl_assets.kinds import parse_study
+from bdl_assets.models.fit.recipes import default_recipes
+from bdl_assets.models.table import prepare, read_table
 from bdl_assets.pipeline.drawing import Drawings
+from bdl_assets.pipeline.fit import fit_architectures
 from bdl_assets.pipeline.score import score_ensembles
 from bdl_assets.pipeline.stage import StageContext
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.registration import register
 from bdl_assets.tables.options import Reading, Roles
-from bdl_assets.tables.table import prepare, read_table
+from bdl_assets.tabular.definition import METHOD
 from bdl_assets.tabular.design import data_block, search_study
-from bdl_assets.tabular.recipes import designs
-from bdl_assets.tabular.search import train_candidates
 from bdl_assets.tabular.stages import MODEL_STAGE
 
 FRAME = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 3)), columns=["a", "b", "y"])
@@ -114,17 +115,15 @@ def test_the_model_stage_makes_a_model_of_the_scored_candidates(tmp_path):
     with pytest.raises(ValueError, match="No candidate was scored"):
         MODEL_STAGE.run(context)
     study = context.study
-    train_candidates(study, layout, context.runner)
-    list(
-        score_ensembles(study, study.method, {study.architectures[0]: [1]}, layout, context.runner)
-    )
+    list(fit_architectures(study, METHOD, study.architectures, layout, context.runner))
+    list(score_ensembles(study, METHOD, {study.architectures[0]: [1]}, layout, context.runner))
     MODEL_STAGE.run(context)
     assert MODEL_STAGE.seconds_left(context.study, layout) == 0
     with context.results() as results:
         assert results.query("FROM missing WHERE study = $study").empty
         overview = study.kind.overview(results.reader)
         assert study.kind.answer(results.reader).headline.startswith("Built width 4 and depth 1")
-        assert results.query("FROM predictions WHERE study = $study")["chose"].mean() == 0.5
+        assert results.query("FROM predictions WHERE study = $study")["chose"].mean() == 0
         assert (
             b"PNG"
             in Drawings()
@@ -135,12 +134,9 @@ def test_the_model_stage_makes_a_model_of_the_scored_candidates(tmp_path):
 
 
 def test_a_sampled_posterior_joins_the_recipes_when_the_budget_pays_for_it():
-    data = data_block(Path("/rows.csv"), Reading(), Roles("y"))
-    spec = search_study(TABLE, name="fit", title="", seed=0, data=data).spec
-
     def steps(rows, budget):
-        variants = [design.variants[0] for design in designs(spec, (rows, 5), budget)]
-        return sum(variant.config.sampling_steps for variant in variants)
+        recipes = default_recipes(TABLE.task, (rows, 5), budget)
+        return sum(recipe.config.sampling_steps for recipe in recipes)
 
     assert steps(1000, 1) == steps(1000, 2.9) == steps(100_000, 10) == 0
     assert steps(1000, 10) == pytest.approx(2 * steps(2000, 10), abs=1) == steps(50, 10)

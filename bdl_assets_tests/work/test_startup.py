@@ -8,15 +8,15 @@ import pytest
 
 from bdl_assets.inference import METHODS
 from bdl_assets.inference.settings import Training
+from bdl_assets.models.fit.training import train_recipe
 from bdl_assets.nets import startup
 from bdl_assets.nets.choice import choose_engine
 from bdl_assets.nets.fused import compiler
 from bdl_assets.nets.stacked import engine as torch_engine
 from bdl_assets.work.fitting import FitTask, fit_batch
-from bdl_assets.work.recipes import train_recipe
 from bdl_assets_tests.brief import BRIEF
+from bdl_assets_tests.models.test_recipes import line_job
 from bdl_assets_tests.studies import small_study
-from bdl_assets_tests.work.test_recipes import line_task
 
 TRAINING = Training(steps=5)
 NETWORK = TRAINING.network(4, 1, inputs=1)
@@ -61,7 +61,7 @@ def test_a_first_fit_counts_its_training_and_no_startup(clock, engine, method):
 
 
 def test_a_first_fold_counts_its_training_and_no_startup(clock, engine):
-    fitted = train_recipe(line_task(0.01, 1), engine)
+    fitted = train_recipe(line_job(0.01, 1), engine)
     assert fitted.seconds == clock.now % STARTUP > 0
     assert clock.now > STARTUP
 

@@ -2,11 +2,12 @@
 
 from matplotlib.figure import Figure
 
+from bdl_assets.core.formatting import significant
 from bdl_assets.reporting import canvas
 from bdl_assets.reporting.figure import Source, Tables
 from bdl_assets.tabular.comparison import FOLD_ERRORS, BaselineComparison, Standing
 from bdl_assets.tabular.figures import NO_MODEL, model_and_search_fits
-from bdl_assets.tabular.wording import PREDICTORS, number
+from bdl_assets.tabular.wording import PREDICTORS
 
 
 def read(source: Source) -> list[str]:
@@ -24,7 +25,7 @@ def draw(data: Tables) -> Figure:
     names = [PREDICTORS[name].removeprefix("a ").removeprefix("the ") for name in scores.index]
     colours = [canvas.BLUE if name == "model" else "0.7" for name in scores.index]
     bars = axes.barh(names, scores, color=colours)
-    axes.bar_label(bars, [number(value) for value in scores], padding=3, size=10)
+    axes.bar_label(bars, [significant(value) for value in scores], padding=3, size=10)
     axes.set(xticks=[], xmargin=0.3)
     axes.tick_params(labelsize=10, length=0)
     axes.spines["bottom"].set_visible(False)

@@ -5,10 +5,10 @@ The report travels with the model, so the figure shows groups of rows and no sin
 
 from matplotlib.figure import Figure
 
-from bdl_assets.core.disclosure import LEAST_ROWS
 from bdl_assets.core.formatting import in_words
 from bdl_assets.reporting import canvas
 from bdl_assets.reporting.figure import Source, Tables
+from bdl_assets.tables.disclosure import LEAST_ROWS
 from bdl_assets.tabular.figures import NO_MODEL, model_and_search_fits
 
 _MAX_GROUPS = 25

@@ -1,0 +1,1 @@
+"""A table in, a model out. This library knows no study, warehouse, report or Dagster."""

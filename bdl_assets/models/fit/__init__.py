@@ -1,0 +1,1 @@
+"""Training recipes on folds, choosing their mixture, and calibrating it."""

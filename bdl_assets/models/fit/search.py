@@ -1,0 +1,189 @@
+"""From rows and recipes to a model. `bdl fit` and the estimators both run this."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol
+
+import numpy as np
+import pandas as pd
+
+from bdl_assets.core.arrays import Array
+from bdl_assets.core.errors import InputError
+from bdl_assets.models.fit.candidates import CrossValidated, Search, sampler_of
+from bdl_assets.models.fit.mixture import Forecasts
+from bdl_assets.models.fit.recipes import ModelRecipe
+from bdl_assets.models.fit.training import TrainingJob, train_recipe
+from bdl_assets.models.inspection.importance import reference_of
+from bdl_assets.models.model import Model, Support
+from bdl_assets.models.rows import ModelRows
+from bdl_assets.work.runner import Runner
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ensembles:
+    """A request for one recipe's networks in every fold."""
+
+    search: Search = field(repr=False)
+    recipe: ModelRecipe
+    members: int  # of each fold
+    is_candidate: bool = False  # whether they are those that the search compares
+    is_saved: bool = False  # whether the model predicts with them
+    all_rows: bool = False  # whether they train on every row, and hold out none
+    first: Array | None = field(default=None, repr=False)  # those of them that are trained already
+
+    @property
+    def folds(self) -> range:
+        return range(self.search.rows.folding.count)
+
+    def job(self, fold: int) -> TrainingJob:
+        trained = None if self.first is None else self.first[[fold]]
+        job = self.search.job(self.recipe, [fold], self.all_rows)
+        return replace(job, members=self.members, trained=trained)
+
+
+class Trainer(Protocol):
+    def train(self, requests: Sequence[Ensembles]) -> list[Array | None]:
+        """Each request's weights, [fold, member, parameter], or None if a fold has none to use."""
+
+
+@dataclass(frozen=True)
+class LocalTrainer:
+    """It trains on this machine's cores, and stores nothing."""
+
+    threads: int
+
+    def train(self, requests: Sequence[Ensembles]) -> list[Array | None]:
+        jobs = (((at, f), each.job(f)) for at, each in enumerate(requests) for f in each.folds)
+        fitted = dict(Runner("fused", "cpu", self.threads).map(train_recipe, jobs))
+        by_request = ([fitted[at, fold] for fold in each.folds] for at, each in enumerate(requests))
+        return [
+            None
+            if any("diverged" in each.statuses for each in folds)
+            else np.concatenate([each.fit.arrays["weights"] for each in folds])
+            for folds in by_request
+        ]
+
+
+@dataclass(frozen=True)
+class FoldMixture:
+    """The mixture whose errors on one fold are reported. The others chose and calibrated it."""
+
+    parts: list[CrossValidated]
+    shares: Array
+    calibration: Any
+
+
+@dataclass(frozen=True, kw_only=True)
+class SearchResult:
+    model: Model
+    candidates: list[CrossValidated]  # those that were trained on every fold
+    forecasts: Forecasts  # theirs, of `ModelRows.sample`
+    shares: Array
+    ranking: Array  # the candidates' places, the main one first
+    ensembles: list[Ensembles]  # behind the model and its calibration
+    by_fold: dict[int, FoldMixture]
+
+
+def fit_model(search: Search, trainer: Trainer) -> SearchResult:
+    """Choose a mixture of the recipes, give it more members, and calibrate it."""
+    rows, task = search.rows, search.rows.task
+    candidates, y = _trained_candidates(search, trainer), rows.y[rows.sample]
+    values = np.stack([task.forecast(each.of_sample, y) for each in candidates])
+    forecasts = Forecasts(values, y, rows.weights[rows.sample], task.loss)
+    shares = forecasts.shares()
+    ranking = np.lexsort([forecasts.losses(), -shares])
+    chosen = [int(place) for place in ranking if shares[place]]
+
+    requests = {
+        (place, request.all_rows): request
+        for place in chosen
+        for request in _final_ensembles(candidates[place], shares[place])
+    }
+    weights = dict(zip(requests, trainer.train(list(requests.values())), strict=True))
+    # A recipe that the model leaves out may still be another fold's choice.
+    validated, components = list(candidates), []
+    for place in chosen:
+        by_fold, saved = weights[place, False], weights.get((place, True), weights[place, False])
+        if by_fold is None or saved is None:
+            raise InputError("Training diverged on a fold. Try another seed.")
+        validated[place] = replace(candidates[place], weights=by_fold)
+        components.append((replace(validated[place].component, share=shares[place].item()), saved))
+
+    folds = np.unique(rows.folds[rows.held_out])
+    mixtures = {int(fold): _fold_mixture(rows, forecasts, validated, fold) for fold in folds}
+    indices, scores = zip(*_held_out_scores(rows, mixtures), strict=True)
+    errors = task.errors(pd.concat(scores), rows.weights[np.concatenate(indices)])
+    mixed = task.mix([validated[place].of_sample for place in chosen], shares[chosen])
+    masses, table = rows.masses(rows.sample), rows.table
+    noun = "groups" if rows.folding.by == "group" else "rows"
+    model = Model(
+        target=table.target,
+        offered=table.offered,
+        decimal=table.decimal,
+        na=table.na,
+        encoding=rows.encoding,
+        task=task,
+        components=tuple(replace(component, weights=saved) for component, saved in components),
+        calibration=task.calibration_type.fit(mixed, y, masses),
+        support=Support(float(np.round(masses.sum(), 6)), noun),
+        reference=reference_of(rows, [component for component, _ in components], errors),
+    )
+    return SearchResult(
+        model=model,
+        candidates=candidates,
+        forecasts=forecasts,
+        shares=shares,
+        ranking=ranking,
+        ensembles=list(requests.values()),
+        by_fold=mixtures,
+    )
+
+
+def _trained_candidates(search: Search, trainer: Trainer) -> list[CrossValidated]:
+    requests = [
+        Ensembles(search=search, recipe=recipe, members=recipe.config.members, is_candidate=True)
+        for recipe in search.recipes
+    ]
+    trained = zip(search.recipes, trainer.train(requests), strict=True)
+    candidates = [CrossValidated(search, recipe, w) for recipe, w in trained if w is not None]
+    if not candidates:
+        raise InputError("No candidate was scored on every fold: all diverged, or none is trained.")
+    return candidates
+
+
+def _final_ensembles(candidate: CrossValidated, share: float) -> list[Ensembles]:
+    """In time, no fold's networks have seen the latest rows, so others learn from all rows.
+
+    A posterior narrows by itself with more rows, so its calibration carries over to one of all.
+    """
+    search, recipe = candidate.search, candidate.recipe
+    members = recipe.config.members_at(share, search.budget)
+    by_fold = Ensembles(search=search, recipe=recipe, members=members, first=candidate.weights)
+    if search.rows.folding.by == "time" or sampler_of(recipe):
+        return [by_fold, replace(by_fold, is_saved=True, all_rows=True, first=None)]
+    return [replace(by_fold, is_saved=True)]
+
+
+def _fold_mixture(
+    rows: ModelRows, forecasts: Forecasts, candidates: list[CrossValidated], fold: int
+) -> FoldMixture:
+    others = rows.may_inform(fold, rows.sample)
+    shares, indices = forecasts.take(others).shares(), rows.sample[others]
+    parts, shares = [candidates[place] for place in np.flatnonzero(shares)], shares[shares > 0]
+    mixed = rows.task.mix([each.of_sample[others] for each in parts], shares)
+    calibration = rows.task.calibration_type.fit(mixed, rows.y[indices], rows.masses(indices))
+    return FoldMixture(parts, shares, calibration)
+
+
+def _held_out_scores(
+    rows: ModelRows, by_fold: dict[int, FoldMixture]
+) -> Iterator[tuple[Array, pd.DataFrame]]:
+    """Each fold's rows of `ModelRows.sample`, and their scores."""
+    for fold, mixture in by_fold.items():
+        if len(indices := rows.sample[in_fold := rows.folds[rows.sample] == fold]):
+            parts = [each.of_sample[in_fold] for each in mixture.parts]
+            prediction = mixture.calibration(rows.task.mix(parts, mixture.shares))
+            scores = rows.task.scores(
+                rows.task.bounded(prediction), mixture.calibration, rows.y[indices]
+            )
+            yield indices, pd.DataFrame(scores)

@@ -1,0 +1,1 @@
+"""Saving and loading models, and every migration of a stored one."""

@@ -1,0 +1,175 @@
+"""A trained model, with everything that a prediction needs."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bdl_assets.core.arrays import Array
+from bdl_assets.core.errors import InputError
+from bdl_assets.models.predict.networks import Component
+from bdl_assets.models.predict.reference import Reference
+from bdl_assets.models.tasks.task import Task
+from bdl_assets.nets.architecture import Network
+from bdl_assets.tables.encoding import Encoding
+from bdl_assets.tables.header import find_column, match
+from bdl_assets.tables.notes import decimal_notes
+from bdl_assets.tables.options import Reading
+from bdl_assets.tables.values import Cells
+
+Warn = Callable[[str], None]
+_ROWS_AT_ONCE = 2_000
+
+
+@dataclass(frozen=True)
+class NewRows:
+    """Rows to predict, as a model has read them."""
+
+    values: list[Array]  # each column's, as `Column.read` gives them
+    inputs: Array  # [row, input], not standardised
+    extrapolating: Array  # [row]
+    y: Array | None  # if they come with the target
+
+    def __len__(self) -> int:
+        return len(self.inputs)
+
+    def parts(self) -> Iterator[slice]:
+        """Pieces small enough to predict at once. There is one even without rows."""
+        for start in range(0, len(self) or 1, _ROWS_AT_ONCE):
+            yield slice(start, start + _ROWS_AT_ONCE)
+
+
+@dataclass(frozen=True)
+class Support:
+    """What a calibration rests on. n units support the levels up to n / (n + 1)."""
+
+    units: float  # with weights, their effective number
+    noun: str = "rows"  # or groups
+
+    def allows(self, level: float) -> bool:
+        return round((self.units + 1) * level - self.units, 9) <= 0
+
+    def check(self, level: float) -> None:
+        if not 0 < level < 1:
+            raise InputError(f"The level is {level:g}; it must lie between 0 and 1, as 0.9 does.")
+        if not self.allows(level):
+            raise InputError(
+                f"Too few {self.noun} for the level {level:g}: it needs"
+                f" {math.ceil(round(level / (1 - level), 6)):,}, and the model was calibrated on"
+                f" {self.count}. Ask for at most {self.highest_level:g}."
+            )
+
+    @property
+    def highest_level(self) -> float:
+        return math.floor(round(1000 * self.units / (self.units + 1), 6)) / 1000
+
+    @property
+    def count(self) -> str:
+        whole = math.isclose(self.units, round(self.units))
+        return f"{self.units:,.0f}" if whole else f"an effective {self.units:,.1f}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Model:
+    """A calibrated mixture of recipes. It is saved as these fields."""
+
+    target: str
+    offered: tuple[str, ...]  # the candidate inputs, including those that were set aside
+    decimal: str  # the decimal mark of its table
+    na: tuple[str, ...]
+    encoding: Encoding
+    task: Task
+    components: tuple[Component, ...]  # the main one first
+    calibration: Any  # of the task's `calibration_type`
+    support: Support
+    reference: Reference | None
+
+    @property
+    def main(self) -> tuple[Network, int]:
+        """The shape of the networks that weigh most, and their number in all folds."""
+        first = self.components[0]
+        return first.network, math.prod(first.weights.shape[:2])
+
+    @property
+    def explained(self) -> Reference:
+        if self.reference is None:
+            raise InputError("This model kept nothing to explain itself by. Fit it again.")
+        return self.reference
+
+    def read(self, frame: pd.DataFrame, reading: Reading, warn: Warn | None = None) -> NewRows:
+        """`warn` gets a sentence for each column with unseen categories or a doubtful reading."""
+        names = [
+            find_column(column.name, frame, "the model's input") for column in self.encoding.columns
+        ]
+        target = match(self.target, frame)
+        used = frame[[name for name in frame if name in (target, *names)]]
+        cells = Cells.of(used, reading.with_na(self.na), self.decimal)
+        if warn:
+            for note in decimal_notes(cells):
+                warn(note.text.flags)  # only a file has a separator to cast that doubt
+        values, inputs, extrapolating = self.encoding.encode(cells, names, warn)
+        y = None if target is None else self.task.read_new(cells, target)
+        return NewRows(values, inputs, extrapolating, y)
+
+    def forecast(self, inputs: Array) -> tuple[Any, Array]:
+        """The task's prediction of these rows, and its epistemic uncertainty."""
+        return self.task.predict(self._mixture, inputs)
+
+    def _mixture(self, inputs: Array) -> tuple[Any, Array]:
+        task, parts, disagreement = self.task, [], np.zeros(len(inputs))
+        for component in self.components:
+            x = component.features(inputs)
+            outputs = np.stack([component.outputs(fold, x) for fold in component.weights])
+            parts.append(task.of_outputs(component, outputs))
+            disagreement += component.share * task.disagreement(component, np.concatenate(outputs))
+        mixed = task.mix(parts, [component.share for component in self.components])
+        return self.calibration(mixed), disagreement
+
+    def point_and_uncertainty(self, inputs: Array) -> tuple[Array, Array]:
+        return self.task.point_and_uncertainty(self.forecast(inputs)[0])
+
+    def ask(self, rows: NewRows, question: Callable[[Any], Array]) -> Array:
+        """The answers to a question about the rows' prediction, which is made part by part."""
+        return np.concatenate([question(self.forecast(rows.inputs[p])[0]) for p in rows.parts()])
+
+    def predict(self, rows: NewRows, level: float) -> pd.DataFrame:
+        """The columns of `bdl predict`."""
+        self.support.check(level)
+        tables = []
+        for part in rows.parts():
+            prediction, epistemic = self.forecast(rows.inputs[part])
+            columns = self.task.columns(prediction, epistemic, self.calibration, level)
+            columns["extrapolating"] = rows.extrapolating[part]
+            if rows.y is not None:
+                columns |= self.task.columns_given(prediction, rows.y[part])
+            tables.append(pd.DataFrame(columns))
+        return pd.concat(tables, ignore_index=True).infer_objects()
+
+    def quantiles(self, rows: NewRows, levels: Array, warn: Warn) -> Array:
+        """[row, level], where the prediction is a quantile function."""
+        if len(wrong := levels[~((levels > 0) & (levels < 1))]):
+            raise InputError(
+                f"A quantile's level is {wrong[0]:g}; it must lie between 0 and 1, as 0.95 does."
+            )
+        if beyond := [level for level in levels if not self.support.allows(abs(2 * level - 1))]:
+            warn(
+                f"The quantile at {beyond[0]:g} is extrapolated, since the model was calibrated"
+                f" on only {self.support.count} {self.support.noun}."
+            )
+        return self.ask(rows, lambda distribution: distribution.at(levels))
+
+    def cdf(self, rows: NewRows, values: Array) -> Array:
+        """The probability of at most each value, [row, value], likewise."""
+        if np.isnan(values).any():
+            raise InputError("A value to compare the target with is NaN; it must be a number.")
+
+        def probabilities(distribution: Any) -> Array:
+            found = np.empty((len(distribution.values), len(values)))
+            for column, value in zip(found.T, values, strict=True):
+                column[:] = distribution.cdf(np.full(len(found), value))
+            return found
+
+        return self.ask(rows, probabilities)

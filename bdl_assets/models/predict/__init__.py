@@ -1,0 +1,1 @@
+"""What a prediction is made of: features, networks, distributions and their calibration."""

@@ -1,0 +1,91 @@
+"""From a table's inputs to a network's features, such that no single cell moves a network far.
+
+The smooth clip is RealMLP's (Holzmüller et al. 2024), and the piecewise-linear encoding is that of
+Gorishniy et al. (2022).
+"""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from bdl_assets.core.arrays import Array
+from bdl_assets.tables.disclosure import smoothed
+
+_CLIP = 3.0  # in interquartile ranges
+_LEAST_ROWS = 5  # that must differ from an input's usual value
+_VALUES_AT_ONCE = 1_000_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Features:
+    """Each feature is one input, shifted, scaled, clipped and centred. Models save these fields."""
+
+    source: Array  # [feature]: the index of its input
+    origin: Array
+    scale: Array
+    mean: Array  # after clipping
+    plain: int  # this many come first and are clipped smoothly; each later one is a bin's ramp
+    gain: float  # the height of a ramp
+
+    @classmethod
+    def learn(cls, inputs: Array, bins: int, gain: float, most: int) -> Self:
+        """`inputs` are [row, input]. An input with over two values also gets up to `bins` ramps.
+
+        There are fewer bins if there would otherwise be over `most` features.
+        """
+        plain: list[tuple[int, float, float]] = []  # source, origin and scale
+        ramps: list[tuple[int, float, float]] = []
+        least_rows = min(_LEAST_ROWS, len(inputs) // 10)
+        for index, column in enumerate(inputs.T):
+            if not len(values := smoothed(column)):
+                continue
+            low, median, high = values[np.arange(1, 4) * len(values) // 4]
+            unusual = np.abs(values[values != median] - median)
+            if len(unusual) < max(least_rows, 1):  # such as a rare category
+                continue
+            # An indicator has a scale of 1. Dividing by its deviation would magnify a rare one.
+            plain.append((index, median, (high - low) or np.median(unusual)))
+            edges = np.unique(values[np.linspace(0, len(values) - 1, bins + 1).round().astype(int)])
+            if len(edges) > 2:
+                ramps += zip([index] * (len(edges) - 1), edges[:-1], np.diff(edges), strict=True)
+        if ramps and len(plain) + len(ramps) > most:
+            return cls.learn(inputs, bins * max(most - len(plain), 0) // len(ramps), gain, most)
+        plain = plain or [(0, 0.0, 1.0)]  # a network needs an input, even one that tells nothing
+        source, origin, scale = np.array(plain + ramps).T.copy()
+        uncentred = cls(
+            source=source.astype(np.int64),
+            origin=origin,
+            scale=scale,
+            mean=np.zeros(len(source)),
+            plain=len(plain),
+            gain=gain,
+        )
+        sample = inputs[:: max(1, len(inputs) * len(source) // (4 * _VALUES_AT_ONCE))]
+        return replace(uncentred, mean=uncentred(sample).mean(axis=0, dtype=float))
+
+    def __len__(self) -> int:
+        return len(self.source)
+
+    def __call__(self, inputs: Array, rows: Array | None = None) -> Array:
+        """The float32 features of these rows, or of all. An unknown input has its mean."""
+        rows = np.arange(len(inputs)) if rows is None else rows
+        features = np.empty((len(rows), len(self)), np.float32)
+        step = max(1, _VALUES_AT_ONCE // len(self))
+        for start in range(0, len(rows), step):
+            features[start : start + step] = self._of(inputs[rows[start : start + step]])
+        return features
+
+    @np.errstate(over="ignore")
+    def _of(self, inputs: Array) -> Array:
+        z = inputs[:, self.source]
+        z -= self.origin
+        z /= self.scale
+        plain, ramps = z[:, : self.plain], z[:, self.plain :]
+        plain.clip(-1e6, 1e6, out=plain)
+        plain /= np.sqrt(1 + np.square(plain / _CLIP))
+        ramps.clip(0, 1, out=ramps)
+        ramps *= self.gain
+        z -= self.mean
+        z[np.isnan(z)] = 0
+        return z

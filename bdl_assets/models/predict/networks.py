@@ -1,0 +1,67 @@
+"""One recipe's networks, run in NumPy, so that predicting needs no engine."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bdl_assets.core.arrays import Array
+from bdl_assets.models.predict.features import Features
+from bdl_assets.nets.architecture import Network
+
+
+def _sigmoid(z: Array) -> Array:
+    return 0.5 + 0.5 * np.tanh(0.5 * z)  # several times as fast as SciPy's
+
+
+# Each activation, and its derivative.
+_ACTIVATIONS: dict[str, tuple[Callable[[Array], Array], Callable[[Array], Array]]] = {
+    "relu": (lambda z: np.maximum(z, 0), lambda z: z > 0),
+    "silu": (lambda z: z * _sigmoid(z), lambda z: _sigmoid(z) * (1 + z * _sigmoid(-z))),
+    "tanh": (np.tanh, lambda z: 1 - np.square(np.tanh(z))),
+}
+
+
+def network_outputs(network: Network, weights: Array, x: Array) -> Array:
+    """[member, row, output] for weights [member, parameter] and features x.
+
+    How a matrix product rounds depends on its number of rows. So it is taken in float64 and
+    rounded to float32, which leaves a row the same result in any company.
+    """
+    x = x.astype(float)
+    outputs = [_before_activations(network, member, x)[-1] for member in weights]
+    return np.array(outputs, np.float32).astype(float)
+
+
+def input_gradient(network: Network, weights: Array, x: Array, errors: Array) -> Array:
+    """The gradient of Σ errors × outputs in x, for one network's weights."""
+    derivative = _ACTIVATIONS[network.activation][1]
+    first, *matrices = (matrix for matrix, _ in network.unflatten(weights))
+    hidden = _before_activations(network, weights, x.astype(float))[:-1]
+    for matrix, z in zip(matrices[::-1], hidden[::-1], strict=True):
+        errors = errors @ matrix.T * derivative(z)
+    return errors @ first.T
+
+
+def _before_activations(network: Network, weights: Array, x: Array) -> list[Array]:
+    activation, layers = _ACTIVATIONS[network.activation][0], list[Array]()
+    for matrix, bias in network.unflatten(weights):
+        layers.append((activation(layers[-1]) if layers else x) @ matrix + bias)
+    return layers
+
+
+@dataclass(frozen=True, kw_only=True)
+class Component:
+    """A recipe's part in a mixture. Models save these fields."""
+
+    name: str
+    features: Features
+    head: Any  # one of `heads`, as the task chose it
+    network: Network
+    weights: Array  # [fold, member, parameter]; empty until they are trained
+    share: float = 1.0
+    calibration: Any = None  # the task's
+
+    def outputs(self, weights: Array, x: Array) -> Array:
+        return network_outputs(self.network, weights, x)

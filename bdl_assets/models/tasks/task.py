@@ -1,0 +1,170 @@
+"""What a kind of target must say: how it is read, trained, calibrated, predicted and scored."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, Generic, Self, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from bdl_assets.core.arrays import Array
+from bdl_assets.models.predict.heads import Head, HeadName
+from bdl_assets.models.predict.networks import Component
+from bdl_assets.nets.likelihood import Likelihood
+from bdl_assets.tables.notes import Note
+from bdl_assets.tables.options import Roles, TaskName
+from bdl_assets.tables.values import Cells
+
+LEVEL = 0.9  # of the intervals and sets that are scored
+Label = str | bool | int | float
+Prediction = TypeVar("Prediction")  # a distribution for each row
+Columns = dict[str, Array]
+
+
+class Task(ABC, Generic[Prediction]):
+    """A subclass is a dataclass of what was learnt of the target. Models save its fields."""
+
+    name: ClassVar[TaskName]
+    region_noun: ClassVar[str]  # what holds the target at a level
+    recipe_file: ClassVar[str]  # in `models/fit`
+    default_head: ClassVar[HeadName]
+    calibration_type: ClassVar[Any]  # fitted to the mixture, and then called on it
+    classes: tuple[Label, ...] = ()
+
+    # Reading
+
+    @classmethod
+    @abstractmethod
+    def suits(cls, cells: Cells, name: str) -> bool:
+        """Whether this column is a target of this kind, where the user named none."""
+
+    @classmethod
+    @abstractmethod
+    def read(cls, cells: Cells, roles: Roles) -> pd.Series:
+        """A table's targets, with gaps where they are missing."""
+
+    @classmethod
+    @abstractmethod
+    def learn(cls, targets: pd.Series, name: str) -> tuple[Self, Array]:
+        """The task, and these targets as the numbers y that it trains on."""
+
+    @abstractmethod
+    def read_new(self, cells: Cells, name: str) -> Array:
+        """The y of new rows, with NaN where it is missing."""
+
+    @abstractmethod
+    def notes(self, cells: Cells, roles: Roles, y: Array, numeric: Columns) -> list[Note]:
+        """What to tell the user of the target. `numeric` are the inputs that are numbers."""
+
+    # Training
+
+    def far_targets(self, inputs: Array, y: Array) -> Array:
+        """Marks the targets that are probably mistakes."""
+        return np.zeros(len(y), bool)
+
+    def of_rows(self, inputs: Array, y: Array) -> tuple[Self, list[Note]]:
+        """The task with what it learns from the rows that train, and notes on those."""
+        return self, []
+
+    def strata(self, y: Array) -> Array | None:
+        """Each row's stratum, if folds should share them evenly."""
+        return None
+
+    @abstractmethod
+    def head(self, name: HeadName, y: Array) -> Head: ...
+
+    @abstractmethod
+    def pilot(self, y: Array) -> tuple[Likelihood, Array, Array]:
+        """A pilot network's likelihood and targets, and the direction to probe its outputs in."""
+
+    # One recipe's networks
+
+    @abstractmethod
+    def calibrated(
+        self, component: Component, outputs: Array, y: Array, masses: Array
+    ) -> Component:
+        """`outputs` are out of fold, [member, row, output]."""
+
+    @abstractmethod
+    def of_outputs(self, component: Component, outputs: Array) -> Prediction:
+        """The calibrated prediction from outputs [fold, member, row, output]."""
+
+    @abstractmethod
+    def disagreement(self, component: Component, outputs: Array) -> Array:
+        """The epistemic uncertainty, [row], among networks with outputs [network, row, output]."""
+
+    @abstractmethod
+    def point(self, component: Component, outputs: Array) -> Array:
+        """One network's mean or probabilities, [row, target]. It is quick, but rough."""
+
+    @abstractmethod
+    def slopes(self, component: Component, outputs: Array, targets: Array) -> Array:
+        """The gradient in the outputs, [row, output], of each row's chosen target of `point`."""
+
+    # The mixture
+
+    @abstractmethod
+    def forecast(self, prediction: Prediction, y: Array) -> Array:
+        """What `loss` needs of a prediction, [row, value]. That of a mixture is the parts' mean."""
+
+    @abstractmethod
+    def loss(self, forecasts: Array, y: Array, weights: Array) -> Array:
+        """From [candidate, row, value] to the loss by which candidates are chosen."""
+
+    @abstractmethod
+    def mix(self, parts: Sequence[Prediction], shares: Sequence[float] | Array) -> Prediction:
+        """The components' predictions as one, before its calibration."""
+
+    def bounded(self, prediction: Prediction) -> Prediction:
+        """A calibrated prediction within what the target can be."""
+        return prediction
+
+    def predict(
+        self, mixture: Callable[[Array], tuple[Prediction, Array]], inputs: Array
+    ) -> tuple[Prediction, Array]:
+        """The prediction and its epistemic uncertainty, from a `mixture` that gives both."""
+        return mixture(inputs)
+
+    @abstractmethod
+    def point_and_uncertainty(self, prediction: Prediction) -> tuple[Array, Array]:
+        """The mean or the probabilities, [row, target], and the deviation or the entropy."""
+
+    @abstractmethod
+    def columns(
+        self, prediction: Prediction, epistemic: Array, calibration: Any, level: float
+    ) -> Columns:
+        """The columns of `bdl predict`, up to `extrapolating`."""
+
+    def columns_given(self, prediction: Prediction, y: Array) -> Columns:
+        """Those that follow, for rows that come with their targets."""
+        return {}
+
+    # Scores
+
+    @abstractmethod
+    def covers(self, prediction: Prediction, calibration: Any, y: Array, level: float) -> Array:
+        """Marks the rows whose interval or set holds the target."""
+
+    @abstractmethod
+    def point_scores(self, points: Array, y: Array) -> Columns:
+        """A record of each row from its mean or probabilities alone, as a baseline has them."""
+
+    @abstractmethod
+    def point_losses(self, points: Array, y: Array) -> Array:
+        """Each row's loss, by whose rise a column's importance is measured."""
+
+    @abstractmethod
+    def scores(self, prediction: Prediction, calibration: Any, y: Array) -> Columns:
+        """A record of each row. It has `point_scores`, and `covered` at `LEVEL`."""
+
+    @abstractmethod
+    def errors(self, scores: pd.DataFrame, weights: Array) -> dict[str, float]:
+        """The errors of these rows, by the names of `bdl evaluate`."""
+
+    @abstractmethod
+    def misses(self, scores: pd.DataFrame) -> dict[str, float]:
+        """What else `bdl evaluate` says of the intervals or sets."""
+
+    @abstractmethod
+    def metrics(self, scores: pd.DataFrame, weights: Array) -> dict[str, float]:
+        """The errors by the names of a study's metrics."""

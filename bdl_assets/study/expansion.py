@@ -1,9 +1,9 @@
 """Expanding the lists of a study file into a factorial design."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import product
+from itertools import chain, product
 from typing import Any, NamedTuple
 
 from bdl_assets.core.errors import InputError
@@ -59,16 +59,14 @@ def single_grid(file: StudyFile) -> dict[str, Any]:
 def expand(file: StudyFile, block: DesignBlock) -> Design:
     specs = set(data_specs(block.checked.data, block.where, file.folder, file.table))
     data = tuple(sorted((_told_apart(spec, specs) for spec in specs), key=lambda spec: spec.label))
-    defaults = {}
-    if data[0].classes and "noise_model" not in block.written.get("training", {}):
-        defaults["noise_model"] = "categorical"
-    networks = {
-        name: own_network(file, name) for name in getattr(block.checked.training, "network", ())
-    }
+    defaults = {"training.noise_model": "categorical"} if data[0].classes else {}
+    by_method = _axes_by_method(block, defaults)
+    named = (axis.values for axes in by_method.values() for axis in axes if axis.key == "network")
+    networks = {name: own_network(file, name) for name in dict.fromkeys(chain(*named))}
     variants = (
         variant
-        for method, axes in _axes_by_method(block).items()
-        for variant in _variants(method, axes, block.prefix, defaults, networks)
+        for method, axes in by_method.items()
+        for variant in _variants(method, axes, block.prefix, networks)
     )
     grid = block.checked.grid
     return Design(data, _ascending(grid.widths), _ascending(grid.depths), tuple(variants))
@@ -110,7 +108,7 @@ def _count(block: DesignBlock) -> _Counts:
     def combinations(lists: Iterable[list[Any]]) -> int:
         return math.prod(len(set(values)) for values in lists)
 
-    checked, by_method = block.checked, _axes_by_method(block).values()
+    checked, by_method = block.checked, _axes_by_method(block, {}).values()
     return _Counts(
         sum(combinations(getattr(data, key) for key in SWEPT_KEYS) for data in checked.data),
         sum(combinations(axis.values for axis in axes) for axes in by_method)
@@ -121,29 +119,36 @@ def _count(block: DesignBlock) -> _Counts:
     )
 
 
-def _axes_by_method(block: DesignBlock) -> dict[str, list[_Axis]]:
-    def axes(section: str, settings: Any, written: dict[str, Any]) -> list[_Axis]:
-        return [
-            _Axis(section, key, list(dict.fromkeys(values)), isinstance(written.get(key), list))
-            for key, values in settings
-        ]
+def _axes_by_method(block: DesignBlock, defaults: Mapping[str, Any]) -> dict[str, list[_Axis]]:
+    """`defaults`, by dotted key, go before those of the schema."""
 
-    training = axes("training", block.checked.training, block.written.get("training", {}))
-    written = block.written.get("methods", {})
-    if not written:
-        return {DEFAULT_METHOD: training}
-    return {
-        method: training + axes("method", getattr(block.checked.methods, method), written[method])
-        for method in METHODS
-        if method in written
-    }
+    def axes(section: str, table: str, checked: Any, written: dict[str, Any]) -> dict[str, _Axis]:
+        by_key = {}
+        for key, values in checked:
+            if key not in written and f"{table}.{key}" in defaults:
+                by_key[key] = _Axis(section, key, [defaults[f"{table}.{key}"]], swept=False)
+            elif key != "training":
+                swept = isinstance(written.get(key), list)
+                by_key[key] = _Axis(section, key, list(dict.fromkeys(values)), swept)
+        return by_key
+
+    shared = axes("training", "training", block.checked.training, block.written.get("training", {}))
+
+    def of_method(method: str, written: dict[str, Any]) -> list[_Axis]:
+        checked, overrides = getattr(block.checked.methods, method), written.get("training", {})
+        own = axes("training", "training", checked.training, overrides)
+        training = shared | {key: own[key] for key in overrides}
+        return [*training.values(), *axes("method", f"methods.{method}", checked, written).values()]
+
+    if not (methods := block.written.get("methods")):
+        return {DEFAULT_METHOD: list(shared.values())}
+    return {method: of_method(method, methods[method]) for method in METHODS if method in methods}
 
 
 def _variants(
     method: str,
     axes: list[_Axis],
     prefix: str,
-    training_overrides: dict[str, Any],
     networks: dict[str, Plugin | None],
 ) -> Iterator[Variant]:
     for values in product(*(axis.values for axis in axes)):
@@ -155,7 +160,7 @@ def _variants(
         yield Variant(
             method,
             ":".join(filter(None, [prefix, swept])) or "default",
-            Training(**training | training_overrides),
+            Training(**training),
             METHODS[method].Config(**config),
             module,
         )

@@ -62,7 +62,7 @@ def _suggestion(location: tuple[str | int, ...], schema: type[BaseModel]) -> str
     siblings = [key for key in keys if list(key[:-1]) == parents]
     misplaced = [key for key in keys if key[-1] == word]
     for candidates in (misplaced, siblings, keys):
-        by_name = {key[-1]: key for key in reversed(candidates)}
+        by_name = {key[-1]: key for key in sorted(candidates, key=len)[::-1]}
         if match := nearest(word, by_name):
             return f"Did you mean {'.'.join(by_name[match])}?"
     return f"Choose from {', '.join(key[-1] for key in siblings)}."

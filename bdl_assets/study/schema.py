@@ -52,13 +52,13 @@ def one_or_more(kind: Any, **bounds: Any) -> Any:
     return Annotated[list[item], Field(min_length=1), BeforeValidator(as_list)]
 
 
-def _sweepable(settings: type) -> type[BaseModel]:
+def _sweepable(settings: type, **more: Any) -> type[BaseModel]:
     kinds = get_type_hints(settings)
     fields: dict[str, Any] = {
         field.name: (one_or_more(kinds[field.name], **field.metadata), [field.default])
         for field in dataclasses.fields(settings)
     }
-    return section(f"{settings.__name__}Section", **fields)
+    return section(f"{settings.__name__}Section", **fields, **more)
 
 
 _Points = Annotated[int, Field(ge=2, le=MAX_POINTS)]
@@ -110,14 +110,21 @@ _Grid = section(
     ensemble_sizes=(one_or_more(int, ge=1, le=MAX_DRAWS), [1, 5, 10, 20, 30, 40]),
 )
 _Training = _sweepable(Training)
-_Methods = section(
-    "MethodsSection",
-    **{name: (_sweepable(method.Config), None) for name, method in METHODS.items()},
-)
+
+
+def _methods(training: type[BaseModel]) -> type[BaseModel]:
+    """Each method takes its own settings, and its own values for the keys of `training`."""
+    sections = {
+        name: (_sweepable(method.Config, training=(training, training())), None)
+        for name, method in METHODS.items()
+    }
+    return section("MethodsSection", **sections)
+
+
 DESIGN_KEYS: dict[str, Any] = {
     "data": (one_or_more(_DataBlock), ...),
     "training": (_Training, _Training()),
-    "methods": (_Methods, None),
+    "methods": (_methods(_Training), None),
 }
 TOP_KEYS: dict[str, Any] = {
     "name": (Name, ...),
@@ -148,5 +155,5 @@ _OpenTraining = create_model(
 OPEN_KEYS: dict[str, Any] = {
     "metrics": (_Texts, []),
     "training": (_OpenTraining, _OpenTraining()),
-    "methods": (Annotated[_Methods, BeforeValidator(_without_own_methods)], None),
+    "methods": (Annotated[_methods(_OpenTraining), BeforeValidator(_without_own_methods)], None),
 }

@@ -108,19 +108,24 @@ class Sweep(Study):
     def reference_for(self, variant: Variant) -> Variant | None:
         """The variant whose posterior this one is measured against, if the study has any.
 
-        It is a reference method with the same training settings: the first with the same prior,
-        or else the first of all. A user's method has no such settings.
+        It is a reference method with the same network and likelihood. Those with the same prior go
+        first, and then those with the same training. A user's method has no such settings.
         """
         references = [
             other
             for other in self.variants
-            if other.is_reference
-            and (
-                variant.is_black_box or (other.training == variant.training and not variant.module)
-            )
+            if other.is_reference and (variant.is_black_box or _model(other) == _model(variant))
         ]
-        same_prior = [other for other in references if _prior_scale(other) == _prior_scale(variant)]
-        return next(iter(same_prior or references), None)
+
+        def differences(other: Variant) -> tuple[bool, bool]:
+            return _prior_scale(other) != _prior_scale(variant), other.training != variant.training
+
+        return min(references, key=differences, default=None)
+
+
+def _model(variant: Variant) -> tuple[object, ...]:
+    """What its settings say of the network and the likelihood, at any one architecture."""
+    return variant.training.network(1, 1, 1), variant.training.noise_model, variant.module
 
 
 def _prior_scale(variant: Variant) -> float | None:

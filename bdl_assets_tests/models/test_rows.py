@@ -31,7 +31,9 @@ def test_suspect_cells_are_named_by_row_and_column_and_their_rows_left_out():
         "Warning: 'b' is 99999 in row 100, far from its other values",
     ]
     assert set(range(1, 301)) - set(rows.table.rows[rows.positions]) == {3, 17, 41, 100}
-    assert (rows.task.floor, rows.task.ceiling) == (0, np.inf) and rows.encoding.columns[1].high < 10
+    assert (rows.task.floor, rows.task.ceiling) == (0, np.inf) and rows.encoding.columns[
+        1
+    ].high < 10
 
 
 @pytest.mark.parametrize(

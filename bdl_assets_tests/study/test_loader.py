@@ -23,6 +23,9 @@ from bdl_assets_tests.studies import small_study, study_text
         ({"data": {"orders": None}}, "data.orders is required"),
         ({"methods": {"mc_dropout": {"rate": 1.5}}}, "methods.mc_dropout.rate = 1.5"),
         ({"training": {"steps": "many"}}, 'training.steps = "many"'),
+        ({"methods": {"vi.training": {"step": 1}}}, "Did you mean methods.vi.training.steps"),
+        ({"methods": {"vi.training": {"steps": 0}}}, "methods.vi.training.steps = 0"),
+        ({"top": {"steps": 1}}, "Did you mean training.steps"),
         ({"name": "../x"}, 'name = "../x"'),
         ({"name": "x\n"}, "name = "),
         ({"top": {"replicates": 10**12}}, "replicates = .*the limit is 1,000,000"),
@@ -117,3 +120,30 @@ def test_init_writes_a_valid_study_and_never_overwrites(tmp_path, monkeypatch):
 def test_toml_past_any_reasonable_size_is_refused(text, words):
     with pytest.raises(InputError, match=f"^huge.toml: .*{words}"):
         parse_study(text, "huge.toml")
+
+
+def test_a_methods_own_training_replaces_only_its_keys_and_only_for_that_method():
+    own = {"steps": 5, "activation": ["silu", "tanh"]}
+    study = small_study(
+        training={"steps": [10, 20], "batch_size": 8}, methods={"vi": {}, "laplace.training": own}
+    )
+    assert [(v.method, v.name, v.training.steps) for v in study.variants] == [
+        ("vi", "steps=10", 10),
+        ("vi", "steps=20", 20),
+        ("laplace", "activation=silu", 5),
+        ("laplace", "activation=tanh", 5),
+    ]
+    assert {variant.training.batch_size for variant in study.variants} == {8}
+
+
+def test_a_setting_gives_the_same_fits_under_a_method_as_under_training():
+    own = small_study(methods={"vi.training": {"steps": 7}})
+    shared = small_study(training={"steps": 7}, methods={"vi": {}})
+    assert own.definition_id == shared.definition_id
+
+
+def test_a_reference_must_share_the_network_but_not_the_optimisers_settings():
+    methods = {"hmc": {}, "vi.training": {"steps": 7}, "laplace.training": {"activation": "tanh"}}
+    study = small_study(methods=methods)
+    vi, laplace, hmc = study.variants
+    assert (study.reference_for(vi), study.reference_for(laplace)) == (hmc, None)

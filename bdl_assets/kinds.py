@@ -5,6 +5,7 @@ from pathlib import Path
 from bdl_assets.experiments.image.kind import IMAGE_ATTACKS
 from bdl_assets.experiments.kind import EXPERIMENTS
 from bdl_assets.pipeline.kind import Kinds
+from bdl_assets.study.defaults import DEFAULTS, Defaults
 from bdl_assets.study.definition import Study
 from bdl_assets.study.loader import load_study, read_text
 from bdl_assets.sweeps.kind import SWEEPS
@@ -14,9 +15,11 @@ from bdl_assets.tabular.kind import MODELS
 KINDS: Kinds = (EXPERIMENTS, IMAGE_ATTACKS, MODELS, SWEEPS)
 
 
-def parse_study(text: str, source: str = "study", path: Path | None = None) -> Study:
-    return load_study(text, source, path, KINDS)
+def parse_study(
+    text: str, source: str = "study", path: Path | None = None, defaults: Defaults = DEFAULTS
+) -> Study:
+    return load_study(text, source, path, KINDS, defaults)
 
 
-def read_study(path: Path) -> Study:
-    return parse_study(read_text(path), str(path), path.resolve())
+def read_study(path: Path, defaults: Defaults = DEFAULTS) -> Study:
+    return parse_study(read_text(path), str(path), path.resolve(), defaults)

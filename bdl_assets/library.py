@@ -21,8 +21,9 @@ from bdl_assets.store.manifest import (
     study_names,
 )
 from bdl_assets.store.registration import as_stored
+from bdl_assets.study.defaults import DEFAULTS, Defaults
 from bdl_assets.study.definition import Study
-from bdl_assets.study.loader import read_document
+from bdl_assets.study.loader import read_document, read_text
 from bdl_assets.study.messages import nearest
 from bdl_assets.study.schema import NAME, NAME_RULE, as_list
 
@@ -69,8 +70,18 @@ def _means_preset(name: str, layout: Layout) -> bool:
     return True
 
 
-def user_study(path: Path) -> Study:
-    study = read_study(path)
+def _defaults_of(path: Path, layout: Layout) -> Defaults:
+    """A study keeps the defaults of its first run, though its file is edited or moved."""
+    if (name := read_document(path).get("name")) in study_names(layout):
+        with suppress(InputError):  # a damaged manifest is reported where it is needed
+            stored = manifest_of(layout, str(name))
+            if stored.file == str(path.resolve()) or stored.text == read_text(path):
+                return stored.defaults
+    return DEFAULTS
+
+
+def user_study(path: Path, layout: Layout) -> Study:
+    study = read_study(path, _defaults_of(path, layout))
     if is_reserved(study.name) and path.resolve().parent != _PRESETS.resolve():
         raise InputError(f'{path}: name = "{study.name}" is reserved for a preset. Choose another.')
     return study
@@ -114,7 +125,7 @@ def known_studies(layout: Layout) -> tuple[dict[str, Study], list[BrokenStudy]]:
         if _means_preset(name, layout):
             add(partial(preset, name), _PRESETS / f"{name}.toml")
     for path in study_files():
-        add(partial(user_study, path), path)
+        add(partial(user_study, path, layout), path)
     # Unlike Path.resolve in Python 3.11, realpath survives a link to itself.
     reported = {os.path.realpath(study.file) for study in broken}
     files = {stored.name: stored.file for stored in readable_manifests(layout)}
@@ -128,14 +139,14 @@ def _run_before(name: str, layout: Layout) -> Study:
     """Reads a study from its file as it is now, or from the warehouse's copy if that is gone."""
     stored = manifest_of(layout, name)
     path = Path(stored.file) if stored.file else None
-    if path and path.is_file() and (study := read_study(path)).name == name:
+    if path and path.is_file() and (study := read_study(path, stored.defaults)).name == name:
         return study
     return _from_copy(stored)
 
 
 def _from_copy(stored: Manifest) -> Study:
     path = Path(stored.file) if stored.file else None
-    return parse_study(stored.text, f"the warehouse's copy of {stored.name}", path)
+    return parse_study(stored.text, f"the warehouse's copy of {stored.name}", path, stored.defaults)
 
 
 def as_last_run(name: str, layout: Layout) -> Study:
@@ -180,13 +191,13 @@ def find_study(wanted: str | os.PathLike[str], layout: Layout) -> Study:
     if _means_preset(name, layout):
         return preset(name)
     if path.is_file() or path.suffix or len(path.parts) > 1:
-        return user_study(path)
+        return user_study(path, layout)
     for file in study_files():
         if file.stem == name:
-            return user_study(file)
+            return user_study(file, layout)
     for file in study_files():
         with suppress(InputError):
-            if (study := user_study(file)).name == name:
+            if (study := user_study(file, layout)).name == name:
                 return study
     if name in study_names(layout):
         return _run_before(name, layout)

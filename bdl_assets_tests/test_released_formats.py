@@ -158,7 +158,9 @@ def test_a_model_of_format_2_predicts_and_explains_as_it_did(name):
 )
 def test_each_kind_of_study_keeps_the_id_of_the_first_release(tmp_path, text, definition_id):
     write_table(tmp_path, 60)
-    assert parse_study(text, path=tmp_path / "study.toml").definition_id == definition_id
+    assert (
+        parse_study(text, path=tmp_path / "study.toml", defaults={}).definition_id == definition_id
+    )
 
 
 def test_the_nightly_schedule_can_read_a_database_of_the_first_release(tmp_path):

@@ -26,6 +26,7 @@ class Manifest:
     datasets: list[dict[str, Any]]
     settings: list[dict[str, Any]]
     cells: str  # the shard in the study's folder with a row per planned fit
+    defaults: dict[str, Any]  # as `Study.defaults`
     file: str | None = None  # the study file, as last run
     images: list[str] = field(default_factory=list)  # the ids of its attacks on a photograph
     # The last dataset of each look that an earlier definition grew to, should an edit be undone.

@@ -33,7 +33,8 @@ def upgrade_manifest(stored: dict[str, Any]) -> dict[str, Any]:
     of_table = any(row["signal"] == "table" for row in stored["datasets"])
     study = stored["study"]
     defaults = {"kind": "table" if of_table else "synthetic", "looks": [study["replicates"]]}
-    return stored | {"study": defaults | study}
+    # These releases had none of the changed defaults of `study.defaults`.
+    return {"defaults": {}} | stored | {"study": defaults | study}
 
 
 def upgrade_rows(connection: duckdb.DuckDBPyConnection) -> None:

@@ -46,6 +46,7 @@ def _describes(manifest: Manifest, study: Study) -> bool:
     return (
         manifest.definition_id == study.definition_id
         and manifest.text == study.text
+        and manifest.defaults == study.defaults
         and manifest.kind == study.stored_kind
         and manifest.file == _file(study)
     )
@@ -104,6 +105,7 @@ def _describe(study: Study, cells: str, grew_to: list[str]) -> Manifest:
             for key, value in variant.settings.items()
         ],
         cells=cells,
+        defaults=dict(study.defaults),
         file=_file(study),
         images=study.image_ids,
         grew_to=grew_to,

@@ -17,6 +17,7 @@ from bdl_assets.data.signals import OF_ANY_DIMENSION, Signal, checked_signal
 from bdl_assets.data.spec import DataSpec
 from bdl_assets.data.synthetic import SyntheticSpec
 from bdl_assets.models.table import Table
+from bdl_assets.study.defaults import Defaults
 from bdl_assets.study.plugins import naming
 from bdl_assets.study.schema import TABLE_KEYS
 from bdl_assets.study.table import TableSpec, table_of_block
@@ -37,7 +38,7 @@ _MAX_GAP = 1.9
 
 
 def data_specs(
-    blocks: list[Any], source: str, folder: Path, table: Table | None
+    blocks: list[Any], source: str, folder: Path, table: Table | None, defaults: Defaults
 ) -> Iterator[DataSpec]:
     """`table` is the one that a block names, if the caller has read it already."""
     if len({block.signal == "table" for block in blocks}) > 1:
@@ -59,6 +60,9 @@ def data_specs(
             continue
         fixed = block.model_dump(exclude={*SWEPT_KEYS, *TABLE_KEYS})
         fixed["ood_reach"] = block.ood_reach or _REACHES[block.ood]
+        if block.fresh_signal is None:
+            can_be_drawn = block.signal in _ONLY_FOR["fresh_signal"]
+            fixed["fresh_signal"] = can_be_drawn and defaults.get("data.fresh_signal", False)
         own = {
             dimensions: _custom_signal(block, dimensions, folder, where)
             for dimensions in {*block.dimensions}

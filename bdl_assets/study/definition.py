@@ -35,6 +35,8 @@ class Study(ABC):
     text: str = field(repr=False)  # the study file
     source: str  # where it came from, for messages
     file: Path | None  # absolute; None for a preset
+    # The changed defaults with which its file was read; see `study.defaults`.
+    defaults: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
     max_replicates: int | None = None
     grown: tuple[tuple[str, int], ...] = ()  # the datasets that have more than `replicates`
     rules: tuple[Rule, ...] = ()  # in the order in which `pipeline.rounds` applies them

@@ -1,7 +1,7 @@
 """Expanding the lists of a study file into a factorial design."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, product
 from typing import Any, NamedTuple
@@ -14,8 +14,10 @@ from bdl_assets.inference import DEFAULT_METHOD, METHODS
 from bdl_assets.inference.settings import Training
 from bdl_assets.study.blocks import SWEPT_KEYS, data_specs
 from bdl_assets.study.cells import Design, Variant
+from bdl_assets.study.defaults import Defaults
 from bdl_assets.study.loader import StudyFile
 from bdl_assets.study.plugins import own_method_axes, own_network, own_variants
+from bdl_assets.study.schema import default_section
 
 MAX_FITS = 1_000_000
 MAX_PARTITIONS = 25_000  # of one asset; Dagster's UI slows beyond
@@ -57,9 +59,11 @@ def single_grid(file: StudyFile) -> dict[str, Any]:
 
 
 def expand(file: StudyFile, block: DesignBlock) -> Design:
-    specs = set(data_specs(block.checked.data, block.where, file.folder, file.table))
+    specs = set(data_specs(block.checked.data, block.where, file.folder, file.table, file.defaults))
     data = tuple(sorted((_told_apart(spec, specs) for spec in specs), key=lambda spec: spec.label))
-    defaults = {"training.noise_model": "categorical"} if data[0].classes else {}
+    defaults = dict(file.defaults)
+    if data[0].classes:
+        defaults["training.noise_model"] = "categorical"
     by_method = _axes_by_method(block, defaults)
     named = (axis.values for axes in by_method.values() for axis in axes if axis.key == "network")
     networks = {name: own_network(file, name) for name in dict.fromkeys(chain(*named))}
@@ -119,7 +123,7 @@ def _count(block: DesignBlock) -> _Counts:
     )
 
 
-def _axes_by_method(block: DesignBlock, defaults: Mapping[str, Any]) -> dict[str, list[_Axis]]:
+def _axes_by_method(block: DesignBlock, defaults: Defaults) -> dict[str, list[_Axis]]:
     """`defaults`, by dotted key, go before those of the schema."""
 
     def axes(section: str, table: str, checked: Any, written: dict[str, Any]) -> dict[str, _Axis]:
@@ -135,13 +139,13 @@ def _axes_by_method(block: DesignBlock, defaults: Mapping[str, Any]) -> dict[str
     shared = axes("training", "training", block.checked.training, block.written.get("training", {}))
 
     def of_method(method: str, written: dict[str, Any]) -> list[_Axis]:
-        checked, overrides = getattr(block.checked.methods, method), written.get("training", {})
+        checked = getattr(block.checked.methods, method, None) or default_section(method)
+        overrides = written.get("training", {})
         own = axes("training", "training", checked.training, overrides)
         training = shared | {key: own[key] for key in overrides}
         return [*training.values(), *axes("method", f"methods.{method}", checked, written).values()]
 
-    if not (methods := block.written.get("methods")):
-        return {DEFAULT_METHOD: list(shared.values())}
+    methods = block.written.get("methods") or {DEFAULT_METHOD: {}}
     return {method: of_method(method, methods[method]) for method in METHODS if method in methods}
 
 

@@ -3,7 +3,7 @@
 import re
 import tomllib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -11,6 +11,7 @@ from pydantic import BaseModel, ValidationError
 
 from bdl_assets.core.errors import InputError
 from bdl_assets.models.table import Table
+from bdl_assets.study.defaults import DEFAULTS, Defaults
 from bdl_assets.study.definition import Study
 from bdl_assets.study.messages import explain
 
@@ -45,6 +46,7 @@ class StudyFile:
     source: str  # where it came from, for messages
     path: Path | None = None
     table: Table | None = None  # the table that it names, if the caller has read that already
+    defaults: Defaults = field(default_factory=lambda: DEFAULTS)  # they go before the schema's
 
     @property
     def folder(self) -> Path:
@@ -68,6 +70,7 @@ class StudyFile:
             "text": self.text,
             "source": self.source,
             "file": self.path,
+            "defaults": self.defaults,
         }
 
 
@@ -87,11 +90,13 @@ def read_document(path: Path) -> dict[str, Any]:
     return _parse(read_text(path), str(path))
 
 
-def load_study(text: str, source: str, path: Path | None, kinds: Sequence[FileKind]) -> Study:
+def load_study(
+    text: str, source: str, path: Path | None, kinds: Sequence[FileKind], defaults: Defaults
+) -> Study:
     document = _parse(text, source)
     kind = next(kind for kind in kinds if kind.recognises(document))
     checked = check_document(document, kind, source)
-    return kind.build(StudyFile(kind, document, checked, text, source, path))
+    return kind.build(StudyFile(kind, document, checked, text, source, path, defaults=defaults))
 
 
 def check_document(document: dict[str, Any], kind: FileKind, source: str) -> Any:

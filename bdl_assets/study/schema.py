@@ -88,7 +88,7 @@ _DataBlock = section(
     noises=(one_or_more(Literal[tuple(NOISES)]), ["gaussian"]),
     snr_db=(one_or_more(float, ge=-40, le=120), [20.0]),
     centre_noise=(bool, True),
-    fresh_signal=(bool, False),
+    fresh_signal=(bool, None),
     ood=(Annotated[Literal["beyond", "gap"], BeforeValidator(lower_case)], "beyond"),
     ood_reach=(Annotated[float, Field(ge=1e-3, le=10)] | None, None),
     dimensions=(one_or_more(int, ge=1, le=256), [1]),
@@ -121,10 +121,18 @@ def _methods(training: type[BaseModel]) -> type[BaseModel]:
     return section("MethodsSection", **sections)
 
 
+_Methods = _methods(_Training)
+
+
+def default_section(method: str) -> BaseModel:
+    """The table of a method that the file does not name."""
+    return getattr(_Methods.model_validate({method: {}}), method)
+
+
 DESIGN_KEYS: dict[str, Any] = {
     "data": (one_or_more(_DataBlock), ...),
     "training": (_Training, _Training()),
-    "methods": (_methods(_Training), None),
+    "methods": (_Methods, None),
 }
 TOP_KEYS: dict[str, Any] = {
     "name": (Name, ...),

@@ -1,12 +1,13 @@
 """What a sweep is judged by: the table [verdicts] of its file."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 from bdl_assets.core.errors import InputError
 from bdl_assets.evaluation.metrics import METRICS
 from bdl_assets.reporting.reader import Reader
 from bdl_assets.stats.bounds import MARGIN
+from bdl_assets.study.loader import StudyFile
 
 # The metrics that can be judged, in words.
 JUDGED = {
@@ -27,24 +28,29 @@ JUDGED_SPLITS = {"test": "test", "ood": "out-of-distribution"}
 
 @dataclass(frozen=True)
 class Criteria:
-    """The first metric and split lead: the answer and the figures show their verdicts."""
+    """The first metric and split lead: the answer and the figures show their verdicts.
+
+    Ids leave these defaults out. Those of a study file are in `study.defaults`.
+    """
 
     metrics: tuple[str, ...] = ("l1", "bd")
     splits: tuple[str, ...] = tuple(JUDGED_SPLITS)
     margin: float = MARGIN
 
     @classmethod
-    def of_section(cls, written: Any, source: str, *, of_table: bool) -> Self:
+    def of_file(cls, file: StudyFile) -> Self:
+        written, of_table = file.checked.verdicts, file.checked.data[0].signal == "table"
         metrics, splits = written.metrics or [], written.splits or []
         unknowable = [f'metrics = "{name}"' for name in metrics if METRICS[name].needs_signal]
         unknowable += ['splits = "ood"'] * ("ood" in splits)
         if of_table and unknowable:
             raise InputError(
-                f"{source}: verdicts.{unknowable[0]} is not allowed for a table, which has neither"
-                " a known signal nor out-of-distribution rows."
+                f"{file.source}: verdicts.{unknowable[0]} is not allowed for a table, which has"
+                " neither a known signal nor out-of-distribution rows."
             )
+        usual = cls.metrics if of_table else file.defaults.get("verdicts.metrics", cls.metrics)
         return cls(
-            metrics=tuple(dict.fromkeys(metrics)) or cls.metrics,
+            metrics=tuple(dict.fromkeys(metrics or usual)),
             splits=tuple(dict.fromkeys(splits)) or cls.splits,
             margin=written.margin,
         )

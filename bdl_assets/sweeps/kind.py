@@ -91,8 +91,7 @@ class SweepKind:
         return True
 
     def build(self, file: StudyFile) -> Sweep:
-        of_table = file.checked.data[0].signal == "table"
-        criteria = Criteria.of_section(file.checked.verdicts, file.source, of_table=of_table)
+        criteria = Criteria.of_file(file)
         study = Sweep(
             **file.study_fields,
             **single_grid(file),

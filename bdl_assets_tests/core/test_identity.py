@@ -22,7 +22,7 @@ def test_a_new_setting_at_its_default_keeps_old_ids():
 
 
 def test_the_defaults_that_ids_leave_out_are_unchanged():
-    # Whoever changes one must raise the method's or the generator's VERSION with it.
+    # A better default belongs in study/defaults.py.
     assert asdict(SyntheticSpec("polynomial", 3, "gaussian", 20.0)).items() >= {
         "centre_noise": True, "train_size": 1024, "validation_size": 256, "test_size": 1024,
         "ood_size": 256, "dimensions": 1, "fresh_signal": False, "ood": "beyond", "ood_reach": 0.1,
@@ -54,7 +54,7 @@ def test_the_defaults_that_ids_leave_out_are_unchanged():
 
 
 def test_stored_fits_keep_their_ids():
-    study = parse_study(preset("quick").text.replace("fresh_signal = true", ""))
+    study = parse_study(preset("quick").text.replace("fresh_signal = true", "fresh_signal = false"))
     cell = study.cells("mc_dropout", study.architectures[0])[0]
     assert (cell.replicate.dataset_id, cell.fit_id) == (
         "c8b2ddcda7595ecc78f9",

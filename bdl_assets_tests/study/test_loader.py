@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from bdl_assets.core.errors import InputError
 from bdl_assets.kinds import parse_study, read_study
 from bdl_assets.library import create_study_file, preset, preset_names, user_study
+from bdl_assets.store.layout import Layout
 from bdl_assets_tests.studies import small_study, study_text
 
 
@@ -92,12 +93,12 @@ def test_presets_have_their_names_and_sizes():
 def test_a_presets_name_is_reserved(tmp_path):
     (tmp_path / "a.toml").write_text(study_text("quick"))
     with pytest.raises(InputError, match="reserved"):
-        user_study(tmp_path / "a.toml")
+        user_study(tmp_path / "a.toml", Layout.at(tmp_path / "w"))
 
 
 def test_init_writes_a_valid_study_and_never_overwrites(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    assert user_study(create_study_file("mine")).name == "mine"
+    assert user_study(create_study_file("mine"), Layout.at("w")).name == "mine"
     for name, words in [("mine", "exists"), ("../x", "cannot name"), ("paper", "reserved")]:
         with pytest.raises(InputError, match=words):
             create_study_file(name)

@@ -17,6 +17,7 @@ from bdl_assets.reporting.render import render
 from bdl_assets.store.schema import create_tables, insert
 from bdl_assets.study.cells import Design, Variant
 from bdl_assets.sweeps.analysis.optimality import TABLES, analyse
+from bdl_assets.sweeps.criteria import Criteria
 from bdl_assets.sweeps.figures.catalogue import CATALOGUE
 from bdl_assets.sweeps.kind import SWEEPS
 from bdl_assets_tests.studies import small_study
@@ -114,6 +115,7 @@ def warehouse(
     study = replace(
         small_study(),
         name="mine",
+        criteria=Criteria(),
         replicates=replicates,
         max_replicates=max_replicates,
         designs=(Design(tuple(data), tuple(widths), tuple(depths), models),),

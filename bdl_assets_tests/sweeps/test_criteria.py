@@ -132,7 +132,11 @@ def test_stuck_chains_at_a_depth_that_is_not_chosen_leave_the_verdict_on_width_o
 def test_criteria_change_the_definition_but_no_fit():
     plain, same, other = (
         parse_study(STUDY + more)
-        for more in ("", '[verdicts]\nmetrics = ["l1", "bd"]', "[verdicts]\nmargin = 0.2")
+        for more in (
+            "",
+            '[verdicts]\nmetrics = ["signal_l1", "l1", "bd"]',
+            "[verdicts]\nmargin = 0.2",
+        )
     )
     assert plain.definition_id == same.definition_id != other.definition_id
     fit_ids = [

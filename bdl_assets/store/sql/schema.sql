@@ -19,7 +19,7 @@ CREATE TABLE studies (
     results_id VARCHAR,       -- Hash of the definition and of the cells scored so far.
     kind VARCHAR,             -- synthetic, table, model, experiments or image.
     looks INTEGER[],          -- The replicates at which verdicts may be read, up to max_replicates.
-    verdict_metrics VARCHAR[], -- The metrics by which a sweep is judged; the first leads. This and the next two are NULL without [verdicts].
+    verdict_metrics VARCHAR[], -- The metrics by which a sweep is judged; the first leads. This and the next two are NULL for l1 and bd, on test and ood, with a margin of 0.1.
     verdict_splits VARCHAR[], -- The splits on which it is judged; the first leads.
     margin DOUBLE,            -- The share of the error below which a difference does not matter.
     own_metrics VARCHAR[],    -- Each metric of the user's own: its name, and a hash of its source.

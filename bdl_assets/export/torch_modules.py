@@ -31,6 +31,17 @@ class Linearised(nn.Module):
         return outputs + change
 
 
+class Residual(nn.Module):
+    """A branch with a skip connection around it."""
+
+    def __init__(self, branch: nn.Module, scale: float) -> None:
+        super().__init__()
+        self.branch, self.scale = branch, scale
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x + self.scale * self.branch(x)
+
+
 def modules_of(method: Method, fit: Fit, scaling: Scaling, draws: int) -> list[nn.Module]:
     with torch.random.fork_rng(devices=[]):  # a new layer draws its weights
         modules = [_module(fit, scaling, each) for each in method.drawn_weights(fit, draws)[0]]
@@ -51,8 +62,11 @@ def _module(fit: Fit, scaling: Scaling, weights: Array) -> nn.Module:
     if isinstance(network, ModuleNetwork):
         return nn.Sequential(standardise, network.with_weights(weights), restore).eval()
     layers: list[nn.Module] = []
-    for matrix, bias in network.unflatten(weights):
-        layers += [_linear(matrix, bias), _ACTIVATIONS[network.activation]()]
+    for layer, (matrix, bias) in enumerate(network.unflatten(weights)):
+        parts: list[nn.Module] = [_linear(matrix, bias), _ACTIVATIONS[network.activation]()]
+        if network.skips(layer):
+            parts = [Residual(nn.Sequential(*parts), network.branch_scale)]
+        layers += parts
     return nn.Sequential(standardise, *layers[:-1], restore).eval()
 
 

@@ -35,6 +35,7 @@ def train(problems: Problems, keys: Array, engine: Engine, dropout: float = 0.0)
     descent = Descent(
         likelihood=likelihood,
         adam=training.optimiser == "adam",
+        adam_beta2=training.adam_beta2,
         dropout=dropout,
         radius=training.adversarial_radius,
         attack_steps=training.adversarial_steps,
@@ -69,8 +70,9 @@ def _steps(problems: Problems, descent: Descent, random: Streams) -> Iterator[St
         rates = np.full(len(numbers), training.learning_rate)
         if training.schedule == "cosine":
             rates *= [cosine_decay(step, training.steps) for step in numbers.tolist()]
+        corrections = [bias_correction(step, descent.adam_beta2) for step in numbers.tolist()]
         yield Steps(
-            rates=rates * (list(map(bias_correction, numbers.tolist())) if descent.adam else 1),
+            rates=rates * (corrections if descent.adam else 1),
             decays=1 - rates * training.weight_decay,
             sizes=sizes,
             rows=chosen,

@@ -47,8 +47,8 @@ class Linearisation:
 
         def mean(flat: Any, point: Any) -> Any:
             *hidden, (last_matrix, last_bias) = self.network.unflatten(flat)
-            for matrix, bias in hidden:
-                point = activation(point @ matrix + bias)
+            for layer, (matrix, bias) in enumerate(hidden):
+                point = self.network.hidden_values(layer, point, activation(point @ matrix + bias))
             return point @ last_matrix[:, 0] + last_bias[0]
 
         # The output is linear in the offsets, so each point needs only their error-weighted sum.

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from bdl_assets.nets.architecture import Activation, Network
+from bdl_assets.nets.descent import ADAM_BETA2
 from bdl_assets.nets.engine import Recipe
 from bdl_assets.nets.initialisation import Initialisation
 from bdl_assets.nets.likelihood import (
@@ -34,6 +35,8 @@ class Training:
     schedule: Literal["cosine", "constant"] = "cosine"
     adversarial_radius: float = setting(0.0, ge=0, le=1e6)
     adversarial_steps: int = setting(5, ge=1, le=1000)
+    residual: bool = False
+    adam_beta2: float = setting(ADAM_BETA2, ge=0, lt=1)
 
     @property
     def is_plain_adam(self) -> bool:
@@ -56,7 +59,8 @@ class Training:
         }[self.noise_model]
 
     def network(self, width: int, depth: int, inputs: int, classes: int = 0) -> Network:
-        return Network(width, depth, inputs, self.likelihood(classes).outputs, self.activation)
+        outputs = self.likelihood(classes).outputs
+        return Network(width, depth, inputs, outputs, self.activation, self.residual)
 
     def recipe(self, likelihood: Likelihood, dropout: float = 0.0) -> Recipe:
         return Recipe(
@@ -68,4 +72,5 @@ class Training:
             weight_decay=self.weight_decay,
             beta=likelihood.beta,
             cosine=self.schedule == "cosine",
+            adam_beta2=self.adam_beta2,
         )

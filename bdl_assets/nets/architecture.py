@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -38,6 +38,10 @@ class Network:
     """A multilayer perceptron; at depth 0, a linear model.
 
     Flat weights hold, layer after layer, the matrix [fan_in, fan_out] and then the bias.
+
+    In a residual network, each hidden layer after the first adds its activations, times
+    `branch_scale`, to the values of the layer below. Dropout masks what the next matrix reads, and
+    never what a skip connection carries.
     """
 
     width: int
@@ -45,6 +49,24 @@ class Network:
     inputs: int = 1
     outputs: int = 1
     activation: Activation = "relu"
+    residual: bool = False
+
+    @property
+    def has_skips(self) -> bool:
+        return self.residual and self.depth > 1
+
+    @property
+    def branch_scale(self) -> float:
+        """The branches' factors sum to 1, so that the output keeps its scale at any depth."""
+        return 1 / (self.depth - 1)
+
+    def skips(self, layer: int) -> bool:
+        """Whether a skip connection goes around this layer. The first is number 0."""
+        return self.residual and 0 < layer < self.depth
+
+    def hidden_values(self, layer: int, below: Any, activations: Any) -> Any:
+        """A hidden layer's values before dropout, in NumPy or torch."""
+        return below + self.branch_scale * activations if self.skips(layer) else activations
 
     @property
     def layers(self) -> list[tuple[int, int]]:

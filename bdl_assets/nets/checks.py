@@ -63,6 +63,8 @@ def check_recipe(recipe: Recipe, rows: int) -> None:
         raise InputError(f"batch_size is {recipe.batch_size}; it must be at least 1.")
     if not 0 <= recipe.dropout < 1:
         raise InputError(f"dropout is {recipe.dropout}; it must be at least 0 and below 1.")
+    if not 0 <= recipe.adam_beta2 < 1:
+        raise InputError(f"adam_beta2 is {recipe.adam_beta2}; it must be at least 0 and below 1.")
     if rows == 0:
         raise InputError("There are no rows to train on.")
 

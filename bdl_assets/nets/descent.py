@@ -11,11 +11,14 @@ from bdl_assets.core.arrays import Array, library_of
 from bdl_assets.nets.likelihood import Likelihood
 from bdl_assets.nets.perturbation import Box
 
+ADAM_BETA2 = 0.999  # the default decay of Adam's second moment
+
 
 @dataclass(frozen=True, kw_only=True)
 class Descent:
     likelihood: Likelihood
     adam: bool  # if false, plain SGD
+    adam_beta2: float = ADAM_BETA2
     dropout: float
     # The attack on each batch is projected gradient ascent from a random start; radius 0 is none.
     radius: float
@@ -35,12 +38,12 @@ class Steps:
     starts: Array  # [network, step, row × input]: where in its ball each attack starts; or empty
 
 
-def bias_correction(step: int) -> float:
-    return math.sqrt(1 - 0.999 ** (step + 1)) / (1 - 0.9 ** (step + 1))
+def bias_correction(step: int, beta2: float = ADAM_BETA2) -> float:
+    return math.sqrt(1 - beta2 ** (step + 1)) / (1 - 0.9 ** (step + 1))
 
 
-def adam_step(means: Any, squares: Any, gradient: Any, rate: Any) -> Any:
+def adam_step(means: Any, squares: Any, gradient: Any, rate: Any, beta2: float = ADAM_BETA2) -> Any:
     """What to subtract from the parameters. The moments are updated in place."""
     means += 0.1 * (gradient - means)
-    squares += 0.001 * (gradient * gradient - squares)
+    squares += (1 - beta2) * (gradient * gradient - squares)
     return rate * means / (library_of(squares).sqrt(squares) + 1e-8)

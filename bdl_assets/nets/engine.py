@@ -6,7 +6,7 @@ from typing import Protocol
 
 from bdl_assets.core.arrays import Array
 from bdl_assets.nets.architecture import Network
-from bdl_assets.nets.descent import Descent, Steps
+from bdl_assets.nets.descent import ADAM_BETA2, Descent, Steps
 from bdl_assets.nets.dynamics import Dynamics, Path, Trajectories
 from bdl_assets.nets.loops import Loop, Step
 from bdl_assets.nets.loss import Loss
@@ -23,7 +23,7 @@ class Examples:
 
 @dataclass(frozen=True)
 class Recipe:
-    """Adam (0.9, 0.999, 1e-8) on a batch's mean loss, with cosine decay of the learning rate.
+    """Adam (β₁ = 0.9, ε = 1e-8) on a batch's mean loss, with cosine decay of the learning rate.
 
     Each epoch is a fresh shuffle, and its last batch may be short.
     """
@@ -36,6 +36,7 @@ class Recipe:
     weight_decay: float = 0.0  # decoupled, as in AdamW
     beta: float = 0.0  # β-NLL (Seitzer et al. 2022): weights the loss by a detached exp(beta s)
     cosine: bool = True  # if false, the learning rate is constant
+    adam_beta2: float = ADAM_BETA2
 
 
 class Engine(Protocol):

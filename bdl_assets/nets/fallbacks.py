@@ -93,6 +93,6 @@ def _step(descent: Descent, passes: Passes, now: SimpleNamespace) -> None:
     gradient = passes.gradient(masked, x, now.y)[1] * now.factors / x.shape[1]
     now.weights *= now.decay
     if descent.adam:
-        now.weights -= adam_step(now.means, now.squares, gradient, now.rate)
+        now.weights -= adam_step(now.means, now.squares, gradient, now.rate, descent.adam_beta2)
     else:
         now.weights -= now.rate * gradient

@@ -50,6 +50,12 @@ def _check_capabilities(study: Study, design: Design) -> None:
                 f' on training.network = "{variant.module.reference}". Those that work on any are'
                 f" {listed(methods_with(lambda method: method.any_network))}."
             )
+        if variant.module and variant.training.residual:
+            raise InputError(
+                f"{study.source}: training.residual = true is for our own network, and not for"
+                f' training.network = "{variant.module.reference}". Write the skip connections'
+                " into that module."
+            )
         if variant.training.adversarial_radius and not variant.capabilities.adversarial_training:
             able = methods_with(lambda method: method.adversarial_training)
             raise InputError(

@@ -31,7 +31,7 @@ def test_the_defaults_that_ids_leave_out_are_unchanged():
         "steps": 2000, "batch_size": 64, "learning_rate": 3e-3, "weight_decay": 0.0,
         "activation": "relu", "initialisation": "he", "noise_model": "constant",
         "optimiser": "adam", "schedule": "cosine", "adversarial_radius": 0.0,
-        "adversarial_steps": 5,
+        "adversarial_steps": 5, "residual": False, "adam_beta2": 0.999,
     }.items()  # fmt: skip
     chains = {"prior_scale": 1.0, "chains": 4, "draws": 40, "samples": 200, "warmup": 60}
     chains |= {"temperature": 1.0}

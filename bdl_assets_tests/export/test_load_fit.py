@@ -31,6 +31,18 @@ def warehouse(tmp_path_factory):
     return folder / "w"
 
 
+@pytest.fixture(scope="module")
+def residual_warehouse(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("residual")
+    text = study_text(
+        grid={"widths": [5], "depths": [3]},
+        training={"activation": "tanh", "residual": [False, True], "adam_beta2": 0.9},
+        methods=BRIEF,
+    )
+    compute(parse_study(text, path=folder / "small.toml"), folder / "w")
+    return folder / "w"
+
+
 def fits_of(warehouse, method):
     found = rows(warehouse, f"SELECT fit_id FROM fits WHERE method = '{method}' AND replicate = 1")
     return [load_fit(fit_id, warehouse) for (fit_id,) in found]
@@ -62,6 +74,16 @@ def test_torch_modules_predict_alike_in_the_datas_units(warehouse, method):
         np.testing.assert_allclose(outputs.detach()[..., 0], fit.predict(x), atol=2e-4)
         kinds = {type(part).__module__ for each in modules for part in each.modules()}
         assert method == "laplace" or all(kind.startswith("torch.nn") for kind in kinds)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_residual_fit_gives_its_scores_and_torch_modules(residual_warehouse, method):
+    x = np.linspace(-2, 2, 9)
+    plain, fit = sorted(fits_of(residual_warehouse, method), key=lambda each: each.variant)
+    assert np.abs(fit.predict(x) - plain.predict(x)).max() > 0.01
+    assert_gives_its_scores(fit, residual_warehouse, 1e-6)
+    outputs = torch.stack([each(torch.tensor(x).float()[:, None]) for each in fit.to_torch()])
+    np.testing.assert_allclose(outputs.detach()[..., 0], fit.predict(x), atol=2e-4)
 
 
 @pytest.mark.parametrize("method", ["hmc", "mclmc", "sgld"])

@@ -56,6 +56,7 @@ CASES = {
     "many steps": Case(Network(5, 2), Recipe(140, 30, 0.003, dropout=0.1), networks=2),
     "silu": Case(Network(17, 3, 2, 2, "silu"), Recipe(7, 100, 0.01, "gaussian", 0.2)),
     "tanh": Case(Network(7, 3, 2, 3, "tanh"), Recipe(7, 64, 0.01, "categorical", 0.2), rows=256),
+    "short memory": Case(Network(7, 2), Recipe(12, 64, 0.01, adam_beta2=0.5)),
 }
 
 
@@ -95,4 +96,10 @@ CHECKS = [
     assert_same_input_gradients,
     assert_same_steps,
 ]
+RESIDUAL = {
+    "narrow": Case(Network(3, 5, 21, 2, residual=True), Recipe(7, 100, 0.01, "gaussian", 0.3)),
+    "wide": Case(Network(83, 3, residual=True), Recipe(4, 64, 0.001, dropout=0.1), networks=2),
+    "one layer": Case(Network(6, 1, residual=True), Recipe(3, 64, 0.01, dropout=0.1)),
+    "tanh": Case(Network(17, 4, 2, 3, "tanh", True), Recipe(7, 64, 0.01, "categorical", 0.2)),
+}
 WIDE = Case(Network(40, 6), Recipe(30, 64, 0.01, dropout=0.05), rows=600, networks=5)

@@ -14,13 +14,20 @@ def tensor(array):
     return torch.tensor(np.asarray(array), dtype=torch.float64)
 
 
-def forward(network, weights, x, masks=None):
-    *hidden, (last_matrix, last_bias) = network.unflatten(weights)
-    for layer, (matrix, bias) in enumerate(hidden):
+def last_hidden(network, weights, x, masks=None):
+    carried = None
+    for layer, (matrix, bias) in enumerate(network.unflatten(weights)[:-1]):
         x = ACTIVATIONS[network.activation](x @ matrix + bias)
+        if network.residual:
+            x = carried = carried + x / (network.depth - 1) if layer else x
         if masks is not None:
             x = x * masks[layer]
-    return x @ last_matrix + last_bias
+    return x
+
+
+def forward(network, weights, x, masks=None):
+    matrix, bias = network.unflatten(weights)[-1]
+    return last_hidden(network, weights, x, masks) @ matrix + bias
 
 
 def row_losses(outputs, y, loss, beta=0.0):
@@ -40,7 +47,9 @@ class ReferenceEngine:
         for start, source, key in zip(weights, examples.source, keys, strict=True):
             w = tensor(start).requires_grad_()
             x, y = tensor(examples.x[source]), tensor(examples.y[source])
-            adam = torch.optim.AdamW([w], weight_decay=recipe.weight_decay)
+            adam = torch.optim.AdamW(
+                [w], betas=(0.9, recipe.adam_beta2), weight_decay=recipe.weight_decay
+            )
             for step in range(recipe.steps):
                 cosine = (1 + math.cos(math.pi * step / recipe.steps)) / 2 if recipe.cosine else 1
                 adam.param_groups[0]["lr"] = recipe.learning_rate * cosine

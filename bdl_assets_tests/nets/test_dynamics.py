@@ -11,6 +11,7 @@ from bdl_assets.nets.architecture import Network
 from bdl_assets.nets.dynamics import Dynamics, Trajectories
 from bdl_assets.nets.engine import Examples
 from bdl_assets.nets.initialisation import initial_weights
+from bdl_assets_tests.nets.reference import last_hidden
 
 CHAINS, RATE = 2, 0.3
 
@@ -52,9 +53,7 @@ def reference_chain(i, network, weights, velocity, examples, loss, dynamics, tra
     scale = dynamics.scale[i, :d]
 
     def features(w):
-        h = x
-        for matrix, bias in network.unflatten(w)[:-1]:
-            h = getattr(torch.nn.functional, network.activation)(h @ matrix + bias)
+        h = last_hidden(network, w, x)
         return torch.cat([h, torch.ones(len(h), 1)], dim=1)
 
     def data_loss(w):
@@ -117,6 +116,8 @@ def reference_chain(i, network, weights, velocity, examples, loss, dynamics, tra
         (Network(1, 1), "squared", 3, True),
         (Network(15, 3, inputs=2), "squared", 128, True),
         (Network(6, 2, activation="silu"), "squared", 150, True),
+        (Network(5, 3, 2, 3, "tanh", residual=True), "categorical", 70, False),
+        (Network(6, 4, activation="tanh", residual=True), "squared", 150, True),
     ],
 )
 def test_chains_follow_the_reference(engine, network, loss, rows, marginalised, isokinetic):

@@ -10,13 +10,19 @@ from numpy.testing import assert_array_equal
 from bdl_assets.core.errors import InputError
 from bdl_assets.nets.architecture import Network
 from bdl_assets.nets.engine import Recipe
-from bdl_assets_tests.nets.cases import CASES, CHECKS, WIDE, Case
+from bdl_assets_tests.nets.cases import CASES, CHECKS, RESIDUAL, WIDE, Case
 
 
 @pytest.mark.parametrize("check", CHECKS)
 @pytest.mark.parametrize("name", CASES)
 def test_the_engine_matches_the_reference(engine, name, check):
     check(engine, CASES[name])
+
+
+@pytest.mark.parametrize("name", RESIDUAL)
+def test_a_residual_network_matches_the_reference(engine, name):
+    for check in CHECKS:
+        check(engine, RESIDUAL[name])
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -67,6 +73,7 @@ def test_training_leaves_its_inputs_and_denormals_as_they_were(engine):
         ({"examples": replace(WIDE.examples, source=np.full(5, 2))}, "source"),
         ({"recipe": Recipe(1, 0, 0.01)}, "batch_size"),
         ({"recipe": Recipe(1, 1, 0.01, dropout=1.0)}, "dropout"),
+        ({"recipe": Recipe(1, 1, 0.01, adam_beta2=1.0)}, "adam_beta2"),
         ({"recipe": Recipe(1, 1, 0.01, "gaussian")}, "2 outputs"),
     ],
 )

@@ -25,6 +25,7 @@ SPARSE = {
     "classes": Case(Network(81, 3, 101, 99), Recipe(3, 140, 0.001, "categorical", 0.2), 150, 1),
     "four panels": Case(Network(301, 2), Recipe(3, 64, 0.0003, weight_decay=2.0), networks=1),
     "one row": Case(Network(97, 3), Recipe(3, 1, 0.001), rows=1),
+    "short memory": Case(Network(83, 2), Recipe(7, 64, 0.001, adam_beta2=0.5), networks=1),
 }
 
 

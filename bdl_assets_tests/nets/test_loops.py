@@ -42,7 +42,7 @@ def problems(config=None, rows=70, inputs=2, classes=0, **settings):
     if classes:
         y, settings["noise_model"] = random.integers(classes, size=y.shape), "categorical"
     training = Training(**{"steps": 12, "batch_size": 50, "activation": "tanh"} | settings)
-    network = training.network(6, 2, inputs, classes)
+    network = training.network(6, 3 if training.residual else 2, inputs, classes)
     return Problems(network, training.likelihood(classes), training, config, x, y, Box(-1, 1))
 
 
@@ -74,8 +74,9 @@ def plain_descent(given, dropout):
         batch, loss = replace(examples, x=x, y=y), given.likelihood.loss
         change = engine.gradient(network, weights * factors, batch, loss)[1] * factors / x.shape[1]
         if training.optimiser == "adam":
-            means, squares = 0.9 * means + 0.1 * change, 0.999 * squares + 0.001 * change**2
-            correction = np.sqrt(1 - 0.999 ** (step + 1)) / (1 - 0.9 ** (step + 1))
+            beta2 = training.adam_beta2
+            means, squares = 0.9 * means + 0.1 * change, beta2 * squares + (1 - beta2) * change**2
+            correction = np.sqrt(1 - beta2 ** (step + 1)) / (1 - 0.9 ** (step + 1))
             change = correction * means / (np.sqrt(squares) + 1e-8)
         rate = training.learning_rate * (1 + np.cos(np.pi * step / training.steps)) / 2
         weights = weights * (1 - rate * training.weight_decay) - rate * change
@@ -89,6 +90,8 @@ DESCENTS = {
     "attacked": (0.3, ATTACK | {"noise_model": "input_dependent"}),
     "attacked classes": (0.2, ATTACK | {"classes": 5, "inputs": 19, "activation": "relu"}),
     "attacked sgd": (0.0, ATTACK | {"optimiser": "sgd", "batch_size": 70}),
+    "residual sgd": (0.3, {"optimiser": "sgd", "residual": True}),
+    "attacked residual": (0.3, ATTACK | {"residual": True, "inputs": 19, "adam_beta2": 0.5}),
 }
 
 

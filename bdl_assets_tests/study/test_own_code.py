@@ -235,6 +235,10 @@ def test_every_method_that_takes_a_module_trains_it_and_gives_it_back(tmp_path):
             {"training": {"network": "mine:same"}},
             "methods.mc_dropout works only on our own network",
         ),
+        (
+            {"training": {"network": "mine:same", "residual": True}, "methods": {"vi": {}}},
+            "residual = true is for our own network",
+        ),
         ({"training": {"network": "mine:noisy"}, "methods": {"vi": {}}}, "differently in training"),
         ({"training": {"network": "mine:wrong"}, "methods": {"vi": {}}}, r"\(16, 7\).*def wrong"),
     ],

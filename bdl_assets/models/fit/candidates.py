@@ -50,6 +50,7 @@ class Search:
             len(features),
             head.likelihood.outputs,
             recipe.training.activation,
+            recipe.training.residual,
         )
         return Component(
             name=recipe.name, features=features, head=head, network=network, weights=np.empty(0)

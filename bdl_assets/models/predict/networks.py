@@ -37,17 +37,21 @@ def network_outputs(network: Network, weights: Array, x: Array) -> Array:
 def input_gradient(network: Network, weights: Array, x: Array, errors: Array) -> Array:
     """The gradient of Σ errors × outputs in x, for one network's weights."""
     derivative = _ACTIVATIONS[network.activation][1]
-    first, *matrices = (matrix for matrix, _ in network.unflatten(weights))
+    matrices = [matrix for matrix, _ in network.unflatten(weights)]
     hidden = _before_activations(network, weights, x.astype(float))[:-1]
-    for matrix, z in zip(matrices[::-1], hidden[::-1], strict=True):
-        errors = errors @ matrix.T * derivative(z)
-    return errors @ first.T
+    errors = errors @ matrices[-1].T
+    for layer in reversed(range(network.depth)):
+        below = errors * derivative(hidden[layer]) @ matrices[layer].T
+        errors = errors + network.branch_scale * below if network.skips(layer) else below
+    return errors
 
 
 def _before_activations(network: Network, weights: Array, x: Array) -> list[Array]:
     activation, layers = _ACTIVATIONS[network.activation][0], list[Array]()
-    for matrix, bias in network.unflatten(weights):
-        layers.append((activation(layers[-1]) if layers else x) @ matrix + bias)
+    for layer, (matrix, bias) in enumerate(network.unflatten(weights)):
+        if layer:
+            x = network.hidden_values(layer - 1, x, activation(layers[-1]))
+        layers.append(x @ matrix + bias)
     return layers
 
 

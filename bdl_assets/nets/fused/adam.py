@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bdl_assets.core.arrays import Array
-from bdl_assets.nets.descent import Steps
+from bdl_assets.nets.descent import Descent, Steps
 from bdl_assets.nets.engine import Recipe
 from bdl_assets.nets.fused.control import Variable, prefetch, when, where
 from bdl_assets.nets.fused.maths import divide_by_sqrt, fma
@@ -15,33 +15,35 @@ from bdl_assets.nets.fused.target import LINE
 from bdl_assets.nets.fused.values import Pointer, Value
 from bdl_assets.nets.fused.workspace import Workspace
 
-BETA_1, BETA_2, EPSILON = 0.9, 0.999, 1e-8
+BETA_1, EPSILON = 0.9, 1e-8
 TINY = 1e-36  # keeps the second moment above zero, and its root far below ε
-COEFFICIENTS = 3
+COEFFICIENTS = 4
 PREFETCH_DISTANCE = 16 * LINE
 
 
 def schedule(recipe: Recipe) -> Array:
-    """[step, coefficient]: the rate and ε with all constant factors folded in, and the decay."""
-    step = np.arange(recipe.steps)
+    """[step, coefficient]: the rate and ε with all constant factors folded in, the decay and β₂."""
+    step, beta2 = np.arange(recipe.steps), recipe.adam_beta2
     angle = np.pi * step / max(recipe.steps, 1) * recipe.cosine
     rate = recipe.learning_rate * (1 + np.cos(angle)) / 2
-    correction = np.sqrt((1 - BETA_2 ** (step + 1)) / (1 - BETA_2))
+    correction = np.sqrt((1 - beta2 ** (step + 1)) / (1 - beta2))
     columns = [
         -rate * correction * (1 - BETA_1) / (1 - BETA_1 ** (step + 1)),
         EPSILON * correction,
         1 - rate * recipe.weight_decay,
+        np.full(recipe.steps, beta2),
     ]
     with np.errstate(over="ignore"):
         return np.stack(columns, axis=1).astype(np.float32)
 
 
-def given_schedule(steps: Steps, adam: bool) -> Array:
+def given_schedule(steps: Steps, descent: Descent) -> Array:
     """The same for the steps of `nets.descent`, whose ε is added before the bias correction."""
-    root = np.sqrt(1 - BETA_2)
-    rates = -steps.rates * ((1 - BETA_1) / root if adam else 1)
+    root = np.sqrt(1 - descent.adam_beta2)
+    rates = -steps.rates * ((1 - BETA_1) / root if descent.adam else 1)
+    epsilon, beta2 = (np.full_like(rates, each) for each in (EPSILON / root, descent.adam_beta2))
     with np.errstate(over="ignore"):
-        return np.stack([rates, np.full_like(rates, EPSILON / root), steps.decays], 1, dtype="f4")
+        return np.stack([rates, epsilon, steps.decays, beta2], 1, dtype="f4")
 
 
 def accumulating(work: Workspace, is_first_block: Value) -> GradientSink:
@@ -79,7 +81,13 @@ class Optimiser:
                 self._update(weights, total.value, *rate_and_more)
 
     def _update(
-        self, weights: Pointer, gradient: Value, rate: Value, epsilon: Value, decay: Value
+        self,
+        weights: Pointer,
+        gradient: Value,
+        rate: Value,
+        epsilon: Value,
+        decay: Value,
+        beta2: Value,
     ) -> None:
         """The moments are stored without their factors 1 − β, which the schedule includes."""
         if self.plain:
@@ -90,7 +98,7 @@ class Optimiser:
             prefetch(moments + PREFETCH_DISTANCE)
         weight = weights.load(0)
         mean = fma(means.load(0), BETA_1, gradient)
-        square = fma(squares.load(0), BETA_2, fma(gradient, gradient, TINY))
+        square = fma(squares.load(0), beta2, fma(gradient, gradient, TINY))
         means.store(0, mean)
         squares.store(0, square)
         weights.store(0, fma(weight, decay, divide_by_sqrt(mean * rate, square, epsilon)))

@@ -15,6 +15,7 @@ from bdl_assets.nets.fused.workspace import Workspace
 
 def sample(
     activation: Activation,
+    residual: bool,
     marginalised: bool,
     table: Indices,
     chain_table: Indices,
@@ -44,7 +45,7 @@ def sample(
     step_errors: Doubles,
 ) -> None:
     """`velocity` is updated in place. A negative `noise_rate` stands for None."""
-    work = Workspace(activation, table, buffer)
+    work = Workspace(activation, residual, table, buffer)
     plan = ChainPlan(*(chain_table[i] for i in range(len(ChainPlan._fields))))
     particle = _Particle(work, plan, isokinetic.differs(0), dimension)
     work.read_weights(weights)

@@ -23,6 +23,7 @@ BOX_FIELDS = 4  # for each input: the box's low and high ends, the radius, and t
 
 def descend(
     activation: Activation,
+    residual: bool,
     adam: bool,
     block_rows: int,
     table: Indices,
@@ -48,7 +49,7 @@ def descend(
     starts: Reals,
 ) -> None:
     """`state`, [network, weights and Adam's two moments, parameter], is updated in place."""
-    whole = Workspace(activation, table, buffer, block_rows)
+    whole = Workspace(activation, residual, table, buffer, block_rows)
     plan, mask = whole.plan, whole.memory + whole.plan.unit_factors
     places: list[Operand] = [0, plan.to_mean, plan.to_square]
     for unit in loop(plan.depth * plan.width, LANES):

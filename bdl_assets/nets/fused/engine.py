@@ -24,7 +24,7 @@ from bdl_assets.nets.dynamics import Dynamics, Path, Trajectories
 from bdl_assets.nets.engine import Examples, Recipe
 from bdl_assets.nets.fallbacks import HostLoop
 from bdl_assets.nets.fused import adam, chain, kernels
-from bdl_assets.nets.fused.compiler import compiled
+from bdl_assets.nets.fused.compiler import Kernel, compiled
 from bdl_assets.nets.fused.descent import BOX_FIELDS, descend
 from bdl_assets.nets.fused.layout import ChainLayout, DenseLayout
 from bdl_assets.nets.fused.losses import LOSSES
@@ -46,12 +46,16 @@ def worth_sparsity(network: Network) -> bool:
     """Whether skipping inactive units saves more time than listing the active ones costs."""
     width, depth = network.width, network.depth
     wide = width >= MIN_SPARSE_WIDTH and width * depth >= 3 * MIN_SPARSE_WIDTH
-    return network.activation == "relu" and depth >= 2 and wide
+    return network.activation == "relu" and depth >= 2 and wide and not network.residual
 
 
 def block_rows(batch: int) -> int:
     """The rows that a kernel computes of each block. Each number needs a kernel of its own."""
     return next((rows for rows in (BLOCK // 4, BLOCK // 2) if batch <= rows), BLOCK)
+
+
+def _kernel_for(network: Network, kernel: Kernel, *choices: object) -> Kernel:
+    return compiled(kernel, network.activation, network.has_skips, *choices)
 
 
 @dataclass(frozen=True)
@@ -86,9 +90,7 @@ class FusedEngine:
         _, rows, targets = y.shape
         check_recipe(recipe, rows)
         sparse, batch = worth_sparsity(network), min(recipe.batch_size, rows)
-        kernel = compiled(
-            kernels.train, network.activation, sparse, BLOCK if sparse else block_rows(batch)
-        )
+        kernel = _kernel_for(network, kernels.train, sparse, BLOCK if sparse else block_rows(batch))
         layout = (
             SparseLayout(network, self.skip_idle)
             if sparse
@@ -143,7 +145,7 @@ class FusedEngine:
 
         def descend_part(steps: Steps, part: slice) -> None:
             batch = steps.rows.shape[2]
-            compiled(descend, network.activation, descent.adam, block_rows(batch))(
+            _kernel_for(network, descend, descent.adam, block_rows(batch))(
                 layout.table,
                 layout.buffer(),
                 len(source[part]),
@@ -154,7 +156,7 @@ class FusedEngine:
                 *y.shape[1:],
                 LOSSES.index(loss),
                 len(steps.sizes),
-                adam.given_schedule(steps, descent.adam).ravel(),
+                adam.given_schedule(steps, descent).ravel(),
                 steps.sizes,
                 batch,
                 steps.rows[part].ravel(),
@@ -179,7 +181,7 @@ class FusedEngine:
         networks = len(weights)
         x, y, source = checked_examples(network, networks, examples, loss)
         _, rows, targets = y.shape
-        kernel = compiled(kernels.gradient, network.activation)
+        kernel = _kernel_for(network, kernels.gradient)
         layout = layout_of(network, for_training=True, skip_idle=self._skips_in_training(network))
         totals, gradients = np.empty(networks), np.empty_like(weights)
 
@@ -218,7 +220,7 @@ class FusedEngine:
             network, len(weights), velocity, loss, dynamics, trajectories
         )
         _, rows, targets = y.shape
-        kernel = compiled(chain.sample, network.activation, dynamics.marginalised)
+        kernel = _kernel_for(network, chain.sample, dynamics.marginalised)
         layout = ChainLayout(network, rows, dynamics.marginalised, self._skips_in_training(network))
         prior_precision = 1 / dynamics.prior_variance
 
@@ -265,7 +267,7 @@ class FusedEngine:
             masks = np.ones((networks, 1, *hidden), np.float32)
         factors = shaped("masks", masks, np.float32, networks, None, *hidden)
         draws, points = factors.shape[1], x.shape[1]
-        kernel = compiled(kernels.predict, network.activation)
+        kernel = _kernel_for(network, kernels.predict)
         layout = layout_of(network, for_training=False, skip_idle=self.skip_idle)
         outputs = np.empty((networks, draws, points, network.outputs), np.float32)
 
@@ -295,7 +297,7 @@ class FusedEngine:
         errors = shaped("errors", errors, np.float32, *x.shape[:2], network.outputs)
         layout = layout_of(network, for_training=True, skip_idle=self.skip_idle)
         gradients = np.empty_like(x)
-        compiled(kernels.input_gradient, network.activation)(
+        _kernel_for(network, kernels.input_gradient)(
             layout.table,
             layout.buffer(),
             len(weights),

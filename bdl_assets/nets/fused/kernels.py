@@ -28,6 +28,7 @@ from bdl_assets.nets.fused.workspace import Workspace, blocks
 
 def train(
     activation: Activation,
+    residual: bool,
     sparse: bool,
     block_rows: int,
     table: Indices,
@@ -52,7 +53,9 @@ def train(
     trained: Reals,
 ) -> None:
     """Train several networks in turn. `order` is scratch space for 2 ** order_bits words."""
-    whole = (SparseWorkspace if sparse else Workspace)(activation, table, buffer, block_rows)
+    whole = (SparseWorkspace if sparse else Workspace)(
+        activation, residual, table, buffer, block_rows
+    )
     plan, per_epoch = whole.plan, (rows + batch_size - 1) // batch_size
     by_row = (whole.memory + plan.row_factors).to(WORD)
     by_unit = (whole.memory + plan.unit_factors).to(WORD)
@@ -99,6 +102,7 @@ def train(
 
 def gradient(
     activation: Activation,
+    residual: bool,
     table: Indices,
     buffer: Reals,
     networks: Index,
@@ -113,7 +117,7 @@ def gradient(
     gradients: Reals,
 ) -> None:
     """The summed loss and its gradient, for several networks."""
-    work = Workspace(activation, table, buffer)
+    work = Workspace(activation, residual, table, buffer)
     plan = work.plan
     for network in loop(networks):
         work.read_weights(weights + network * plan.parameters)
@@ -140,6 +144,7 @@ def summed_gradient(
 
 def predict(
     activation: Activation,
+    residual: bool,
     table: Indices,
     buffer: Reals,
     networks: Index,
@@ -152,7 +157,7 @@ def predict(
     outputs: Reals,
 ) -> None:
     """[network, draw, point, output], visiting each network's points in the given order."""
-    work = Workspace(activation, table, buffer)
+    work = Workspace(activation, residual, table, buffer)
     plan = work.plan
     mask, units = work.memory + plan.unit_factors, plan.depth * plan.width
     for network in loop(networks):
@@ -173,6 +178,7 @@ def predict(
 
 def input_gradient(
     activation: Activation,
+    residual: bool,
     table: Indices,
     buffer: Reals,
     networks: Index,
@@ -183,7 +189,7 @@ def input_gradient(
     gradients: Reals,
 ) -> None:
     """Backpropagate the outputs' errors to each point's inputs, for several networks."""
-    work = Workspace(activation, table, buffer)
+    work = Workspace(activation, residual, table, buffer)
     plan = work.plan
     block = work.memory + work.layer(0).errors_below
     for network in loop(networks):

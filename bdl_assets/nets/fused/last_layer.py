@@ -14,7 +14,7 @@ from bdl_assets.nets.fused.control import Variable, loop, where
 from bdl_assets.nets.fused.lanes import LaneSums
 from bdl_assets.nets.fused.layout import ChainPlan, padded
 from bdl_assets.nets.fused.maths import fma, lanewise
-from bdl_assets.nets.fused.passes import backward, forward_hidden, times_derivative, unmasked
+from bdl_assets.nets.fused.passes import backward, forward_hidden, through_units, unmasked
 from bdl_assets.nets.fused.products import DenseProduct, tiles
 from bdl_assets.nets.fused.target import BLOCK, LANES
 from bdl_assets.nets.fused.values import DOUBLE, REAL, WORD, Pointer, Value, constant, lane_numbers
@@ -160,6 +160,7 @@ class LastLayer:
         for block, start, count in self._blocks():
             layer, y = block.layer(block.plan.depth), memory + block.plan.results
             product = DenseProduct(block, memory + layer.below, width, pitch)
+            is_last = constant(1).equals(1)
             for first, size in tiles(width):
                 weights = response + first
                 for k, row, error in product.tile(size, weights, 1, bias=weights + width * pitch):
@@ -168,7 +169,7 @@ class LastLayer:
                         (first + k) * BLOCK + row,
                         where(_is_row(row, count), error, 0.0),
                     )
-                    error = times_derivative(block, memory + (layer.below + offset), error, 1.0)
+                    error = through_units(block, layer, offset, error, 1.0, is_last)
                     memory.store(layer.errors_below + offset, error)
             backward(block, 1.0, accumulating(block, start.equals(0)), skipped=1)
 

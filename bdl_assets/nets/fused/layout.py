@@ -38,6 +38,8 @@ class BufferPlan(NamedTuple):
     row_factors: Any  # of the dropout masks, like the next; see `randomness.factor`
     unit_factors: Any
     to_derivative: Any = 0  # from an activation to its derivative
+    to_mask: Any = 0  # from a residual network's unit to the factor that dropout put on it
+    carried: Any = 0  # what its skip connections carry: values upwards, and then errors down
     active: Any = 0  # the list of units that a dense product runs over
     corners: Any = 0  # of the ball that an attack on the inputs stays in: all low, then all high
     ones: Any = 0  # the constant input that a sparse layer's bias multiplies
@@ -152,6 +154,7 @@ class DenseLayout(Buffer):
         hidden = [self._allocate_units(width) for _ in range(depth if for_training else 2)]
         units = [inputs, *(hidden[i % len(hidden)] for i in range(depth)), outputs]
         to_derivative = self._allocate(self.size - start) - start
+        to_mask = self._allocate(to_derivative * network.has_skips) - start
         self._block_size = self.size - start
         self._allocate((kept - 1) * self._block_size)
         spare = [self._allocate_units(width) for _ in range(2)]
@@ -170,6 +173,7 @@ class DenseLayout(Buffer):
             to_mean=2 * stride,
             to_square=3 * stride,
             to_derivative=to_derivative,
+            to_mask=to_mask,
             floats=None,
             scratch=self._allocate_units(max(width, network.outputs)),
             features=inputs,
@@ -180,6 +184,7 @@ class DenseLayout(Buffer):
             active=self._allocate(2 * widest),
             row_factors=self._allocate(BLOCK),
             unit_factors=self._allocate(depth * width + LINE),
+            carried=self._allocate_units(widest * network.has_skips),
         )
         self._tabulate(network, plan, matrices, units, errors)
 

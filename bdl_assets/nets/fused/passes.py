@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from bdl_assets.nets.fused.control import loop, when, where
 from bdl_assets.nets.fused.layout import FEW_UNITS, Layer
-from bdl_assets.nets.fused.maths import activate
+from bdl_assets.nets.fused.maths import activate, fma, zeros
 from bdl_assets.nets.fused.products import (
     DenseProduct,
     Gradients,
@@ -14,7 +14,7 @@ from bdl_assets.nets.fused.products import (
     tiles,
 )
 from bdl_assets.nets.fused.target import BLOCK, LANES, LINE
-from bdl_assets.nets.fused.values import Operand, Pointer, Value
+from bdl_assets.nets.fused.values import REAL, Operand, Pointer, Value
 from bdl_assets.nets.fused.workspace import Workspace
 
 Mask = Callable[[Value, Value, Value], Value]
@@ -51,9 +51,28 @@ def forward_hidden(work: Workspace, mask: Mask, for_training: bool) -> None:
             for i, row, z in product.tile(size, weights, 1, bias, ahead=LINE):
                 value, derivative = activate(work.activation, z)
                 place, unit = above + (row + i * BLOCK), number * plan.width + first + i
+                if work.residual:
+                    carried = memory + (plan.carried + (first + i) * BLOCK + row)
+                    value, derivative = _with_skip(work, number, carried, value, derivative)
                 place.store(0, mask(unit, row, value))
                 if for_training and derivative is not None:
-                    place.store(plan.to_derivative, mask(unit, row, derivative))
+                    if work.residual:
+                        place.store(plan.to_mask, mask(unit, row, zeros() + 1.0))
+                    else:
+                        derivative = mask(unit, row, derivative)
+                    place.store(plan.to_derivative, derivative)
+
+
+def _with_skip(
+    work: Workspace, number: Value, carried: Pointer, value: Value, derivative: Value | None
+) -> tuple[Value, Value]:
+    """As `Network.hidden_values`, with the derivative, which the sum no longer tells for ReLU."""
+    if derivative is None:
+        derivative = where(value.equals(0.0), 0.0, zeros() + 1.0)
+    scale = where(number > 0, 1.0 / (work.plan.depth - 1).to(REAL), 1.0)
+    value = fma(value, scale, where(number > 0, carried.load(0), 0.0))
+    carried.store(0, value)
+    return value, derivative * scale
 
 
 def backward(work: Workspace, scale: Operand, sink: GradientSink, skipped: int = 0) -> None:
@@ -68,7 +87,7 @@ def backward(work: Workspace, scale: Operand, sink: GradientSink, skipped: int =
         layer = work.layer(plan.depth - from_top)
         with when(from_top < plan.depth):
             for offset, error in _errors_below(work, layer):
-                error = times_derivative(work, memory + layer.below + offset, error, scale)
+                error = through_units(work, layer, offset, error, scale, from_top.equals(0))
                 (memory + layer.errors_below).store(offset, error)
         for gradients in _matrix_gradient(work, layer):
             sink(layer.matrix, gradients)
@@ -82,13 +101,20 @@ def backward_to_inputs(work: Workspace, scale: Operand = 1.0) -> None:
     for from_top in loop(plan.depth + 1):
         layer = work.layer(plan.depth - from_top)
         for offset, error in _errors_below(work, layer):
-            hidden = times_derivative(work, memory + layer.below + offset, error, scale)
+            hidden = through_units(work, layer, offset, error, scale, from_top.equals(0))
             (memory + layer.errors_below).store(offset, where(from_top < plan.depth, hidden, error))
 
 
-def times_derivative(work: Workspace, units: Pointer, error: Value, scale: Operand) -> Value:
-    """An error times the activation's derivative."""
-    if work.activation == "relu":
+def through_units(
+    work: Workspace, layer: Layer, offset: Value, error: Value, scale: Operand, is_last: Value
+) -> Value:
+    """From the gradient in a layer's inputs to that in the weighted sums beneath them."""
+    units = work.memory + layer.below + offset
+    if work.residual:
+        carried = work.memory + work.plan.carried + offset
+        error = fma(error, units.load(work.plan.to_mask), where(is_last, 0.0, carried.load(0)))
+        carried.store(0, error)
+    elif work.activation == "relu":
         return where(units.load(0).equals(0.0), 0.0, error * scale)
     return error * units.load(work.plan.to_derivative)
 

@@ -14,10 +14,16 @@ from bdl_assets.nets.fused.values import BUILDER, INDEX, Operand, Pointer, Value
 
 class Workspace:
     def __init__(
-        self, activation: Activation, table: Pointer, buffer: Pointer, rows: int = BLOCK
+        self,
+        activation: Activation,
+        residual: bool,
+        table: Pointer,
+        buffer: Pointer,
+        rows: int = BLOCK,
     ) -> None:
         """Only the first `rows` of a block are computed."""
         self.activation, self.rows, self.columns = activation, rows, range(0, rows, LANES)
+        self.residual = residual
         self.count = constant(rows)  # of those, the ones that may have an error
         self.plan = BufferPlan(*(table[i] for i in range(len(BufferPlan._fields))))
         self._layers = table + len(BufferPlan._fields)

@@ -1,5 +1,7 @@
 """The weights of many networks in one tensor, and the passes through them."""
 
+from collections import deque
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -46,12 +48,11 @@ class Stack:
     def forward(self, x: Tensor, masks: Tensor | None = None) -> tuple[Tensor, Tape]:
         """[network, row, input] -> [network, row, output]. Masks have the layer first."""
         *hidden, (last_matrix, last_bias) = self.layers
-        tape = []
+        tape, values = [], x
         for layer, (matrix, bias) in enumerate(hidden):
             z = torch.baddbmm(bias, x, matrix)
-            x = _ACTIVATIONS[self.network.activation](z)
-            if masks is not None:
-                x = x * masks[layer]
+            values = self._values(layer, values, z)
+            x = values if masks is None else values * masks[layer]
             tape.append((z, x))
         return torch.baddbmm(last_bias, x, last_matrix), tape
 
@@ -59,39 +60,58 @@ class Stack:
         self, x: Tensor, masks: Tensor | None, tape: Tape, errors: Tensor, gradient: "Stack"
     ) -> None:
         """Overwrite `gradient` in place. Autograd would allocate each layer's and need a copy."""
-        for layer in reversed(range(len(tape) + 1)):
-            z, inputs = tape[layer - 1] if layer else (x, x)
-            matrix_gradient, bias_gradient = gradient.layers[layer]
-            torch.bmm(inputs.mT, errors, out=matrix_gradient)
-            torch.sum(errors, dim=1, keepdim=True, out=bias_gradient)
-            if layer:
-                errors = torch.bmm(errors, self.layers[layer][0].mT)
-                if masks is not None:
-                    errors *= masks[layer - 1]
-                errors = _times_derivative(self.network.activation, errors, z)
+        self._write_gradient(x, tape, self._errors(masks, tape, len(tape), errors), gradient)
 
     def backward_from_hidden(
         self, x: Tensor, tape: Tape, errors: Tensor, gradient: "Stack"
     ) -> None:
         """The same from a gradient in the last hidden layer's values, for the layers up to it."""
-        errors = _times_derivative(self.network.activation, errors, tape[-1][0])
-        self.backward(x, None, tape[:-1], errors, gradient)
+        self._write_gradient(x, tape, self._errors(None, tape, len(tape) - 1, errors), gradient)
 
     def input_gradient(self, x: Tensor, errors: Tensor) -> Tensor:
         """Backpropagate the outputs' errors to x."""
         _, tape = self.forward(x)
-        for (matrix, _), (z, _) in zip(self.layers[:0:-1], tape[::-1], strict=True):
-            errors = _times_derivative(self.network.activation, torch.bmm(errors, matrix.mT), z)
+        [(_, errors)] = deque(self._errors(None, tape, len(tape), errors), maxlen=1)
         return torch.bmm(errors, self.layers[0][0].mT)
 
     def draws(self, x: Tensor, masks: Tensor) -> Tensor:
         """[network, draw, point, output], from masks [network, draw, depth, width]."""
         *hidden, last = self.layers
-        x = x[:, None]  # the first layer is the same in every draw
+        values = x = x[:, None]  # the first layer is the same in every draw
         for layer, weights in enumerate(hidden):
-            x = _ACTIVATIONS[self.network.activation](_affine(x, *weights))
-            x = x * masks[:, :, layer, None]
+            values = self._values(layer, values, _affine(x, *weights))
+            x = values * masks[:, :, layer, None]
         return _affine(x, *last).expand(-1, masks.shape[1], -1, -1)
+
+    def _values(self, layer: int, below: Tensor, z: Tensor) -> Tensor:
+        return self.network.hidden_values(layer, below, _ACTIVATIONS[self.network.activation](z))
+
+    def _errors(
+        self, masks: Tensor | None, tape: Tape, top: int, in_values: Tensor
+    ) -> Iterator[tuple[int, Tensor]]:
+        """Each layer and the gradient in its weighted sums, from that in the values of `top`."""
+        network = self.network
+        for layer in range(top, -1, -1):
+            errors = in_values
+            if layer < network.depth:
+                errors = _times_derivative(network.activation, errors, tape[layer][0])
+            if network.skips(layer):
+                errors *= network.branch_scale
+            yield layer, errors
+            if layer:
+                below = torch.bmm(errors, self.layers[layer][0].mT)
+                if masks is not None:
+                    below *= masks[layer - 1]
+                in_values = below + in_values if network.skips(layer) else below
+
+    @staticmethod
+    def _write_gradient(
+        x: Tensor, tape: Tape, by_layer: Iterator[tuple[int, Tensor]], gradient: "Stack"
+    ) -> None:
+        for layer, errors in by_layer:
+            matrix_gradient, bias_gradient = gradient.layers[layer]
+            torch.bmm((tape[layer - 1][1] if layer else x).mT, errors, out=matrix_gradient)
+            torch.sum(errors, dim=1, keepdim=True, out=bias_gradient)
 
 
 def _sizes(network: Network) -> list[int]:

@@ -67,7 +67,7 @@ def train(stack: Stack, x: Tensor, y: Tensor, keys: Tensor, recipe: Recipe) -> N
             state_steps=[step_count],
             lr=schedule.rate(),
             beta1=0.9,
-            beta2=0.999,
+            beta2=recipe.adam_beta2,
             eps=1e-8,
             weight_decay=recipe.weight_decay,
             decoupled_weight_decay=True,

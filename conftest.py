@@ -1,7 +1,8 @@
-"""Shared by all tests. GPU workers load it too, so it imports only pytest."""
+"""Shared by all tests. GPU workers load it too, so its head imports only pytest."""
 
 import gc
 import os
+import shutil
 
 import pytest
 
@@ -17,6 +18,21 @@ def _no_outside_settings():
         for name in ("BDL_WAREHOUSE", "BDL_SCHEDULER", "DAGSTER_HOME"):
             patch.delenv(name, raising=False)
         yield
+
+
+@pytest.fixture(scope="session")
+def _computed(tmp_path_factory):
+    from bdl_assets_tests.studies import compute, small_study
+
+    folder = tmp_path_factory.mktemp("computed") / "it's a warehouse [1] é"
+    assert compute(small_study(), folder) == 8
+    return folder
+
+
+@pytest.fixture
+def computed(_computed, tmp_path):
+    """The test's own copy of a warehouse in which `small_study()` is trained and scored."""
+    return shutil.copytree(_computed, tmp_path / _computed.name)
 
 
 def pytest_collection_modifyitems(items):

@@ -21,6 +21,7 @@ from bdl_assets.defs.status import correct_status
 from bdl_assets.library import BrokenStudy
 from bdl_assets.models.fit import recipes
 from bdl_assets.store.layout import Layout
+from bdl_assets_tests.figures import blank_figures
 from bdl_assets_tests.processes import slow_study
 from bdl_assets_tests.studies import TABLE, compute, small_study, write_table
 
@@ -47,6 +48,12 @@ def plant(*names, content=b"mine", mode=0o640):
 def state(names):
     paths = [Path(name) for name in names]
     return {p: p.exists() and (p.read_bytes(), p.lstat().st_mode, p.is_symlink()) for p in paths}
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _blank_figures():
+    with blank_figures():
+        yield
 
 
 @pytest.fixture(scope="module")

@@ -3,8 +3,6 @@ import sys
 
 import pytest
 
-from bdl_assets_tests.studies import compute, small_study
-
 _LOADED = """
 import sys
 {}
@@ -20,9 +18,8 @@ def loaded_by(code):
 
 
 @pytest.mark.parametrize("arguments", [["--help"], ["sql", "FROM fits"]])
-def test_help_and_sql_import_neither_torch_nor_dagster(arguments, tmp_path):
-    compute(small_study(), tmp_path)
-    call = f"main({['--warehouse', str(tmp_path), *arguments]}, standalone_mode=False)"
+def test_help_and_sql_import_neither_torch_nor_dagster(arguments, computed):
+    call = f"main({['--warehouse', str(computed), *arguments]}, standalone_mode=False)"
     assert not loaded_by(f"from bdl_assets.cli import main; {call}") & {"torch", "dagster", "numba"}
 
 

@@ -6,7 +6,7 @@ from bdl_assets.library import find_study, known_studies
 from bdl_assets.pipeline.results import open_results
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.registration import register
-from bdl_assets_tests.studies import compute, small_study, study_text
+from bdl_assets_tests.studies import small_study, study_text
 
 
 def test_a_study_that_was_run_follows_its_file_until_that_is_gone(tmp_path):
@@ -24,9 +24,8 @@ def test_a_study_that_was_run_follows_its_file_until_that_is_gone(tmp_path):
     assert find_study("small", layout).widths == (4, 8)
 
 
-def test_a_figure_is_drawn_again_once_the_rows_that_it_shows_are_there(tmp_path):
-    compute(small_study(), tmp_path)
-    with open_results(small_study(), Layout.at(tmp_path)) as results:
+def test_a_figure_is_drawn_again_once_the_rows_that_it_shows_are_there(computed):
+    with open_results(small_study(), Layout.at(computed)) as results:
         figure = results.derived("fits", 1, "figures", "figure_fits")
         figure.write(pd.DataFrame(), pd.DataFrame())
         assert figure.is_stored()

@@ -6,6 +6,7 @@ import pytest
 from click.testing import CliRunner
 
 from bdl_assets.cli import main
+from bdl_assets_tests.figures import blank_figures
 from bdl_assets_tests.studies import rows, study_text
 
 
@@ -14,7 +15,7 @@ def home(tmp_path_factory):
     home = tmp_path_factory.mktemp("home")
     (home / "small.toml").write_text(study_text(top={"title": "[red]$x$ <b>"}))
     (home / "wrong.toml").write_text(study_text(grid={"widths": [0]}))
-    with pytest.MonkeyPatch.context() as patch:
+    with pytest.MonkeyPatch.context() as patch, blank_figures("l1_heatmaps", "fits"):
         patch.chdir(home)
         result = bdl("run", "small.toml")
         assert "8 trained now" in result.stdout

@@ -2,8 +2,7 @@
 
 import json
 import re
-import subprocess
-import sys
+import shlex
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +16,7 @@ from bdl_assets.cli import main
 from bdl_assets.core.typesetting import Entry, TextTable, latex_text, plus_minus
 from bdl_assets.kinds import parse_study
 from bdl_assets.stats.ranking import Pairs, critical_difference, may_be_best
+from bdl_assets_tests.figures import blank_figures
 from bdl_assets_tests.studies import compute, study_text
 
 COPY = """
@@ -155,14 +155,21 @@ def test_the_critical_difference_is_that_of_demsars_example():
     assert critical_difference(models=4, blocks=14, alpha=0.05) == pytest.approx(1.25, abs=0.005)
 
 
-def test_the_page_on_extending_leads_from_an_empty_folder_to_a_latex_table(tmp_path):
+@blank_figures("what_to_build")
+def test_the_page_on_extending_leads_from_an_empty_folder_to_a_latex_table(tmp_path, monkeypatch):
     page = (Path(__file__).parents[2] / "docs" / "extending.md").read_text(encoding="utf-8")
     blocks = dict(reversed(re.findall(r"```(\w+)\n(.*?)```", page, re.DOTALL)))
     assert len(blocks["python"].splitlines()) <= 15
     (tmp_path / "mine.py").write_text(blocks["python"])
     (tmp_path / "mine.toml").write_text(blocks["toml"])
-    script = f'PATH="{Path(sys.executable).parent}:$PATH"; unset BDL_WAREHOUSE\n{blocks["sh"]}'
-    subprocess.run(["sh", "-ec", script], cwd=tmp_path, check=True, capture_output=True)
+    monkeypatch.chdir(tmp_path)
+    for line in blocks["sh"].splitlines():
+        command, _, file = line.partition(" > ")
+        program, *words = shlex.split(command)
+        result = CliRunner().invoke(main, words, catch_exceptions=False)
+        assert (program, result.exit_code) == ("bdl", 0), result.output
+        if file:
+            Path(file).write_text(result.stdout)
     table = (tmp_path / "table.tex").read_text()
     assert re.search(r"\\midrule\n[^\n]*\\textbf", table)
     for model in (r"deep\_ensemble", r"mc\_dropout", "forest, leaf=2", "forest, leaf=10"):

@@ -14,6 +14,7 @@ from bdl_assets.defs.outcome import remember, remembered
 from bdl_assets.library import find_study
 from bdl_assets.store.layout import Layout
 from bdl_assets.sweeps.race import race
+from bdl_assets_tests.figures import blank_figures
 from bdl_assets_tests.processes import slow_study
 from bdl_assets_tests.studies import TABLE, rows, write_table
 
@@ -82,6 +83,7 @@ def test_an_edit_or_another_flag_is_noticed(copy):
     assert remembered(replace(study, rules=(race,)), layout) is None
 
 
+@blank_figures("what_to_build")
 def test_a_run_during_which_a_table_changes_leaves_no_record(tmp_path, monkeypatch):
     write_table(tmp_path, 60)
     (tmp_path / "table.toml").write_text(TABLE)

@@ -13,6 +13,7 @@ from bdl_assets.defs.events import DATA_VERSION, asset_key, partition_key
 from bdl_assets.defs.instance import open_instance, owner_tags
 from bdl_assets.defs.resources import Compute, Warehouse
 from bdl_assets.store.layout import Layout
+from bdl_assets_tests.figures import blank_figures
 from bdl_assets_tests.studies import rows, small_study, study_text
 
 
@@ -63,7 +64,8 @@ def test_a_study_runs_through_dagster_resumes_and_grows(tmp_path):
     assert len(materialisations(folder, "mc_dropout", "ensembles")) == 8
 
     file.write_text(study_text(grid={"widths": [4, 6, 8]}))
-    assert bdl_assets.run_study(file, folder).trained == 4
+    with blank_figures(figures[0][0]):
+        assert bdl_assets.run_study(file, folder).trained == 4
     assert len(materialisations(folder, "mc_dropout", "networks")) == 6
     assert (folder / figures[0][1]).stat().st_mtime_ns > drawn
 

@@ -18,6 +18,7 @@ from bdl_assets.defs.status import correct_status, unpublished_training
 from bdl_assets.kinds import parse_study
 from bdl_assets.store.activity import taking_turns
 from bdl_assets.store.layout import Layout
+from bdl_assets_tests.figures import blank_figures
 from bdl_assets_tests.studies import rows, study_text
 
 DATA, GRID = {"orders": [2, 3]}, {"widths": [4, 8], "depths": [1], "ensemble_sizes": [1, 4]}
@@ -49,6 +50,12 @@ def materialise(folder, study, asset, **options):
     with open_instance(Layout.at(folder)) as instance:
         assets = study_assets(study)
         dg.materialize(assets, selection=[asset], resources=resources, instance=instance, **options)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _blank_figures():
+    with blank_figures("what_to_build", "l1_heatmaps", "frontier"):
+        yield
 
 
 @pytest.fixture(scope="module")

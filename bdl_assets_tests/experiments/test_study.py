@@ -13,6 +13,7 @@ from bdl_assets.kinds import parse_study
 from bdl_assets.library import preset
 from bdl_assets.reporting.reader import Reader
 from bdl_assets.store.layout import Layout
+from bdl_assets_tests.figures import blank_figures
 from bdl_assets_tests.studies import rows
 
 PLAIN = "methods.mc_dropout.rate = 0"
@@ -133,6 +134,7 @@ def test_each_series_is_stored_with_the_scales_of_its_axes(ran):
     assert scales("decomposition") == [("log", "symlog")]
 
 
+@blank_figures()
 def test_a_model_is_not_named_by_a_setting_that_its_case_names(tmp_path):
     text = text_of("attacks").replace("steps = 20", "steps = [10, 20]")
     (tmp_path / "mine.toml").write_text(text.replace("replicates = 6", "replicates = 1"))

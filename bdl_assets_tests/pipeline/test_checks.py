@@ -59,10 +59,9 @@ def test_the_checks_on_scores(tmp_path, changes, expected):
     assert failed(study, tmp_path) == expected
 
 
-def test_a_grid_that_has_grown_is_incomplete(tmp_path):
-    compute(small_study(), tmp_path)
-    study = register(Layout.at(tmp_path), small_study(grid={"ensemble_sizes": [1, 2, 4]}))
-    assert failed(study, tmp_path) == {"complete_grid"}
+def test_a_grid_that_has_grown_is_incomplete(computed):
+    study = register(Layout.at(computed), small_study(grid={"ensemble_sizes": [1, 2, 4]}))
+    assert failed(study, computed) == {"complete_grid"}
 
 
 def test_every_method_reproduces_bit_for_bit(tmp_path):

@@ -72,11 +72,10 @@ def test_growing_a_study_trains_only_the_new_cells_and_keeps_the_old_scores(tmp_
     assert compute(small_study(name="other"), tmp_path) == 0
 
 
-def test_a_changed_setting_never_shows_an_old_result(tmp_path):
-    compute(small_study(), tmp_path)
-    before = rows(tmp_path, "SELECT fit_id FROM fits")
-    assert compute(small_study(methods={"mc_dropout": {"rate": 0.2}}), tmp_path) == 8
-    after = rows(tmp_path, "SELECT DISTINCT fit_id FROM scores")
+def test_a_changed_setting_never_shows_an_old_result(computed):
+    before = rows(computed, "SELECT fit_id FROM fits")
+    assert compute(small_study(methods={"mc_dropout": {"rate": 0.2}}), computed) == 8
+    after = rows(computed, "SELECT DISTINCT fit_id FROM scores")
     assert len(after) == 8
     assert not set(before) & set(after)
 
@@ -109,9 +108,8 @@ def test_a_trained_network_comes_near_the_noise_floor(tmp_path):
     assert scores["recovered_order"] == 3
 
 
-def test_a_plan_counts_what_the_store_lacks(tmp_path):
-    compute(small_study(), tmp_path)
-    plan = make_plan(small_study(grid={"widths": [4, 6, 8]}), Layout.at(tmp_path), 2)
+def test_a_plan_counts_what_the_store_lacks(computed):
+    plan = make_plan(small_study(grid={"widths": [4, 6, 8]}), Layout.at(computed), 2)
     assert (plan.fits, plan.to_train, plan.to_score) == (12, 4, 8)
 
 
@@ -126,20 +124,19 @@ def test_a_study_past_the_memory_or_the_disk_is_refused_untouched(tmp_path, monk
     assert not layout.root.exists()
 
 
-def test_raising_the_scoring_version_scores_again_and_trains_nothing(tmp_path, monkeypatch):
+def test_raising_the_scoring_version_scores_again_and_trains_nothing(computed, monkeypatch):
     def doubled(task, engine):
         return {name: 2 * values for name, values in scoring.score_batch(task, engine).items()}
 
-    compute(small_study(), tmp_path)
-    before, weights = rows(tmp_path, SCORES), sorted(tmp_path.glob("shards/fits/*/*/*"))
+    before, weights = rows(computed, SCORES), sorted(computed.glob("shards/fits/*/*/*"))
     monkeypatch.setattr(score, "score_batch", doubled)
-    compute(small_study(), tmp_path)
-    assert rows(tmp_path, SCORES) == before  # a changed metric alone goes unnoticed
+    compute(small_study(), computed)
+    assert rows(computed, SCORES) == before  # a changed metric alone goes unnoticed
 
     monkeypatch.setattr(scoring, "VERSION", scoring.VERSION + 1)
-    assert compute(small_study(), tmp_path) == 0
-    assert rows(tmp_path, SCORES) == [(*key, 2 * value) for *key, value in before]
-    assert sorted(tmp_path.glob("shards/fits/*/*/*")) == weights
+    assert compute(small_study(), computed) == 0
+    assert rows(computed, SCORES) == [(*key, 2 * value) for *key, value in before]
+    assert sorted(computed.glob("shards/fits/*/*/*")) == weights
 
 
 def test_raising_a_method_s_version_trains_only_that_method_again(tmp_path, monkeypatch):

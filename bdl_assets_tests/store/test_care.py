@@ -19,6 +19,7 @@ from bdl_assets.store.activity import at_work
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.registration import register
 from bdl_assets.store.verify import verify_shards
+from bdl_assets_tests.figures import blank_figures
 from bdl_assets_tests.processes import slow_study
 from bdl_assets_tests.studies import compute, rows, small_study
 
@@ -48,6 +49,12 @@ def flip(path, place=None):
     content = bytearray(path.read_bytes())
     content[place if place is not None else len(content) // 2] ^= 1
     path.write_bytes(content)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _blank_figures():
+    with blank_figures():
+        yield
 
 
 @pytest.fixture(scope="module")
@@ -140,11 +147,10 @@ def test_gc_shows_first_and_deletes_only_what_no_study_needs(tmp_path):
     assert compute(edited, tmp_path) == 0
 
 
-def test_gc_keeps_a_batch_of_which_any_fit_is_needed(tmp_path):
-    compute(small_study(), tmp_path)
-    register(Layout.at(tmp_path), fewer := small_study(top={"replicates": 1}))
-    assert "fits" not in bdl(tmp_path, "gc", "--delete").stdout
-    assert compute(fewer, tmp_path) == 0
+def test_gc_keeps_a_batch_of_which_any_fit_is_needed(computed):
+    register(Layout.at(computed), fewer := small_study(top={"replicates": 1}))
+    assert "fits" not in bdl(computed, "gc", "--delete").stdout
+    assert compute(fewer, computed) == 0
 
 
 @pytest.mark.parametrize("command", ["status", "verify", "gc --delete", "rebuild", "run slow"])

@@ -17,6 +17,7 @@ from bdl_assets.core.plugins import Plugin
 from bdl_assets.kinds import parse_study
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.publish import publish
+from bdl_assets_tests.figures import blank_figures
 from bdl_assets_tests.studies import compute, rows, study_text
 
 ONE_FIT = {"top": {"replicates": 1}, "grid": {"widths": [4], "depths": [1], "ensemble_sizes": [2]}}
@@ -137,6 +138,7 @@ def test_an_edit_changes_the_id_and_what_runs_together(layout, tmp_path):
     assert ids[0] == ids[2] != ids[1]
 
 
+@blank_figures("what_to_build")
 def test_a_notebook_that_edits_its_package_between_runs_gets_the_new_results(tmp_path):
     (file := tmp_path / "small.toml").write_text(study_text(**ONE_FIT, methods={'"mine:f"': {}}))
     for value in (1, 2):

@@ -1,20 +1,40 @@
 """All the methods in one small study, from the file to the report."""
 
+import os
+from unittest.mock import patch
+
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 
 import bdl_assets
-from bdl_assets.reporting.render import render
+from bdl_assets.reporting import render
 from bdl_assets_tests.brief import BRIEF
 from bdl_assets_tests.studies import rows, study_text
-from bdl_assets_tests.sweeps.synthetic import FIGURES, FIGURES_OF_METHODS, assert_legends_inside
+from bdl_assets_tests.sweeps.synthetic import FIGURES_OF_METHODS, assert_legends_inside
 
 pytestmark = pytest.mark.filterwarnings("error:.*layout.*:UserWarning")
 
 
 @pytest.fixture(scope="module")
-def folder(tmp_path_factory):
+def drawn():
+    """What the run rendered, and the figure behind it, by name. No test need draw one again."""
+    found, plain = {}, render.render
+
+    def record(connection, study, spec):
+        with patch.object(Figure, "savefig", autospec=True, side_effect=Figure.savefig) as save:
+            rendered = plain(connection, study, spec)
+        found[spec.name] = rendered, save.call_args.args[0]
+        return rendered
+
+    # With one core, no other process draws.
+    with patch.object(render, "render", record), patch.dict(os.environ, LOKY_MAX_CPU_COUNT="1"):
+        yield found
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory, drawn):
     folder = tmp_path_factory.mktemp("methods")
     text = study_text(
         grid={"widths": [6], "depths": [1, 2]},
@@ -110,12 +130,12 @@ def test_publishing_again_doubles_no_score(folder):
 
 
 @pytest.mark.parametrize("name", FIGURES_OF_METHODS)
-def test_each_figure_is_published_and_its_sql_gives_its_data(folder, name, saved):
+def test_each_figure_is_published_and_its_sql_gives_its_data(folder, name, drawn):
     assert (folder / f"reports/small/figures/{name}.png").exists()
+    rendered, figure = drawn[name]
+    assert len(rendered.fit_ids) >= 6
+    assert_legends_inside(figure)
     with bdl_assets.connect(folder) as connection:
-        rendered = render(connection, "small", FIGURES[name])
-        assert len(rendered.fit_ids) >= 6
-        assert_legends_inside(saved[-1])
         statements = connection.extract_statements(rendered.queries)
         for statement, table in zip(statements, rendered.data.values(), strict=True):
             assert len(table)

@@ -35,6 +35,10 @@ def computed(_computed, tmp_path):
     return shutil.copytree(_computed, tmp_path / _computed.name)
 
 
+def pytest_collection_finish():
+    gc.freeze()  # what is imported by now stays, so no full collection need look at it
+
+
 def pytest_collection_modifyitems(items):
     """Tests with real processes are few and long. Left to the end, they would idle a core."""
     items.sort(key=lambda item: item.path.parent.name != "operations")

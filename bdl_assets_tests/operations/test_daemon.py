@@ -25,6 +25,7 @@ from bdl_assets.defs.instance import open_instance
 from bdl_assets.kinds import read_study
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.shards import read_table
+from bdl_assets_tests.figures import blank_figures
 from bdl_assets_tests.processes import free_port, slow_study, started, wait_until
 from bdl_assets_tests.studies import TABLE, compute, rows, study_text, write_table
 
@@ -57,6 +58,10 @@ def installed(tmp_path_factory):
     for preset in site.glob("bdl_assets/study/presets/*.toml"):  # every launch would load them all
         if preset.stem != "quick":
             preset.unlink()
+    # Each of Dagster's processes would spend half its start in the garbage collector.
+    (site / "sitecustomize.py").write_text(
+        "import atexit, gc\ngc.set_threshold(1_000_000)\natexit.register(gc.freeze)\n"
+    )
     compileall.compile_dir(site, quiet=1)  # as pip does
     return site
 
@@ -136,7 +141,8 @@ def ui(installed, tmp_path_factory):
     (studies / "table.toml").write_text(TABLE)
     write_table(studies, 60)
     compute(read_study(studies / "table.toml"), warehouse)
-    bdl_assets.run_study(studies / "capped.toml", warehouse)
+    with blank_figures():
+        bdl_assets.run_study(studies / "capped.toml", warehouse)
     write_table(studies, 80)
 
     with (

@@ -56,22 +56,6 @@ def stored_scores(layout: Layout, method: str, architecture: str) -> set[tuple[s
     return {(fit_id, size) for fit_id, size, version in rows if version >= scoring.VERSION}
 
 
-def read_scores(
-    layout: Layout, method: str, architecture: str
-) -> dict[tuple[str, int], dict[tuple[str, str], float]]:
-    """(fit_id, ensemble size) -> (split, metric) -> the current metrics' value, or NaN for NULL."""
-    folder = layout.scores(method, architecture)
-    rows = read_rows(folder, ["fit_id", "ensemble_size", "version", "scores"])
-    return {
-        (fit_id, size): {
-            (score["split"], score["metric"]): np.nan if score["value"] is None else score["value"]
-            for score in scores
-        }
-        for fit_id, size, version, scores in sorted(rows, key=lambda row: row[2])
-        if version >= scoring.VERSION
-    }
-
-
 def read_split_scores(
     layout: Layout,
     method: str,

@@ -66,7 +66,7 @@ def train_recipe(job: TrainingJob, engine: Engine) -> Fitted:
 
 
 def _train_fold(job: TrainingJob, fold: Fold, given: Array, engine: Engine) -> tuple[Array, str]:
-    """A member that diverges, or falls far behind the first, is trained again at half the rate."""
+    """A member that diverges, or falls far behind the first, is trained anew at half the rate."""
     weights, component = list(given), job.component
     if len(weights) == job.members:
         return np.stack(weights), _status(job, fold, weights[0])
@@ -89,11 +89,13 @@ def _train_fold(job: TrainingJob, fold: Fold, given: Array, engine: Engine) -> t
         component.network.unflatten(drawn)[0][0][:] *= emphasis[:, None]
         weights, diverged = list(drawn), not all(error(each) <= _DIVERGED_ABOVE for each in drawn)
     while len(weights) < job.members:
-        keys = np.array([random_key(fold.key, len(weights))], np.uint64)
         limit = (
             min(_DIVERGED_ABOVE, _BEHIND_ABOVE * error(weights[0])) if weights else _DIVERGED_ABOVE
         )
         for halvings in range(1 + _RETRIES):
+            # A start whose variances overflow diverges at any rate, so a retry starts elsewhere.
+            attempt = [halvings] if halvings else []
+            keys = np.array([random_key(fold.key, len(weights), *attempt)], np.uint64)
             rate = job.training.learning_rate / 2**halvings
             training = replace(job.training, learning_rate=rate)
             problems = Problems(component.network, likelihood, training, None, x[None], y[None])

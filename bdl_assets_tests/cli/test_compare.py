@@ -46,20 +46,22 @@ def patchy(x, y, *, width, depth, seed):
 def bdl(tmp_path_factory):
     folder = tmp_path_factory.mktemp("compare")
     (folder / "mine.py").write_text(COPY)
+    fixed = {"fresh_signal": False}
     shared = {"grid": {"widths": [4, 24], "depths": [2]}, "training": {"steps": 600}}
     methods = {"mc_dropout": {}, '"mine:copy"': {"steps": [600, 20]}}
     for text in (
-        study_text("a", {"replicates": 10}, {"orders": [2, 3]}, methods=methods, **shared),
-        study_text("fewer", {"replicates": 7}, **shared),
+        study_text("a", {"replicates": 10}, fixed | {"orders": [2, 3]}, methods=methods, **shared),
+        study_text("fewer", {"replicates": 7}, fixed, **shared),
         study_text("patchy", methods={"mc_dropout": {}, '"mine:patchy"': {}}, **shared),
-        study_text("reseeded", {"seed": 1}, **shared),
+        study_text("reseeded", {"seed": 1}, fixed, **shared),
     ):
         compute(parse_study(text, path=folder / "a.toml"), folder / "w")
     return lambda *words: CliRunner().invoke(main, ["--warehouse", str(folder / "w"), *words])
 
 
 def test_a_copy_of_our_method_ties_with_it_and_a_worse_one_loses(bdl):
-    result = bdl("compare", "a", "--format", "json")
+    """The copy has seeds of its own, so on other data a tie may fail by chance, at the rate α."""
+    result = bdl("compare", "a", "--metric", "l1", "--format", "json")
     found = json.loads(result.stdout)
     outcomes = {frozenset([row["model"], row["against"]]): row["outcome"] for row in found["pairs"]}
     assert outcomes[frozenset(["mc_dropout", "copy, steps=600"])] == "ties"

@@ -31,8 +31,8 @@ class LoadedFit:
     fit_id: str
     method: str
     variant: str
-    width: int
-    depth: int
+    width: int | None
+    depth: int | None
     dataset: str
     replicate: int
     status: str
@@ -61,6 +61,8 @@ class LoadedFit:
         """
         if self._is_black_box:
             raise InputError(f"{self.method} is your own method, so its networks are unknown.")
+        if self.method not in METHODS:
+            raise InputError(f"{self.method} is not a network. Use predict.")
         from bdl_assets.export.torch_modules import modules_of  # torch is slow to import
 
         return modules_of(METHODS[self.method], self._fit, self._scaling, self._draws(draws))
@@ -130,7 +132,8 @@ class LoadedFit:
         if not isinstance(draws, Integral) or draws < 1:
             raise InputError(f"draws is {draws!r}; it must be a whole number above 0.")
         fit = self._fit
-        key = method_named(self.method).cost(fit.network, Training(), fit.config, 1).draws_setting
+        method = method_named(self.method, fit.config)
+        key = method.cost(fit.network, Training(), fit.config, 1).draws_setting
         if key and draws > (most := getattr(fit.config, key)):
             raise InputError(f"draws is {draws}, and this fit has {key} = {most}.")
         return int(draws)

@@ -12,10 +12,11 @@ from bdl_assets.core.errors import InputError
 from bdl_assets.core.plugins import Plugin
 from bdl_assets.data.digits import DigitsSpec
 from bdl_assets.export.fit import LoadedFit
-from bdl_assets.inference import METHODS
+from bdl_assets.inference import ALL_METHODS
 from bdl_assets.inference.black_box import BlackBoxConfig
 from bdl_assets.inference.method import Fit
 from bdl_assets.inference.settings import Training
+from bdl_assets.nets.architecture import Architecture
 from bdl_assets.nets.module import ModuleNetwork
 from bdl_assets.store.datasets import read_dataset
 from bdl_assets.store.fits import read_arrays, stored_fits
@@ -46,7 +47,8 @@ def load_fit(fit_id: str, warehouse: str | os.PathLike[str] | None = None) -> Lo
     source = next(row for row in manifest.datasets if row["dataset_id"] == cell["dataset_id"])
     classes = DigitsSpec.classes if source["signal"] == DigitsSpec.signal else 0
     training, config, module = _model(manifest, method, cell["variant"])
-    network = training.network(cell["width"], cell["depth"], data["train"].x.shape[1], classes)
+    shape = Architecture.parse(place)
+    network = training.network(shape.width, shape.depth, data["train"].x.shape[1], classes)
     if module:
         network = ModuleNetwork(*astuple(network), function=module)
     key = dict(read_rows(layout.fits(method, place), ["fit_id", "key"]))[cell["fit_id"]]
@@ -84,7 +86,7 @@ def _model(manifest: Manifest, method: str, variant: str) -> tuple[Training, Any
         settings = tuple(map(tuple, code["settings"]))
         return Training(), BlackBoxConfig(function, settings, code["draws"]), None
     texts = {row["key"]: row["value"] for row in own(manifest.settings)}
-    return _parsed(Training, texts), _parsed(METHODS[method].Config, texts), function
+    return _parsed(Training, texts), _parsed(ALL_METHODS[method].Config, texts), function
 
 
 def _parsed(settings: Any, texts: Mapping[str, str]) -> Any:

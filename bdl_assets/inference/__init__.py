@@ -5,6 +5,7 @@ from collections.abc import Callable
 from bdl_assets.inference import (
     black_box,
     deep_ensemble,
+    gaussian_process,
     hmc,
     laplace,
     mc_dropout,
@@ -13,7 +14,7 @@ from bdl_assets.inference import (
     swag,
     vi,
 )
-from bdl_assets.inference.method import Capabilities, Method, StoredMethod
+from bdl_assets.inference.method import Capabilities, FittedMethod, Method, StoredMethod
 
 METHODS: dict[str, Method] = {
     "mc_dropout": mc_dropout,
@@ -26,11 +27,15 @@ METHODS: dict[str, Method] = {
     "swag": swag,
 }
 DEFAULT_METHOD = "mc_dropout"
+BASELINES: dict[str, FittedMethod] = {"gaussian_process": gaussian_process}  # they are no networks
+ALL_METHODS: dict[str, FittedMethod] = {**METHODS, **BASELINES}
 
 
-def method_named(name: str) -> StoredMethod:
-    """Any name that is not ours is that of a user's method."""
-    return METHODS.get(name, black_box)
+def method_named(name: str, config: object = None) -> StoredMethod:
+    """A user's method has a name that is not ours, or a baseline's name with its own config."""
+    if isinstance(config, black_box.BlackBoxConfig):
+        return black_box
+    return ALL_METHODS.get(name, black_box)
 
 
 def methods_with(test: Callable[[Capabilities], object]) -> list[str]:

@@ -4,8 +4,10 @@ Nothing is known of what it holds, so a fit stores its draws at all the points t
 """
 
 import copy
+import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -19,7 +21,7 @@ from bdl_assets.nets.engine import Engine
 from bdl_assets.nets.likelihood import Predictive
 
 VERSION = 1
-CAPABILITIES = Capabilities(classifies=False)
+CAPABILITIES = Capabilities(classifies=False, has_architecture=lambda config: config.takes_shape)
 FEWEST_DRAWS = 40
 _TYPICAL_POINTS = 2100  # that are scored
 _TYPICAL_TRAININGS = 20  # its cost is unknown, and a high guess keeps its batches small
@@ -31,6 +33,12 @@ class BlackBoxConfig:
     settings: tuple[tuple[str, Any], ...] = ()  # by name
     draws: int = FEWEST_DRAWS  # that are stored
 
+    @cached_property
+    def takes_shape(self) -> bool:
+        """Whether its function can be given a width or a depth."""
+        parameters = inspect.signature(self.function.load()).parameters.values()
+        return any(p.name in ("width", "depth") or p.kind is p.VAR_KEYWORD for p in parameters)
+
     def __hash__(self) -> int:
         return hash((self.function, repr(self.settings), self.draws))  # a setting may be a list
 
@@ -40,7 +48,7 @@ def trained(
 ) -> Callable[[Array, int], Array]:
     """Runs the user's function, in the data's units. What it returns is checked at every call."""
     function, settings = config.function, copy.deepcopy(dict(config.settings))
-    shape = {"width": network.width, "depth": network.depth}
+    shape = {"width": network.width, "depth": network.depth} if config.takes_shape else {}
     with function.running():
         predictor = function.load()(
             np.array(x, float), np.array(y, float), **shape, seed=key % 2**31, **settings

@@ -87,6 +87,7 @@ class Capabilities:
     deterministic: Callable[[Any], bool] = lambda config: False
     prior_scale: Callable[[Any], float | None] = lambda config: None
     temperature: Callable[[Any], float | None] = lambda config: None
+    has_architecture: Callable[[Any], bool] = lambda config: True  # it takes a width and a depth
 
 
 @dataclass(frozen=True)
@@ -115,13 +116,19 @@ class StoredMethod(Protocol):
     def cost(self, network: Network, training: Training, config: Any, rows: int) -> Cost: ...
 
 
-class Method(StoredMethod, Protocol):
+class FittedMethod(StoredMethod, Protocol):
+    """Any method of ours."""
+
     CITATION: str  # for a report's paragraph of methods
 
     @property
     def Config(self) -> type: ...
 
     def fit(self, problems: Problems, keys: Array, engine: Engine) -> Fit: ...
+
+
+class Method(FittedMethod, Protocol):
+    """One whose draws are networks."""
 
     def drawn_weights(self, fit: Fit, draws: int) -> Array:
         """Those that `predict` uses, [fit, draw, parameter]."""

@@ -12,6 +12,7 @@ import numpy as np
 from bdl_assets.core.arrays import Array
 
 Activation = Literal["relu", "silu", "tanh"]
+_NO_ARCHITECTURE_KEY = "none"
 
 
 @dataclass(frozen=True, order=True)
@@ -23,14 +24,24 @@ class Architecture:
 
     @cached_property
     def key(self) -> str:
-        return f"w{self.width:04d}-d{self.depth:02d}"
+        return f"w{self.width:04d}-d{self.depth:02d}" if self.width else _NO_ARCHITECTURE_KEY
+
+    @classmethod
+    def of_row(cls, width: int | None, depth: int | None) -> Self:
+        """The tables have NULL for a method without an architecture."""
+        return cls(width or 0, depth or 0)
 
     @classmethod
     def parse(cls, key: str) -> Self:
+        if key == _NO_ARCHITECTURE_KEY:
+            return cls(0, 0)
         match = re.fullmatch(r"w(\d+)-d(\d+)", key)
         if match is None:
             raise ValueError(f"{key!r} is not an architecture such as w0040-d03")
         return cls(int(match[1]), int(match[2]))
+
+
+NO_ARCHITECTURE = Architecture(0, 0)  # the one place of a method that takes no width or depth
 
 
 @dataclass(frozen=True)

@@ -64,9 +64,9 @@ def cut_into_batches(
 
 
 def trains_faster_on_gpu(study: Study, cells: list[Cell], runner: Runner) -> bool:
-    """A user's own method or network never does, since no engine computes it."""
+    """A baseline, or a user's method or network, never does, since no engine computes it."""
     cell, variant, cost = cells[0], cells[0].variant, study.cost(cells[0])
-    if variant.is_black_box or variant.module:
+    if variant.is_black_box or variant.module or not variant.has_architecture:
         return False
     if cost.call == "train" and not variant.training.is_plain_adam:
         return False  # the host prepares each step for the card, and the trial does not time that

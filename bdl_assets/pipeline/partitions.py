@@ -74,6 +74,8 @@ def networks_partition(
         "parameters": study.network(planned[0]).parameters,
         "training_seconds": round(sum(stored[cell.fit_id].seconds for cell in cells), 3),
     }
+    if not architecture.width:
+        del metadata["parameters"]
     return _partition((architecture.key,), networks_id(cells), metadata, len(cells), len(planned))
 
 
@@ -89,6 +91,8 @@ def ensemble_partitions(
     for i, size in enumerate(sizes):
         cells = list(compress(planned, scored[:, i]))
         model = f"G({architecture.width}, {architecture.depth}, {size})"
+        if not architecture.width:
+            model = f"{method}, with an ensemble of {size}"
         means = _means(scores[:, i], case_of, len(cases))
         metadata = {"model": model, "fits": len(cells)} | _main_scores(list(cases), means)
         key, version = (architecture.key, size_key(size)), ensemble_id(networks_id(cells), size)

@@ -55,7 +55,9 @@ def explorer_section(ranks: str) -> Section:
 
 def _read(ranks_sql: str, report: Report) -> Values:
     metrics = list(
-        report.frame("SELECT DISTINCT metric FROM landscape WHERE study = $study").metric
+        report.frame(
+            "SELECT DISTINCT metric FROM landscape WHERE study = $study AND width > 0"
+        ).metric
     )
     if not metrics:
         return None

@@ -51,6 +51,12 @@ def literal(value: object) -> str:
     return str(duckdb.ConstantExpression(value))
 
 
+def agree(table: str, other: str, columns: str) -> str:
+    """SQL for a join in which NULLs agree, as a method without an architecture needs."""
+    names = columns.split(", ")
+    return " AND ".join(f"{table}.{name} IS NOT DISTINCT FROM {other}.{name}" for name in names)
+
+
 def one_of(columns: Iterable[str], rows: pd.DataFrame) -> str:
     """A condition that holds where the columns equal those of one of the rows."""
     names = list(columns)
@@ -102,7 +108,8 @@ class Source:
     def fits_behind(self, name: str, keys: str) -> list[str]:
         """The fits that agree in the columns `keys` with a row of the named query."""
         rows = self.connection.execute(
-            f"""SELECT fit_id FROM (FROM fits WHERE {self.in_study})
-            SEMI JOIN ({self.statements[name]}) USING ({keys}) ORDER BY fit_id"""
+            f"""SELECT fit_id FROM (FROM fits WHERE {self.in_study}) AS fits
+            SEMI JOIN ({self.statements[name]}) AS shown ON {agree("fits", "shown", keys)}
+            ORDER BY fit_id"""
         ).fetchall()
         return [fit_id for (fit_id,) in rows]

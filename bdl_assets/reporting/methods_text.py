@@ -7,11 +7,12 @@ from importlib.metadata import version
 
 from bdl_assets.core.formatting import count, in_words, listed
 from bdl_assets.core.typesetting import latex_text
-from bdl_assets.inference import METHODS
+from bdl_assets.inference import ALL_METHODS
 from bdl_assets.inference.settings import Training
 from bdl_assets.reporting.reader import FIT_COUNTS, GAPS, Reader
 from bdl_assets.reporting.sections import SETTINGS, Report, Section, Values, replicates_in_words
 from bdl_assets.reporting.wording import span
+from bdl_assets.study.cells import NO_SHAPE
 
 Sentences = Callable[[Reader], Iterable[str]]
 
@@ -80,7 +81,11 @@ def model_sentences(reader: Reader) -> Iterator[str]:
         f" {values_in_words(study['widths'])}, and predicted by the mean of an ensemble of"
         f" {values_in_words(study['ensemble_sizes'])}, in {replicates_in_words(reader)}."
     )
-    ours = [settings for settings in by_method.values() if "module:function" not in settings]
+    ours = [
+        settings
+        for settings in by_method.values()
+        if not {"module:function", NO_SHAPE} & {*settings}
+    ]
     shared = {
         key: value
         for key, value in (ours[0].items() if ours else ())
@@ -91,7 +96,8 @@ def model_sentences(reader: Reader) -> Iterator[str]:
     methods = []
     for method, settings in by_method.items():
         own = {k: v for k, v in settings.items() if k not in shared or settings not in ours}
-        source = own.pop("module:function", None) or METHODS[method].CITATION
+        own.pop(NO_SHAPE, None)
+        source = own.pop("module:function", None) or ALL_METHODS[method].CITATION
         methods.append(f"{method} ({'; '.join(filter(None, [source, _assignments(own)]))})")
     yield f"The {'methods were' if len(methods) > 1 else 'method was'} {listed(methods)}."
     fits = reader.frame(FIT_COUNTS)

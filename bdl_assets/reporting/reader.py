@@ -8,11 +8,19 @@ import duckdb
 import pandas as pd
 
 from bdl_assets.stats.bounds import alpha_per_look
+from bdl_assets.study.cells import NO_SHAPE
 
-_DEFINITION = """
+ALL_MODELS = "SELECT DISTINCT method, variant FROM settings WHERE study = $study ORDER BY ALL"
+# Those that have an architecture.
+MODELS = f"""
+SELECT method, variant FROM settings WHERE study = $study
+GROUP BY ALL HAVING NOT bool_or(key = '{NO_SHAPE}') ORDER BY ALL
+"""
+_DEFINITION = f"""
 SELECT *,
     (SELECT count(DISTINCT dataset) FROM datasets WHERE study = $study) AS datasets,
-    (SELECT count(DISTINCT (method, variant)) FROM settings WHERE study = $study) AS models
+    (SELECT count(*) FROM ({MODELS})) AS models,
+    (SELECT count(*) FROM ({ALL_MODELS})) AS all_models
 FROM studies WHERE study = $study
 """
 # A diverged fit counts as the constant predictor, whatever its chains did.
@@ -29,7 +37,6 @@ SELECT method, count(*) AS fits,
     count(*) FILTER (converged AND NOT converged_ood) AS unconverged_ood_only
 FROM fits WHERE study = $study GROUP BY method ORDER BY method
 """
-MODELS = "SELECT DISTINCT method, variant FROM settings WHERE study = $study ORDER BY ALL"
 GAPS = """
 WITH unscored AS (
     SELECT method, width, depth, count(*) AS cells, max(untrained) AS untrained,
@@ -37,8 +44,8 @@ WITH unscored AS (
     FROM missing WHERE study = $study GROUP BY ALL
 )
 SELECT method, sum(cells)::BIGINT AS cells, sum(untrained)::BIGINT AS untrained,
-    list_sort(list(DISTINCT width)) AS widths,
-    list_sort(list(DISTINCT depth)) AS depths,
+    list_sort(list_distinct(list(width))) AS widths,
+    list_sort(list_distinct(list(depth))) AS depths,
     list_sort(list_distinct(flatten(list(sizes)))) AS ensemble_sizes
 FROM unscored GROUP BY method ORDER BY method
 """

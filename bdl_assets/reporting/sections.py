@@ -78,7 +78,7 @@ def grid_size(reader: Reader) -> str:
     study = reader.definition
     factors = [
         count(study["datasets"], "dataset"),
-        count(study["models"], "model"),
+        count(study["all_models"], "model"),
         count(len(study["widths"]), "width"),
         count(len(study["depths"]), "depth"),
         count(len(study["ensemble_sizes"]), "ensemble size"),

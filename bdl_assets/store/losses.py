@@ -31,7 +31,7 @@ class _Published:
         """The number of a table's keys that the shards of their method and architecture lack."""
         wanted = defaultdict(set)
         for method, width, depth, *values in self.rows(f"method, width, depth, {key}", table):
-            wanted[method, Architecture(width, depth).key].add(tuple(values))
+            wanted[method, Architecture.of_row(width, depth).key].add(tuple(values))
         return sum(len(keys.difference(stored(*place))) for place, keys in wanted.items())
 
 

@@ -88,7 +88,7 @@ def _describe(study: Study, cells: str, grew_to: list[str]) -> Manifest:
         | {"kind": study.stored_kind, "looks": study.looks}
         | study.columns,
         methods=list(study.methods),
-        architectures=[architecture.key for architecture in study.architectures],
+        architectures=[architecture.key for architecture in study.places],
         datasets=[
             replicate.spec.columns
             | {
@@ -123,7 +123,10 @@ def _cells(study: Study) -> pa.Table:
     def rows(method: str, architecture: Architecture) -> list[dict[str, Any]]:
         cells = study.cells(method, architecture)
         alike = {(id(cell.variant), id(cell.replicate.spec)): cell for cell in cells}
-        parameters = {key: study.network(cell).parameters for key, cell in alike.items()}
+        parameters = {
+            key: study.network(cell).parameters if architecture.width else None
+            for key, cell in alike.items()
+        }
         return [
             {
                 "fit_id": cell.fit_id,
@@ -131,8 +134,8 @@ def _cells(study: Study) -> pa.Table:
                 "method": method,
                 "variant": cell.variant.name,
                 "architecture": architecture.key,
-                "width": architecture.width,
-                "depth": architecture.depth,
+                "width": architecture.width or None,
+                "depth": architecture.depth or None,
                 "parameters": parameters[id(cell.variant), id(cell.replicate.spec)],
             }
             for cell in cells
@@ -143,4 +146,6 @@ def _cells(study: Study) -> pa.Table:
         for method in study.methods
         for architecture in study.architectures_of(method)
     ]
-    return pa.concat_tables(parts) if parts else pa.table({"fit_id": pa.array([], pa.string())})
+    if not parts:
+        return pa.table({"fit_id": pa.array([], pa.string())})
+    return pa.concat_tables(parts, promote_options="default")  # a width may be null throughout

@@ -15,6 +15,7 @@ from bdl_assets.nets.architecture import Architecture
 from bdl_assets.nets.likelihood import Likelihood
 
 OUR_NETWORK = "mlp"
+NO_SHAPE = "width:depth"  # the key in `settings` that marks a method without an architecture
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,8 @@ class Variant:
 
     @cached_property
     def settings_id(self) -> str:
-        version, module = method_named(self.method).VERSION, [self.module] if self.module else []
+        version = method_named(self.method, self.config).VERSION
+        module = [self.module] if self.module else []
         return content_id(self.method, version, self.training, self.config, *module)
 
     @property
@@ -37,11 +39,19 @@ class Variant:
         return isinstance(self.config, BlackBoxConfig)
 
     @property
+    def has_architecture(self) -> bool:
+        return self.capabilities.has_architecture(self.config)
+
+    @property
     def settings(self) -> dict[str, Any]:
         """Its rows of the table `settings`."""
+        # The first two keys have a colon, which no argument's name has.
+        shape = {} if self.has_architecture else {NO_SHAPE: "none"}
         if self.is_black_box:
-            # With a colon, which no argument's name has.
-            return {"module:function": self.config.function.reference} | dict(self.config.settings)
+            function = {"module:function": self.config.function.reference}
+            return shape | function | dict(self.config.settings)
+        if shape:
+            return shape | asdict(self.config)
         network = {}
         if self.module or f"network={OUR_NETWORK}" in self.name.split(","):
             network["network"] = self.module.reference if self.module else OUR_NETWORK
@@ -49,7 +59,7 @@ class Variant:
 
     @property
     def capabilities(self) -> Capabilities:
-        return method_named(self.method).CAPABILITIES
+        return method_named(self.method, self.config).CAPABILITIES
 
     @property
     def temperature(self) -> float | None:

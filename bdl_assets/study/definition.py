@@ -11,7 +11,7 @@ from bdl_assets.core.identity import content_id
 from bdl_assets.data.spec import DataSpec, Replicate
 from bdl_assets.inference import method_named
 from bdl_assets.inference.method import Cost
-from bdl_assets.nets.architecture import Architecture, Network
+from bdl_assets.nets.architecture import NO_ARCHITECTURE, Architecture, Network
 from bdl_assets.nets.module import ModuleNetwork
 from bdl_assets.study.cells import Cell, Design, Variant
 
@@ -114,15 +114,19 @@ class Study(ABC):
 
     @cached_property
     def widths(self) -> tuple[int, ...]:
-        return tuple(sorted({width for design in self.designs for width in design.widths}))
+        return tuple(sorted({width for design in self.designs for width in design.widths} - {0}))
 
     @cached_property
     def depths(self) -> tuple[int, ...]:
-        return tuple(sorted({depth for design in self.designs for depth in design.depths}))
+        return tuple(sorted({depth for design in self.designs for depth in design.depths} - {0}))
 
     @cached_property
     def variants(self) -> tuple[Variant, ...]:
         return tuple(variant for design in self.designs for variant in design.variants)
+
+    @property
+    def network_variants(self) -> list[Variant]:
+        return [variant for variant in self.variants if variant.has_architecture]
 
     @property
     def methods(self) -> tuple[str, ...]:
@@ -134,6 +138,11 @@ class Study(ABC):
 
     @property
     def architectures(self) -> list[Architecture]:
+        return [each for each in self.places if each != NO_ARCHITECTURE]
+
+    @property
+    def places(self) -> list[Architecture]:
+        """The architectures, and the place of any methods that have none."""
         return sorted({each for design in self.designs for each in design.architectures})
 
     def architectures_of(self, method: str) -> list[Architecture]:
@@ -202,6 +211,6 @@ class Study(ABC):
 
     def cost(self, cell: Cell) -> Cost:
         variant, rows = cell.variant, cell.replicate.spec.train_size
-        return method_named(variant.method).cost(
+        return method_named(variant.method, variant.config).cost(
             self.network(cell), variant.training, variant.config, rows
         )

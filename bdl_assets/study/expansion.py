@@ -10,8 +10,9 @@ from bdl_assets.core.errors import InputError
 from bdl_assets.core.plugins import Plugin
 from bdl_assets.data.spec import DataSpec
 from bdl_assets.data.synthetic import SyntheticSpec
-from bdl_assets.inference import DEFAULT_METHOD, METHODS
+from bdl_assets.inference import ALL_METHODS, DEFAULT_METHOD, METHODS
 from bdl_assets.inference.settings import Training
+from bdl_assets.nets.architecture import NO_ARCHITECTURE
 from bdl_assets.study.blocks import SWEPT_KEYS, data_specs
 from bdl_assets.study.cells import Design, Variant
 from bdl_assets.study.defaults import Defaults
@@ -47,15 +48,23 @@ class _Counts(NamedTuple):
 
 
 def single_grid(file: StudyFile) -> dict[str, Any]:
-    """The `designs` and `ensemble_sizes` of a study whose whole file is one design."""
+    """The `designs` and `ensemble_sizes` of a study whose whole file is one grid.
+
+    Methods without an architecture make a second design.
+    """
     block = DesignBlock(file.checked, file.document, file.source)
     sizes = _ascending(file.checked.grid.ensemble_sizes)
     check_size(file, [block], len(sizes))
     design = expand(file, block)
-    design = replace(design, variants=(*design.variants, *own_variants(file, draws=sizes[-1])))
+    variants = *design.variants, *own_variants(file, draws=sizes[-1])
     if design.data[0].classes:
         raise InputError(f'{file.source}: signal = "digits" is allowed only in an [[experiment]].')
-    return {"designs": (design,), "ensemble_sizes": sizes}
+    designs = [replace(design, variants=tuple(each for each in variants if each.has_architecture))]
+    if others := tuple(each for each in variants if not each.has_architecture):
+        designs.append(
+            Design(design.data, (NO_ARCHITECTURE.width,), (NO_ARCHITECTURE.depth,), others)
+        )
+    return {"designs": tuple(designs), "ensemble_sizes": sizes}
 
 
 def expand(file: StudyFile, block: DesignBlock) -> Design:
@@ -140,13 +149,16 @@ def _axes_by_method(block: DesignBlock, defaults: Defaults) -> dict[str, list[_A
 
     def of_method(method: str, written: dict[str, Any]) -> list[_Axis]:
         checked = getattr(block.checked.methods, method, None) or default_section(method)
+        settings = axes("method", f"methods.{method}", checked, written).values()
+        if method not in METHODS:  # a baseline is not trained
+            return list(settings)
         overrides = written.get("training", {})
         own = axes("training", "training", checked.training, overrides)
         training = shared | {key: own[key] for key in overrides}
-        return [*training.values(), *axes("method", f"methods.{method}", checked, written).values()]
+        return [*training.values(), *settings]
 
     methods = block.written.get("methods") or {DEFAULT_METHOD: {}}
-    return {method: of_method(method, methods[method]) for method in METHODS if method in methods}
+    return {name: of_method(name, methods[name]) for name in ALL_METHODS if name in methods}
 
 
 def _variants(
@@ -165,7 +177,7 @@ def _variants(
             method,
             ":".join(filter(None, [prefix, swept])) or "default",
             Training(**training),
-            METHODS[method].Config(**config),
+            ALL_METHODS[method].Config(**config),
             module,
         )
 

@@ -76,14 +76,14 @@ def _check_modules(study: Study, design: Design) -> None:
 
 def _check_costs(study: Study, design: Design, sizes_key: str) -> None:
     largest, size = design.architectures[-1], study.ensemble_sizes[-1]
-    replicate = Replicate(max(design.data, key=study.inputs.__getitem__), 0, study.seed)
-    for variant in design.variants:
-        cost = study.cost(Cell(variant, largest, replicate))
+    widest = max(design.data, key=study.inputs.__getitem__)
+    longest = max(design.data, key=lambda spec: spec.train_size)
+    for variant, spec in product(design.variants, (widest, longest)):
+        cost = study.cost(Cell(variant, largest, Replicate(spec, 0, study.seed)))
         if cost.refusal:
-            raise InputError(
-                f"{study.source}: methods.{variant.method} at grid.widths = {largest.width} and"
-                f" grid.depths = {largest.depth}: {cost.refusal}"
-            )
+            shape = f" at grid.widths = {largest.width} and grid.depths = {largest.depth}"
+            where = f"methods.{variant.method}{shape if variant.has_architecture else ''}"
+            raise InputError(f"{study.source}: {where}: {cost.refusal}")
         if (key := cost.draws_setting) and size > (draws := getattr(variant.config, key)):
             raise InputError(
                 f"{study.source}: {sizes_key} = {size} needs more draws than"

@@ -8,6 +8,7 @@ from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError
 
+from bdl_assets.inference import BASELINES
 from bdl_assets.study.schema import NAME_RULE
 
 _MAX_FAULTS = 10
@@ -32,6 +33,8 @@ def _sentence(fault: Any, document: dict[str, Any], schema: type[BaseModel]) -> 
     value = json.dumps(fault["input"], default=str, ensure_ascii=False)[:80]
     if kind == "extra_forbidden" and re.search(r"(methods\..*:.*|training\.network)$", key):
         return f"{key} names code of your own, which works in a sweep only."
+    if kind == "extra_forbidden" and fault["loc"][-2:] in [("methods", each) for each in BASELINES]:
+        return f"{key} has no architecture, and works in a sweep only."
     if kind == "extra_forbidden":
         suggestion = _suggestion(fault["loc"], schema)
         return f"{key} is not a setting (it is given as {value}). {suggestion}"

@@ -40,14 +40,15 @@ def own_method_axes(written: dict[str, Any]) -> dict[str, dict[str, list[Any]]]:
 
 
 def own_variants(file: StudyFile, draws: int) -> Iterator[Variant]:
-    taken = dict.fromkeys(METHODS, "a method of ours")
+    taken = dict.fromkeys([*METHODS, *file.document.get("methods", {})], "a method of ours")
     for reference, axes in own_method_axes(file.document).items():
         written = file.document["methods"][reference]
         with naming(f'{file.source}: methods."{reference}"'):
             _check_settings(written)
             function = Plugin.find(reference, file.folder)
             _claim_name(function, taken)
-            keywords = dict.fromkeys([*_GIVEN, *axes])
+            given = _GIVEN if BlackBoxConfig(function).takes_shape else ["seed"]
+            keywords = dict.fromkeys([*given, *axes])
             example = ", ".join(["x", "y", *(f"{key}=…" for key in keywords)])
             function.check_call(example, None, None, **keywords)
         for values in product(*axes.values()):

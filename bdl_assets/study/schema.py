@@ -10,7 +10,7 @@ from bdl_assets.core.plugins import PATTERN
 from bdl_assets.data.noise import NOISES
 from bdl_assets.data.signals import MAX_ORDER, OF_ANY_DIMENSION, SHAPES
 from bdl_assets.data.spec import DataSpec
-from bdl_assets.inference import METHODS
+from bdl_assets.inference import BASELINES, METHODS
 from bdl_assets.inference.settings import MAX_DRAWS, Training
 from bdl_assets.study.cells import OUR_NETWORK
 from bdl_assets.tables.options import DateOrder, Reading, TaskName
@@ -112,13 +112,13 @@ _Grid = section(
 _Training = _sweepable(Training)
 
 
-def _methods(training: type[BaseModel]) -> type[BaseModel]:
+def _methods(training: type[BaseModel], **more: Any) -> type[BaseModel]:
     """Each method takes its own settings, and its own values for the keys of `training`."""
     sections = {
         name: (_sweepable(method.Config, training=(training, training())), None)
         for name, method in METHODS.items()
     }
-    return section("MethodsSection", **sections)
+    return section("MethodsSection", **sections, **more)
 
 
 _Methods = _methods(_Training)
@@ -159,9 +159,12 @@ _OpenTraining = create_model(
     __base__=_Training,
     network=(Annotated[_Texts, Field(min_length=1)], [OUR_NETWORK]),
 )
-# These replace their namesakes in a file that may bring its own code.
+_OpenMethods: Any = _methods(
+    _OpenTraining, **{name: (_sweepable(each.Config), None) for name, each in BASELINES.items()}
+)
+# These replace their namesakes in a sweep, which may have baselines and bring its own code.
 OPEN_KEYS: dict[str, Any] = {
     "metrics": (_Texts, []),
     "training": (_OpenTraining, _OpenTraining()),
-    "methods": (Annotated[_methods(_OpenTraining), BeforeValidator(_without_own_methods)], None),
+    "methods": (Annotated[_OpenMethods, BeforeValidator(_without_own_methods)], None),
 }

@@ -2,7 +2,29 @@
 
 from dataclasses import dataclass
 
+from bdl_assets.reporting.figure import agree
 from bdl_assets.reporting.reader import Reader
+
+
+def best_sql(in_study: str) -> str:
+    """A subquery for every model on each dataset, at the architecture that validation rows choose.
+
+    A method without an architecture is among them, with NULL for its width and its depth.
+    """
+    place = "study, dataset, method, variant, width, depth"
+    return f"""(
+  SELECT {place}, ensemble_size FROM recommendations
+  WHERE {in_study} AND rule = 'best'
+  UNION ALL SELECT {place}, max(ensemble_size) FROM landscape
+  WHERE {in_study} AND width IS NULL GROUP BY ALL)"""
+
+
+def at_best_sql(table: str, in_study: str, *, sized: bool = True) -> str:
+    """A subquery for a table's rows at those architectures, and if `sized` at the largest size."""
+    columns = "study, dataset, method, variant, width, depth" + (", ensemble_size" if sized else "")
+    return f"""(
+  FROM (FROM {table} WHERE {in_study}) AS own SEMI JOIN {best_sql(in_study)} AS best
+  ON {agree("own", "best", columns)})"""
 
 
 def choice_sql(in_study: str = "study = $study") -> str:

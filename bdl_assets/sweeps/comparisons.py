@@ -43,7 +43,7 @@ def _tasks(study: Sweep, results: Results) -> Iterator[CompareTask]:
     layout, points = results.layout, kept_points(results.layout)
     sizes = {row["fit_id"]: row["sizes"] for row in results.reader.rows(_SCORED_SIZES)}
     references = {variant: study.reference_for(variant) for variant in study.variants}
-    for architecture in study.architectures:
+    for architecture in study.places:
         stored = {method: stored_fits(layout, method, architecture.key) for method in study.methods}
         cells = [
             cell

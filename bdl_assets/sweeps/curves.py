@@ -25,7 +25,8 @@ _VERSION = 3
 
 _ARCHITECTURE = ["dataset", "method", "variant", "width", "depth"]
 _SCORED = """
-SELECT dataset, method, variant, width, depth, fit_id, max(ensemble_size) AS ensemble_size
+SELECT dataset, method, variant, coalesce(width, 0) AS width, coalesce(depth, 0) AS depth, fit_id,
+  max(ensemble_size) AS ensemble_size
 FROM scores
 WHERE study = $study AND replicate = 0 AND split = 'validation' AND metric = 'l1'
   AND value IS NOT NULL
@@ -46,6 +47,7 @@ def trace_curves(context: StageContext[Sweep], results: Results) -> None:
 def _roles(study: Sweep, results: Results) -> pd.DataFrame:
     """The first replicate's fits to trace, each with its role and its ensemble size."""
     scored, model = results.query(_SCORED), _ARCHITECTURE[:3]
+    baselines, scored = scored[scored["width"] == 0], scored[scored["width"] > 0]
     deepest_first = scored.sort_values(["width", "depth"], ascending=[True, False])
     recommended = pd.DataFrame(
         _recommended(study, results), columns=[*_ARCHITECTURE, "ensemble_size", "role"]
@@ -55,6 +57,7 @@ def _roles(study: Sweep, results: Results) -> pd.DataFrame:
             recommended.merge(scored[[*_ARCHITECTURE, "fit_id"]], on=_ARCHITECTURE),
             scored.drop_duplicates(model).assign(role="smallest"),
             deepest_first.drop_duplicates(model).assign(role="deepest"),
+            baselines.assign(role="best"),
         ]
     )
 

@@ -49,7 +49,7 @@ def _tasks(
 ) -> Iterator[tuple[list[Cell], OwnMetricsTask]]:
     points, sizes = kept_points(results.layout), study.ensemble_sizes
     for method in study.methods:
-        for architecture in study.architectures:
+        for architecture in study.architectures_of(method):
             stored = stored_fits(results.layout, method, architecture.key)
             cells = [cell for cell in study.cells(method, architecture) if cell.fit_id in fit_ids]
             for group in grouped(cells, partial(stacking_key, study)):

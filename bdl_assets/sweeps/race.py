@@ -106,7 +106,7 @@ class Contest:
 
 
 def contests_of(study: Sweep, layout: Layout) -> list[Contest]:
-    contests = {key: Contest(study, *key) for key in product(study.data, study.variants)}
+    contests = {key: Contest(study, *key) for key in product(study.data, study.network_variants)}
     for method, architecture in product(study.methods, study.architectures):
         cells, place = study.cells(method, architecture), (layout, method, architecture.key)
         fits, errors = stored_fits(*place), stored_errors(*place)

@@ -11,7 +11,7 @@ from bdl_assets.core.arrays import Array
 from bdl_assets.core.errors import InputError
 from bdl_assets.core.plugins import PluginError
 from bdl_assets.data.dataset import Dataset
-from bdl_assets.inference import METHODS
+from bdl_assets.inference import ALL_METHODS
 from bdl_assets.inference.method import Fit, Problems
 from bdl_assets.inference.settings import Training
 from bdl_assets.nets.architecture import Network
@@ -65,7 +65,7 @@ def _fit_unless_its_network_fails(task: FitTask, engine: Engine) -> Fitted:
 
 @np.errstate(all="ignore")  # divergence is reported as a status
 def _fit_by_method(task: FitTask, engine: Engine) -> Fitted:
-    method, likelihood = METHODS[task.method], task.likelihood
+    method, likelihood = ALL_METHODS[task.method], task.likelihood
     if likelihood.classifies and not method.CAPABILITIES.classifies:
         raise InputError(f"The method {task.method} cannot classify. Use another method.")
     train, validation = stack(task.datasets, "train"), stack(task.datasets, "validation")

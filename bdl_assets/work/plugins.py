@@ -42,7 +42,7 @@ def _fit_black_box(boxed: BlackBoxTask, engine: Engine) -> Fitted:
     names = fits[0][0] if fits else ()
     arrays = {name: np.stack([each[name] for each, _ in fits]) for name in names}
     keys = np.delete(task.keys, list(errors))
-    fit = Fit(task.network, task.likelihood, None, keys, arrays)
+    fit = Fit(task.network, task.likelihood, task.config, keys, arrays)
     return Fitted(fit, [status for _, status in fits], "outside", seconds, errors)
 
 

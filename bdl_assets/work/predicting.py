@@ -21,7 +21,8 @@ def drawn(
 ) -> Predictive:
     """x and the draws are in the data's units."""
     engine = engine_for(fit.network, engine)
-    return scaling.restore(method_named(method).predict(fit, scaling.inputs(x), draws, engine))
+    predict = method_named(method, fit.config).predict
+    return scaling.restore(predict(fit, scaling.inputs(x), draws, engine))
 
 
 def calibrated_ensembles(

@@ -82,7 +82,7 @@ CREATE TABLE fits (
     replicate INTEGER,  -- Replicate number, from 0.
     method VARCHAR,     -- The Bayesian method.
     variant VARCHAR,    -- The combination of swept settings; see settings.
-    width INTEGER,      -- Units per hidden layer.
+    width INTEGER,      -- Units per hidden layer. In every table, this and the next two are NULL for a method without an architecture.
     depth INTEGER,      -- Number of hidden layers.
     parameters BIGINT,  -- Weights and biases of one network.
     status VARCHAR,     -- ok, collapsed (predicts a constant) or diverged.

@@ -188,6 +188,8 @@ def read_cubes(
         scores_by_model = dict(iter(scores.groupby("model")))
         fits_by_model = dict(iter(fits.groupby(["method", "variant"])))
         for number, variant in enumerate(study.variants):
+            if not variant.has_architecture:
+                continue
             cube = _cube(
                 study,
                 spec,

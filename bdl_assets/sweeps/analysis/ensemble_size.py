@@ -55,6 +55,8 @@ def metric_artefacts(study: Sweep, verdicts: pd.DataFrame) -> Iterator[Finding]:
     """
     if not {("l1", "test"), ("bd", "test")} <= set(study.criteria.measures()):
         return
+    if verdicts.empty:  # the study has no network
+        return
     rows = verdicts.query("claim == 'optimal_ensemble_size' and split == 'test'")
     by_case = rows.set_index(["dataset", "metric", "method", "variant", "width"]).to_dict("index")
     for spec in study.data:
@@ -63,7 +65,7 @@ def metric_artefacts(study: Sweep, verdicts: pd.DataFrame) -> Iterator[Finding]:
         centred_spec = replace(spec, centre_noise=True)
         if centred_spec not in study.data:
             continue
-        for variant, width in product(study.variants, study.widths):
+        for variant, width in product(study.network_variants, study.widths):
             case = (variant.method, variant.name, width)
             bd, l1 = by_case[spec.label, "bd", *case], by_case[spec.label, "l1", *case]
             centred = by_case[centred_spec.label, "bd", *case]

@@ -12,6 +12,7 @@ from bdl_assets.data.synthetic import SyntheticSpec
 from bdl_assets.reporting.finding import Finding, findings_frame
 from bdl_assets.stats.bounds import alpha_per_look
 from bdl_assets.sweeps.analysis import hypotheses
+from bdl_assets.sweeps.analysis.baseline import Challenger, beats_the_baselines
 from bdl_assets.sweeps.analysis.cube import ScoreCube, read_cubes
 from bdl_assets.sweeps.analysis.depth_trends import DepthChoice, best_depths, depth_trends
 from bdl_assets.sweeps.analysis.ensemble_size import ensemble_laws, metric_artefacts
@@ -21,7 +22,7 @@ from bdl_assets.sweeps.analysis.rule import Landscape, fitted_rules
 from bdl_assets.sweeps.analysis.verdicts import ClaimCase, claim_cases, judge
 from bdl_assets.sweeps.study import Sweep
 
-VERSION = 9  # raise it when any of these tables would change
+VERSION = 10  # raise it when any of these tables would change
 _ROW_TABLES = ("verdicts", "architectures", "recommendations", "ensemble_laws")
 TABLES = (*_ROW_TABLES, "pooled", "rules", "rule_trials", "race", "findings")
 
@@ -36,6 +37,7 @@ def analyse(connection: duckdb.DuckDBPyConnection, study: Sweep) -> list[pd.Data
     choices: list[DepthChoice] = []
     cases: list[ClaimCase] = []
     landscapes: list[Landscape] = []
+    challengers: list[Challenger] = []
     at_best = {}
     for cube in read_cubes(connection, study):
         architectures = compare_architectures(cube, alpha, margin)
@@ -54,8 +56,10 @@ def analyse(connection: duckdb.DuckDBPyConnection, study: Sweep) -> list[pd.Data
         ]
         findings += hypotheses.evidence_chooses_well(cube, architectures, alpha)
         at_best[cube.spec.label, cube.variant] = hypotheses.AtBest.of(cube, best)
+        challengers.append(Challenger.of(cube, best, study.criteria))
     rows["verdicts"] = [judge(case, alpha, margin) for case in cases]
     findings += hypotheses.matches_the_reference(study, at_best, alpha)
+    findings += beats_the_baselines(connection, study, challengers, alpha)
     findings += hypotheses.cold_posteriors(at_best, alpha)
     # The trends pair the datasets, so they use only the replicates that all datasets have.
     shared = min(study.replicates_of(spec.label) for spec in study.data)

@@ -11,7 +11,7 @@ from bdl_assets.core.arrays import Array
 from bdl_assets.core.errors import InputError
 from bdl_assets.core.formatting import count, listed
 from bdl_assets.evaluation.metrics import METRICS, Better
-from bdl_assets.reporting.reader import MODELS, UNCONVERGED, Reader
+from bdl_assets.reporting.reader import ALL_MODELS, UNCONVERGED, Reader
 from bdl_assets.reporting.wording import model_name
 from bdl_assets.store.datasets import read_dataset
 from bdl_assets.store.layout import Layout
@@ -21,10 +21,11 @@ from bdl_assets.sweeps.kind import SWEEPS
 
 _PLACE = ["model", "dataset", "width", "depth"]
 _SCORES = f"""
-SELECT method, variant, dataset_id, width, depth, seconds, split, status = 'diverged' AS diverged,
+SELECT method, variant, dataset_id, fits.width, fits.depth, seconds, split,
+    status = 'diverged' AS diverged,
     if(diverged, constant.value, scores.value) AS value, {UNCONVERGED}
 FROM scores
-JOIN fits USING (study, dataset, replicate, method, variant, width, depth, fit_id)
+JOIN fits USING (study, dataset, replicate, method, variant, fit_id)
 LEFT JOIN (FROM baselines WHERE predictor = 'constant') AS constant
     USING (study, dataset, replicate, split, metric)
 WHERE study = $study AND metric = $metric AND ensemble_size = $size
@@ -77,11 +78,12 @@ def read_paired(
     rows = pd.concat([rows for _, rows in named]).merge(data).dropna(subset="value")
     chosen = _at_chosen_architectures(rows, metric, split)
     counts = rows[rows["split"] == split]["model"].value_counts()
+    shaped = set(rows.dropna(subset="width")["model"])
     if partial := [
         name
         for reader, (names, _) in zip(readers, named, strict=True)
         for name in names
-        if 0 < counts.get(name, 0) < len(data) * _architectures(reader)
+        if 0 < counts.get(name, 0) < len(data) * (_architectures(reader) if name in shaped else 1)
     ]:
         notes.append(
             f"Some cells of {listed(partial)} have no score, so the comparison may be unfair: its"
@@ -183,7 +185,7 @@ def _scores(
     if split not in set(scored["split"]):
         raise InputError(f"{reader.study} has no {split} rows.")
     prefix = f"{reader.study}: " * name_study
-    models = reader.frame(MODELS)
+    models = reader.frame(ALL_MODELS)
     models["model"] = [prefix + model_name(*each) for each in models.to_numpy()]
     size = reader.definition["ensemble_sizes"][-1]
     rows = reader.frame(_SCORES, metric=metric, split=split, size=size)
@@ -195,7 +197,7 @@ def _at_chosen_architectures(rows: pd.DataFrame, metric: str, split: str) -> pd.
     validation = rows[rows["split"] == "validation"]
     values = validation["value"].to_numpy()
     losses = validation.assign(loss=np.log(values) if _is_ratio(metric, values) else values)
-    means = losses.groupby(_PLACE)["loss"].agg(["count", "mean"]).reset_index()
+    means = losses.groupby(_PLACE, dropna=False)["loss"].agg(["count", "mean"]).reset_index()
     best = means.sort_values(["count", "mean"], ascending=[False, True]).drop_duplicates(_PLACE[:2])
     return rows[rows["split"] == split].merge(best[_PLACE])
 

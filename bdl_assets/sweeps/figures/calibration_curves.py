@@ -5,6 +5,7 @@ from matplotlib.ticker import PercentFormatter
 
 from bdl_assets.reporting import canvas
 from bdl_assets.reporting.figure import Source, Tables, one_of
+from bdl_assets.sweeps.choice import at_best_sql, best_sql
 from bdl_assets.sweeps.figures import models
 from bdl_assets.sweeps.figures.panels import (
     NO_USABLE_FITS,
@@ -19,15 +20,14 @@ SPLITS = {"test": ("Test", canvas.BLUE), "ood": ("Out of distribution", canvas.O
 
 def read(source: Source) -> list[str]:
     candidates = f"""
-  SELECT dataset, method, variant, ensemble_size, 1 AS cells FROM {models.best_sql(source)}"""
+  SELECT dataset, method, variant, ensemble_size, 1 AS cells FROM {best_sql(source.in_study)}"""
     panels = choose_panels(source, candidates, models.PREFERRED)
     source.query(
         "curves",
         f"""
 SELECT {models.AT_BEST}, split, level,
   avg(coverage) AS coverage, avg(raw_coverage) AS raw_coverage
-FROM calibration JOIN fits USING (study, fit_id)
-JOIN {models.best_sql(source)} USING (study, {models.AT_BEST})
+FROM calibration JOIN {at_best_sql("fits", source.in_study, sized=False)} USING (study, fit_id)
 WHERE {one_of(PANEL, panels)}
 GROUP BY ALL
 ORDER BY ALL""",

@@ -18,6 +18,7 @@ class SweepFigure:
     description: str
     applies: Callable[[Sweep], bool]
     version: int = 1  # raise it when the drawing changes
+    shows_baselines: bool = False  # it draws the methods without an architecture too
     after_race: bool = False  # whether it needs none of the cells that a race leaves out
     module: str | None = None  # in this package, if it is not named after the figure
 
@@ -34,6 +35,8 @@ class SweepFigure:
 
 def figures_for(study: Sweep) -> list[FigureSpec]:
     figures = (figure for figure in CATALOGUE if figure.after_race or not study.stopped)
+    if not study.network_variants:
+        figures = (figure for figure in figures if figure.shows_baselines)
     return [figure.spec for figure in figures if figure.applies(study)]
 
 
@@ -53,7 +56,7 @@ def _has_depth_trend(study: Sweep) -> bool:
 
 
 def _sweeps_a_setting(study: Sweep) -> bool:
-    return any(len(study.variants_of(method)) > 1 for method in study.methods)
+    return len({variant.method for variant in study.network_variants}) < len(study.network_variants)
 
 
 CATALOGUE = (
@@ -224,6 +227,7 @@ CATALOGUE = (
     ),
     SweepFigure(
         name="method_bands",
+        shows_baselines=True,
         after_race=True,
         title="Bands side by side",
         description=(
@@ -237,6 +241,7 @@ CATALOGUE = (
     ),
     SweepFigure(
         name="calibration_curves",
+        shows_baselines=True,
         after_race=True,
         title="Do intervals reach their nominal coverage?",
         description=(
@@ -250,6 +255,7 @@ CATALOGUE = (
     ),
     SweepFigure(
         name="uncertainty_shift",
+        shows_baselines=True,
         after_race=True,
         title="Uncertainty in and out of distribution",
         description=(
@@ -261,6 +267,7 @@ CATALOGUE = (
     ),
     SweepFigure(
         name="quality_cost",
+        shows_baselines=True,
         title="Quality against cost",
         description=(
             "Scores at the largest ensemble size against the time of one fit on one thread or"

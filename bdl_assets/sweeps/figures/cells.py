@@ -22,7 +22,7 @@ def scored_panels(source: Source, where: str, preferred: Sequence[str]) -> pd.Da
     candidates = f"""
   SELECT dataset, method, variant, ensemble_size, count(mean) AS cells
   FROM landscape
-  WHERE {where}
+  WHERE {where} AND width IS NOT NULL
   GROUP BY dataset, method, variant, ensemble_size
   QUALIFY row_number() OVER (
     PARTITION BY dataset, method, variant ORDER BY cells DESC, ensemble_size DESC) = 1"""

@@ -31,7 +31,7 @@ def read(source: Source) -> list[str]:
     candidates = f"""
   SELECT dataset, method, variant, max(ensemble_size) AS ensemble_size, count(mean) AS cells
   FROM curves JOIN fits USING (study, fit_id)
-  WHERE {source.in_study}
+  WHERE {source.in_study} AND width IS NOT NULL
   GROUP BY ALL"""
     panels = choose_panels(source, candidates, DATASETS_IN_PAPER)
     curves = source.query(

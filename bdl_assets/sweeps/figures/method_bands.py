@@ -57,6 +57,8 @@ def draw(data: Tables) -> Figure:
         axes.set_ylim(-y_limit, y_limit)
         fit = curve.iloc[0]
         note = f"best: width {fit['width']}, depth {fit['depth']}"
+        if curve["width"].isna().all():
+            note = "no architecture"
         if not curve["converged"].fillna(True).all():
             note += ", unconverged"
         for built in rows_of(data["to_build"], panel).itertuples():

@@ -5,9 +5,10 @@ from typing import Any
 import pandas as pd
 from matplotlib.axes import Axes
 
-from bdl_assets.inference import METHODS
+from bdl_assets.inference import ALL_METHODS
 from bdl_assets.reporting.figure import Source, literal, one_of
 from bdl_assets.reporting.wording import model_name
+from bdl_assets.sweeps.choice import best_sql
 
 MODEL = ["method", "variant"]
 AT_BEST = "dataset, method, variant, width, depth"
@@ -30,21 +31,15 @@ _COLOURS = (
 _MARKERS = "osD^vP"
 
 
-def best_sql(source: Source) -> str:
-    """A subquery for the architecture that validation rows choose for each dataset and model."""
-    return f"""(
-  SELECT study, {AT_BEST}, ensemble_size FROM recommendations
-  WHERE {source.in_study} AND rule = 'best')"""
-
-
-def read_models(source: Source) -> str:
+def read_models(source: Source, *, baselines: bool = False) -> str:
     """Reads the first few models, with methods taking turns. Returns SQL that selects them."""
-    methods = ", ".join(map(literal, METHODS))
+    kept = "" if baselines else " WHERE width IS NOT NULL"
+    methods = ", ".join(map(literal, ALL_METHODS))
     models = source.query(
         "models",
         f"""
 SELECT method, variant, count(*) OVER () AS available
-FROM (SELECT DISTINCT method, variant FROM {best_sql(source)})
+FROM (SELECT DISTINCT method, variant FROM {best_sql(source.in_study)}{kept})
 ORDER BY row_number() OVER (PARTITION BY method ORDER BY variant),
   list_position([{methods}], method), method
 LIMIT {MOST_MODELS}""",
@@ -54,8 +49,8 @@ LIMIT {MOST_MODELS}""",
 
 def styles(models: pd.DataFrame) -> dict[tuple[str, str], dict[str, Any]]:
     """A method has one colour in every figure; its variants differ by marker."""
-    own = sorted(set(models["method"]) - set(METHODS))
-    colours = dict(zip([*METHODS, *own], _COLOURS, strict=False))
+    own = sorted(set(models["method"]) - set(ALL_METHODS))
+    colours = dict(zip([*ALL_METHODS, *own], _COLOURS, strict=False))
     turns = models.groupby("method").cumcount()
     return {
         (method, variant): {

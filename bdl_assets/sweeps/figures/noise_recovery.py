@@ -6,6 +6,7 @@ from matplotlib.figure import Figure
 from bdl_assets.reporting import canvas, scales
 from bdl_assets.reporting.figure import Source, Tables
 from bdl_assets.stats.bounds import MARGIN, Verdict
+from bdl_assets.sweeps.choice import best_sql
 from bdl_assets.sweeps.figures import models
 from bdl_assets.sweeps.figures.panels import NO_USABLE_FITS
 
@@ -29,7 +30,7 @@ def read(source: Source) -> list[str]:
 SELECT {models.AT_BEST}, finding, verdict,
   1 + effect AS ratio, 1 + effect_low AS low, 1 + effect_high AS high
 FROM (SELECT * EXCLUDE (width) FROM findings)
-JOIN {models.best_sql(source)} USING (study, dataset, method, variant)
+JOIN {best_sql(source.in_study)} USING (study, dataset, method, variant)
 WHERE finding IN {tuple(PANELS)}
   AND {shown}
 ORDER BY ALL""",

@@ -15,7 +15,7 @@ PANELS = {
 
 
 def read(source: Source) -> list[str]:
-    shown = models.read_models(source)
+    shown = models.read_models(source, baselines=True)
     source.query(
         "scores",
         f"""

@@ -5,6 +5,7 @@ from matplotlib.ticker import PercentFormatter
 
 from bdl_assets.reporting import canvas, scales
 from bdl_assets.reporting.figure import Source, Tables
+from bdl_assets.sweeps.choice import at_best_sql
 from bdl_assets.sweeps.figures import models
 from bdl_assets.sweeps.figures.panels import NO_USABLE_FITS
 
@@ -17,12 +18,12 @@ SPLITS = {"test": ("Test", canvas.BLUE, -0.15), "ood": ("Out of distribution", c
 
 
 def read(source: Source) -> list[str]:
-    shown = models.read_models(source)
+    shown = models.read_models(source, baselines=True)
     source.query(
         "scores",
         f"""
 SELECT {models.AT_BEST}, split, metric, mean, stderr
-FROM landscape JOIN {models.best_sql(source)} USING (study, {models.AT_BEST}, ensemble_size)
+FROM {at_best_sql("landscape", source.in_study)}
 WHERE split IN {tuple(SPLITS)} AND metric IN {tuple(PANELS)}
   AND (mean > 0 OR mean = 0 AND metric = 'coverage_90')
   AND {shown}

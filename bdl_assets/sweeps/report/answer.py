@@ -20,6 +20,11 @@ _LINES = 9  # shared by the notes and the table's rows
 _DATASET_CHARACTERS, _MODEL_CHARACTERS = 26, 40
 
 _DATASETS = "SELECT DISTINCT dataset FROM datasets WHERE study = $study ORDER BY ALL"
+_BETTER_BASELINES = """
+SELECT DISTINCT method FROM findings WHERE study = $study
+  AND finding = 'a_network_beats_the_baseline' AND verdict = 'not_supported' AND effect_high < 0
+ORDER BY ALL
+"""
 
 
 def answer(reader: Reader) -> Answer:
@@ -61,6 +66,8 @@ def _with_rows(whole: Answer, rows: int) -> Answer:
 
 
 def _why_no_choice(reader: Reader) -> str:
+    if not reader.definition["models"]:
+        return "Nothing to build: the study has no network."
     if reader.rows(GAPS):
         return "Nothing to build yet: the study is incomplete."
     counts = reader.rows(FIT_COUNTS)
@@ -157,6 +164,8 @@ def _limits(reader: Reader, choices: Sequence[Choice]) -> Iterator[str]:
         yield f"Every fit failed on {count(unanswered, 'dataset')}."
     if (fewest := min(choice.replicates for choice in choices)) <= EXPLORATORY_UP_TO:
         yield f"Too few replicates ({fewest}): a choice may be luck."
+    if better := [row["method"] for row in reader.rows(_BETTER_BASELINES)]:
+        yield f"On some data, {listed(better)} beats the best network."
     if any(choice.unconverged for choice in choices):
         yield "A chosen network's chains did not converge."
     methods = [row["method"] for row in reader.rows(FIT_COUNTS) if row["unconverged"]]

@@ -10,6 +10,7 @@ from bdl_assets.reporting.wording import spaced_out, tally, typical_position
 
 _MOST_QUOTED = 2  # more cases than this are counted, and one of them is quoted
 _QUESTIONS = {
+    "a_network_beats_the_baseline": "Does a network beat the baseline?",
     "captures_the_order": "Is the polynomial's order captured?",
     "cold_posterior_is_better": "Is a cold posterior better?",
     "error_matches_the_oracle": "Is the error as low as the exact posterior's?",

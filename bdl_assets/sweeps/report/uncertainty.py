@@ -10,6 +10,7 @@ from bdl_assets.reporting.finding import Paragraph
 from bdl_assets.reporting.reader import Reader
 from bdl_assets.reporting.sections import Report, Section, Values
 from bdl_assets.reporting.wording import number
+from bdl_assets.sweeps.choice import at_best_sql
 
 _SHOWN_METRICS = (
     "l1", "nll", "crps", "raw_coverage_90", "coverage_90", "interval_width_90",
@@ -19,27 +20,23 @@ _TEST_SCORES = ", ".join(
     f"max(mean) FILTER (metric = '{name}' AND split = 'test') AS {name}" for name in _SHOWN_METRICS
 )
 _AT_BEST = f"""
-WITH best AS (
-    SELECT study, dataset, method, variant, width, depth, ensemble_size FROM recommendations
-    WHERE study = $study AND rule = 'best'
-), oracles AS (
+WITH oracles AS (
     SELECT dataset, avg(value) FILTER (metric = 'signal_l1') AS error,
         avg(value) FILTER (metric = 'raw_epistemic_std') AS spread
     FROM baselines WHERE study = $study AND predictor = 'oracle' AND split = 'test' GROUP BY ALL
 ), costs AS (
-    SELECT study, dataset, method, variant, width, depth, avg(seconds) AS seconds,
+    SELECT study, dataset, method, variant, avg(seconds) AS seconds,
         count(converged) AS sampled,
         count(*) FILTER (NOT converged AND status != 'diverged') AS unconverged
-    FROM fits WHERE study = $study GROUP BY ALL
+    FROM {at_best_sql("fits", "study = $study", sized=False)} GROUP BY ALL
 )
 SELECT dataset, method, variant, width, depth, seconds, sampled, unconverged, {_TEST_SCORES},
     max(mean) FILTER (metric = 'coverage_90' AND split = 'ood') AS ood_coverage_90,
     max(mean / error) FILTER (metric = 'signal_l1' AND split = 'test') AS error_over_oracle,
     max(mean / spread) FILTER (metric = 'raw_epistemic_std' AND split = 'test')
         AS spread_over_oracle
-FROM best
-JOIN landscape USING (study, dataset, method, variant, width, depth, ensemble_size)
-JOIN costs USING (study, dataset, method, variant, width, depth)
+FROM {at_best_sql("landscape", "study = $study")}
+JOIN costs USING (study, dataset, method, variant)
 LEFT JOIN oracles USING (dataset)
 GROUP BY ALL ORDER BY dataset, method, variant
 """

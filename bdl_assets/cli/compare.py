@@ -18,7 +18,10 @@ if TYPE_CHECKING:
 @click.command()
 @click.argument("study")
 @click.argument("other", required=False, metavar="[STUDY]")
-@click.option("--metric", help="One in which lower is better. Default: the study's leading one.")
+@click.option(
+    "--metric",
+    help="A coverage, or one in which lower is better. Default: the study's leading one.",
+)
 @click.option(
     "--split",
     type=click.Choice(["test", "ood"], case_sensitive=False),

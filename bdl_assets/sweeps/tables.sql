@@ -75,7 +75,9 @@ CREATE TABLE rules (
     variant VARCHAR, -- The combination of swept settings; see settings.
     target VARCHAR,  -- depth or width.
     term VARCHAR,    -- constant, order, snr or train_size. The target is the constant times each term, as a ratio to order 5, 20 dB or 256 rows, to its exponent.
-    value DOUBLE     -- The constant or the exponent. The SNR is a ratio of variances.
+    value DOUBLE,    -- The constant or the exponent. The SNR is a ratio of variances.
+    low DOUBLE,      -- The lower end of its bootstrap interval, over datasets and replicates.
+    high DOUBLE      -- The upper end.
 );
 
 -- Each dataset's network by a rule that was fitted without its order, beside three others.

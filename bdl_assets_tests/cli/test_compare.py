@@ -16,6 +16,9 @@ from bdl_assets.cli import main
 from bdl_assets.core.typesetting import Entry, TextTable, latex_text, plus_minus
 from bdl_assets.kinds import parse_study
 from bdl_assets.stats.ranking import Pairs, critical_difference, may_be_best
+from bdl_assets.sweeps.compare import figure
+from bdl_assets.sweeps.compare.comparison import Comparison
+from bdl_assets.sweeps.compare.scores import PairedScores
 from bdl_assets_tests.figures import blank_figures
 from bdl_assets_tests.studies import compute, study_text
 
@@ -55,7 +58,8 @@ def bdl(tmp_path_factory):
         study_text("patchy", methods={"mc_dropout": {}, '"mine:patchy"': {}}, **shared),
         study_text("reseeded", {"seed": 1}, fixed, **shared),
     ):
-        compute(parse_study(text, path=folder / "a.toml"), folder / "w")
+        # On fixed polynomials, judged by L1.
+        compute(parse_study(text, path=folder / "a.toml", defaults={}), folder / "w")
     return lambda *words: CliRunner().invoke(main, ["--warehouse", str(folder / "w"), *words])
 
 
@@ -84,6 +88,27 @@ def test_two_studies_are_paired_on_the_points_that_they_share(bdl, tmp_path):
     assert (tmp_path / "ranks.pdf").read_bytes().startswith(b"%PDF")
 
 
+def test_a_coverage_is_ranked_by_its_distance_from_the_level(bdl):
+    found = json.loads(bdl("compare", "a", "--metric", "coverage_90", "--format", "json").stdout)
+    assert {row["width"] for row in found["architectures"] if row["model"] == "mc_dropout"} == {24}
+    query = """SELECT avg(abs(value - 0.9)) FROM scores WHERE study = 'a' AND metric = 'coverage_90'
+        AND method = 'mc_dropout' AND split = 'test' AND width = 24 AND ensemble_size = 4"""
+    distance = float(bdl("sql", query, "--format", "csv").stdout.split()[-1])
+    means = {row["model"]: row["mean"] for row in found["models"]}
+    assert means["mc_dropout"] == pytest.approx(distance)
+    assert list(means.values()) == sorted(means.values())
+
+
+def test_the_plot_gives_a_long_name_in_full():
+    names = [", ".join(f"setting_{i}=0.001" for i in range(9)) + f", rate={r}" for r in (0, 1)]
+    scores = PairedScores(
+        metric="l1", split="test", models=names, datasets=["a"], seconds=np.ones(2), notes=[],
+        values=np.arange(1.0, 13).reshape(6, 1, 2), architectures=None, overlap=0,
+    )  # fmt: skip
+    labels = figure.draw(Comparison(scores)).axes[0].get_yticklabels()
+    assert [" ".join(label.get_text().split()[:-1]) for label in labels] == names
+
+
 def test_a_model_that_lacks_some_cells_is_said_to(bdl):
     assert (
         "Some cells of patchy have no score"
@@ -98,7 +123,7 @@ def test_a_model_that_lacks_some_cells_is_said_to(bdl):
         (["fewer"], "nothing to compare"),
         (["absent"], "No study 'absent' was run"),
         (["a", "a"], "named twice"),
-        (["a", "--metric", "coverage_90"], "lower is better"),
+        (["a", "--metric", "raw_epistemic_std"], "lower is better"),
         (["a", "--plot", "ranks.gif"], r"\.png or \.pdf"),
     ],
 )

@@ -105,6 +105,20 @@ def test_a_known_law_is_recovered_and_beats_a_fixed_network():
     assert [finding.estimate.verdict for finding in findings] == ["supported"] * 3
 
 
+def test_the_rule_claims_a_dependence_only_where_its_interval_leaves_out_zero():
+    def exponent(depth_of):
+        rules, _, findings = fitted_rules(list(landscapes([2, 4, 8, 16], depth_of)), ALPHA, MARGIN)
+        [row] = [row for row in rules if (row["target"], row["term"]) == ("depth", "order")]
+        return row, findings[0].statement
+
+    row, statement = exponent(lambda order: order / 2)
+    assert (row["low"], row["high"]) == pytest.approx((1, 1))
+    assert statement.count("grows with") == 1 and "grows with the order (exponent 1.00" in statement
+    row, statement = exponent({2: 1, 4: 8, 8: 1, 16: 4}.get)
+    assert row["low"] < 0 < row["value"] < row["high"]
+    assert "grows with" not in statement and "is not shown to depend on the order" in statement
+
+
 def test_the_rule_is_tested_on_orders_that_it_has_not_seen():
     odd_one = list(landscapes([2, 3, 4, 5], lambda order: 8 if order == 5 else 1))
     _, trials, findings = fitted_rules(odd_one, ALPHA, MARGIN)

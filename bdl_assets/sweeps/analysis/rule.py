@@ -5,12 +5,14 @@ Harilal et al. (2021) close by asking for one. It is tested on orders that it wa
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress, product
 from typing import Any, Self
 
 import numpy as np
 
 from bdl_assets.core.arrays import Array
-from bdl_assets.core.formatting import count
+from bdl_assets.core.formatting import count, listed
+from bdl_assets.core.identity import generator
 from bdl_assets.data.synthetic import SyntheticSpec
 from bdl_assets.pipeline.batches import grouped
 from bdl_assets.reporting.finding import Finding, Unit
@@ -24,8 +26,14 @@ from bdl_assets.sweeps.criteria import LOGARITHMIC, measure_in_words
 FEWEST_ORDERS = 4  # so that three are left to fit a slope to
 FIXED = (64, 3)  # the width and the depth that one might use for everything
 _TARGETS = ("width", "depth")
-# The SNR is a ratio of variances here, so 100 is 20 dB.
-_TERMS = {"order": "(order / 5)", "snr": "(SNR / 100)", "train_size": "(rows / 256)"}
+# Each term in words, and where it is 1. The SNR is a ratio of variances here.
+_TERMS = {
+    "order": ("the order", "order 5"),
+    "snr": ("the SNR", "20 dB"),
+    "train_size": ("the sample size", "256 rows"),
+}
+_RESAMPLES = 1000
+_NOT_SHOWN = "is not shown to depend on"
 
 Rows = list[dict[str, Any]]
 
@@ -107,18 +115,48 @@ class PowerLaw:
     def __call__(self, terms: Array) -> Array:
         return np.r_[1, terms[self.varied]] @ self.coefficients
 
-    def rows(self) -> Iterator[dict[str, Any]]:
-        for target, (constant, *exponents) in zip(_TARGETS, self.coefficients.T, strict=True):
-            yield {"target": target, "term": "constant", "value": np.exp(constant)}
-            for term, exponent in zip(np.array(list(_TERMS))[self.varied], exponents, strict=True):
-                yield {"target": target, "term": str(term), "value": exponent}
+    def rows(self, resampled: Array, alpha: float) -> Iterator[dict[str, Any]]:
+        """`resampled` is what `bootstrap` gives."""
+        ends = np.quantile(resampled, [alpha / 2, 1 - alpha / 2], axis=0)
+        numbers = np.stack([self.coefficients, *ends], axis=-1)  # [1 + varied term, target, 3]
+        numbers[0] = np.exp(numbers[0])
+        terms = ["constant", *compress(_TERMS, self.varied)]
+        for (t, target), (i, term) in product(enumerate(_TARGETS), enumerate(terms)):
+            value, low, high = numbers[i, t]
+            yield {"target": target, "term": term, "value": value, "low": low, "high": high}
 
-    def __str__(self) -> str:
-        factors: dict[str, list[str]] = {target: [] for target in _TARGETS}
-        for row in self.rows():
-            term, value = _TERMS.get(row["term"]), row["value"]
-            factors[row["target"]].append(f"{term}^{value:z.2f}" if term else f"{value:.3g}")
-        return " and ".join(f"{name} = {' × '.join(each)}" for name, each in factors.items())
+    def bootstrap(self, landscapes: Sequence[Landscape], margin: float) -> Array:
+        """The coefficients of laws fitted to resampled datasets and replicates, [resample, ...].
+
+        Datasets may share a replicate's polynomial, so all get the same replicates.
+        """
+        rng, shared = generator("rule"), min(len(each.validation) for each in landscapes)
+        coefficients: list[Array] = []
+        while len(coefficients) < _RESAMPLES:
+            replicates = rng.integers(shared, size=shared)
+            some = [landscapes[i] for i in rng.integers(len(landscapes), size=len(landscapes))]
+            some = [replace(each, validation=each.validation[replicates]) for each in some]
+            if ((law := PowerLaw.fit(some, margin)).varied == self.varied).all():
+                coefficients.append(law.coefficients)
+        return np.array(coefficients)
+
+
+def _in_words(rows: Rows) -> str:
+    """Says that a size depends on a term only if the exponent's interval leaves out 0."""
+    sentences = []
+    for constant, *exponents in grouped(rows, lambda row: row["target"]):
+        clauses = []
+        for row in exponents:
+            low, high = round(row["low"], 2), round(row["high"], 2)
+            verb = "grows with" if low > 0 else "falls with" if high < 0 else _NOT_SHOWN
+            interval = f"exponent {row['value']:z.2f}, from {low:z.2f} to {high:z.2f}"
+            clauses.append(f"{verb} {_TERMS[row['term']][0]} ({interval})")
+        origin = listed(_TERMS[row["term"]][1] for row in exponents)
+        sentences.append(
+            f"The rule's {constant['target']} is {constant['value']:.3g} at {origin}."
+            f" It {listed(clauses)}."
+        )
+    return " ".join(sentences)
 
 
 def fitted_rules(
@@ -145,11 +183,12 @@ def fitted_rules(
             "single": [single[each.order] for each in group],
             "best": [each.best for each in group],
         }
-        rules += [model | row for row in law.rows()]
+        terms = list(law.rows(law.bootstrap(group, margin), alpha))
+        rules += [model | row for row in terms]
         trials += _trials(group, places)
         findings += [
             replace(finding, **model).unless_unconverged(any(each.unconverged for each in group))
-            for finding in _findings(group, places, law, alpha, margin)
+            for finding in _findings(group, places, _in_words(terms), alpha, margin)
         ]
     return rules, trials, findings
 
@@ -172,7 +211,7 @@ def _trials(group: Sequence[Landscape], places: dict[str, list[tuple[int, int]]]
 def _findings(
     group: Sequence[Landscape],
     places: dict[str, list[tuple[int, int]]],
-    law: PowerLaw,
+    law: str,
     alpha: float,
     margin: float,
 ) -> Iterator[Finding]:
@@ -211,7 +250,7 @@ def _findings(
     yield beats(
         "rule_beats_a_fixed_network",
         "fixed",
-        f"Fitted to {count(len(group), 'dataset')}, the rule is {law}.{edge} On orders that it"
+        f"{law} The rule is fitted to {count(len(group), 'dataset')}.{edge} On orders that it"
         f" has not seen, {against('fixed')} of always taking width {width} and depth {depth}.",
     )
     yield beats(

@@ -86,12 +86,12 @@ class Comparison:
 
     def models_table(self) -> TextTable:
         scores = self.scores
-        columns = {scores.metric: self.overall}
+        columns = {scores.measure: self.overall}
         if 1 < len(scores.datasets) <= _MOST_DATASETS:
             columns = dict(
                 zip(_told_apart(scores.datasets), scores.losses.swapaxes(0, 1), strict=True)
             )
-            columns[f"{scores.metric}, all"] = self.overall
+            columns[f"{scores.measure}, all"] = self.overall
         entries = [self._entries(losses) for losses in columns.values()]
         rows = [
             [
@@ -137,8 +137,9 @@ class Comparison:
         replicates, datasets, _ = scores.values.shape
         mean = "geometric mean" if scores.is_ratio else "mean"
         sentences = [
-            f"The {scores.split} {scores.metric} of each model, at the architecture that validation"
-            f" rows choose: the {mean} ± its standard error over {count(replicates, 'replicate')}"
+            f"The {scores.split} {scores.measure} of each model, at the architecture that"
+            f" validation rows choose: the {mean} ± its standard error over"
+            f" {count(replicates, 'replicate')}"
             f" of {count(datasets, 'dataset')}. Lower is better. {marked} are the best and its"
             " ties: those that no other is shown to beat, by paired t tests with Bonferroni's"
             " correction at"

@@ -18,9 +18,10 @@ _MOST_MODELS = 40
 def draw(comparison: Comparison) -> Figure:
     scores = comparison.scores
     shown = comparison.ranks.argsort(kind="stable")[:_MOST_MODELS]
-    figure = Figure(figsize=(10, max(3.4, 1.5 + 0.3 * len(shown))), layout="constrained")
+    names = [textwrap.fill(scores.models[model], 44) for model in shown]
+    row = max(0.3, 0.16 * max(name.count("\n") + 1 for name in names))
+    figure = Figure(figsize=(10, max(3.4, 1.5 + row * len(shown))), layout="constrained")
     ranks, cost = figure.subplots(1, 2)
-    names = [textwrap.fill(scores.models[model], 44, max_lines=2) for model in shown]
     _ranks(ranks, comparison.ranks[shown], names, comparison.critical_difference)
     _cost(cost, comparison, shown)
     note = (
@@ -65,7 +66,7 @@ def _cost(axes: Axes, comparison: Comparison, shown: Array) -> None:
     axes.set(xscale="log", xlim=limits)
     scales.set_tick_labels(axes.xaxis, scales.log_ticks(*limits))
     axes.set_xlabel("CPU seconds for one fit (log scale)")
-    axes.set_ylabel(f"{scores.split} {scores.metric}" + " (log scale)" * scores.is_ratio)
+    axes.set_ylabel(f"{scores.split} {scores.measure}" + " (log scale)" * scores.is_ratio)
     if scores.is_ratio:
         scales.log_y(axes, scales.log_range(pd.Series(means), margin=0.25))
     axes.set_title("B   Quality against cost", loc="left")

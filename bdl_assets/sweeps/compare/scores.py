@@ -28,8 +28,8 @@ FROM scores
 JOIN fits USING (study, dataset, replicate, method, variant, fit_id)
 LEFT JOIN (FROM baselines WHERE predictor = 'constant') AS constant
     USING (study, dataset, replicate, split, metric)
-WHERE study = $study AND metric = $metric AND ensemble_size = $size
-    AND split IN ('validation', $split)
+WHERE study = $study AND ensemble_size = $size
+    AND (metric = $metric AND split = $split OR metric = $chooser AND split = 'validation')
 """
 _DATASETS = "SELECT dataset_id, dataset, replicate, signal FROM datasets WHERE study = $study"
 
@@ -47,6 +47,12 @@ class PairedScores:
     notes: list[str]
 
     @property
+    def measure(self) -> str:
+        """What `values` are."""
+        target = _target(self.metric)
+        return self.metric if target is None else f"distance of {self.metric} from {target:g}"
+
+    @property
     def is_ratio(self) -> bool:
         """Whether models are compared by ratios, and not by differences."""
         return _is_ratio(self.metric, self.values)
@@ -57,7 +63,17 @@ class PairedScores:
 
 
 def _is_ratio(metric: str, values: Array) -> bool:
-    return metric not in LOGARITHMIC and bool((values > 0).all())
+    return metric not in LOGARITHMIC and _target(metric) is None and bool((values > 0).all())
+
+
+def _target(metric: str) -> float | None:
+    """The ideal value, as a coverage has, by whose distance models are ranked."""
+    return METRICS[metric].target if metric in METRICS else None
+
+
+def _chooser(metric: str) -> str:
+    """The metric that chooses architectures. Calibration sets the coverage of validation rows."""
+    return metric if _target(metric) is None else "l1"
 
 
 def read_paired(
@@ -76,7 +92,7 @@ def read_paired(
     named = [_scores(reader, metric, split, name_study=len(readers) > 1) for reader in readers]
     models = [name for names, _ in named for name in names]
     rows = pd.concat([rows for _, rows in named]).merge(data).dropna(subset="value")
-    chosen = _at_chosen_architectures(rows, metric, split)
+    chosen = _at_chosen_architectures(rows, _chooser(metric), split)
     counts = rows[rows["split"] == split]["model"].value_counts()
     shaped = set(rows.dropna(subset="width")["model"])
     if partial := [
@@ -175,12 +191,13 @@ def _scores(
     """The names of the study's models, and their scores."""
     scored = reader.frame("SELECT DISTINCT metric, split FROM landscape WHERE study = $study")
     choosable = scored.loc[scored["split"] == "validation", "metric"]
-    usable = sorted(m for m in choosable if m not in METRICS or METRICS[m].better is Better.LOWER)
+    ranked = Better.LOWER, Better.NEAR_TARGET
+    usable = sorted(m for m in choosable if m not in METRICS or METRICS[m].better in ranked)
     if metric not in usable:
         close = f" Did you mean {match}?" if (match := nearest(metric, usable)) else ""
         raise InputError(
             f"{reader.study} cannot be ranked by {metric!r}.{close} Its metrics in which lower is"
-            f" better are: {', '.join(usable) or 'none yet'}."
+            f" better, or that have an ideal value, are: {', '.join(usable) or 'none yet'}."
         )
     if split not in set(scored["split"]):
         raise InputError(f"{reader.study} has no {split} rows.")
@@ -188,7 +205,9 @@ def _scores(
     models = reader.frame(ALL_MODELS)
     models["model"] = [prefix + model_name(*each) for each in models.to_numpy()]
     size = reader.definition["ensemble_sizes"][-1]
-    rows = reader.frame(_SCORES, metric=metric, split=split, size=size)
+    rows = reader.frame(_SCORES, metric=metric, chooser=_chooser(metric), split=split, size=size)
+    if (target := _target(metric)) is not None:
+        rows["value"] = rows["value"].where(rows["split"] != split, (rows["value"] - target).abs())
     return list(models["model"]), rows.merge(models)
 
 

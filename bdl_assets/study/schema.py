@@ -124,7 +124,7 @@ def _methods(training: type[BaseModel], **more: Any) -> type[BaseModel]:
 _Methods = _methods(_Training)
 
 
-def default_section(method: str) -> BaseModel:
+def default_section(method: str) -> Any:
     """The table of a method that the file does not name."""
     return getattr(_Methods.model_validate({method: {}}), method)
 

@@ -58,8 +58,7 @@ def bdl(tmp_path_factory):
         study_text("patchy", methods={"mc_dropout": {}, '"mine:patchy"': {}}, **shared),
         study_text("reseeded", {"seed": 1}, fixed, **shared),
     ):
-        # On fixed polynomials, judged by L1.
-        compute(parse_study(text, path=folder / "a.toml", defaults={}), folder / "w")
+        compute(parse_study(text, path=folder / "a.toml"), folder / "w")
     return lambda *words: CliRunner().invoke(main, ["--warehouse", str(folder / "w"), *words])
 
 

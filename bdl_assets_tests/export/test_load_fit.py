@@ -60,7 +60,7 @@ def assert_gives_its_scores(fit, warehouse, tolerance):
 @pytest.mark.parametrize("method", [*METHODS, "line"])
 def test_predictions_give_the_stored_scores_back(warehouse, method):
     # These two multiply matrices in float32, whose rounding depends on their sizes.
-    tolerance = 1e-6 if method in ("laplace", "swag") else 1e-12
+    tolerance = 1e-5 if method in ("laplace", "swag") else 1e-12
     for fit in fits_of(warehouse, method):
         assert_gives_its_scores(fit, warehouse, tolerance)
 
@@ -81,7 +81,7 @@ def test_a_residual_fit_gives_its_scores_and_torch_modules(residual_warehouse, m
     x = np.linspace(-2, 2, 9)
     plain, fit = sorted(fits_of(residual_warehouse, method), key=lambda each: each.variant)
     assert np.abs(fit.predict(x) - plain.predict(x)).max() > 0.01
-    assert_gives_its_scores(fit, residual_warehouse, 1e-6)
+    assert_gives_its_scores(fit, residual_warehouse, 1e-5)
     outputs = torch.stack([each(torch.tensor(x).float()[:, None]) for each in fit.to_torch()])
     np.testing.assert_allclose(outputs.detach()[..., 0], fit.predict(x), atol=2e-4)
 

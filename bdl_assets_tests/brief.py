@@ -6,7 +6,7 @@ BRIEF = {
     "vi": {"iterations": 40},
     "laplace": {},
     "sgld": {"draws": 4, "samples": 10, "warmup": 8, "thinning": 2},
-    "hmc": {"draws": 4, "samples": 10, "warmup": 8, "leapfrog_steps": 3},
+    "hmc": {"draws": 4, "samples": 10, "warmup": 8, "leapfrog_steps": 3, "max_samples": 0},
     "mclmc": {"draws": 4, "samples": 10, "warmup": 8, "thinning": 3, "max_samples": 0},
     "swag": {"snapshots": 4, "thinning": 4, "rank": 3},
 }

@@ -5,6 +5,7 @@ import torch
 from torch import Tensor, nn
 
 from bdl_assets.core.arrays import Array
+from bdl_assets.inference.laplace import linearised_about
 from bdl_assets.inference.method import Fit, Method
 from bdl_assets.nets.module import ModuleNetwork
 from bdl_assets.work.scaling import Scaling
@@ -47,8 +48,8 @@ def modules_of(method: Method, fit: Fit, scaling: Scaling, draws: int) -> list[n
         modules = [_module(fit, scaling, each) for each in method.drawn_weights(fit, draws)[0]]
         if not method.CAPABILITIES.linearised:
             return modules
-        trained = fit.arrays["weights"][0]
-        return [Linearised(_module(fit, scaling, trained), each) for each in modules]
+        pairs = zip(linearised_about(fit, draws)[0], modules, strict=True)
+        return [Linearised(_module(fit, scaling, about), each) for about, each in pairs]
 
 
 def _module(fit: Fit, scaling: Scaling, weights: Array) -> nn.Module:

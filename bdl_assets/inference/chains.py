@@ -9,7 +9,8 @@ from bdl_assets.core.arrays import Array
 from bdl_assets.core.identity import generator
 from bdl_assets.inference.convergence import diagnose, judge
 from bdl_assets.inference.method import Fit
-from bdl_assets.inference.posterior import Posterior, PriorConfig
+from bdl_assets.inference.posterior import Posterior
+from bdl_assets.inference.prior import PriorConfig
 from bdl_assets.inference.settings import MAX_DRAWS, setting
 
 TRACED_POINTS = 16

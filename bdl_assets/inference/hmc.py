@@ -54,7 +54,9 @@ def fit(problems: Problems, keys: Array, engine: Engine) -> Fit:
         if config.adapts_mass_at(sample):
             # Marginalising removes the stiff directions, and then the prior's scale is as good.
             first_step = tuner.averaged
-            if not chains.marginalised:
+            if chains.marginalised:
+                chains.follow_prior()
+            else:
                 precision = posterior.precision_from(gamma, posterior.data_loss(chains.weights)[0])
                 mass, max_curvature = posterior.metric(chains.weights, precision, random)
                 chains.scale, first_step = mass**-0.5, 0.5 / np.sqrt(max_curvature)

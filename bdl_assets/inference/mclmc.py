@@ -60,6 +60,8 @@ def fit(problems: Problems, keys: Array, engine: Engine) -> Fit:
 
     log_steps = []
     for sample in range(config.warmup):
+        if sample <= config.warmup // 4:
+            chains.follow_prior()
         path = chains.advance(chains.every_fit, moves(chains.every_fit, np.array([sample])))
         excess = chains.mean_by_rung(variance(path)[..., 0]) / config.energy_variance
         # The error grows as the third to sixth power of the step. At first the step leaps to the

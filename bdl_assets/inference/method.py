@@ -8,6 +8,7 @@ import numpy as np
 
 from bdl_assets.core.arrays import Array
 from bdl_assets.core.errors import InputError
+from bdl_assets.inference.prior import PriorScale
 from bdl_assets.inference.settings import Training
 from bdl_assets.nets.architecture import Network
 from bdl_assets.nets.engine import Engine, Examples
@@ -85,7 +86,7 @@ class Capabilities:
     # Functions of the method's config: whether every draw is the same plain network, the scale of
     # the Gaussian prior on the weights, and the temperature of a Markov chain, if it has them.
     deterministic: Callable[[Any], bool] = lambda config: False
-    prior_scale: Callable[[Any], float | None] = lambda config: None
+    prior_scale: Callable[[Any], PriorScale | None] = lambda config: None
     temperature: Callable[[Any], float | None] = lambda config: None
     has_architecture: Callable[[Any], bool] = lambda config: True  # it takes a width and a depth
 

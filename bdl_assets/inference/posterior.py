@@ -10,7 +10,6 @@ and multiplies the prior's variance by it.
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -18,26 +17,12 @@ from bdl_assets.core.arrays import Array
 from bdl_assets.core.identity import Streams
 from bdl_assets.inference import members
 from bdl_assets.inference.method import Problems
-from bdl_assets.inference.settings import setting
-from bdl_assets.nets.architecture import Network
+from bdl_assets.inference.prior import SCALE_SHAPE, Blocks, prior_variance
 from bdl_assets.nets.engine import Engine, Examples
 from bdl_assets.nets.loops import Loop, Step
 
 NOISE_SHAPE, NOISE_RATE = 1.0, 1e-4  # of the Gamma prior, which counts for two rows
 PROBES = 16  # sampled gradients in an estimate of the Fisher matrix
-
-
-@dataclass(frozen=True)
-class PriorConfig:
-    prior_scale: float = setting(1.0, ge=1e-3, le=1e3)
-
-
-def prior_variance(network: Network, scale: float) -> Array:
-    """He's variances, which keep the prior functions' scale the same at any width and depth."""
-    variance = np.empty(network.parameters, np.float32)
-    for block, fan_in in network.blocks(variance):
-        block[:] = 2 * scale**2 / fan_in if fan_in else scale**2
-    return variance
 
 
 class Posterior:
@@ -57,7 +42,9 @@ class Posterior:
         """`shares`, [copy], make the rows count for less in some copies, for tempering."""
         self.problems, self.engine, self.network = problems, engine, problems.network
         self.likelihood = problems.likelihood
+        # [parameter], or [fit, copy, parameter] once `draw_scales` has learnt it.
         self.variance = temperature * prior_variance(problems.network, problems.config.prior_scale)
+        self._temperature = temperature
         self.fits, self.rows = problems.y.shape
         self.batches = math.ceil(self.rows / problems.training.batch_size)  # per epoch
         self.all_rows = problems.examples(copies)
@@ -68,6 +55,15 @@ class Posterior:
         self.powers = share / temperature
         if self.likelihood.constant_noise:
             self.powers = (NOISE_SHAPE + share * self.rows / 2 - 1) / temperature + 1
+
+    def draw_scales(self, weights: Array, fits: Array, random: Streams) -> None:
+        """A Gibbs step for a learnt prior. The weights and the streams are those of `fits`."""
+        blocks = Blocks(self.network)
+        shapes = (SCALE_SHAPE + blocks.sizes / 2 - 1) / self._temperature + 1
+        gamma = random.gamma(shapes, self._copies, len(shapes))
+        if self.variance.ndim == 1:
+            self.variance = np.tile(self.variance, (self.fits, self._copies, 1))
+        self.variance[fits] = blocks.variance(blocks.rates(weights) / gamma)
 
     def misfit(self, data_loss: Array) -> Array:
         return data_loss if self.noise_rate is None else np.log(self.noise_rate + data_loss)

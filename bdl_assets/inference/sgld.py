@@ -43,13 +43,15 @@ def fit(problems: Problems, keys: Array, engine: Engine) -> Fit:
     recorders, batches = recorders_for(posterior, keys), posterior.epochs(random)
     weights, loop = members.train(problems, keys, engine, config.chains), posterior.loop(_step)
     for sample in range(config.warmup + config.samples):
+        if config.learns_prior:
+            posterior.draw_scales(weights, np.arange(len(keys)), random)
         precision = posterior.precision_from(
             posterior.gamma(random), posterior.data_loss(weights)[0]
         )
         if config.adapts_mass_at(sample):
             mass, max_curvature = posterior.metric(weights, precision, random)
             step = config.step_size / (posterior.batches * max_curvature[..., None] * mass)
-            prior_decay, noise_std = 1 - step / posterior.variance, np.sqrt(2 * step)
+        prior_decay, noise_std = 1 - step / posterior.variance, np.sqrt(2 * step)
         gradient_scale = step * (posterior.batches * precision[..., None]).astype(np.float32)
         loop(
             {"weights": weights, "decay": prior_decay, "scale": gradient_scale, "std": noise_std},

@@ -13,7 +13,8 @@ from bdl_assets.core.arrays import Array
 from bdl_assets.core.identity import Streams
 from bdl_assets.inference import members
 from bdl_assets.inference.method import Capabilities, Cost, Fit, Problems
-from bdl_assets.inference.posterior import PROBES, Posterior, PriorConfig
+from bdl_assets.inference.posterior import PROBES, Posterior
+from bdl_assets.inference.prior import SCALE_BOUNDS
 from bdl_assets.inference.settings import Training, setting
 from bdl_assets.nets.architecture import Network
 from bdl_assets.nets.engine import Engine
@@ -26,7 +27,8 @@ CAPABILITIES = Capabilities(any_network=True, prior_scale=lambda config: config.
 
 
 @dataclass(frozen=True)
-class SWAGConfig(PriorConfig):
+class SWAGConfig:
+    prior_scale: float = setting(1.0, **SCALE_BOUNDS)
     snapshots: int = setting(100, ge=2, le=100_000)
     thinning: int = setting(32, ge=1, le=100_000)  # steps from one snapshot to the next
     rank: int = setting(20, ge=2, le=500)  # the last snapshots, which give the correlations

@@ -13,8 +13,7 @@ from bdl_assets.core.identity import Streams
 from bdl_assets.inference import members
 from bdl_assets.inference.method import Problems
 from bdl_assets.inference.posterior import Posterior
-from bdl_assets.inference.trajectories import Chains, Moves
-from bdl_assets.nets.dynamics import Path
+from bdl_assets.inference.trajectories import Chains
 from bdl_assets.nets.engine import Engine
 
 _RATIO = 0.75  # of how much the rows count, from one rung to the next
@@ -37,19 +36,10 @@ class TemperedChains(Chains):
 
     _sweeps = 0
 
-    def advance(self, fits: Array, moves: Moves, gamma: Array | None = None) -> Path:
-        """Swaps follow every sample, so `moves` must have one step size for all samples."""
-        paths = []
-        for i in range(len(moves.steps)):
-            one = replace(moves, steps=moves.steps[i : i + 1])
-            paths.append(super().advance(fits, one, None if i else gamma))
-            self._swap(fits)
-        joined = {
-            name: np.concatenate([getattr(path, name) for path in paths], axis=2)
-            for name in Path._fields
-            if name != "velocity"
-        }
-        return paths[-1]._replace(**joined)
+    def _after_sample(self, fits: Array) -> None:
+        # The swap integrates out a learnt prior's scales, so they must be drawn after it.
+        self._swap(fits)
+        super()._after_sample(fits)
 
     def _swap(self, fits: Array) -> None:
         """Even and odd pairs of rungs take turns, so that a state keeps its direction."""

@@ -99,14 +99,43 @@ class Chains:
         self.scale = np.broadcast_to(np.sqrt(posterior.variance), weights.shape)
         self.marginalised = self._config.marginalises(posterior.network, posterior.likelihood)
         self.every_fit = np.arange(len(weights))
+        if self._config.learns_prior:
+            posterior.draw_scales(weights, self.every_fit, random)
 
     def mean_by_rung(self, values: Array) -> Array:
-        """Each of [fit, chain] is replaced by the mean of the chains of its temperature."""
-        by_rung = values.reshape(len(values), self._config.rungs, -1).mean(axis=2)
-        return np.repeat(by_rung, self._config.chains, axis=1)
+        """Each of [fit, chain, ...] is replaced by the mean of the chains of its temperature."""
+        by_rung = values.reshape(len(values), self._config.rungs, -1, *values.shape[2:])
+        return np.repeat(by_rung.mean(axis=2), self._config.chains, axis=1)
 
     def advance(self, fits: Array, moves: Moves, gamma: Array | None = None) -> Path:
-        """The path's axes begin with [fit, chain]. `gamma` is the first sample's, if given."""
+        """The path's axes begin with [fit, chain]. `gamma` is the first sample's, if given.
+
+        If the host has work between samples, `moves` must have one step size for all of them.
+        """
+        if not self._config.learns_prior and self._config.rungs == 1:
+            return self._follow(fits, moves, gamma)
+        paths = []
+        for i in range(len(moves.steps)):
+            one = replace(moves, steps=moves.steps[i : i + 1])
+            paths.append(self._follow(fits, one, None if i else gamma))
+            self._after_sample(fits)
+        joined = {
+            name: np.concatenate([getattr(path, name) for path in paths], axis=2)
+            for name in Path._fields
+            if name != "velocity"
+        }
+        return paths[-1]._replace(**joined)
+
+    def follow_prior(self) -> None:
+        """Take the mass from the prior as it is now. The chains of one temperature share it."""
+        if self._config.learns_prior:
+            self.scale = np.exp(self.mean_by_rung(np.log(self.posterior.variance)) / 2)
+
+    def _after_sample(self, fits: Array) -> None:
+        if self._config.learns_prior:
+            self.posterior.draw_scales(self.weights[fits], fits, self._random.take(fits))
+
+    def _follow(self, fits: Array, moves: Moves, gamma: Array | None) -> Path:
         posterior, (_, chains, parameters) = self.posterior, self.weights.shape
         random, shape = self._random.take(fits), (len(fits), chains, len(moves.steps))
         gammas, tolerance = np.empty(shape), np.full(shape, DIVERGENCE_THRESHOLD)
@@ -117,6 +146,7 @@ class Chains:
             if not self._microcanonical:
                 # The Metropolis test: a Gamma(1) variate is −log of a uniform one.
                 tolerance[..., i] = random.gamma(1, chains)
+        variance = np.broadcast_to(posterior.variance, self.weights.shape)[fits]
         path = posterior.engine.sample(
             posterior.network,
             np.concatenate(self.weights[fits]),
@@ -124,7 +154,7 @@ class Chains:
             replace(posterior.all_rows, source=np.repeat(fits, chains)),
             posterior.likelihood.loss,
             Dynamics(
-                prior_variance=posterior.variance,
+                prior_variance=np.concatenate(variance),
                 scale=np.concatenate(self.scale[fits]),
                 isokinetic=self._microcanonical,
                 marginalised=self.marginalised,

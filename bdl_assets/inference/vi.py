@@ -12,7 +12,8 @@ from bdl_assets.core.identity import Streams
 from bdl_assets.inference import members
 from bdl_assets.inference.descent import cosine_decay
 from bdl_assets.inference.method import Capabilities, Cost, Evidence, Fit, Problems
-from bdl_assets.inference.posterior import PROBES, Posterior, PriorConfig
+from bdl_assets.inference.posterior import PROBES, Posterior
+from bdl_assets.inference.prior import SCALE_RATE, SCALE_SHAPE, PriorConfig
 from bdl_assets.inference.settings import Training, setting
 from bdl_assets.nets.architecture import Network
 from bdl_assets.nets.descent import adam_step, bias_correction
@@ -52,7 +53,8 @@ def fit(problems: Problems, keys: Array, engine: Engine) -> Fit:
         "parameters": parameters,
         "means": np.zeros_like(parameters),
         "squares": np.zeros_like(parameters),
-        "variance": posterior.variance,
+        "variance": np.tile(posterior.variance, (len(keys), 1, 1)),
+        "unit_variance": posterior.variance,
         "gamma": np.full_like(data_loss, posterior.powers[0]),
         "data_loss": data_loss,
     }
@@ -69,7 +71,7 @@ def fit(problems: Problems, keys: Array, engine: Engine) -> Fit:
             }
 
     posterior.loop(partial(_step, posterior))(state, given())
-    energy, noise = _free_energy(posterior, mean, np.exp(log_std), random)
+    energy, noise = _free_energy(posterior, mean, np.exp(log_std), state["variance"], random)
     arrays = {"mean": mean[:, 0].copy(), "std": np.exp(log_std[:, 0]), "noise": noise}
     diagnostics = {"free_energy": energy}
     return Fit(problems.network, problems.likelihood, problems.config, keys, arrays, diagnostics)
@@ -78,6 +80,8 @@ def fit(problems: Problems, keys: Array, engine: Engine) -> Fit:
 def _step(posterior: Posterior, passes: Passes, now: SimpleNamespace) -> None:
     xp = library_of(now.parameters)
     mean, std = now.parameters[:, :1], xp.exp(now.parameters[:, 1:])
+    if posterior.problems.config.learns_prior:
+        _learn_prior(posterior.network, mean * mean + std * std, now)
     offset = std * now.normal
     losses, gradient = passes.gradient(_antithetic(mean, offset), now.x, now.y)
     # A batch's loss is scaled up to all rows, so the batch size does not reweight the prior.
@@ -92,13 +96,22 @@ def _step(posterior: Posterior, passes: Passes, now: SimpleNamespace) -> None:
     now.data_loss += now.noise_rate * (all_rows_loss - now.data_loss)
 
 
+def _learn_prior(network: Network, mean_squares: Array, now: SimpleNamespace) -> None:
+    """Give each block the scale of least free energy under the hyperprior."""
+    relative = network.blocks(mean_squares / now.unit_variance)
+    for (squares, _), (variance, _) in zip(relative, network.blocks(now.variance), strict=True):
+        rate = SCALE_RATE + squares.sum(axis=-1, keepdims=True) / 2
+        variance[:] = rate / (SCALE_SHAPE + squares.shape[-1] / 2)
+    now.variance *= now.unit_variance
+
+
 def _antithetic(mean: Array, offset: Array) -> Array:
     """A draw and its mirror image, whose gradients' noise largely cancels."""
     return library_of(mean).concatenate([mean + offset, mean - offset], axis=1)
 
 
 def _free_energy(
-    posterior: Posterior, mean: Array, std: Array, random: Streams
+    posterior: Posterior, mean: Array, std: Array, variance: Array, random: Streams
 ) -> tuple[Array, Array]:
     """The negative ELBO, E[negative log likelihood] + KL(q ‖ prior), and the noise variance."""
     draws = (
@@ -106,8 +119,8 @@ def _free_energy(
     )
     data_loss = np.mean([posterior.data_loss(pair)[0] for pair in draws], axis=(0, 2))
     precision = posterior.precision(data_loss)
-    ratio = np.square(std) / posterior.variance
-    terms = ratio - np.log(ratio) - 1 + np.square(mean) / posterior.variance
+    ratio = np.square(std) / variance
+    terms = ratio - np.log(ratio) - 1 + np.square(mean) / variance
     kl_divergence = terms.sum(axis=(1, 2), dtype=np.float64) / 2
     normaliser = posterior.likelihood.log_normaliser(posterior.rows, precision)
     expected_nll = precision * data_loss + normaliser

@@ -106,9 +106,12 @@ def checked_chains(
 def _checked_dynamics(network: Network, chains: int, loss: Loss, dynamics: Dynamics) -> Dynamics:
     if dynamics.marginalised and not (loss == "squared" and network.depth and network.outputs == 1):
         raise InputError("Marginalising needs the squared loss, a hidden layer and one output.")
+    variance = dynamics.prior_variance  # the same for all chains, or each chain's own
+    if np.ndim(variance) == 1:
+        variance = np.tile(variance, (chains, 1))
     return replace(
         dynamics,
-        prior_variance=shaped("variance", dynamics.prior_variance, np.float32, network.parameters),
+        prior_variance=shaped("variance", variance, np.float32, chains, network.parameters),
         scale=shaped("scale", dynamics.scale, np.float32, chains, network.parameters),
     )
 

@@ -14,4 +14,6 @@ Defaults = Mapping[str, Any]
 DEFAULTS: Defaults = {
     "data.fresh_signal": True,  # where a signal can be drawn
     "verdicts.metrics": ["signal_l1", "l1", "bd"],  # where the signal is known
+    "methods.hmc.max_samples": 5000,  # as many steps as MCLMC may take
+    "methods.hmc.marginalise": True,  # or it would seldom converge in so many
 }

@@ -2,15 +2,25 @@
 
 import dataclasses
 import re
+from collections.abc import Callable
 from typing import Annotated, Any, Literal, get_type_hints
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, create_model
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    WrapValidator,
+    create_model,
+)
 
 from bdl_assets.core.plugins import PATTERN
 from bdl_assets.data.noise import NOISES
 from bdl_assets.data.signals import MAX_ORDER, OF_ANY_DIMENSION, SHAPES
 from bdl_assets.data.spec import DataSpec
 from bdl_assets.inference import BASELINES, METHODS
+from bdl_assets.inference.prior import LEARNT, PriorScale
 from bdl_assets.inference.settings import MAX_DRAWS, Training
 from bdl_assets.study.cells import OUR_NETWORK
 from bdl_assets.tables.options import DateOrder, Reading, TaskName
@@ -46,9 +56,18 @@ def as_list(value: object) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
+def _number_or_learnt(value: object, as_number: Callable[[object], float]) -> object:
+    if isinstance(value, str) and value != LEARNT:
+        raise ValueError(f'it should be a number or "{LEARNT}"')
+    return value if value == LEARNT else as_number(value)
+
+
 def one_or_more(kind: Any, **bounds: Any) -> Any:
     """One value, or a list of at least one."""
-    item = Annotated[kind, Field(**bounds), BeforeValidator(lower_case)]
+    bounded: Any = Annotated[kind, Field(**bounds)]
+    if kind == PriorScale:  # its bounds apply to a number only
+        bounded = Annotated[float, Field(**bounds), WrapValidator(_number_or_learnt)]
+    item = Annotated[bounded, BeforeValidator(lower_case)]
     return Annotated[list[item], Field(min_length=1), BeforeValidator(as_list)]
 
 

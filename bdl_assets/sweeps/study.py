@@ -128,5 +128,5 @@ def _model(variant: Variant) -> tuple[object, ...]:
     return variant.training.network(1, 1, 1), variant.training.noise_model, variant.module
 
 
-def _prior_scale(variant: Variant) -> float | None:
+def _prior_scale(variant: Variant) -> float | str | None:
     return variant.capabilities.prior_scale(variant.config)

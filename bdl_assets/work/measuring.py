@@ -12,7 +12,7 @@ from bdl_assets.data.dataset import Dataset
 from bdl_assets.evaluation import attacks
 from bdl_assets.inference import METHODS, members
 from bdl_assets.inference.method import Fit
-from bdl_assets.inference.posterior import prior_variance
+from bdl_assets.inference.prior import LEARNT, prior_variance
 from bdl_assets.nets.engine import Engine
 from bdl_assets.nets.perturbation import Ball, Box
 from bdl_assets.work.fitted import FittedModel
@@ -84,7 +84,8 @@ def _risks(model: FittedModel) -> Iterator[Measurement]:
 
 def _bands(model: FittedModel) -> Iterator[Measurement]:
     draws_by_prefix = {"": model.outputs(_CURVE_X)[..., 0]}
-    if scale := METHODS[model.method].CAPABILITIES.prior_scale(model.fit.config):
+    scale = METHODS[model.method].CAPABILITIES.prior_scale(model.fit.config)
+    if scale and scale != LEARNT:  # a learnt prior has no band before the data
         draws_by_prefix["prior_"] = _prior_draws(model, scale)
     for prefix, draws in draws_by_prefix.items():
         for name, values in (("mean", draws.mean(axis=0)), ("std", draws.std(axis=0))):

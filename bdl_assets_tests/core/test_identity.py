@@ -40,7 +40,7 @@ def test_the_defaults_that_ids_leave_out_are_unchanged():
         "mc_dropout": {"rate": 0.05},
         "deep_ensemble": {"members": 40},
         "vi": {"prior_scale": 1.0, "iterations": 8000, "step_size": 0.03},
-        "laplace": {"prior_scale": 1.0, "subset": "auto", "centre": "mode"},
+        "laplace": {"prior_scale": 1.0, "subset": "auto", "centre": "mode", "members": 1},
         "sgld": chains | {"thinning": 64, "step_size": 0.5},
         "hmc": moved | {"leapfrog_steps": 128, "target_acceptance": 0.8},
         "mclmc": moved | {

@@ -19,7 +19,7 @@ from bdl_assets_tests.studies import rows
 PLAIN = "methods.mc_dropout.rate = 0"
 SMALL = "validation_size = 16, test_size = 16, ood_size = 16"
 ATTACKS = "attacks = { radii = [0.1, 0.2], steps = 2, restarts = 1, points = 8 }"
-CHAINS = "{ draws = 4, samples = 10, warmup = 8, leapfrog_steps = 3 }"
+CHAINS = "{ draws = 4, samples = 10, warmup = 8, leapfrog_steps = 3, max_samples = 0 }"
 BLOCKS = {  # data, widths, training, the rest
     "decomposition": ('"sine", train_size = [8, 16, 32]', [1, 2], "steps = [5, 50]", PLAIN),
     "capacity": ('"sine", train_size = 9', [1, 2, 3], "steps = 5", PLAIN),

@@ -7,7 +7,7 @@ from scipy.stats import multivariate_normal
 from bdl_assets.inference import laplace
 from bdl_assets.inference.linearisation import Linearisation
 from bdl_assets.inference.method import Problems
-from bdl_assets.inference.posterior import prior_variance
+from bdl_assets.inference.prior import prior_variance
 from bdl_assets.inference.settings import Training
 from bdl_assets.nets.architecture import Network
 from bdl_assets.nets.fused import FusedEngine

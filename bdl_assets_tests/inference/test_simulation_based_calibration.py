@@ -8,13 +8,14 @@ import pytest
 from scipy.stats import chisquare
 
 from bdl_assets.core.identity import Streams
-from bdl_assets.inference import METHODS, members, posterior
+from bdl_assets.inference import METHODS, members, posterior, prior
 from bdl_assets.inference.method import Problems
 from bdl_assets.inference.settings import Training
 from bdl_assets.nets.fused import FusedEngine
 
 FITS, ROWS, DRAWS, BINS, ENGINE = 240, 12, 11, 4, FusedEngine()
 NOISE_RATE = 0.3  # the product's own would give a posterior too sharp for a quick test
+SCALE_SHAPE, SCALE_RATE = 3.0, 0.5  # likewise; and its scales are well below 1
 BRIEF = {"chains": 2, "draws": DRAWS, "warmup": 24, "samples": 24}
 SAMPLERS = {
     "hmc": ("hmc", {"leapfrog_steps": 24}),
@@ -28,6 +29,8 @@ SAMPLERS = {
 @pytest.fixture(autouse=True)
 def _noisier(monkeypatch):
     monkeypatch.setattr(posterior, "NOISE_RATE", NOISE_RATE)
+    monkeypatch.setattr(posterior, "SCALE_SHAPE", SCALE_SHAPE)
+    monkeypatch.setattr(prior, "SCALE_RATE", SCALE_RATE)
 
 
 @np.errstate(all="ignore")  # a chain of SGLD may diverge
@@ -37,7 +40,12 @@ def least_p_value(name, settings, noise_model="constant"):
     training = Training(steps=30, learning_rate=0.05, noise_model=noise_model)
     network, likelihood = training.network(3, 1, 1, classes=2), training.likelihood(2)
     truth = rng.normal(size=(FITS, 1, network.parameters))
-    truth = (truth * np.sqrt(posterior.prior_variance(network, 1.0))).astype(np.float32)
+    blocks = prior.Blocks(network)
+    variance = blocks.unit_variance
+    if settings.get("prior_scale") == "learnt":
+        gamma = rng.gamma(SCALE_SHAPE, size=(FITS, 1, len(blocks.sizes)))
+        variance = blocks.variance(SCALE_RATE / gamma)
+    truth = (truth * np.sqrt(variance)).astype(np.float32)
     noise = NOISE_RATE / rng.gamma(posterior.NOISE_SHAPE, size=(FITS, 1))
     x = rng.uniform(-1, 1, (FITS, ROWS, 1)).astype(np.float32)
     outputs = members.outputs(network, truth, x, ENGINE)
@@ -60,6 +68,12 @@ def least_p_value(name, settings, noise_model="constant"):
 @pytest.mark.parametrize("sampler", SAMPLERS)
 def test_ranks_are_uniform(sampler):
     assert least_p_value(*SAMPLERS[sampler]) > 1e-3
+
+
+@pytest.mark.parametrize("sampler", ["marginalised hmc", "mclmc"])
+def test_ranks_are_uniform_under_a_learnt_prior(sampler):
+    name, settings = SAMPLERS[sampler]
+    assert least_p_value(name, settings | {"prior_scale": "learnt"}) > 1e-3
 
 
 def test_ranks_are_uniform_for_a_classifier():

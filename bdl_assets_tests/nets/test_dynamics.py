@@ -31,7 +31,7 @@ def problem(network, loss, rows, **dynamics):
         "examples": Examples(x, y, np.array([1, 0])),
         "loss": loss,
         "dynamics": Dynamics(
-            prior_variance=rng.uniform(0.5, 2, size),
+            prior_variance=rng.uniform(0.5, 2, (CHAINS, size)),
             scale=rng.uniform(0.5, 1, (CHAINS, size)),
             noise_rate=RATE if loss == "squared" else None,
             **dynamics,
@@ -49,7 +49,7 @@ def problem(network, loss, rows, **dynamics):
 
 def reference_chain(i, network, weights, velocity, examples, loss, dynamics, trajectories):
     x, y = (torch.tensor(a[examples.source[i]]).double() for a in (examples.x, examples.y))
-    d, variance = dynamics.moving(network), torch.tensor(dynamics.prior_variance)
+    d, variance = dynamics.moving(network), torch.tensor(dynamics.prior_variance[i])
     scale = dynamics.scale[i, :d]
 
     def features(w):
@@ -101,7 +101,7 @@ def reference_chain(i, network, weights, velocity, examples, loss, dynamics, tra
         w, v = (end, v) if sum(errors) < trajectories.tolerance[i, number] else (w.copy(), 0 * v)
         if dynamics.marginalised:
             h = features(torch.tensor(w)).numpy()
-            a = precision * h.T @ h + np.diag(1 / dynamics.prior_variance[d:])
+            a = precision * h.T @ h + np.diag(1 / dynamics.prior_variance[i, d:])
             w[d:] = np.linalg.solve(a, precision * h.T @ y.numpy()[:, 0])
             w[d:] += np.linalg.solve(np.linalg.cholesky(a).T, normal[d:])
         yield w, v, precision, sum(errors), np.mean(np.square(errors))

@@ -148,3 +148,22 @@ def test_a_reference_must_share_the_network_but_not_the_optimisers_settings():
     study = small_study(methods=methods)
     vi, laplace, hmc = study.variants
     assert (study.reference_for(vi), study.reference_for(laplace)) == (hmc, None)
+
+
+def test_a_prior_scale_is_a_number_or_learnt_also_in_one_list():
+    study = small_study(methods={"laplace": {"prior_scale": [3, "Learnt"]}})
+    assert [each.name for each in study.variants] == ["prior_scale=3.0", "prior_scale=learnt"]
+    for method, scale, reason in [
+        ("vi", "learned", 'a number or "learnt"'),
+        ("hmc", 0, "greater than or equal to 0.001"),
+        ("swag", "learnt", "a valid number"),
+    ]:
+        with pytest.raises(InputError, match=f"methods.{method}.prior_scale = .*{reason}"):
+            small_study(methods={method: {"prior_scale": scale}})
+
+
+def test_hmc_runs_until_it_has_converged_unless_the_file_spells_out_the_old_defaults():
+    [default] = small_study(methods={"hmc": {}}).variants
+    assert default.config.rounds > 1
+    [old] = small_study(methods={"hmc": {"max_samples": 0, "marginalise": False}}).variants
+    assert old.config == type(old.config)()

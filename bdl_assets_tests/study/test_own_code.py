@@ -177,7 +177,7 @@ def wrong(inputs, outputs, width, depth):
 def test_a_module_has_the_gradients_and_the_prior_of_our_network_of_its_shape(
     noise_model, tmp_path
 ):
-    from bdl_assets.inference.posterior import prior_variance
+    from bdl_assets.inference.prior import prior_variance
     from bdl_assets.nets.engine import Examples
     from bdl_assets.nets.module import ModuleEngine
 

@@ -12,7 +12,7 @@ from bdl_assets.data.spec import Replicate
 from bdl_assets.data.synthetic import SyntheticSpec
 from bdl_assets.inference import METHODS, chains, members
 from bdl_assets.inference.method import Fit, Problems
-from bdl_assets.inference.posterior import prior_variance
+from bdl_assets.inference.prior import prior_variance
 from bdl_assets.inference.settings import Training
 from bdl_assets.nets.architecture import Network
 from bdl_assets.nets.fused import FusedEngine

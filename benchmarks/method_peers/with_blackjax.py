@@ -10,7 +10,8 @@ import jax
 import numpy as np
 
 from bdl_assets.core.arrays import Array
-from bdl_assets.inference.posterior import NOISE_RATE, NOISE_SHAPE, prior_variance
+from bdl_assets.inference.posterior import NOISE_RATE, NOISE_SHAPE
+from bdl_assets.inference.prior import prior_variance
 from benchmarks.method_peers.problem import Problem, forward
 
 

@@ -9,7 +9,8 @@ import numpyro
 from numpyro import distributions, infer
 
 from bdl_assets.core.arrays import Array
-from bdl_assets.inference.posterior import NOISE_RATE, NOISE_SHAPE, prior_variance
+from bdl_assets.inference.posterior import NOISE_RATE, NOISE_SHAPE
+from bdl_assets.inference.prior import prior_variance
 from benchmarks.method_peers.problem import Answer, Problem, forward
 
 

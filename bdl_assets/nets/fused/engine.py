@@ -234,7 +234,7 @@ class FusedEngine:
                 rows,
                 targets,
                 LOSSES.index(loss),
-                prior_precision,
+                prior_precision[i],
                 dynamics.scale[i],
                 dynamics.isokinetic,
                 dynamics.moving(network),

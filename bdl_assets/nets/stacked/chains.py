@@ -31,7 +31,7 @@ class ChainStack:
         self._network, self._x, self._y, self._loss = network, x, y, loss
         self._dynamics, self._part = dynamics, part
         self._tensor = partial(torch.tensor, device=x.device)
-        self._prior = 1 / self._tensor(dynamics.prior_variance)
+        self._prior = 1 / self._tensor(dynamics.prior_variance[part])
         self._moving = dynamics.moving(network)
         self._scale = self._tensor(dynamics.scale[part, : self._moving])
         self._dimension = x.new_tensor(self._moving, dtype=torch.float64)
@@ -124,7 +124,7 @@ class ChainStack:
             features, root, mean = self._regression(tape[-1][1], precision)
             residuals = features @ mean - self._y
             energy = (tau * residuals.square()).sum(dim=(1, 2)) / 2
-            energy += (mean[..., 0].square() * self._prior[self._moving :]).sum(dim=1) / 2
+            energy += (mean[..., 0].square() * self._prior[:, self._moving :]).sum(dim=1) / 2
             energy += root.diagonal(dim1=1, dim2=2).log().sum(dim=1)
             errors = tau * (residuals @ mean.mT + torch.cholesky_solve(features.mT, root).mT)
             stack.backward_from_hidden(self._x, tape, errors[..., :-1].float(), gradient)
@@ -133,7 +133,7 @@ class ChainStack:
             errors = tau.float() * output_errors(self._loss, outputs, self._y)
             stack.backward(self._x, None, tape, errors, gradient)
         moving = weights[:, : self._moving]
-        pull = moving * self._prior[: self._moving]
+        pull = moving * self._prior[:, : self._moving]
         energy += (moving * pull).sum(dim=1, dtype=torch.float64) / 2
         return energy, gradient.by_network()[:, : self._moving] + pull
 
@@ -141,7 +141,7 @@ class ChainStack:
         """The last layer's inputs, the Cholesky factor of its precision, and its mean."""
         features = torch.nn.functional.pad(hidden.double(), (0, 1), value=1.0)
         weighted = precision[:, None, None] * features.mT
-        prior = self._prior[self._moving :].diag()
+        prior = self._prior[:, self._moving :].diag_embed()
         root, failed = torch.linalg.cholesky_ex(weighted @ features + prior)
         root = root.where(failed[:, None, None] == 0, torch.nan)
         return features, root, torch.cholesky_solve(weighted @ self._y.double(), root)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from bdl_assets.inference.linearisation import Linearisation
-from bdl_assets.inference.posterior import prior_variance
+from bdl_assets.inference.prior import prior_variance
 from bdl_assets.models.predict.networks import input_gradient, network_outputs
 from bdl_assets.nets.architecture import Network
 from bdl_assets.nets.initialisation import initial_weights

@@ -58,7 +58,8 @@ def learn_prior(regression: Regression, blocks: Blocks, weights: Array) -> tuple
         determined, uncertain = np.zeros((2, len(weights)))
         determined[free], uncertain[free] = ridge.determined(), weights[free]
         squared_scales = blocks.rates(uncertain) / (SCALE_SHAPE + blocks.sums(determined) / 2)
-        noise = (2 * NOISE_RATE + residuals @ residuals) / max(len(residuals) - determined.sum(), 1)
+        spare_rows = max(len(residuals) - determined.sum(), 1e-6)
+        noise = (2 * NOISE_RATE + residuals @ residuals) / spare_rows
     return weights, squared_scales
 
 

@@ -37,7 +37,7 @@ def residual_warehouse(tmp_path_factory):
     text = study_text(
         grid={"widths": [5], "depths": [3]},
         training={"activation": "tanh", "residual": [False, True], "adam_beta2": 0.9},
-        methods=BRIEF,
+        methods=BRIEF | {"laplace": {"prior_scale": "learnt", "members": 2}},
     )
     compute(parse_study(text, path=folder / "small.toml"), folder / "w")
     return folder / "w"

@@ -75,12 +75,12 @@ def plan(study: str, warehouse: str | None) -> None:
     from bdl_assets.core.formatting import format_bytes
     from bdl_assets.library import find_study
     from bdl_assets.pipeline.plan import forecast_seconds, make_plan
+    from bdl_assets.pipeline.rounds import next_round
     from bdl_assets.store.layout import Layout
-    from bdl_assets.store.registration import as_stored
     from bdl_assets.work.runner import Runner
 
     layout, runner = Layout.at(warehouse), Runner("fused", "cpu")
-    definition = as_stored(layout, find_study(study, layout))
+    definition = next_round(find_study(study, layout), layout)
     todo = make_plan(definition, layout, runner.threads)
     seconds = forecast_seconds(definition, todo, runner)
     time = f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:,.0f} min"

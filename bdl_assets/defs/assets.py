@@ -17,12 +17,12 @@ from bdl_assets.defs.grid import datasets_asset, ensembles_asset, networks_asset
 from bdl_assets.defs.pool import POOL, Terminal
 from bdl_assets.defs.resources import Compute, Warehouse
 from bdl_assets.kinds import KINDS
+from bdl_assets.pipeline.rounds import next_round
 from bdl_assets.pipeline.score import any_scored
 from bdl_assets.pipeline.stage import Stage, StageContext
 from bdl_assets.pipeline.stages import all_stages
 from bdl_assets.store.failures import recording_failure
 from bdl_assets.store.layout import Layout
-from bdl_assets.store.registration import as_stored
 from bdl_assets.store.shards import DamagedError
 from bdl_assets.study.definition import Study
 
@@ -90,6 +90,6 @@ def would_empty_report(study: Study, layout: Layout) -> bool:
     if not (study.methods and layout.report(study.name).exists()):
         return False
     try:
-        return not any_scored(as_stored(layout, study), layout)
+        return not any_scored(next_round(study, layout), layout)
     except DamagedError:
         return False  # the stage that meets the shard names it

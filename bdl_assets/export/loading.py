@@ -24,6 +24,8 @@ from bdl_assets.store.layout import Layout
 from bdl_assets.store.manifest import Manifest, readable_manifests
 from bdl_assets.store.shards import read_rows, read_table
 
+_TUNED_FOR = ("dataset", "method", "variant", "width", "depth")
+
 
 def load_fit(fit_id: str, warehouse: str | os.PathLike[str] | None = None) -> LoadedFit:
     """Load the fit with this `fit_id`, as the tables `fits` and `scores` give it.
@@ -46,7 +48,13 @@ def load_fit(fit_id: str, warehouse: str | os.PathLike[str] | None = None) -> Lo
     data = read_dataset(layout, cell["dataset_id"])
     source = next(row for row in manifest.datasets if row["dataset_id"] == cell["dataset_id"])
     classes = DigitsSpec.classes if source["signal"] == DigitsSpec.signal else 0
-    training, config, module = _model(manifest, method, cell["variant"])
+    case = cell | {"dataset": source["dataset"]}
+    tuned = {
+        row["key"]: row["value"]
+        for row in manifest.tuned_settings
+        if all(row[name] == case[name] for name in _TUNED_FOR)
+    }
+    training, config, module = _model(manifest, method, cell["variant"], tuned)
     shape = Architecture.parse(place)
     network = training.network(shape.width, shape.depth, data["train"].x.shape[1], classes)
     if module:
@@ -66,7 +74,7 @@ def load_fit(fit_id: str, warehouse: str | os.PathLike[str] | None = None) -> Lo
 
 def _planned(layout: Layout, fit_id: str) -> tuple[Manifest, dict[str, Any]]:
     for manifest in readable_manifests(layout):
-        if (path := manifest.cells_path(layout)).exists():
+        if (path := manifest.cells_path(layout)).exists() and fit_id not in manifest.trial_fits:
             cells = read_table(path)
             if (place := cells["fit_id"].index(fit_id).as_py()) >= 0:
                 return manifest, cells.slice(place, 1).to_pylist()[0]
@@ -76,16 +84,18 @@ def _planned(layout: Layout, fit_id: str) -> tuple[Manifest, dict[str, Any]]:
     )
 
 
-def _model(manifest: Manifest, method: str, variant: str) -> tuple[Training, Any, Plugin | None]:
+def _model(
+    manifest: Manifest, method: str, variant: str, tuned: dict[str, Any]
+) -> tuple[Training, Any, Plugin | None]:
     def own(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
         return [row for row in rows if (row["method"], row["variant"]) == (method, variant)]
 
     code = next(iter(own(manifest.code)), {})
     function = Plugin(**code["function"]) if code else None
     if function and "settings" in code:
-        settings = tuple(map(tuple, code["settings"]))
+        settings = tuple((dict(code["settings"]) | tuned).items())
         return Training(), BlackBoxConfig(function, settings, code["draws"]), None
-    texts = {row["key"]: row["value"] for row in own(manifest.settings)}
+    texts = {row["key"]: row["value"] for row in own(manifest.settings)} | tuned
     return _parsed(Training, texts), _parsed(ALL_METHODS[method].Config, texts), function
 
 

@@ -41,7 +41,8 @@ def keys_of(cells: Iterable[Cell]) -> Array:
 def stacking_key(study: Study, cell: Cell) -> Hashable:
     """Cells with the same key can be stacked into arrays."""
     spec, sizes = cell.replicate.spec, cell.replicate.sizes
-    key = cell.variant.name, *sizes.values(), study.inputs[spec], spec.signal == "polynomial"
+    variant = cell.variant.name, cell.variant.settings_id, cell.is_trial
+    key = *variant, *sizes.values(), study.inputs[spec], spec.signal == "polynomial"
     return (*key, spec.label) if cell.variant.is_black_box else key  # it stores a spec's own points
 
 

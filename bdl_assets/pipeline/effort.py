@@ -29,6 +29,8 @@ def training_seconds(study: Study, cell: Cell) -> float:
 
 def scoring_seconds(study: Study, cell: Cell, sizes: tuple[int, ...]) -> float:
     draw = _FORWARD_SHARE * row_seconds(study.network(cell)) + _PER_DRAWN_POINT
+    if cell.is_trial:
+        return cell.replicate.spec.validation_size * max(sizes) * draw
     return _scored_points(cell) * (max(sizes) * draw + len(sizes) * _PER_SCORED_POINT)
 
 

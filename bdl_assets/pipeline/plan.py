@@ -53,12 +53,14 @@ def make_plan(study: Study, layout: Layout, workers: int, datasets: Selection = 
     for method in study.methods:
         # The largest first, to refuse early.
         for architecture in reversed(study.architectures_of(method)):
-            to_train = untrained(study, method, architecture, layout, datasets)
+            later = study.later_cells(method, architecture, datasets)
+            to_train = untrained(study, method, architecture, layout, datasets) + later
             for cell, count in _alike(to_train):
                 plan.to_train += count
                 plan.seconds += count * effort.training_seconds(study, cell)
                 plan.disk_bytes += count * 4 * study.cost(cell).stored_floats
             todo = unscored(study, method, architecture, study.ensemble_sizes, layout, datasets)
+            todo += [(cell, study.ensemble_sizes) for cell in later]
             for group in grouped(todo, itemgetter(1)):
                 sizes = group[0][1]
                 for cell, count in _alike(cell for cell, _ in group):
@@ -83,7 +85,8 @@ def check_memory(study: Study, workers: int) -> None:
     for design in study.designs:
         by_size = {(*spec.sizes.values(), study.inputs[spec]): spec for spec in design.data}
         replicates = [Replicate(spec, 0, study.seed) for spec in by_size.values()]
-        cells += starmap(Cell, product(design.variants, design.architectures, replicates))
+        recipes = [recipe for variant in design.variants for recipe in variant.recipes]
+        cells += starmap(Cell, product(recipes, design.architectures, replicates))
     if not cells:
         return
     cell = max(cells, key=lambda cell: effort.peak_bytes(study, cell))

@@ -10,11 +10,11 @@ from bdl_assets.data.spec import Replicate
 from bdl_assets.inference.method import Fit
 from bdl_assets.pipeline.datasets import dataset_of
 from bdl_assets.pipeline.fit import fit_task
+from bdl_assets.pipeline.rounds import next_round
 from bdl_assets.pipeline.score import fit_from_store, score_task
 from bdl_assets.stats.bounds import MARGIN
 from bdl_assets.store.fits import stored_fits
 from bdl_assets.store.layout import Layout
-from bdl_assets.store.registration import as_stored
 from bdl_assets.study.cells import Cell
 from bdl_assets.study.definition import Study
 from bdl_assets.work.fitting import fit_batch
@@ -48,7 +48,7 @@ class Reproduction:
 
 
 def reproduce(study: Study, layout: Layout, runner: Runner, count: int, seed: str) -> Reproduction:
-    study, candidates = as_stored(layout, study), []
+    study, candidates = next_round(study, layout), []
     for method in study.methods:
         for architecture in study.architectures_of(method):
             stored = stored_fits(layout, method, architecture.key)

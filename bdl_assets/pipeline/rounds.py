@@ -1,12 +1,13 @@
 """Running a study in rounds, each of which its rules choose from the stored results."""
 
+from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 
 from bdl_assets.nets.architecture import Architecture
 from bdl_assets.pipeline.batches import Advance, ignore_progress
 from bdl_assets.pipeline.fit import fit_architectures, untrained
-from bdl_assets.pipeline.score import score_ensembles
+from bdl_assets.pipeline.score import score_ensembles, unscored
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.registration import as_stored, register
 from bdl_assets.study.definition import Selection, Study
@@ -34,20 +35,40 @@ def train_rounds(
     `part` has the only architectures to train, by method. `begin` is told of each round.
     """
     part = part or {method: study.architectures_of(method) for method in study.methods}
-
-    def lacking(method: str) -> int:
-        return sum(len(untrained(current, method, each, layout)) for each in part[method])
-
+    sizes = study.ensemble_sizes
     current, last, number, trained = next_round(study, layout), None, 0, 0
     while study.rules and current != last:
         number += 1
         advance = begin(number, current)
         register(layout, current)
         for method, architectures in part.items():
-            before, wanted = lacking(method), dict.fromkeys(architectures, study.ensemble_sizes)
-            work = current, method, wanted, layout, runner, advance, datasets
-            list(fit_architectures(*work, retry=number == 1, score_too=True))
-            list(score_ensembles(*work))
-            trained += before - lacking(method)
+            # Only what lacks something, since both steps read and describe all that they are given.
+            before = _lacking(current, method, architectures, layout, datasets)
+            work = layout, runner, advance, datasets
+            list(
+                fit_architectures(current, method, before, *work, retry=number == 1, score_too=True)
+            )
+            trained += before.total() - _lacking(current, method, before, layout, datasets).total()
+            wanted = {
+                each: sizes
+                for each in architectures
+                if unscored(current, method, each, sizes, layout, datasets)
+            }
+            list(score_ensembles(current, method, wanted, *work))
         last, current = current, next_round(study, layout)
     return current, trained
+
+
+def _lacking(
+    study: Study,
+    method: str,
+    architectures: Collection[Architecture],
+    layout: Layout,
+    datasets: Selection,
+) -> Counter[Architecture]:
+    """How many untrained cells each architecture has, if it has any."""
+    return Counter(
+        cell.architecture
+        for each in architectures
+        for cell in untrained(study, method, each, layout, datasets)
+    )

@@ -122,14 +122,16 @@ def store_scores(
 @singledispatch
 def score_task(study: Study, cells: list[Cell], fit: Fit, sizes: Sizes, points: Points) -> object:
     """A task for `score_batch`. A study that registers a `fit_task` registers this too."""
+    method, datasets = cells[0].variant.method, [points(cell.replicate) for cell in cells]
+    if cells[0].is_trial:
+        return ScoreTask(method, fit, datasets, sizes, is_trial=True)
     signals = [
         _at_nodes(spec, study.seed, cell.replicate.number if spec.fresh_signal else 0)
         for cell in cells
         if isinstance(spec := cell.replicate.spec, SyntheticSpec) and spec.order is not None
     ]
     polynomials = np.array(signals) if signals else None
-    datasets = [points(cell.replicate) for cell in cells]
-    return ScoreTask(cells[0].variant.method, fit, datasets, sizes, polynomials)
+    return ScoreTask(method, fit, datasets, sizes, polynomials)
 
 
 @lru_cache(maxsize=32_768)

@@ -43,6 +43,7 @@ def _unneeded(layout: Layout, forget: Collection[str]) -> Iterator[tuple[str, Pa
     fits: set[str] = set()
     for study in studies:
         fits.update(*planned_fits(layout, study).values(), derived_fit_ids(layout, study.name))
+        fits.update(study.trial_fits)
     weights = set()
     for kind in ("fits", "scores", "measurements"):
         for path in sorted(layout.shards.glob(f"{kind}/*/*/{ANY_ID}.parquet")):
@@ -58,6 +59,7 @@ def _unneeded(layout: Layout, forget: Collection[str]) -> Iterator[tuple[str, Pa
             yield "old errors", path
 
     datasets = {layout.dataset(row["dataset_id"]) for s in studies for row in s.datasets}
+    datasets |= {layout.dataset(id_) for study in studies for id_ in study.trial_datasets}
     attacks = {p for s in studies for i in s.images for p in list_tables(layout.image_attack(i))}
     for kind, pattern, needed in (
         ("fits", f"fits/*/*/{ANY_ID}.safetensors", weights),

@@ -30,7 +30,7 @@ def data_inputs(layout: Layout, manifest: Manifest) -> object:
 
 def load_data(connection: duckdb.DuckDBPyConnection, layout: Layout, manifest: Manifest) -> None:
     name = manifest.name
-    for table in ("studies", "datasets", "settings", "baselines"):
+    for table in ("studies", "datasets", "settings", "tuned_settings", "baselines"):
         connection.execute(f"DELETE FROM {table} WHERE study = ?", [name])
     insert(
         connection, "studies", name, pa.Table.from_pylist([manifest.study]).drop_columns("study")
@@ -41,6 +41,8 @@ def load_data(connection: duckdb.DuckDBPyConnection, layout: Layout, manifest: M
         connection, "datasets", name, pa.Table.from_pylist([empty | r for r in manifest.datasets])
     )
     insert(connection, "settings", name, pa.Table.from_pylist(manifest.settings))
+    tuned = [row | {"value": str(row["value"])} for row in manifest.tuned_settings]
+    insert(connection, "tuned_settings", name, pa.Table.from_pylist(tuned))
     # Studies share points.
     connection.execute(
         "DELETE FROM points WHERE dataset_id NOT IN (SELECT dataset_id FROM datasets)"

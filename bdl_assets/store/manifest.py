@@ -34,6 +34,10 @@ class Manifest:
     # The source of each variant's own method or network, so that `load_fit` outlives an edit.
     code: list[dict[str, Any]] = field(default_factory=list)
     partial_state: str | None = None  # as `Study.partial_state`
+    tuned_settings: list[dict[str, Any]] = field(default_factory=list)  # the values keep their type
+    # The ids behind `Study.trials`, which `bdl gc` must keep.
+    trial_fits: list[str] = field(default_factory=list)
+    trial_datasets: list[str] = field(default_factory=list)
 
     @property
     def name(self) -> str:

@@ -13,6 +13,7 @@ from bdl_assets.nets.architecture import Architecture
 from bdl_assets.store.layout import FORMAT, Layout
 from bdl_assets.store.manifest import Manifest, manifest_path, read_manifest
 from bdl_assets.store.shards import parquet_bytes, read_rows, write_shard
+from bdl_assets.study.cells import TUNED
 from bdl_assets.study.definition import Study
 
 
@@ -80,6 +81,7 @@ def _file(study: Study) -> str | None:
 
 def _describe(study: Study, cells: str, grew_to: list[str]) -> Manifest:
     shared = ("title", "seed", "replicates", "widths", "depths", "ensemble_sizes", "definition_id")
+    trials = study.trials
     return Manifest(
         format=FORMAT,
         text=study.text,
@@ -102,7 +104,7 @@ def _describe(study: Study, cells: str, grew_to: list[str]) -> Manifest:
         settings=[
             {"method": variant.method, "variant": variant.name, "key": key, "value": str(value)}
             for variant in study.variants
-            for key, value in variant.settings.items()
+            for key, value in (variant.settings | dict.fromkeys(variant.tuned, TUNED)).items()
         ],
         cells=cells,
         defaults=dict(study.defaults),
@@ -110,6 +112,9 @@ def _describe(study: Study, cells: str, grew_to: list[str]) -> Manifest:
         images=study.image_ids,
         grew_to=grew_to,
         partial_state=study.partial_state,
+        tuned_settings=study.tuned_settings,
+        trial_fits=[cell.fit_id for cell in trials],
+        trial_datasets=sorted({cell.replicate.dataset_id for cell in trials}),
         code=[
             {"method": variant.method, "variant": variant.name}
             | (asdict(variant.config) if variant.is_black_box else {"function": asdict(module)})

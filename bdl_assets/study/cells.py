@@ -1,6 +1,6 @@
 """The parts of a study: factorial designs, and the cells that they are made of."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -16,6 +16,11 @@ from bdl_assets.nets.likelihood import Likelihood
 
 OUR_NETWORK = "mlp"
 NO_SHAPE = "width:depth"  # the key in `settings` that marks a method without an architecture
+TUNED = "tuned"  # the first part of a tuned variant's name
+
+
+def is_tuned(variant: str) -> bool:
+    return variant.partition(",")[0] == TUNED
 
 
 @dataclass(frozen=True)
@@ -27,9 +32,23 @@ class Variant:
     training: Training
     config: Any
     module: Plugin | None = None  # a user's network, in place of our perceptron
+    # A tuned variant is never trained itself. Its cells get these, which have its name.
+    candidates: tuple["Variant", ...] = field(default=(), compare=False, repr=False)
+    tuned: tuple[str, ...] = ()  # the settings in which they differ
+
+    @property
+    def model(self) -> tuple[str, str]:
+        return self.method, self.name
+
+    @property
+    def recipes(self) -> tuple["Variant", ...]:
+        """The variants that its cells may have."""
+        return self.candidates or (self,)
 
     @cached_property
     def settings_id(self) -> str:
+        if self.candidates:
+            return content_id([candidate.settings_id for candidate in self.candidates])
         version = method_named(self.method, self.config).VERSION
         module = [self.module] if self.module else []
         return content_id(self.method, version, self.training, self.config, *module)
@@ -69,12 +88,12 @@ class Variant:
     @property
     def is_reference(self) -> bool:
         """Whether it samples the posterior itself, exactly."""
-        return self.capabilities.reference and self.temperature == 1
+        return self.capabilities.reference and all(each.temperature == 1 for each in self.recipes)
 
     @property
     def deterministic(self) -> bool:
         """Whether it is one ordinary network, whose draws are all alike."""
-        return self.capabilities.deterministic(self.config)
+        return all(self.capabilities.deterministic(each.config) for each in self.recipes)
 
 
 @dataclass(frozen=True)
@@ -94,6 +113,11 @@ class Cell:
     def key(self) -> int:
         """Variants share a random key, which pairs the comparisons between them."""
         return random_key(self.replicate.dataset_id, self.variant.method, self.architecture.key)
+
+    @property
+    def is_trial(self) -> bool:
+        """Whether it is on a tuning replicate, and serves only to choose settings."""
+        return self.replicate.number < 0
 
     @property
     def likelihood(self) -> Likelihood:

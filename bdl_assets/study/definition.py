@@ -71,6 +71,22 @@ class Study(ABC):
         """The ids of the attacks on photographs that the store must keep for it."""
         return []
 
+    @property
+    def trials(self) -> list[Cell]:
+        """The fits by which its rounds chose its cells. The store keeps them; no table has them."""
+        return []
+
+    @property
+    def tuned_settings(self) -> list[dict[str, Any]]:
+        """Its rows of that table."""
+        return []
+
+    def later_cells(
+        self, method: str, architecture: Architecture, datasets: Selection = None
+    ) -> list[Cell]:
+        """Stand-ins, of about the same cost, for the cells that later rounds are sure to want."""
+        return []
+
     @cached_property
     def definition_id(self) -> str:
         return content_id(

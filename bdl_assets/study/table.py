@@ -1,18 +1,22 @@
 """A table as a study's data. Each replicate holds out two of its folds."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from bdl_assets.core.arrays import Array
 from bdl_assets.core.errors import InputError
 from bdl_assets.core.formatting import slug
 from bdl_assets.core.identity import content_id, digest
 from bdl_assets.data.dataset import Dataset, Split
 from bdl_assets.data.spec import DataSpec
+from bdl_assets.models.folds import MIN_GROUPS
 from bdl_assets.models.table import Table, read_table
 from bdl_assets.tables.options import Reading, Roles, TaskName, naming_keys
+
+_TUNING_FOLDS = 5  # one of so many is set aside for tuning
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,6 +27,8 @@ class TableSpec(DataSpec):
     fingerprint: str
     table: Table = field(compare=False, repr=False)
     name: str = field(compare=False)
+    # Whether some rows are set aside to validate tuning. In the study's replicates they only train.
+    tunes: bool = False
 
     box: ClassVar[tuple[float, float]] = (-np.inf, np.inf)
 
@@ -42,6 +48,37 @@ class TableSpec(DataSpec):
             name=cls.name_of(table, file, suffix),
         )
 
+    def for_tuning(self, source: str) -> Self:
+        if (units := self.table.folding.units.max() + 1) <= MIN_GROUPS:
+            raise InputError(
+                f"{source}: [tuning] sets some of a table aside, for which it needs more than"
+                f" {MIN_GROUPS} rows or groups, and {self.label} has {units}."
+            )
+        spec = replace(self, tunes=True)
+        sizes: dict[str, Any] = {f"{split}_size": n for split, n in spec.sizes_of(0, 0).items()}
+        return replace(spec, **sizes)
+
+    def _splits(self, number: int, seed: int) -> dict[str, Array]:
+        """Marks each split's rows. A replicate with a negative number is one that tunes."""
+        folding = self.table.folding
+        if not self.tunes:
+            return folding.split(seed, number)
+        if folding.by == "time":  # the end of the earlier half, which no fold holds out
+            tenth = folding.units * 2 * _TUNING_FOLDS // (folding.units.max() + 1)
+            aside, others = tenth == _TUNING_FOLDS - 1, tenth < _TUNING_FOLDS - 1
+        else:
+            aside = replace(folding, most=_TUNING_FOLDS).folds(seed, shuffle=-1) == 0
+            others = ~aside
+        if number < 0:  # every dataset has test rows, though no trial is scored on them
+            return {"train": others, "validation": aside, "test": aside}
+        if folding.by == "time":
+            return folding.split(seed, number)
+        units = np.unique(folding.units[others], return_inverse=True)[1]
+        splits = {"train": aside, "validation": np.zeros_like(aside), "test": np.zeros_like(aside)}
+        for split, rows in replace(folding, units=units, strata=None).split(seed, number).items():
+            splits[split][others] = rows
+        return splits
+
     @staticmethod
     def name_of(table: Table, file: str, suffix: str = "") -> str:
         return slug(f"table {Path(file).stem[:30]} {table.target[:30]} {suffix}")
@@ -58,15 +95,14 @@ class TableSpec(DataSpec):
         return self.table.x.shape[1]
 
     def sizes_of(self, number: int, seed: int) -> dict[str, int]:
-        splits = self.table.folding.split(seed, number)
-        return {split: int(rows.sum()) for split, rows in splits.items()}
+        return {split: int(rows.sum()) for split, rows in self._splits(number, seed).items()}
 
     def draw(self, number: int, seed: int) -> Dataset:
         """A table has no ood rows, and its signal is unknown."""
         table = self.table
         return {
             split: Split(table.x[rows], table.y[rows], np.full(rows.sum(), np.nan))
-            for split, rows in table.folding.split(seed, number).items()
+            for split, rows in self._splits(number, seed).items()
         }
 
 

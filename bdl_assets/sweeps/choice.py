@@ -60,6 +60,10 @@ JOIN (SELECT * EXCLUDE (ensemble_size) FROM architectures)
     USING (study, dataset, method, variant, width, depth)
 GROUP BY ALL ORDER BY dataset
 """
+_TUNED = f"""
+SELECT dataset, key, value, edge FROM ({choice_sql()})
+JOIN tuned_settings USING (study, dataset, method, variant, width, depth) ORDER BY ALL
+"""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,6 +79,12 @@ class Choice:
     failed: int  # of its fits, those that collapsed or diverged
     unconverged: int
     among_unconverged: bool  # whether any fit that it was compared with is
+    settings: dict[str, str]  # the values that tuning chose for it
+    settings_on_edge: list[str]  # those of them that end their lists
+
+    @property
+    def settings_in_words(self) -> list[str]:
+        return [f"{key} = {value}" for key, value in self.settings.items()]
 
     @property
     def model(self) -> tuple[str, str]:
@@ -88,4 +98,10 @@ class Choice:
 
 def read_choices(reader: Reader) -> list[Choice]:
     """By dataset. One that has no usable architecture yet is left out."""
-    return [Choice(**row) for row in reader.rows(_CHOICES)]
+    tuned, choices = reader.rows(_TUNED), []
+    for row in reader.rows(_CHOICES):
+        own = [setting for setting in tuned if setting["dataset"] == row["dataset"]]
+        settings = {setting["key"]: setting["value"] for setting in own}
+        on_edge = [setting["key"] for setting in own if setting["edge"]]
+        choices.append(Choice(**row, settings=settings, settings_on_edge=on_edge))
+    return choices

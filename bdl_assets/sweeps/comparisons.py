@@ -42,7 +42,7 @@ def _tasks(study: Sweep, results: Results) -> Iterator[CompareTask]:
     """Each task holds the scored fits of all methods to one replicate at one architecture."""
     layout, points = results.layout, kept_points(results.layout)
     sizes = {row["fit_id"]: row["sizes"] for row in results.reader.rows(_SCORED_SIZES)}
-    references = {variant: study.reference_for(variant) for variant in study.variants}
+    references = {variant.model: study.reference_for(variant) for variant in study.variants}
     for architecture in study.places:
         stored = {method: stored_fits(layout, method, architecture.key) for method in study.methods}
         cells = [
@@ -52,14 +52,14 @@ def _tasks(study: Sweep, results: Results) -> Iterator[CompareTask]:
             if cell.fit_id in sizes
         ]
         for group in grouped(cells, lambda cell: cell.replicate.dataset_id):
-            fit_ids = {cell.variant: cell.fit_id for cell in group}
+            fit_ids = {cell.variant.model: cell.fit_id for cell in group}
             candidates = {}
             for cell in group:
-                method, reference = cell.variant.method, references[cell.variant]
+                method, reference = cell.variant.method, references[cell.variant.model]
                 candidates[cell.fit_id] = Candidate(
                     method=method,
                     fit=fit_from_store(study, [cell], stored[method]),
                     sizes=sizes[cell.fit_id],
-                    reference=fit_ids.get(reference) if reference else None,
+                    reference=fit_ids.get(reference.model) if reference else None,
                 )
             yield CompareTask(points(group[0].replicate), candidates)

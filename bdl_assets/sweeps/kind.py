@@ -1,6 +1,7 @@
 """What sweeps supply to the shared pipeline."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from types import MappingProxyType
 from typing import Annotated, Any, Literal
@@ -29,6 +30,7 @@ from bdl_assets.study.limits import check_study
 from bdl_assets.study.loader import StudyFile
 from bdl_assets.study.plugins import own_metrics
 from bdl_assets.study.schema import OPEN_KEYS, SINGLE_GRID_KEYS, one_or_more, section
+from bdl_assets.study.tuning import TUNING_SECTION, with_tuning
 from bdl_assets.sweeps.choice import choice_sql
 from bdl_assets.sweeps.criteria import JUDGED, JUDGED_SPLITS, Criteria
 from bdl_assets.sweeps.figures.catalogue import figures_for
@@ -39,10 +41,12 @@ from bdl_assets.sweeps.report import (
     pooled,
     race,
     recommendations,
+    tuning,
     uncertainty,
 )
 from bdl_assets.sweeps.stages import sweep_stages
 from bdl_assets.sweeps.study import Sweep
+from bdl_assets.sweeps.tuning import tune
 
 VERDICTS_SECTION = section(
     "VerdictsSection",
@@ -66,7 +70,10 @@ class SweepKind:
 
     stored_names = ("synthetic", "table")
     schema = section(
-        "SweepFile", **SINGLE_GRID_KEYS | OPEN_KEYS, verdicts=(VERDICTS_SECTION, VERDICTS_SECTION())
+        "SweepFile",
+        **SINGLE_GRID_KEYS | OPEN_KEYS,
+        verdicts=(VERDICTS_SECTION, VERDICTS_SECTION()),
+        tuning=(TUNING_SECTION, None),
     )
     tables = tables_in(Path(__file__).with_name("tables.sql"))
     sections = (
@@ -76,12 +83,15 @@ class SweepKind:
         race.SECTION,
         MISSING,
         recommendations.SECTION,
+        tuning.SECTION,
         uncertainty.SECTION,
         explorer_section(_RANKS),
         FIGURES,
         FAILURES,
         GRID_DESIGN,
-        methods_section(data_sentences, model_sentences, claims.method_sentences),
+        methods_section(
+            data_sentences, model_sentences, tuning.method_sentences, claims.method_sentences
+        ),
     )
     lineage: Mapping[str, str] = MappingProxyType({})
     open_datasets = _OPEN_DATASETS
@@ -99,7 +109,10 @@ class SweepKind:
             metrics=tuple(own_metrics(file)),
         )
         check_study(study)
-        return study
+        if not file.checked.tuning:
+            return study
+        design = with_tuning(study.designs[0], file.checked.tuning.settings, file.source)
+        return replace(study, designs=(design,), rules=(tune,))
 
     def stages(self, study: Sweep) -> list[Stage]:
         return sweep_stages(study)

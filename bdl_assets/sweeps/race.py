@@ -106,14 +106,18 @@ class Contest:
 
 
 def contests_of(study: Sweep, layout: Layout) -> list[Contest]:
-    contests = {key: Contest(study, *key) for key in product(study.data, study.network_variants)}
+    contests = {
+        (spec, variant.model): Contest(study, spec, variant)
+        for spec, variant in product(study.data, study.network_variants)
+    }
     for method, architecture in product(study.methods, study.architectures):
         cells, place = study.cells(method, architecture), (layout, method, architecture.key)
+        cells = [cell for cell in cells if not cell.is_trial]
         fits, errors = stored_fits(*place), stored_errors(*place)
         fit_ids, largest = [cell.fit_id for cell in cells], study.ensemble_sizes[-1:]
         scored, values = read_split_scores(*place, fit_ids, largest, "validation", ["l1"])
         for cell, is_scored, value in zip(cells, scored.ravel(), values.ravel(), strict=True):
-            contest = contests[cell.replicate.spec, cell.variant]
+            contest = contests[cell.replicate.spec, cell.variant.model]
             if fit := fits.get(cell.fit_id):
                 contest.record(cell, fit.status, value, finished=is_scored)
             elif cell.fit_id in errors:

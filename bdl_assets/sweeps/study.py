@@ -1,15 +1,19 @@
 """A sweep is one factorial grid of datasets, methods, widths, depths and ensemble sizes."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from bdl_assets.core.plugins import Plugin
+from bdl_assets.data.spec import DataSpec
 from bdl_assets.data.synthetic import SyntheticSpec
 from bdl_assets.nets.architecture import Architecture
+from bdl_assets.stats.halving import Round, Standing, rounds, total_trials
 from bdl_assets.study.cells import Cell, Design, Variant
 from bdl_assets.study.definition import Selection, Study
 from bdl_assets.study.table import TableSpec
+from bdl_assets.study.tuning import TuningReplicate, edge_of
 from bdl_assets.sweeps.criteria import Criteria
 
 
@@ -24,6 +28,16 @@ class Stop(NamedTuple):
     replicates: int
 
 
+class Search(NamedTuple):
+    """How far the tuning of one dataset, model and architecture has got."""
+
+    dataset: str
+    method: str
+    variant: str
+    architecture: Architecture
+    standing: Standing
+
+
 @dataclass(frozen=True, kw_only=True)
 class Sweep(Study):
     """Its datasets are either all synthetic or all tables."""
@@ -31,6 +45,7 @@ class Sweep(Study):
     criteria: Criteria = field(default_factory=Criteria)
     metrics: tuple[Plugin, ...] = ()  # the user's own
     stopped: tuple[Stop, ...] = ()  # by a race, which no study file describes
+    searches: tuple[Search, ...] = ()  # by the rule of [tuning]; without it, none has begun
 
     def replicates_at(self, dataset: str, variant: Variant, architecture: Architecture) -> int:
         place = dataset, variant.method, variant.name, architecture.width, architecture.depth
@@ -45,6 +60,25 @@ class Sweep(Study):
         return {stop[:-1]: stop.replicates for stop in self.stopped}
 
     def cells_in(self, design: Design, method: str, architecture: Architecture) -> list[Cell]:
+        """Until its values are chosen, a tuned model has its trials in place of its replicates."""
+        cells = self._unstopped(design, method, architecture)
+        if not cells or not self.is_tuned:
+            return cells
+        chosen, trials = {}, []
+        for spec, variant, standing in self._standings(method, architecture):
+            if standing.winner is None:
+                trials += self._trials(spec, variant, architecture, standing)
+            else:
+                chosen[spec.label, variant.name] = variant.candidates[standing.winner]
+        return trials + [
+            replace(cell, variant=recipe)
+            for cell in cells
+            if not (
+                recipe := chosen.get((cell.replicate.spec.label, cell.variant.name), cell.variant)
+            ).candidates
+        ]
+
+    def _unstopped(self, design: Design, method: str, architecture: Architecture) -> list[Cell]:
         cells = super().cells_in(design, method, architecture)
         if not self.stopped:
             return cells
@@ -56,11 +90,106 @@ class Sweep(Study):
         ]
 
     def fits_on(self, datasets: Selection) -> int:
-        return super().fits_on(datasets) - sum(
+        left_out = sum(
             self.replicates_of(stop.dataset) - stop.replicates
             for stop in self.stopped
             if datasets is None or stop.dataset in datasets
         )
+        trials = len(self.data if datasets is None else datasets) * sum(
+            total_trials(self.schedule(variant)) * len(self.architectures_of(variant.method))
+            for variant in self.variants
+            if variant.candidates
+        )
+        return super().fits_on(datasets) - left_out + trials
+
+    @property
+    def is_tuned(self) -> bool:
+        return any(variant.candidates for variant in self.variants)
+
+    def schedule(self, variant: Variant) -> list[Round]:
+        """Replicates that are added later leave it, and so the choices, as they are."""
+        return rounds(len(variant.recipes), self.replicates)
+
+    @cached_property
+    def tuning_replicates(self) -> dict[DataSpec, list[TuningReplicate]]:
+        numbers = range(self.schedule(self.variants[0])[-1].trials)
+        return {
+            spec: [TuningReplicate(spec, -1 - number, self.seed) for number in numbers]
+            for spec in self.data
+        }
+
+    @cached_property
+    def _searches(self) -> dict[tuple[object, ...], Standing]:
+        return {search[:-1]: search.standing for search in self.searches}
+
+    def _standings(
+        self, method: str, architecture: Architecture
+    ) -> Iterator[tuple[DataSpec, Variant, Standing]]:
+        for variant in self.variants_of(method):
+            first = Standing((self.schedule(variant)[0].trials,) * len(variant.candidates))
+            for spec in self.data if variant.candidates else ():
+                place = spec.label, *variant.model, architecture
+                yield spec, variant, self._searches.get(place, first)
+
+    def _all_standings(self) -> Iterator[tuple[DataSpec, Variant, Architecture, Standing]]:
+        for method in self.methods:
+            for architecture in self.architectures_of(method):
+                for spec, variant, standing in self._standings(method, architecture):
+                    yield spec, variant, architecture, standing
+
+    def _trials(
+        self, spec: DataSpec, variant: Variant, architecture: Architecture, standing: Standing
+    ) -> list[Cell]:
+        return [
+            Cell(candidate, architecture, replicate)
+            for candidate, count in zip(variant.candidates, standing.trials, strict=True)
+            for replicate in self.tuning_replicates[spec][:count]
+        ]
+
+    @property
+    def trials(self) -> list[Cell]:
+        return [cell for search in self._all_standings() for cell in self._trials(*search)]
+
+    def later_cells(
+        self, method: str, architecture: Architecture, datasets: Selection = None
+    ) -> list[Cell]:
+        cells = []
+        for spec, variant, standing in self._standings(method, architecture):
+            if standing.winner is None and (datasets is None or spec.label in datasets):
+                count = total_trials(self.schedule(variant)) - sum(standing.trials)
+                middle = variant.candidates[len(variant.candidates) // 2]
+                cells += [Cell(middle, architecture, self.tuning_replicates[spec][0])] * count
+                count = self.replicates_at(spec.label, variant, architecture)
+                cells += [Cell(middle, architecture, self._replicates[spec][0])] * count
+        return cells
+
+    @property
+    def tuned_settings(self) -> list[dict[str, Any]]:
+        settings = {v.model: [each.settings for each in v.candidates] for v in self.variants}
+        rows = []
+        for spec, variant, architecture, standing in self._all_standings():
+            if standing.winner is None:
+                continue
+            for key in variant.tuned:
+                values = [each[key] for each in settings[variant.model]]
+                rows.append(
+                    {
+                        "dataset": spec.label,
+                        "method": variant.method,
+                        "variant": variant.name,
+                        "width": architecture.width,
+                        "depth": architecture.depth,
+                        "key": key,
+                        "value": values[standing.winner],
+                        "edge": edge_of(values[standing.winner], values),
+                        "tried": list(dict.fromkeys(map(str, values))),
+                    }
+                )
+        return rows
+
+    @property
+    def as_written(self) -> Self:
+        return replace(super().as_written, searches=())
 
     @property
     def is_synthetic(self) -> bool:
@@ -77,6 +206,8 @@ class Sweep(Study):
 
     @property
     def partial_state(self) -> str | None:
+        if any(search.standing.winner is None for search in self.searches):
+            return "incomplete"
         return "raced" if self.stopped else None
 
     @property
@@ -87,7 +218,7 @@ class Sweep(Study):
             for spec in self.data
             if isinstance(spec, TableSpec)
         ]
-        return [*tables, *filter(None, [self.columns, self.stopped])]
+        return [*tables, *filter(None, [self.columns, self.stopped, self.searches])]
 
     @property
     def columns(self) -> dict[str, Any]:

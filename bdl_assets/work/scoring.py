@@ -27,6 +27,7 @@ class ScoreTask:
     datasets: list[Dataset]
     sizes: tuple[int, ...]  # ascending
     polynomials: Array | None = None  # the true signals at order.NODES, [fit, node]
+    is_trial: bool = False  # tuning reads only the validation error, so the rest is left out
 
 
 @singledispatch
@@ -41,11 +42,26 @@ def _score_by_method(task: ScoreTask, engine: Engine) -> Scores:
     points = sum(len(split.y) for split in scored_splits(task.datasets[0]).values())
     step = max(1, _CHUNK_VALUES // (points * task.sizes[-1]))
     score = _score_classification if task.fit.likelihood.classifies else _score_regression
+    if task.is_trial:
+        score = _score_trial
     chunks = [
         score(task, slice(start, start + step), engine)
         for start in range(0, len(task.datasets), step)
     ]
     return {name: np.concatenate([chunk[name] for chunk in chunks]) for name in chunks[0]}
+
+
+def _score_trial(task: ScoreTask, rows: slice, engine: Engine) -> Scores:
+    datasets, fit = task.datasets[rows], task.fit.take(rows)
+    scaling = Scaling.of(stack(datasets, "train"), fit.likelihood)
+    points = stack(datasets, "validation")
+    draws = drawn(task.method, fit, scaling, points.x, task.sizes[-1], engine).draws
+    means = np.stack([draws[:, :size].mean(axis=1) for size in task.sizes], axis=1)
+    targets = {"l1": points.y, "signal_l1": points.signal}
+    return {
+        ("validation", name): np.abs(means - target[:, None]).mean(axis=-1)  # [fit, size]
+        for name, target in targets.items()
+    }
 
 
 def _score_regression(task: ScoreTask, rows: slice, engine: Engine) -> Scores:

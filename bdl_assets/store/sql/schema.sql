@@ -70,7 +70,21 @@ CREATE TABLE settings (
     method VARCHAR,  -- The Bayesian method.
     variant VARCHAR, -- The combination of swept settings; default if nothing is swept.
     key VARCHAR,     -- The setting's name, of [training] or of the method.
-    value VARCHAR    -- Its value, as text.
+    value VARCHAR    -- Its value, as text; tuned if tuned_settings has it.
+);
+
+-- The values that [tuning] chose for each dataset, model and architecture.
+CREATE TABLE tuned_settings (
+    study VARCHAR,   -- The study's name.
+    dataset VARCHAR, -- Label of the data spec.
+    method VARCHAR,  -- The Bayesian method.
+    variant VARCHAR, -- tuned, followed by any settings that are swept and not tuned.
+    width INTEGER,   -- Units per hidden layer.
+    depth INTEGER,   -- Number of hidden layers.
+    key VARCHAR,     -- The setting's name, of [training] or of the method.
+    value VARCHAR,   -- The value that was chosen, as text.
+    edge VARCHAR,    -- lowest or highest if it ends its list of numbers, so that one beyond may be better; otherwise NULL.
+    tried VARCHAR[]  -- The setting's list.
 );
 
 -- One row per trained model.

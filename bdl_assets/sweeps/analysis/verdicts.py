@@ -13,10 +13,12 @@ from bdl_assets.data.synthetic import SyntheticSpec
 from bdl_assets.reporting.finding import UNDER_THE_MARGIN, unconverged_reason
 from bdl_assets.stats.bounds import EXPLORATORY_UP_TO, Verdict
 from bdl_assets.stats.optima import Judgement, inner_optimum, widest_is_best
+from bdl_assets.study.cells import is_tuned
 from bdl_assets.sweeps.analysis.cube import ScoreCube, complete_replicates
 from bdl_assets.sweeps.criteria import Criteria, measure_in_words
 
 NO_ROOM = "the noise floor leaves no room for a gain as large as the margin"
+ONE_RECIPE = "This is about one training recipe, which was not tuned."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -210,4 +212,6 @@ def statement(subject: str, claim: Claim, row: dict[str, Any]) -> str:
         sentences.append(f"The {claim.small_effect} is {UNDER_THE_MARGIN}.")
     if row.get("reason"):
         sentences.append(f"It is {row['verdict']}, as {row['reason']}.")
+    if not is_tuned(row["variant"]):
+        sentences.append(ONE_RECIPE)
     return " ".join(sentences)

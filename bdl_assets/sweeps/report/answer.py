@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from bdl_assets.core.formatting import count, listed
+from bdl_assets.core.formatting import count, in_words, listed
 from bdl_assets.reporting.answer import Answer, SectionLink
 from bdl_assets.reporting.reader import FIT_COUNTS, GAPS, MODELS, Reader
 from bdl_assets.reporting.wording import model_name, short_names, span
@@ -11,7 +11,7 @@ from bdl_assets.stats.bounds import EXPLORATORY_UP_TO
 from bdl_assets.sweeps.analysis.verdicts import CLAIMS
 from bdl_assets.sweeps.choice import Choice, read_choices
 from bdl_assets.sweeps.criteria import Criteria, measure_in_words
-from bdl_assets.sweeps.report import claims, race, recommendations
+from bdl_assets.sweeps.report import claims, race, recommendations, tuning
 
 _FIGURE = "what_to_build"
 _WORDS = 108  # of 150; the page's heading, its links and the picture's labels have the rest
@@ -32,6 +32,7 @@ def answer(reader: Reader) -> Answer:
     verdicts = [] if raced else claims.in_a_word(reader)
     criteria = Criteria.read(reader)
     title = f"The paper's claims, by {measure_in_words(*criteria.leading)}"
+    title += f", {tuning.scope_of_claims(reader)}"
     if not choices:
         return Answer(_why_no_choice(reader), claims=verdicts, claims_title=title)
     datasets = short_names([row["dataset"] for row in reader.rows(_DATASETS)], _DATASET_CHARACTERS)
@@ -77,13 +78,20 @@ def _why_no_choice(reader: Reader) -> str:
 
 
 def _are_alike(choices: Sequence[Choice]) -> bool:
-    return len({(choice.model, *choice.sizes.values()) for choice in choices}) == 1
+    return (
+        len(
+            {(choice.model, *choice.sizes.values(), *choice.settings.items()) for choice in choices}
+        )
+        == 1
+    )
 
 
 def _headline(choices: Sequence[Choice], datasets: dict[str, str], models: dict[str, str]) -> str:
     """`datasets` and `models` hold the short names of all that the study has."""
     width, depth, size = (span([c.sizes[axis] for c in choices]) for axis in choices[0].sizes)
     network = f"width {width} and depth {depth}, with an ensemble of {size}"
+    if _are_alike(choices) and choices[0].settings:
+        network += f", at {listed(choices[0].settings_in_words)}"
     if len(models) > 1 and len({choice.model for choice in choices}) == 1:
         network += f" ({models[model_name(*choices[0].model)]})"
     if len(datasets) == 1:
@@ -95,7 +103,9 @@ def _headline(choices: Sequence[Choice], datasets: dict[str, str], models: dict[
     if _are_alike(choices):
         return f"For {len(choices):,} of {len(datasets):,} datasets, build {network}."
     if len({tuple(choice.sizes.values()) for choice in choices}) == 1:
-        return f"Build {network}; the model depends on the dataset."
+        one_model = len({choice.model for choice in choices}) == 1
+        varying = "the settings depend" if one_model else "the model depends"
+        return f"Build {network}; {varying} on the dataset."
     return f"Depending on the dataset, build {network}."
 
 
@@ -124,11 +134,15 @@ def _table(
 ) -> list[list[str]]:
     names_models = len({choice.model for choice in choices}) > 1
     table = [["Dataset", *(["Model"] if names_models else []), "Width", "Depth", "Ensemble"]]
+    keys = sorted({key for choice in choices for key in choice.settings})
+    table[0] += [in_words(key).capitalize() for key in keys]
     for choice in choices:
         model = [models[model_name(*choice.model)]] if names_models else []
         edges = _axes_at_edge(reader, choice)
         sizes = [f"{size}*" if axis in edges else str(size) for axis, size in choice.sizes.items()]
-        table.append([datasets[choice.dataset], *model, *sizes])
+        values = {key: f"{choice.settings[key]}*" for key in choice.settings_on_edge}
+        settings = [values.get(key) or choice.settings.get(key, "–") for key in keys]
+        table.append([datasets[choice.dataset], *model, *sizes, *settings])
     return table
 
 
@@ -142,10 +156,11 @@ def _axes_at_edge(reader: Reader, choice: Choice) -> list[str]:
 
 
 def _edges(reader: Reader, choices: Sequence[Choice]) -> Iterator[str]:
-    at_edge = [axes for choice in choices if (axes := _axes_at_edge(reader, choice))]
+    edges = (_axes_at_edge(reader, choice) + choice.settings_on_edge for choice in choices)
+    at_edge = [axes for axes in edges if axes]
     if at_edge and _are_alike(choices):
         names = [claim.axis for claim in CLAIMS if claim.axis_column in at_edge[0]]
-        yield f"On the grid's edge: its {listed(names)}."
+        yield f"On the grid's edge: its {listed(names + choices[0].settings_on_edge)}."
     elif at_edge:
         yield f"* On the grid's edge, for {len(at_edge):,} of {len(choices):,} datasets."
 

@@ -12,6 +12,7 @@ from bdl_assets.sweeps.report import (
     hypotheses,
     race,
     recommendations,
+    tuning,
     uncertainty,
 )
 
@@ -33,6 +34,7 @@ def paragraphs(reader: Reader) -> Iterator[Paragraph]:
         if not several_methods:
             yield from controls.single_runs(reader)
         yield from recommendations.paragraphs(reader, by_method=several_methods)
+    yield from tuning.paragraphs(reader)
     yield from uncertainty.paragraphs(reader)
     yield from unconverged_chains(reader)
     yield from hypotheses.paragraphs(reader)

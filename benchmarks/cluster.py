@@ -1,6 +1,6 @@
 """Two one-thread Dask workers against one. Exits with 1 on a missed target.
 
-It times training, scoring and storing four replicates of the quick study. This process, the
+It times training, scoring and storing four replicates of coarse.toml. This process, the
 scheduler and the workers share the machine's cores.
 """
 
@@ -9,11 +9,12 @@ import sys
 import tempfile
 import time
 from dataclasses import replace
+from pathlib import Path
 from statistics import median
 
 from distributed import LocalCluster
 
-from bdl_assets.library import preset
+from bdl_assets.kinds import parse_study
 from bdl_assets.pipeline.fit import fit_architectures
 from bdl_assets.pipeline.score import score_ensembles
 from bdl_assets.store.layout import Layout
@@ -44,7 +45,8 @@ def on_workers(study: Study, count: int) -> float:
 
 
 def main() -> int:
-    study = replace(preset("quick"), replicates=4)
+    file = Path(__file__).with_name("coarse.toml")
+    study = replace(parse_study(file.read_text(), file.name), replicates=4)
     rounds = [(on_workers(study, 1), on_workers(study, 2)) for _ in range(ROUNDS)]
     rows = [(str(n), one, two, one / two) for n, (one, two) in enumerate(rounds, start=1)]
     print_table(f"Seconds for {study.fits} fits", ["round", "one worker", "two", "gain"], rows)

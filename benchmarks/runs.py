@@ -27,7 +27,7 @@ data = [{ orders = [3], noises = ["gaussian"], snr_db = [20] }]
 grid = { widths = [6, 10], depths = [1, 2] }
 """
 _WARM_UP = TINY.replace("[6, 10]", "[6, 80]")  # which compiles the sparse kernel too
-_SHARE, _REPORT = "quick, % that is not training", "million, MB of report"
+_SHARE, _REPORT = "coarse, % that is not training", "million, MB of report"
 
 
 def checked_out(commit: str, folder: Path) -> Path:
@@ -41,12 +41,12 @@ def measured(name: str, text: str, source: Path) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as scratch:
         folder, study = Path(scratch), Path(scratch, "study.toml")
         study.write_text(text)
-        command = folder, "run", name if name == "quick" else str(study), "--device", "cpu"
+        command = folder, "run", str(study), "--device", "cpu"
         seconds, megabytes = timed_command(*command, source=source)
         found = {f"{name}, seconds": seconds}
         if name == "tiny":
             found["tiny again, seconds"] = timed_command(*command, source=source)[0]
-        if name == "quick":
+        if name == "coarse":
             with duckdb.connect(folder / "warehouse" / "bdl.duckdb", read_only=True) as database:
                 [(training,)] = database.sql("SELECT sum(seconds) FROM fits").fetchall()
             found[_SHARE] = 100 * (1 - training / usable_cores() / seconds)
@@ -59,12 +59,13 @@ def measured(name: str, text: str, source: Path) -> dict[str, float]:
 def main() -> int:
     parser = argparse.ArgumentParser("python -m benchmarks.runs", description=__doc__)
     parser.add_argument("commit", help="to compare with")
-    parser.add_argument("--studies", nargs="+", default=["tiny", "quick", "million"])
+    parser.add_argument("--studies", nargs="+", default=["tiny", "coarse", "million"])
     parser.add_argument("--replicates", type=int, default=100, help="of million, which has 1000")
     parser.add_argument("--turns", type=int, default=5, help="of tiny; the median counts")
     options = parser.parse_args()
     million = (ROOT / "benchmarks" / "million.toml").read_text()
     texts = {"tiny": TINY, "million": million.replace("= 1000", f"= {options.replicates}")}
+    texts["coarse"] = (ROOT / "benchmarks" / "coarse.toml").read_text()
     turns: dict[str, tuple[list[float], list[float]]] = defaultdict(lambda: ([], []))
     with tempfile.TemporaryDirectory() as scratch:
         sources = checked_out(options.commit, Path(scratch)), ROOT
@@ -74,7 +75,7 @@ def main() -> int:
         for name in options.studies:
             for _ in range(options.turns if name == "tiny" else 1):
                 for side, source in enumerate(sources):
-                    for what, value in measured(name, texts.get(name, ""), source).items():
+                    for what, value in measured(name, texts[name], source).items():
                         turns[what][side].append(value)
     pairs = {what: tuple(map(median, sides)) for what, sides in turns.items()}
     rows = [(what, before, now, now / before) for what, (before, now) in pairs.items()]

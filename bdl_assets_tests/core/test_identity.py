@@ -5,7 +5,6 @@ from bdl_assets.data.synthetic import SyntheticSpec
 from bdl_assets.inference import METHODS
 from bdl_assets.inference.settings import Training
 from bdl_assets.kinds import parse_study
-from bdl_assets.library import preset
 
 
 def test_a_new_setting_at_its_default_keeps_old_ids():
@@ -54,7 +53,9 @@ def test_the_defaults_that_ids_leave_out_are_unchanged():
 
 
 def test_stored_fits_keep_their_ids():
-    study = parse_study(preset("quick").text.replace("fresh_signal = true", "fresh_signal = false"))
+    study = parse_study("""name = "first"
+        data = [{ orders = 2, noises = "rayleigh", snr_db = 30, fresh_signal = false }]
+        grid = { widths = 6, depths = 1 }""")
     cell = study.cells("mc_dropout", study.architectures[0])[0]
     assert (cell.replicate.dataset_id, cell.fit_id) == (
         "c8b2ddcda7595ecc78f9",

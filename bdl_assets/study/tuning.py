@@ -34,16 +34,26 @@ class TuningReplicate(Replicate):
         return replace(self.spec, test_size=_UNREAD_ROWS, ood_size=_UNREAD_ROWS)
 
 
-def with_tuning(design: Design, settings: Sequence[str], source: str) -> Design:
+def with_tuning(
+    designs: Sequence[Design], settings: Sequence[str], source: str
+) -> tuple[Design, ...]:
     """Variants that differ only in these settings become the candidates of one."""
     keys = tuple(dict.fromkeys(settings))
-    methods = dict.fromkeys(variant.method for variant in design.variants)
-    by_method = [[v for v in design.variants if v.method == method] for method in methods]
+    by_method = [variants for design in designs for variants in _by_method(design)]
     for key in keys:
         _check_setting(key, by_method, f'{source}: tuning.settings has "{key}"')
-    variants = (tuned for variants in by_method for tuned in _merged(variants, keys))
-    data = (s.for_tuning(source) if isinstance(s, TableSpec) else s for s in design.data)
-    return replace(design, data=tuple(data), variants=tuple(variants))
+
+    def tuned(design: Design) -> Design:
+        variants = (each for variants in _by_method(design) for each in _merged(variants, keys))
+        data = (s.for_tuning(source) if isinstance(s, TableSpec) else s for s in design.data)
+        return replace(design, data=tuple(data), variants=tuple(variants))
+
+    return tuple(map(tuned, designs))
+
+
+def _by_method(design: Design) -> list[list[Variant]]:
+    methods = dict.fromkeys(variant.method for variant in design.variants)
+    return [[each for each in design.variants if each.method == method] for method in methods]
 
 
 def _check_setting(key: str, by_method: list[list[Variant]], where: str) -> None:

@@ -111,8 +111,8 @@ class SweepKind:
         check_study(study)
         if not file.checked.tuning:
             return study
-        design = with_tuning(study.designs[0], file.checked.tuning.settings, file.source)
-        return replace(study, designs=(design,), rules=(tune,))
+        designs = with_tuning(study.designs, file.checked.tuning.settings, file.source)
+        return replace(study, designs=designs, rules=(tune,))
 
     def stages(self, study: Sweep) -> list[Stage]:
         return sweep_stages(study)

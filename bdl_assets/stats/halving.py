@@ -17,7 +17,7 @@ class Round(NamedTuple):
     trials: int  # that each of them has by its end
 
 
-class Standing(NamedTuple):
+class Halving(NamedTuple):
     trials: tuple[int, ...]  # that each candidate is to have by now
     winner: int | None = None
 
@@ -34,7 +34,7 @@ def total_trials(schedule: list[Round]) -> int:
     )
 
 
-def standing(errors: Array, schedule: list[Round]) -> Standing:
+def standing(errors: Array, schedule: list[Round]) -> Halving:
     """Replays the rounds as far as the log errors, [trial, candidate], go.
 
     An error is NaN until it is known, and infinite if the fit failed. Fewer failures go first, and
@@ -46,8 +46,8 @@ def standing(errors: Array, schedule: list[Round]) -> Standing:
         trials[ranked] = each.trials
         known = errors[: each.trials, ranked]
         if np.isnan(known).any():
-            return Standing(tuple(trials.tolist()))
+            return Halving(tuple(trials.tolist()))
         failed = np.isposinf(known)
         means = np.where(failed, 0, known).sum(axis=0) / np.maximum((~failed).sum(axis=0), 1)
         ranked = ranked[np.lexsort((means, failed.sum(axis=0)))]
-    return Standing(tuple(trials.tolist()), int(ranked[0]))
+    return Halving(tuple(trials.tolist()), int(ranked[0]))

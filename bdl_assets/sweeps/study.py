@@ -9,7 +9,7 @@ from bdl_assets.core.plugins import Plugin
 from bdl_assets.data.spec import DataSpec
 from bdl_assets.data.synthetic import SyntheticSpec
 from bdl_assets.nets.architecture import Architecture
-from bdl_assets.stats.halving import Round, Standing, rounds, total_trials
+from bdl_assets.stats.halving import Halving, Round, rounds, total_trials
 from bdl_assets.study.cells import Cell, Design, Variant
 from bdl_assets.study.definition import Selection, Study
 from bdl_assets.study.table import TableSpec
@@ -28,14 +28,14 @@ class Stop(NamedTuple):
     replicates: int
 
 
-class Search(NamedTuple):
+class Tuning(NamedTuple):
     """How far the tuning of one dataset, model and architecture has got."""
 
     dataset: str
     method: str
     variant: str
     architecture: Architecture
-    standing: Standing
+    standing: Halving
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,7 +45,7 @@ class Sweep(Study):
     criteria: Criteria = field(default_factory=Criteria)
     metrics: tuple[Plugin, ...] = ()  # the user's own
     stopped: tuple[Stop, ...] = ()  # by a race, which no study file describes
-    searches: tuple[Search, ...] = ()  # by the rule of [tuning]; without it, none has begun
+    searches: tuple[Tuning, ...] = ()  # by the rule of [tuning]; without it, none has begun
 
     def replicates_at(self, dataset: str, variant: Variant, architecture: Architecture) -> int:
         place = dataset, variant.method, variant.name, architecture.width, architecture.depth
@@ -119,26 +119,26 @@ class Sweep(Study):
         }
 
     @cached_property
-    def _searches(self) -> dict[tuple[object, ...], Standing]:
+    def _searches(self) -> dict[tuple[object, ...], Halving]:
         return {search[:-1]: search.standing for search in self.searches}
 
     def _standings(
         self, method: str, architecture: Architecture
-    ) -> Iterator[tuple[DataSpec, Variant, Standing]]:
+    ) -> Iterator[tuple[DataSpec, Variant, Halving]]:
         for variant in self.variants_of(method):
-            first = Standing((self.schedule(variant)[0].trials,) * len(variant.candidates))
+            first = Halving((self.schedule(variant)[0].trials,) * len(variant.candidates))
             for spec in self.data if variant.candidates else ():
                 place = spec.label, *variant.model, architecture
                 yield spec, variant, self._searches.get(place, first)
 
-    def _all_standings(self) -> Iterator[tuple[DataSpec, Variant, Architecture, Standing]]:
+    def _all_standings(self) -> Iterator[tuple[DataSpec, Variant, Architecture, Halving]]:
         for method in self.methods:
             for architecture in self.architectures_of(method):
                 for spec, variant, standing in self._standings(method, architecture):
                     yield spec, variant, architecture, standing
 
     def _trials(
-        self, spec: DataSpec, variant: Variant, architecture: Architecture, standing: Standing
+        self, spec: DataSpec, variant: Variant, architecture: Architecture, standing: Halving
     ) -> list[Cell]:
         return [
             Cell(candidate, architecture, replicate)

@@ -14,7 +14,7 @@ from bdl_assets.store.layout import Layout
 from bdl_assets.store.scores import read_split_scores
 from bdl_assets.study.cells import Cell, Variant
 from bdl_assets.sweeps.analysis.cube import SMALLEST_SCORE
-from bdl_assets.sweeps.study import Search, Sweep
+from bdl_assets.sweeps.study import Sweep, Tuning
 
 
 def tune(study: Sweep, layout: Layout) -> Sweep:
@@ -31,7 +31,7 @@ def tune(study: Sweep, layout: Layout) -> Sweep:
 
 def _searches(
     study: Sweep, variant: Variant, architecture: Architecture, layout: Layout
-) -> Iterator[Search]:
+) -> Iterator[Tuning]:
     schedule = study.schedule(variant)
     shape = len(study.data), schedule[-1].trials, len(variant.candidates)
     cells = [
@@ -43,7 +43,7 @@ def _searches(
     by_dataset = _log_errors(study, cells, layout).reshape(shape)
     for spec, errors in zip(study.data, by_dataset, strict=True):
         place = spec.label, variant.method, variant.name, architecture
-        yield Search(*place, standing(errors, schedule))
+        yield Tuning(*place, standing(errors, schedule))
 
 
 def _log_errors(study: Sweep, cells: list[Cell], layout: Layout) -> Array:

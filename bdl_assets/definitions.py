@@ -1,5 +1,10 @@
 """The code location that Dagster loads: the presets, ./studies and every study that was run."""
 
+# ruff: noqa: E402
+from bdl_assets.core.collector import collect_seldom
+
+collect_seldom()  # before the imports; only Dagster's own processes load this module
+
 import os
 import time
 import warnings

@@ -1,7 +1,5 @@
 """The `bdl` command. Each command imports what it needs when it runs, so that --help is instant."""
 
-import atexit
-from gc import freeze, set_threshold
 from typing import Any
 
 import click
@@ -15,6 +13,7 @@ from bdl_assets.cli.sql import sql
 from bdl_assets.cli.studies import init, plan, run, studies
 from bdl_assets.cli.tables import example, fit
 from bdl_assets.cli.ui import ui
+from bdl_assets.core.collector import collect_seldom
 from bdl_assets.core.errors import InputError, RunError
 
 
@@ -34,7 +33,6 @@ class _Commands(click.Group):
             context.exit(2 if isinstance(error, _WRONG_PATH) else 1)
 
 
-_YOUNG_OBJECTS = 1_000_000
 _WRONG_PATH = (FileExistsError, FileNotFoundError, NotADirectoryError, PermissionError)
 
 
@@ -68,6 +66,4 @@ def main(warehouse: str | None) -> None:
     Start with `bdl run`, which runs the study `quick` and writes a report. For a table of
     your own, start with `bdl fit`.
     """
-    # Importing makes millions of lasting objects, which the collector would scan again and again.
-    set_threshold(_YOUNG_OBJECTS)
-    atexit.register(freeze)  # and once more at the end, for a second
+    collect_seldom()

@@ -11,6 +11,8 @@ from bdl_assets.kinds import parse_study
 from bdl_assets_tests.brief import BRIEF
 from bdl_assets_tests.studies import compute, rows, study_text
 
+# These two multiply matrices in float32, whose rounding depends on their sizes.
+TOLERANCES = {"laplace": 1e-6, "swag": 1e-6}
 MINE = """import numpy as np
 def line(x, y, *, width, depth, seed, extra=()):
     return lambda new, draws: new[:, 0] * np.random.default_rng(seed).normal(size=(draws, 1))
@@ -53,16 +55,18 @@ def assert_gives_its_scores(fit, warehouse, tolerance):
     scores = rows(warehouse, f"{stored} AND metric = 'l1'")
     assert scores
     for split, size, l1 in scores:
-        draws, y = fit.predict(fit.data[split].x, size), fit.data[split].y
+        x, y = fit.data[split].x, fit.data[split].y
+        draws = fit.predict(x, size)
+        if fit.method == "laplace":  # scoring takes a prefix of all draws, which rounds otherwise
+            fewer, draws = draws, fit.predict(x)[:size]
+            np.testing.assert_allclose(fewer, draws, atol=1e-4)
         assert np.abs(draws.mean(axis=0) - y).mean() == pytest.approx(l1, rel=tolerance)
 
 
 @pytest.mark.parametrize("method", [*METHODS, "line"])
 def test_predictions_give_the_stored_scores_back(warehouse, method):
-    # These two multiply matrices in float32, whose rounding depends on their sizes.
-    tolerance = 1e-5 if method in ("laplace", "swag") else 1e-12
     for fit in fits_of(warehouse, method):
-        assert_gives_its_scores(fit, warehouse, tolerance)
+        assert_gives_its_scores(fit, warehouse, TOLERANCES.get(method, 1e-12))
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -81,7 +85,7 @@ def test_a_residual_fit_gives_its_scores_and_torch_modules(residual_warehouse, m
     x = np.linspace(-2, 2, 9)
     plain, fit = sorted(fits_of(residual_warehouse, method), key=lambda each: each.variant)
     assert np.abs(fit.predict(x) - plain.predict(x)).max() > 0.01
-    assert_gives_its_scores(fit, residual_warehouse, 1e-5)
+    assert_gives_its_scores(fit, residual_warehouse, TOLERANCES.get(method, 1e-12))
     outputs = torch.stack([each(torch.tensor(x).float()[:, None]) for each in fit.to_torch()])
     np.testing.assert_allclose(outputs.detach()[..., 0], fit.predict(x), atol=2e-4)
 

@@ -11,7 +11,7 @@ from pydantic import Field
 from bdl_assets.pipeline.stage import Stage
 from bdl_assets.reporting.answer import Answer
 from bdl_assets.reporting.explorer import explorer_section
-from bdl_assets.reporting.figure import CHAINS, FigureSpec
+from bdl_assets.reporting.figure import CHAINS, FigureSpec, agree
 from bdl_assets.reporting.finding import Paragraph
 from bdl_assets.reporting.methods_text import data_sentences, methods_section, model_sentences
 from bdl_assets.reporting.reader import Reader
@@ -58,6 +58,12 @@ _RANKS = f"""
 SELECT *, tied::INT + (excess = 0)::INT AS rank FROM architectures
 UNION ALL BY NAME SELECT *, 3 AS rank FROM ({choice_sql()})
 """
+_TUNED_IN_FIGURE = f"""
+SELECT DISTINCT tuned.* EXCLUDE (study, edge, tried)
+FROM figure_fits JOIN fits USING (study, fit_id) JOIN tuned_settings AS tuned
+ON {agree("fits", "tuned", "study, dataset, method, variant, width, depth")}
+WHERE fits.study = $study AND figure = $figure ORDER BY ALL
+"""
 # An inconclusive verdict with a reason has a cause that more replicates would not remove.
 _OPEN_DATASETS = """
 SELECT DISTINCT dataset FROM verdicts WHERE study = $study
@@ -93,7 +99,7 @@ class SweepKind:
             data_sentences, model_sentences, tuning.method_sentences, claims.method_sentences
         ),
     )
-    lineage: Mapping[str, str] = MappingProxyType({})
+    lineage: Mapping[str, str] = MappingProxyType({"Tuned settings": _TUNED_IN_FIGURE})
     open_datasets = _OPEN_DATASETS
 
     def recognises(self, document: Mapping[str, Any]) -> bool:

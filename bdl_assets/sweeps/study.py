@@ -245,7 +245,7 @@ class Sweep(Study):
         references = [
             other
             for other in self.variants
-            if other.is_reference and (variant.is_black_box or _model(other) == _model(variant))
+            if other.is_reference and (variant.is_black_box or _share_a_model(other, variant))
         ]
 
         def differences(other: Variant) -> tuple[bool, bool]:
@@ -254,9 +254,14 @@ class Sweep(Study):
         return min(references, key=differences, default=None)
 
 
-def _model(variant: Variant) -> tuple[object, ...]:
-    """What its settings say of the network and the likelihood, at any one architecture."""
-    return variant.training.network(1, 1, 1), variant.training.noise_model, variant.module
+def _share_a_model(*variants: Variant) -> bool:
+    """Whether they have one network and likelihood, whichever values tuning chooses."""
+    first, *others = (
+        (recipe.training.network(1, 1, 1), recipe.training.noise_model, recipe.module)
+        for variant in variants
+        for recipe in variant.recipes
+    )
+    return all(other == first for other in others)
 
 
 def _prior_scale(variant: Variant) -> float | str | None:

@@ -1,8 +1,10 @@
 from dataclasses import replace
 
 import pytest
+from click.testing import CliRunner
 
 from bdl_assets import load_fit, run_study
+from bdl_assets.cli.lineage import lineage
 from bdl_assets.core.errors import InputError
 from bdl_assets.defs.events import asset_key, partition_key
 from bdl_assets.kinds import parse_study
@@ -83,6 +85,14 @@ def test_a_tuned_fit_loads_and_reproduces_with_its_own_values(whole):
     assert len(reproduction.changes) == 6
 
 
+def test_a_figures_lineage_gives_the_tuned_values_of_its_fits(whole):
+    *_, folder = whole
+    said = CliRunner().invoke(lineage, ["small", "fits", "--warehouse", str(folder)]).output
+    lines = [line.split()[-4:] for line in said.partition("Tuned settings")[2].splitlines()]
+    assert ["8", "1", "learning_rate", "0.03"] in lines
+    assert ["8", "1", "rate", "0.01"] in lines
+
+
 def test_added_replicates_keep_the_choices(whole):
     _, study, folder = whole
     layout = Layout.at(folder)
@@ -135,6 +145,15 @@ def test_a_setting_is_tuned_for_the_methods_that_have_it_and_others_are_swept():
         ("laplace", "activation=relu"): 0,
         ("laplace", "activation=silu"): 0,
     }
+
+
+@pytest.mark.parametrize(
+    ("key", "values", "reference"),
+    [("steps", [5, 9], "hmc"), ("activation", ["relu", "silu"], None)],
+)
+def test_a_model_whose_network_is_tuned_has_no_reference(key, values, reference):
+    study = tuned_study(f'"{key}"', training={key: values}, methods={"vi": {}, "hmc": {}})
+    assert getattr(study.reference_for(study.variants[0]), "method", None) == reference
 
 
 def test_synthetic_trials_share_no_points_with_the_study():

@@ -1,7 +1,10 @@
+import duckdb
 import pandas as pd
 import pytest
 
 from bdl_assets.experiments.figures.series import draw
+from bdl_assets.store.migrations import upgrade_rows
+from bdl_assets.store.schema import create_tables
 
 
 def drawn(**columns):
@@ -31,6 +34,10 @@ def test_the_role_of_a_series_chooses_its_colour_and_its_name_does_not():
 
 
 def test_rows_from_an_older_warehouse_are_drawn_on_linear_scales():
-    axes = drawn(x_scale=None, y_scale=None, role=None)
+    connection = duckdb.connect()
+    create_tables(connection)
+    connection.execute("INSERT INTO series (position) VALUES (0)")
+    upgrade_rows(connection)
+    axes = drawn(**connection.sql("SELECT x_scale, y_scale, role FROM series").df().iloc[0])
     assert (axes.get_xscale(), axes.get_yscale()) == ("linear", "linear")
     assert list(axes.lines[0].get_ydata()) == [2, 3]

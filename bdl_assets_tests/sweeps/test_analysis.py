@@ -187,7 +187,7 @@ def test_a_study_that_cannot_conclude_says_why(changes, reason, tmp_path):
     compute(study, tmp_path)
     judging_stage(StageContext(study, Layout.at(tmp_path)))
     found = rows(tmp_path, "SELECT verdict, reason FROM verdicts WHERE claim = 'optimal_depth'")
-    assert len(found) == 2 * 2 * 2  # widths, metrics, splits
+    assert len(found) == 2 * 3 * 2  # widths, metrics, splits
     assert all(verdict == "exploratory" and reason in why for verdict, why in found)
 
 

@@ -117,7 +117,8 @@ def _free_energy(
     draws = (
         _antithetic(mean, std * random.normal(*std.shape[1:])) for _ in range(_FREE_ENERGY_PAIRS)
     )
-    data_loss = np.mean([posterior.data_loss(pair)[0] for pair in draws], axis=(0, 2))
+    # Over one last axis, the order of a fit's sum does not depend on the rest of the batch.
+    data_loss = np.hstack([posterior.data_loss(pair)[0] for pair in draws]).mean(axis=1)
     precision = posterior.precision(data_loss)
     ratio = np.square(std) / variance
     terms = ratio - np.log(ratio) - 1 + np.square(mean) / variance

@@ -49,8 +49,11 @@ def test_the_snr_of_every_noise_is_as_asked_and_doubled_noise_is_not(tmp_path):
     [
         ({}, set()),
         ({"training": {"learning_rate": [0.003, 1e30]}}, {"finite_scores"}),
-        # A constant's errors are far from Gaussian, so its intervals miss too.
-        ({"grid": {"widths": [1], "depths": [12]}}, {"collapsed_share", "coverage"}),
+        # On this polynomial a constant's errors are far from Gaussian, so its intervals miss too.
+        (
+            {"grid": {"widths": [1], "depths": [12]}, "data": {"fresh_signal": False}},
+            {"collapsed_share", "coverage"},
+        ),
         ({"data": {"validation_size": 2}, "top": {"replicates": 6}}, {"coverage"}),
     ],
 )

@@ -17,6 +17,7 @@ from bdl_assets.nets.likelihood import Likelihood
 OUR_NETWORK = "mlp"
 NO_SHAPE = "width:depth"  # the key in `settings` that marks a method without an architecture
 TUNED = "tuned"  # the first part of a tuned variant's name
+UNTUNED = "untuned"  # and of its twin's, which keeps the defaults
 
 
 def is_tuned(variant: str) -> bool:

@@ -50,7 +50,7 @@ class _Counts(NamedTuple):
 def single_grid(file: StudyFile) -> dict[str, Any]:
     """The `designs` and `ensemble_sizes` of a study whose whole file is one grid.
 
-    Methods without an architecture make a second design.
+    Each method with a grid of its own makes a further design, as do those without an architecture.
     """
     block = DesignBlock(file.checked, file.document, file.source)
     sizes = _ascending(file.checked.grid.ensemble_sizes)
@@ -59,12 +59,34 @@ def single_grid(file: StudyFile) -> dict[str, Any]:
     variants = *design.variants, *own_variants(file, draws=sizes[-1])
     if design.data[0].classes:
         raise InputError(f'{file.source}: signal = "digits" is allowed only in an [[experiment]].')
-    designs = [replace(design, variants=tuple(each for each in variants if each.has_architecture))]
+    own_grids = list(_own_grids(file, design))
+    apart = {each.variants[0].method for each in own_grids}
+    on_grid = tuple(v for v in variants if v.has_architecture and v.method not in apart)
+    if apart and not on_grid:
+        raise InputError(f"{file.source}: no method is left on the whole [grid]. Make it smaller.")
+    designs = [replace(design, variants=on_grid), *own_grids]
     if others := tuple(each for each in variants if not each.has_architecture):
         designs.append(
             Design(design.data, (NO_ARCHITECTURE.width,), (NO_ARCHITECTURE.depth,), others)
         )
     return {"designs": tuple(designs), "ensemble_sizes": sizes}
+
+
+def _own_grids(file: StudyFile, whole: Design) -> Iterator[Design]:
+    """A design for each method that is trained on only a part of the study's grid."""
+    for method in METHODS:
+        if not (grid := getattr(getattr(file.checked.methods, method, None), "grid", None)):
+            continue
+        for axis, values in grid:
+            if outside := sorted(set(values) - set(getattr(whole, axis))):
+                raise InputError(
+                    f"{file.source}: methods.{method}.grid.{axis} has {outside[0]}, which"
+                    f" grid.{axis} lacks. A method's grid is a part of the study's."
+                )
+        variants = tuple(each for each in whole.variants if each.method == method)
+        part = Design(whole.data, _ascending(grid.widths), _ascending(grid.depths), variants)
+        if part.architectures != whole.architectures:
+            yield part
 
 
 def expand(file: StudyFile, block: DesignBlock) -> Design:
@@ -140,7 +162,7 @@ def _axes_by_method(block: DesignBlock, defaults: Defaults) -> dict[str, list[_A
         for key, values in checked:
             if key not in written and f"{table}.{key}" in defaults:
                 by_key[key] = _Axis(section, key, [defaults[f"{table}.{key}"]], swept=False)
-            elif key != "training":
+            elif key not in ("training", "grid"):
                 swept = isinstance(written.get(key), list)
                 by_key[key] = _Axis(section, key, list(dict.fromkeys(values)), swept)
         return by_key

@@ -131,16 +131,15 @@ _Grid = section(
 _Training = _sweepable(Training)
 
 
-def _methods(training: type[BaseModel], **more: Any) -> type[BaseModel]:
+def _method_sections(training: type[BaseModel], **more: Any) -> dict[str, Any]:
     """Each method takes its own settings, and its own values for the keys of `training`."""
-    sections = {
-        name: (_sweepable(method.Config, training=(training, training())), None)
+    return {
+        name: (_sweepable(method.Config, training=(training, training()), **more), None)
         for name, method in METHODS.items()
     }
-    return section("MethodsSection", **sections, **more)
 
 
-_Methods = _methods(_Training)
+_Methods = section("MethodsSection", **_method_sections(_Training))
 
 
 def default_section(method: str) -> Any:
@@ -178,8 +177,10 @@ _OpenTraining = create_model(
     __base__=_Training,
     network=(Annotated[_Texts, Field(min_length=1)], [OUR_NETWORK]),
 )
-_OpenMethods: Any = _methods(
-    _OpenTraining, **{name: (_sweepable(each.Config), None) for name, each in BASELINES.items()}
+_OpenMethods: Any = section(
+    "MethodsSection",
+    **_method_sections(_OpenTraining, grid=(section("OwnGridSection", **ARCHITECTURE_KEYS), None)),
+    **{name: (_sweepable(each.Config), None) for name, each in BASELINES.items()},
 )
 # These replace their namesakes in a sweep, which may have baselines and bring its own code.
 OPEN_KEYS: dict[str, Any] = {

@@ -2,7 +2,7 @@
 
 import difflib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,11 +10,11 @@ from bdl_assets.core.errors import InputError
 from bdl_assets.core.formatting import listed
 from bdl_assets.data.dataset import Dataset
 from bdl_assets.data.spec import DataSpec, Replicate
-from bdl_assets.study.cells import TUNED, Design, Variant
+from bdl_assets.study.cells import TUNED, UNTUNED, Design, Variant
 from bdl_assets.study.schema import one_or_more, section
 from bdl_assets.study.table import TableSpec
 
-TUNING_SECTION = section("TuningSection", settings=(one_or_more(str), ...))
+TUNING_SECTION = section("TuningSection", settings=(one_or_more(str), ...), untuned=(bool, False))
 _UNREAD_ROWS = 8  # test and ood rows, which every dataset has and no trial is scored on
 
 
@@ -35,16 +35,21 @@ class TuningReplicate(Replicate):
 
 
 def with_tuning(
-    designs: Sequence[Design], settings: Sequence[str], source: str
+    designs: Sequence[Design], settings: Sequence[str], source: str, *, untuned: bool = False
 ) -> tuple[Design, ...]:
-    """Variants that differ only in these settings become the candidates of one."""
+    """Variants that differ only in these settings become the candidates of one.
+
+    With `untuned`, each such variant of our methods has a twin that keeps the settings' defaults.
+    """
     keys = tuple(dict.fromkeys(settings))
     by_method = [variants for design in designs for variants in _by_method(design)]
     for key in keys:
         _check_setting(key, by_method, f'{source}: tuning.settings has "{key}"')
 
     def tuned(design: Design) -> Design:
-        variants = (each for variants in _by_method(design) for each in _merged(variants, keys))
+        variants = [each for variants in _by_method(design) for each in _merged(variants, keys)]
+        if untuned:
+            variants += [_untuned(v) for v in variants if v.candidates and not v.is_black_box]
         data = (s.for_tuning(source) if isinstance(s, TableSpec) else s for s in design.data)
         return replace(design, data=tuple(data), variants=tuple(variants))
 
@@ -95,6 +100,16 @@ def _merged(variants: list[Variant], keys: Sequence[str]) -> Iterator[Variant]:
         by_name.setdefault(name[:-1], []).append(replace(variant, name=name[:-1]))
     for candidates in by_name.values():
         yield replace(candidates[0], tuned=tuned, candidates=tuple(candidates))
+
+
+def _untuned(variant: Variant) -> Variant:
+    def at_defaults(settings: Any) -> Any:
+        tuned = (field for field in fields(settings) if field.name in variant.tuned)
+        return replace(settings, **{field.name: field.default for field in tuned})
+
+    name = variant.name.replace(TUNED, UNTUNED, 1)
+    training, config = at_defaults(variant.training), at_defaults(variant.config)
+    return Variant(variant.method, name, training, config, variant.module)
 
 
 def edge_of(value: Any, tried: Sequence[Any]) -> str | None:

@@ -48,7 +48,7 @@ def choice_sql(in_study: str = "study = $study") -> str:
 
 
 _CHOICES = f"""
-SELECT dataset, method, variant, width, depth, ensemble_size, replicates, excess_high,
+SELECT dataset, method, variant, width, depth, ensemble_size, replicates, excess_high, compared,
     (dataset, method, variant) IN (
         SELECT (dataset, method, variant) FROM fits
         WHERE study = $study AND NOT converged AND status != 'diverged'
@@ -56,8 +56,11 @@ SELECT dataset, method, variant, width, depth, ensemble_size, replicates, excess
     count(*) FILTER (status != 'ok') AS failed,
     count(*) FILTER (NOT converged AND status != 'diverged') AS unconverged
 FROM ({choice_sql()}) JOIN fits USING (study, dataset, method, variant, width, depth)
-JOIN (SELECT * EXCLUDE (ensemble_size) FROM architectures)
-    USING (study, dataset, method, variant, width, depth)
+JOIN (
+    SELECT * EXCLUDE (ensemble_size),
+        count(*) OVER (PARTITION BY dataset, method, variant) AS compared
+    FROM architectures WHERE study = $study
+) USING (study, dataset, method, variant, width, depth)
 GROUP BY ALL ORDER BY dataset
 """
 _TUNED = f"""
@@ -76,6 +79,7 @@ class Choice:
     ensemble_size: int
     replicates: int
     excess_high: float | None  # as in `architectures`
+    compared: int  # the architectures of its model, with itself
     failed: int  # of its fits, those that collapsed or diverged
     unconverged: int
     among_unconverged: bool  # whether any fit that it was compared with is

@@ -17,11 +17,15 @@ from bdl_assets.pipeline.stage import StageContext
 from bdl_assets.stats.bounds import alpha_per_look
 from bdl_assets.store.fits import stored_fits
 from bdl_assets.sweeps.analysis.cube import read_cubes
-from bdl_assets.sweeps.analysis.recommendations import compare_architectures, recommend
+from bdl_assets.sweeps.analysis.recommendations import (
+    CHOICE_METRICS,
+    compare_architectures,
+    recommend,
+)
 from bdl_assets.sweeps.study import Sweep
 from bdl_assets.work.predicting import calibrated_ensembles
 
-_VERSION = 3
+_VERSION = 4
 
 _ARCHITECTURE = ["dataset", "method", "variant", "width", "depth"]
 _SCORED = """
@@ -65,7 +69,7 @@ def _roles(study: Sweep, results: Results) -> pd.DataFrame:
 def _recommended(study: Sweep, results: Results) -> Iterator[dict[str, Any]]:
     """The choices that `recommendations` will hold, since the next stage has yet to fill it."""
     alpha = alpha_per_look(len(study.looks))
-    for cube in read_cubes(results.connection, study, ("l1", "l2")):
+    for cube in read_cubes(results.connection, study, CHOICE_METRICS):
         rows = recommend(cube, compare_architectures(cube, alpha, study.criteria.margin), alpha)
         if by_rule := {row["rule"]: row for row in rows}:
             yield by_rule["best"] | {"role": "best"}

@@ -115,9 +115,9 @@ class SweepKind:
             metrics=tuple(own_metrics(file)),
         )
         check_study(study)
-        if not file.checked.tuning:
+        if not (table := file.checked.tuning):
             return study
-        designs = with_tuning(study.designs, file.checked.tuning.settings, file.source)
+        designs = with_tuning(study.designs, table.settings, file.source, untuned=table.untuned)
         return replace(study, designs=designs, rules=(tune,))
 
     def stages(self, study: Sweep) -> list[Stage]:

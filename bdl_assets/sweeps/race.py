@@ -108,9 +108,10 @@ class Contest:
 def contests_of(study: Sweep, layout: Layout) -> list[Contest]:
     contests = {
         (spec, variant.model): Contest(study, spec, variant)
-        for spec, variant in product(study.data, study.network_variants)
+        for spec, variant in product(study.data, study.grid_variants)
     }
-    for method, architecture in product(study.methods, study.architectures):
+    methods = dict.fromkeys(variant.method for variant in study.grid_variants)
+    for method, architecture in product(methods, study.architectures):
         cells, place = study.cells(method, architecture), (layout, method, architecture.key)
         cells = [cell for cell in cells if not cell.is_trial]
         fits, errors = stored_fits(*place), stored_errors(*place)

@@ -103,6 +103,11 @@ class Sweep(Study):
         return super().fits_on(datasets) - left_out + trials
 
     @property
+    def grid_variants(self) -> tuple[Variant, ...]:
+        """Those that have the whole grid. Only they are judged on the claims, or raced."""
+        return self.designs[0].variants
+
+    @property
     def is_tuned(self) -> bool:
         return any(variant.candidates for variant in self.variants)
 
@@ -218,7 +223,12 @@ class Sweep(Study):
             for spec in self.data
             if isinstance(spec, TableSpec)
         ]
-        return [*tables, *filter(None, [self.columns, self.stopped, self.searches])]
+        own_grids = [
+            (design.variants[0].method, design.widths, design.depths)
+            for design in self.designs[1:]
+            if design.variants[0].has_architecture
+        ]
+        return [*tables, *filter(None, [self.columns, self.stopped, self.searches, own_grids])]
 
     @property
     def columns(self) -> dict[str, Any]:

@@ -3,16 +3,17 @@ import pytest
 
 from bdl_assets.definitions import build_definitions
 from bdl_assets.library import preset, preset_names
-from bdl_assets_tests.studies import small_study
+from bdl_assets_tests.studies import OF_METHODS, small_study
 
 FIGURES = [
     f"figures/{name}"
     for name in (
         "verdicts", "l1_heatmaps", "ood_l1_landscape", "ood_bd_landscape", "width_breakdown",
         "ensemble_size", "ensemble_law", "frontier", "best_depth", "recovered_order", "fits",
-        "what_to_build",
+        "what_to_build", *(name for name in OF_METHODS if name != "depth_by_method"),
     )
 ]  # fmt: skip
+METHODS = ("mc_dropout", "laplace", "gaussian_process")
 
 
 def graph_of(*studies):
@@ -29,9 +30,9 @@ def test_the_asset_graph_is_as_published(tmp_path, monkeypatch):
     }
     assert parents == {
         "datasets": set(),
-        "mc_dropout/networks": {"datasets"},
-        "mc_dropout/ensembles": {"mc_dropout/networks"},
-        "metrics": {"mc_dropout/ensembles"},
+        **{f"{method}/networks": {"datasets"} for method in METHODS},
+        **{f"{method}/ensembles": {f"{method}/networks"} for method in METHODS},
+        "metrics": {f"{method}/ensembles" for method in METHODS},
         "optimality": {"metrics"},
         **{figure: {"metrics", "optimality"} for figure in FIGURES},
         "report": set(FIGURES),

@@ -87,7 +87,7 @@ def test_data_blocks_are_a_union():
 def test_presets_have_their_names_and_sizes():
     studies = {name: preset(name) for name in preset_names()}
     assert all(study.name == name for name, study in studies.items())
-    assert [studies[name].fits for name in ("quick", "paper", "wide")] == [2736, 13770, 270]
+    assert [studies[name].fits for name in ("quick", "paper", "wide")] == [2856, 13770, 270]
 
 
 def test_a_presets_name_is_reserved(tmp_path):

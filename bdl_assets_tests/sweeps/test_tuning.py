@@ -19,7 +19,7 @@ from bdl_assets.study.tuning import edge_of
 from bdl_assets.sweeps.race import with_race
 from bdl_assets.work.runner import Runner
 from bdl_assets_tests.defs.test_status import materialise, reload, shown
-from bdl_assets_tests.studies import compute, rows, study_text
+from bdl_assets_tests.studies import compute, rows, small_study, study_text
 
 RUNNER = Runner("fused", "cpu", threads=1)
 
@@ -45,6 +45,15 @@ def whole(tmp_path_factory):
     (folder / "small.toml").write_text(text)
     run = run_study(folder / "small.toml", folder / "warehouse", engine="fused", device="cpu")
     return run, parse_study(text, "small.toml"), folder / "warehouse"
+
+
+def test_an_untuned_twin_has_the_fits_of_a_study_that_leaves_the_settings_out():
+    training = {"learning_rate": [1e-7, 0.03], "residual": [False, True]}
+    study = parse_study(tuned_text(training=training) + "untuned = true\n", "small.toml")
+    plain = small_study(training={"residual": [False, True]})
+    assert [(v.name, v.settings_id) for v in study.variants if not v.candidates] == [
+        (f"untuned,{v.name}", v.settings_id) for v in plain.variants
+    ]
 
 
 def test_the_tables_have_the_tuned_model_and_none_of_its_trials(whole):

@@ -65,7 +65,7 @@ def metric_artefacts(study: Sweep, verdicts: pd.DataFrame) -> Iterator[Finding]:
         centred_spec = replace(spec, centre_noise=True)
         if centred_spec not in study.data:
             continue
-        for variant, width in product(study.network_variants, study.widths):
+        for variant, width in product(study.grid_variants, study.widths):
             case = (variant.method, variant.name, width)
             bd, l1 = by_case[spec.label, "bd", *case], by_case[spec.label, "l1", *case]
             centred = by_case[centred_spec.label, "bd", *case]

@@ -17,12 +17,16 @@ from bdl_assets.sweeps.analysis.cube import ScoreCube, read_cubes
 from bdl_assets.sweeps.analysis.depth_trends import DepthChoice, best_depths, depth_trends
 from bdl_assets.sweeps.analysis.ensemble_size import ensemble_laws, metric_artefacts
 from bdl_assets.sweeps.analysis.pooled import pooled_claims
-from bdl_assets.sweeps.analysis.recommendations import compare_architectures, recommend
+from bdl_assets.sweeps.analysis.recommendations import (
+    CHOICE_METRICS,
+    compare_architectures,
+    recommend,
+)
 from bdl_assets.sweeps.analysis.rule import Landscape, fitted_rules
 from bdl_assets.sweeps.analysis.verdicts import ClaimCase, claim_cases, judge
 from bdl_assets.sweeps.study import Sweep
 
-VERSION = 11  # raise it when any of these tables would change
+VERSION = 12  # raise it when any of these tables would change
 _ROW_TABLES = ("verdicts", "architectures", "recommendations", "ensemble_laws")
 TABLES = (*_ROW_TABLES, "pooled", "rules", "rule_trials", "race", "findings")
 
@@ -41,12 +45,13 @@ def analyse(connection: duckdb.DuckDBPyConnection, study: Sweep) -> list[pd.Data
     at_best = {}
     for cube in read_cubes(connection, study):
         architectures = compare_architectures(cube, alpha, margin)
-        cases += claim_cases(cube, study.criteria)
-        landscapes += Landscape.of(cube, study.criteria.metrics[0])
         rows["architectures"] += architectures.to_dict("records")
         rows["recommendations"] += recommend(cube, architectures, alpha)
-        rows["ensemble_laws"] += ensemble_laws(cube)
-        choices += best_depths(cube)
+        if cube.variant in study.grid_variants:
+            cases += claim_cases(cube, study.criteria)
+            landscapes += Landscape.of(cube, study.criteria.metrics[0])
+            rows["ensemble_laws"] += ensemble_laws(cube)
+            choices += best_depths(cube)
         if architectures.empty:
             continue
         best = architectures.loc[architectures["excess"].idxmin()].to_dict()
@@ -76,7 +81,7 @@ def _after_race(
 ) -> list[pd.DataFrame]:
     """Only what to build. Cells were left out for their results, so any verdict would be biased."""
     rows: dict[str, list[dict[str, Any]]] = {table: [] for table in TABLES}
-    for cube in read_cubes(connection, study, ("l1", "l2")):
+    for cube in read_cubes(connection, study, CHOICE_METRICS):
         architectures = compare_architectures(cube, alpha, study.criteria.margin)
         rows["architectures"] += architectures.to_dict("records")
         rows["recommendations"] += recommend(cube, architectures, alpha)
@@ -84,6 +89,7 @@ def _after_race(
         rows["race"] += [
             cube.labels | asdict(architecture) | {"replicates": count, "planned": len(cube.ok)}
             for architecture, count in zip(study.architectures, counts, strict=True)
+            if cube.variant in study.grid_variants
         ]
     return [pd.DataFrame(rows[table]) for table in TABLES]
 

@@ -14,7 +14,9 @@ from bdl_assets.stats.race import Standings
 from bdl_assets.stats.ties import excess_bounds, mean_excess, ties
 from bdl_assets.sweeps.analysis.cube import ScoreCube, complete_replicates
 
+CHOICE_METRICS = ("l1", "l2", "raw_epistemic_std")  # all that this module reads
 ENSEMBLE_MARGIN = 0.02  # tighter than a tie's, since the two losses add up
+_ROUNDING = 1e-3  # of the error: draws that differ by less are one network
 _REPORTED_COLUMNS = ["width", "depth", "ensemble_size", "parameters", "test_l1", "test_stderr"]
 
 
@@ -154,7 +156,8 @@ def _smallest_ensemble(
         excess = Differences.of(errors - errors[:, -1:], cube.spec.overlap)  # [size]
         # Any of the smaller sizes could pass by luck, so they share the error rate.
         bounds = excess.upper(alpha / max(len(cube.sizes) - 1, 1)) if excess.n > 1 else excess.mean
-        smallest = int((bounds < np.log1p(ENSEMBLE_MARGIN)).argmax())
+        will_do = (bounds < np.log1p(ENSEMBLE_MARGIN)) & _keeps_the_spread(cube, all_sizes)
+        smallest = int(will_do.argmax())
         test = complete_replicates(cube.scores("l1", "test")[all_sizes])
         yield cheapest | {
             "rule": "smallest_ensemble",
@@ -162,6 +165,15 @@ def _smallest_ensemble(
             "replicates": len(errors),
             **_test_columns(test[:, smallest], cube),
         }
+
+
+def _keeps_the_spread(cube: ScoreCube, all_sizes: tuple[slice, int, int]) -> Array:
+    """[size]. A few draws may predict as well as many, and yet lose their uncertainty."""
+    spread, error = (
+        np.nansum(cube.scores(metric, "validation")[all_sizes], axis=0)
+        for metric in ("raw_epistemic_std", "l1")
+    )
+    return spread >= (1 - MARGIN) * spread[-1] - _ROUNDING * error[-1]
 
 
 def _test_columns(test_l1: Array, cube: ScoreCube) -> dict[str, Array]:

@@ -55,6 +55,12 @@ def _has_depth_trend(study: Sweep) -> bool:
     return study.is_synthetic and len(study.depths) > 1 and has_factor
 
 
+def _compares_depths(study: Sweep) -> bool:
+    """Whether several methods have a depth to choose."""
+    designs = (design for design in study.designs if len(design.depths) > 1)
+    return len({variant.method for design in designs for variant in design.variants}) > 1
+
+
 def _sweeps_a_setting(study: Sweep) -> bool:
     return len({variant.method for variant in study.network_variants}) < len(study.network_variants)
 
@@ -76,8 +82,10 @@ CATALOGUE = (
         description=(
             "Test L1 of the first dataset's chosen model at the largest ensemble size, within one"
             " standard error, for up to four widths. Validation rows choose the best network and"
-            " the one to build, so neither need be the lowest here."
+            " the one to build, so neither need be the lowest here. A model with one architecture"
+            " is drawn among the lines of the best model that has more."
         ),
+        version=2,
         applies=lambda study: True,
     ),
     SweepFigure(
@@ -298,6 +306,6 @@ CATALOGUE = (
             " have their own vertical scales."
         ),
         version=2,
-        applies=lambda study: study.compares_methods and len(study.depths) > 1,
+        applies=_compares_depths,
     ),
 )

@@ -18,14 +18,18 @@ def metric_sql(source: Source, metric: str, split: str) -> str:
 
 
 def scored_panels(source: Source, where: str, preferred: Sequence[str]) -> pd.DataFrame:
-    """Takes each panel at its most widely scored ensemble size, since sizes must not be mixed."""
+    """Takes each panel at its most widely scored ensemble size, since sizes must not be mixed.
+
+    A model with one architecture makes no landscape, so it gives way to any that has more.
+    """
     candidates = f"""
   SELECT dataset, method, variant, ensemble_size, count(mean) AS cells
   FROM landscape
   WHERE {where} AND width IS NOT NULL
   GROUP BY dataset, method, variant, ensemble_size
   QUALIFY row_number() OVER (
-    PARTITION BY dataset, method, variant ORDER BY cells DESC, ensemble_size DESC) = 1"""
+    PARTITION BY dataset, method, variant ORDER BY cells DESC, ensemble_size DESC) = 1
+    AND (count(*) > 1 OR max(count(*)) OVER () = 1)"""
     return choose_panels(source, candidates, preferred)
 
 

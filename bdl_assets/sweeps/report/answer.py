@@ -11,7 +11,7 @@ from bdl_assets.stats.bounds import EXPLORATORY_UP_TO
 from bdl_assets.sweeps.analysis.verdicts import CLAIMS
 from bdl_assets.sweeps.choice import Choice, read_choices
 from bdl_assets.sweeps.criteria import Criteria, measure_in_words
-from bdl_assets.sweeps.report import claims, race, recommendations, tuning
+from bdl_assets.sweeps.report import claims, race, recommendations, tuning, uncertainty
 
 _FIGURE = "what_to_build"
 _WORDS = 108  # of 150; the page's heading, its links and the picture's labels have the rest
@@ -114,6 +114,8 @@ def _reason(
 ) -> str:
     subject = "It is" if _are_alike(choices) else "Each is"
     cheapest = "the best model's cheapest" if several_models else "the cheapest"
+    if several_models and all(choice.compared == 1 for choice in choices):
+        return f"{subject} the network with the least error on validation rows."
     if raced:
         return (
             f"{subject} {cheapest} finalist that ties on validation rows. A network that stopped"
@@ -189,4 +191,5 @@ def _limits(reader: Reader, choices: Sequence[Choice]) -> Iterator[str]:
     if any(choice.failed for choice in choices):
         yield "Some chosen fits failed."
     if any(choice.ensemble_size == 1 for choice in choices):
-        yield "An ensemble of 1 has no spread."
+        yield "An ensemble of 1 has no epistemic uncertainty."
+    yield from uncertainty.off_the_data(reader, {choice.method for choice in choices})

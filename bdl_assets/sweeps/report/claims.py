@@ -12,7 +12,14 @@ from bdl_assets.reporting.figure import csv_files
 from bdl_assets.reporting.finding import UNDER_THE_MARGIN, Paragraph, topic_of
 from bdl_assets.reporting.reader import Reader
 from bdl_assets.reporting.sections import Report, Section, Values
-from bdl_assets.reporting.wording import UNTESTED, overall, span, tally, typical_position
+from bdl_assets.reporting.wording import (
+    UNTESTED,
+    model_name,
+    overall,
+    span,
+    tally,
+    typical_position,
+)
 from bdl_assets.stats.bounds import Verdict
 from bdl_assets.sweeps.analysis.verdicts import (
     CLAIMS,
@@ -24,14 +31,22 @@ from bdl_assets.sweeps.analysis.verdicts import (
 )
 from bdl_assets.sweeps.criteria import LEADING_VERDICTS, Criteria, measure_in_words
 from bdl_assets.sweeps.report.pooled import leading_estimates
+from bdl_assets.sweeps.report.tuning import leading_models
 
+_MOST_MODELS_POOLED = 4  # in a paragraph; the section on all functions has more
 VERDICT_ROWS = "FROM verdicts WHERE study = $study ORDER BY ALL"
 _LEADING_ROWS = f"FROM {LEADING_VERDICTS} WHERE study = $study ORDER BY ALL"
 
 
 def in_a_word(reader: Reader) -> list[ClaimVerdict]:
-    """Each claim's verdict by the leading metric, over the cases that could be tested."""
-    rows, pooled = _tested(reader.frame(_LEADING_ROWS)), leading_estimates(reader)
+    """Each claim's verdict by the leading metric, over the leading models' tested cases."""
+    models, rows = leading_models(reader), _tested(reader.frame(_LEADING_ROWS))
+    rows = rows[pd.MultiIndex.from_frame(rows[["method", "variant"]]).isin(models)]
+    pooled = {
+        row["claim"]: row
+        for row in leading_estimates(reader)
+        if models == [(row["method"], row["variant"])]
+    }
     return [
         ClaimVerdict(
             claim.in_short,
@@ -69,13 +84,24 @@ def paragraphs(reader: Reader, verdicts: pd.DataFrame) -> Iterator[Paragraph]:
                 f"We test that the widest is within {criteria.margin_in_words} of all narrower"
                 " ones."
             )
-        if (row := pooled.get(claim.name)) and row["cases"] > 1 and not row["reason"]:
-            sentences.append(f"Pooled, that is {in_words(row['verdict'])}. {row['statement']}")
+        sentences += _pooled_answer([row for row in pooled if row["claim"] == claim.name])
         if verdicts["method"].nunique() > 1:
             sentences += _answer_by_method(rows, criteria)
         else:
             sentences += _answer(claim, rows, criteria, axis=reader.definition[claim.axis_column])
         yield Paragraph(claim.axis.capitalize(), " ".join(sentences))
+
+
+def _pooled_answer(by_model: list[dict[str, Any]]) -> Iterator[str]:
+    for row in by_model if len(by_model) <= _MOST_MODELS_POOLED else ():
+        if row["cases"] == 1 or row["reason"]:
+            continue
+        verdict = in_words(row["verdict"])
+        if len(by_model) == 1:
+            yield f"Pooled, that is {verdict}. {row['statement']}"
+        else:
+            model = model_name(row["method"], row["variant"])
+            yield f"Pooled for {model}, it is {verdict}, with a gain of {gain_with_bounds(row)}."
 
 
 def _tested(rows: pd.DataFrame) -> pd.DataFrame:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from bdl_assets.reporting.caveats import caveats, unconverged_chains
 from bdl_assets.reporting.finding import Finding, Paragraph
-from bdl_assets.reporting.reader import Reader
+from bdl_assets.reporting.reader import MODELS, Reader
 from bdl_assets.reporting.sections import Report, Section, Values
 from bdl_assets.sweeps.report import (
     claims,
@@ -33,7 +33,8 @@ def paragraphs(reader: Reader) -> Iterator[Paragraph]:
         yield from controls.swept_settings(reader, name_methods=several_methods)
         if not several_methods:
             yield from controls.single_runs(reader)
-        yield from recommendations.paragraphs(reader, by_method=several_methods)
+        by_method = len({row["method"] for row in reader.rows(MODELS)}) > 1
+        yield from recommendations.paragraphs(reader, by_method=by_method)
     yield from tuning.paragraphs(reader)
     yield from uncertainty.paragraphs(reader)
     yield from unconverged_chains(reader)

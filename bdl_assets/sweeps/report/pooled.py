@@ -13,16 +13,14 @@ _POOLED = "FROM pooled WHERE study = $study ORDER BY method, variant, claim, met
 _MOST_MODELS = 12  # of a larger study, the file has the rest
 
 
-def leading_estimates(reader: Reader) -> dict[str, dict[str, Any]]:
-    """By claim, the row of `pooled` that sums up a study of one model."""
-    if reader.definition["models"] != 1:
-        return {}
+def leading_estimates(reader: Reader) -> list[dict[str, Any]]:
+    """Each model's rows of `pooled` by the leading metric, over all widths."""
     leading = Criteria.read(reader).leading
-    return {
-        row["claim"]: row
+    return [
+        row
         for row in reader.rows(_POOLED)
         if (row["metric"], row["split"], row["width"]) == (*leading, None)
-    }
+    ]
 
 
 def _read_section(report: Report) -> Values:

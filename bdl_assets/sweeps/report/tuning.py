@@ -11,6 +11,7 @@ from bdl_assets.study.cells import is_tuned
 
 _TITLE = "Tuned settings"
 _ROWS = "FROM tuned_settings WHERE study = $study ORDER BY ALL"
+_JUDGED = "SELECT DISTINCT method, variant FROM verdicts WHERE study = $study ORDER BY ALL"
 _TALLIES = """
 SELECT method, key, tried, list(value) AS chosen, count(edge) AS on_edge,
     list(DISTINCT value ORDER BY value) FILTER (edge IS NOT NULL) AS edges
@@ -18,12 +19,22 @@ FROM tuned_settings WHERE study = $study GROUP BY ALL ORDER BY ALL
 """
 
 
+def leading_models(reader: Reader) -> list[tuple[str, str]]:
+    """Those whose verdicts the first screen sums up: the tuned ones, if any has verdicts."""
+    judged = reader.rows(_JUDGED) or reader.rows(MODELS)
+    models = [(row["method"], row["variant"]) for row in judged]
+    return [model for model in models if is_tuned(model[1])] or models
+
+
 def scope_of_claims(reader: Reader) -> str:
-    """Which training the verdicts are about, for the first screen."""
-    tuned = [is_tuned(row["variant"]) for row in reader.rows(MODELS)]
-    if any(tuned):
-        return "tuned" if all(tuned) else "partly tuned"
-    return "untuned" if len(tuned) > 1 else "for one recipe"
+    """Which training the first screen's verdicts are about."""
+    models = leading_models(reader)
+    methods = {method for method, _ in models}
+    others = {row["method"] for row in reader.rows(MODELS)} - methods
+    whose = f"{listed(methods)}, " if others and len(methods) == 1 else ""
+    if models and is_tuned(models[0][1]):
+        return f"{whose}tuned"
+    return whose + ("untuned" if len(models) > 1 else "for one recipe")
 
 
 def paragraphs(reader: Reader) -> Iterator[Paragraph]:

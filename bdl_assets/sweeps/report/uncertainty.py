@@ -1,6 +1,6 @@
 """How well each model's intervals hold, at the architecture that validation rows choose."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import pandas as pd
 
@@ -9,9 +9,10 @@ from bdl_assets.reporting.figure import csv_files
 from bdl_assets.reporting.finding import Paragraph
 from bdl_assets.reporting.reader import Reader
 from bdl_assets.reporting.sections import Report, Section, Values
-from bdl_assets.reporting.wording import number
+from bdl_assets.reporting.wording import number, short_names
 from bdl_assets.sweeps.choice import at_best_sql
 
+_MOST_METHODS_NAMED, _METHOD_CHARACTERS = 3, 20  # on the first screen
 _SHOWN_METRICS = (
     "l1", "nll", "crps", "raw_coverage_90", "coverage_90", "interval_width_90",
     "calibration_error", "mixture_nll", "joint_nll", "hmc_distance",
@@ -59,9 +60,23 @@ def paragraphs(reader: Reader) -> Iterator[Paragraph]:
         )
 
 
-def _range(shares: pd.Series) -> str:
+def off_the_data(reader: Reader, chosen: Collection[str]) -> Iterator[str]:
+    """How far each method's intervals hold out of distribution. Those `chosen` come first."""
+    table = reader.frame(_AT_BEST).dropna(subset="ood_coverage_90")
+    shares = dict(iter(table.groupby("method")["ood_coverage_90"]))
+    named = sorted(shares, key=lambda method: (method not in chosen, -shares[method].mean()))
+    names = short_names(named, _METHOD_CHARACTERS)
+    parts = [
+        _range(shares[method], "–") + f" for {names[method]}" * (len(named) > 1)
+        for method in named[:_MOST_METHODS_NAMED]
+    ]
+    if parts:
+        yield f"Off the data, 90% intervals hold {', '.join(parts)}."
+
+
+def _range(shares: pd.Series, to: str = " to ") -> str:
     low, high = number(shares.min(), ".0%"), number(shares.max(), ".0%")
-    return low if low == high else f"{low} to {high}"
+    return low if low == high else f"{low}{to}{high}"
 
 
 def _read_section(report: Report) -> Values:

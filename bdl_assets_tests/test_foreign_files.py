@@ -64,7 +64,7 @@ def restore(tmp_path_factory):
         patch.setitem(
             recipes.RECIPES,
             "regression",
-            {"brief": recipes.RECIPES["regression"]["shallow"] | {"steps": 5}},
+            {"brief": recipes.RECIPES["recipes.toml"]["shallow"] | {"steps": 5}},
         )
         with chdir(project):
             write_table(project, 60)

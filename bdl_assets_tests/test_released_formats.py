@@ -127,7 +127,12 @@ def test_a_regressor_pickled_by_the_first_release_predicts_as_it_did(name, load)
     with (FIRST / name).open("rb") as file:
         regressor = load(file)
     assert type(regressor) is bdl_assets.BayesianRegressor
-    assert regressor.get_params() == {"budget": 0.9, "random_state": 5, "n_jobs": -1}
+    assert regressor.get_params() == {
+        "budget": 0.9,
+        "random_state": 5,
+        "n_jobs": -1,
+        "exposure": None,
+    }
     pickled_again = pickle.dumps(regressor)
     assert b"bdl_assets." not in pickled_again
     table, expected = (pd.read_csv(FIRST / f"{n}.csv") for n in ("rows", "regressor_predictions"))

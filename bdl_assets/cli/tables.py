@@ -84,6 +84,11 @@ def reading_options(command: Callable) -> Callable:
 )
 @click.option("--weight", metavar="COLUMN", help="How much each row counts. It is not an input.")
 @click.option(
+    "--exposure",
+    metavar="COLUMN",
+    help="Such as years insured: the mean of a count or an amount is proportional to it.",
+)
+@click.option(
     "--budget",
     type=float,
     default=1.0,
@@ -103,6 +108,7 @@ def fit(
     group: str | None,
     time: str | None,
     weight: str | None,
+    exposure: str | None,
     task: TaskName | None,
     watch: Path | None,
     budget: float,
@@ -120,7 +126,7 @@ def fit(
     from bdl_assets.tabular.watching import check_file
 
     check_budget(budget, "--budget")
-    roles = Roles(target, drop, group, time, category, keep_case, weight, task)
+    roles = Roles(target, drop, group, time, category, keep_case, weight, task, exposure)
     with resumable(), naming_flags():
         run = fit_table(
             file, Reading(**reading), roles, out, seed, Layout.at(warehouse), budget, watch

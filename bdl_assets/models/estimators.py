@@ -118,6 +118,7 @@ class TableEstimator(BaseEstimator):
             keep_case=tuple(map(str, cased)),
             weight=weight,
             task=self._task,
+            exposure=self._exposure(X),
         )
         seed = self.random_state
         if not isinstance(seed, Integral):
@@ -134,6 +135,9 @@ class TableEstimator(BaseEstimator):
     def _target(self, y: Any) -> Array:
         """y as the table's target column."""
         raise NotImplementedError
+
+    def _exposure(self, X: pd.DataFrame) -> str | None:
+        return None
 
     def _labelled(self, table: Table) -> Table:
         return table
@@ -265,6 +269,9 @@ class BayesianRegressor(RegressorMixin, TableEstimator):
         The threads of a fit, which do not change the model. None is 1, unless joblib's
         `parallel_config` sets a number. -1 is all cores, within the limits of joblib and
         threadpoolctl.
+    exposure : str, int or None, default=None
+        A column of X, by name or position, to which the mean of a count or an amount is
+        proportional.
 
     Attributes
     ----------
@@ -277,6 +284,30 @@ class BayesianRegressor(RegressorMixin, TableEstimator):
     __module__ = "bdl_assets"  # a pickle names its class by this, so it must be the public name
 
     _task = "regression"
+
+    def __init__(
+        self,
+        *,
+        budget: float = 1.0,
+        random_state: Any = 0,
+        n_jobs: int | None = -1,
+        exposure: str | int | None = None,
+    ) -> None:
+        super().__init__(budget=budget, random_state=random_state, n_jobs=n_jobs)
+        self.exposure = exposure
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__({"exposure": None} | state)
+
+    def _exposure(self, X: pd.DataFrame) -> str | None:
+        if isinstance(self.exposure, Integral) and 0 <= int(self.exposure) < X.shape[1]:
+            return X.columns[self.exposure]
+        return None if self.exposure is None else str(self.exposure)
+
+    def _as_saved(self, model: Model) -> Self:
+        exposures = (each.name for each in model.encoding.columns if each.kind == "exposure")
+        self.exposure = next(exposures, None)
+        return super()._as_saved(model)
 
     def predict(self, X: Any, return_std: bool = False) -> Array | tuple[Array, Array]:
         """Return the mean and, with `return_std`, the standard deviation including the noise."""
@@ -308,7 +339,7 @@ class BayesianRegressor(RegressorMixin, TableEstimator):
             raise InputError(f"n is {n!r}; it must be a whole number, at least 1.")
         rows, random = self._read(X), check_random_state(random_state)
         return self._model.ask(
-            rows, lambda each: each.at_logits(random.logistic(size=(len(each.values), int(n))))
+            rows, lambda each: each.at_logits(random.logistic(size=(len(each.mean), int(n))))
         )
 
     def _target(self, y: Any) -> Array:

@@ -12,6 +12,7 @@ from bdl_assets.core.arrays import Array
 from bdl_assets.core.errors import InputError
 from bdl_assets.models.predict.networks import Component
 from bdl_assets.models.predict.reference import Reference
+from bdl_assets.models.predict.stand_ins import StandIns
 from bdl_assets.models.tasks.task import Task
 from bdl_assets.nets.architecture import Network
 from bdl_assets.tables.encoding import Encoding
@@ -86,6 +87,7 @@ class Model:
     calibration: Any  # of the task's `calibration_type`
     support: Support
     reference: Reference | None
+    stand_ins: tuple[StandIns, ...] = ()
 
     @property
     def main(self) -> tuple[Network, int]:
@@ -116,7 +118,21 @@ class Model:
 
     def forecast(self, inputs: Array) -> tuple[Any, Array]:
         """The task's prediction of these rows, and its epistemic uncertainty."""
-        return self.task.predict(self._mixture, inputs)
+        prediction, epistemic = self.task.predict(self._mixture, inputs)
+        doubts = np.array([each.doubt(inputs) for each in self.stand_ins])
+        if not doubts.any():
+            return prediction, epistemic
+        doubtful = doubts.any(axis=0)
+        usual = self.task.point_and_uncertainty(prediction)[0]
+        points = np.repeat(usual[None], len(self.stand_ins[0].inputs), axis=0)
+        for level, of_level in enumerate(points):
+            varied = inputs[doubtful]
+            for at, (each, doubt) in enumerate(zip(self.stand_ins, doubts, strict=True)):
+                each.put_into(varied, doubt[doubtful] > 0, level * (2 * at + 1) % len(points))
+            varied_prediction, _ = self.task.predict(self._mixture, varied)
+            of_level[doubtful] = self.task.point_and_uncertainty(varied_prediction)[0]
+        prediction, added = self.task.among(prediction, points, doubts.max(axis=0))
+        return prediction, epistemic + added
 
     def _mixture(self, inputs: Array) -> tuple[Any, Array]:
         task, parts, disagreement = self.task, [], np.zeros(len(inputs))
@@ -167,7 +183,7 @@ class Model:
             raise InputError("A value to compare the target with is NaN; it must be a number.")
 
         def probabilities(distribution: Any) -> Array:
-            found = np.empty((len(distribution.values), len(values)))
+            found = np.empty((len(distribution.mean), len(values)))
             for column, value in zip(found.T, values, strict=True):
                 column[:] = distribution.cdf(np.full(len(found), value))
             return found

@@ -1,5 +1,6 @@
-"""The rows that a model learns from: their inputs, weights and folds, without suspect rows."""
+"""The rows that a model learns from: their inputs, weights and folds."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -8,18 +9,20 @@ import numpy as np
 import pandas as pd
 
 from bdl_assets.core.arrays import Array
-from bdl_assets.core.errors import InputError
 from bdl_assets.core.identity import content_id, digest, generator, random_key
-from bdl_assets.models.folds import FOLDS, MIN_GROUPS, MIN_WEIGHTED_ROWS, Folding
-from bdl_assets.models.suspects import suspect_rows
+from bdl_assets.models.effects import Effects
+from bdl_assets.models.folds import FOLDS, MIN_WEIGHTED_ROWS, Folding
 from bdl_assets.models.table import Table
 from bdl_assets.models.tasks import Task
-from bdl_assets.tables.encoding import Encoding, owners, raw_inputs
-from bdl_assets.tables.notes import Note
+from bdl_assets.tables.columns import Column, ExposureColumn
+from bdl_assets.tables.encoding import Encoding, learnt_inputs, owners, raw_inputs
+from bdl_assets.tables.notes import Note, lone_warning
+from bdl_assets.tables.outliers import lone_values
 
 _FEW_ROWS = 1200  # up to here every row counts, and ten folds cost little; beyond, there are five
 _SAMPLE_ROWS = 10_000
 _MAX_COPIES = 5  # of one row
+_MAX_WARNINGS = 5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,8 +32,10 @@ class ModelRows:
     positions: Array  # [row]: its index in the table
     encoding: Encoding  # of these rows, as the model keeps it
     values: list[Array]  # each column's, as `Column.read` gives them
-    inputs: Array  # [row, input], not standardised
-    y: Array
+    inputs: Array  # [row, input], not standardised; no effect has seen its row's fold
+    effects_by_fold: list[Array]  # as `Effects.by_fold`
+    y: Array  # to learn from: a lone value is bounded
+    observed: Array  # to be scored on
     weights: Array  # their mean is 1
     folding: Folding
     folds: Array  # −1 for a row that is never held out
@@ -38,11 +43,10 @@ class ModelRows:
 
     @classmethod
     def of(cls, table: Table, seed: int) -> Self:
-        inputs = raw_inputs(table.encoding.columns, list(table.values.values()))
         weights = np.ones(len(table.y)) if table.weights is None else table.weights
         positions, remarks = np.arange(len(table.y)), list(table.remarks)
         if table.folding.by == "rows":
-            positions, weights = _distinct_rows(inputs, table.y, weights, seed)
+            positions, weights = _distinct_rows(table.values, table.y, weights, seed)
             if copies := len(table.y) - len(positions):
                 remarks.append(
                     Note.on_reading(
@@ -50,51 +54,61 @@ class ModelRows:
                         " its original, so that the two cannot lie in different folds."
                     )
                 )
-        inputs, y = inputs[positions], table.y[positions]
-        numbers = {
-            column.name: table.values[column.name][positions]
-            for column in table.encoding.columns
-            if column.kind == "number"
-        }
-        suspect, suspect_notes = suspect_rows(
-            numbers,
-            table.target,
-            y,
-            table.rows[positions],
-            lambda sound: table.task.far_targets(inputs[sound], y[sound]),
-        )
-        positions, weights, y = positions[~suspect], weights[~suspect], y[~suspect]
-        values = [each[positions] for each in table.values.values()]
-        columns = [c.summarised(v) for c, v in zip(table.encoding.columns, values, strict=True)]
-        inputs = raw_inputs(columns, values)
-        task, task_notes = table.task.of_rows(inputs, y)
+        values, observed = [each[positions] for each in table.values.values()], table.y[positions]
+        columns = [c.summarised(v) for c, v in zip(table.columns, values, strict=True)]
+        plain, weights = raw_inputs(columns, values), weights / weights.mean()
+        y = table.task.bounded_targets(plain, observed)
+        remarks += _lone_warnings(table, positions, y != observed)
         folding = _folding_of(table.folding, positions)
-        if (strata := task.strata(y)) is not None:
+        if (strata := table.task.strata(y)) is not None:
             folding = _stratified(folding, strata)
         folds = folding.folds(seed)
         if folding.by == "rows" and strata is None:
             # The order is random already. Cut into runs, one changed row moves few others.
             folds = folding.units * folding.count // len(positions)
+        responses, emphasis = table.task.responses(y, _exposure(columns, values))
+        training = [folding.training(folds, fold) for fold in range(folding.count)]
+        effects = Effects.learn(
+            columns, values, responses, weights * emphasis, folds, training, folding.units
+        )
+        inputs = raw_inputs(effects.columns, values)
+        learnt = learnt_inputs(effects.columns)
+        inputs[:, learnt] = effects.held_out
+        task, task_notes = table.task.of_rows(np.where(learnt, np.nan, inputs), y)
         return cls(
             table=table,
             task=task,
             positions=positions,
-            encoding=Encoding.learn(columns, values, smooth=True)[0],
+            encoding=Encoding.learn(effects.columns, inputs, smooth=True),
             values=values,
             inputs=inputs,
+            effects_by_fold=effects.by_fold,
             y=y,
-            weights=weights / weights.mean(),
+            observed=observed,
+            weights=weights,
             folding=folding,
             folds=folds,
-            remarks=(*remarks, *suspect_notes, *task_notes),
+            remarks=(*remarks, *task_notes),
         )
+
+    def inputs_for(self, fold: int | None) -> Array:
+        """The inputs while this fold, or none, is held out. No effect has seen the fold."""
+        if fold is None or not (learnt := learnt_inputs(self.encoding.columns)).any():
+            return self.inputs
+        inputs = self.inputs.copy()
+        inputs[:, learnt] = self.effects_by_fold[fold]
+        return inputs
+
+    @property
+    def exposure(self) -> Array:
+        return _exposure(self.encoding.columns, self.values)
 
     def __len__(self) -> int:
         return len(self.y)
 
     @cached_property
     def fingerprint(self) -> str:
-        arrays = (self.inputs, self.y, self.weights, self.folding.units, self.owners)
+        arrays = (self.inputs, self.observed, self.y, self.weights, self.folding.units, self.owners)
         return content_id(
             [digest(array.tobytes()) for array in arrays], self.folding.by, len(self.task.classes)
         )
@@ -102,7 +116,7 @@ class ModelRows:
     @cached_property
     def owners(self) -> Array:
         """[input]: the index of the column that it comes from."""
-        return owners(self.table.encoding.columns)
+        return owners(self.encoding.columns)
 
     @cached_property
     def held_out(self) -> Array:
@@ -130,6 +144,25 @@ class ModelRows:
         return folds < fold if fold else folds == 1  # the first has to borrow the second
 
 
+def _exposure(columns: Sequence[Column], values: list[Array]) -> Array:
+    exposures = (v for c, v in zip(columns, values, strict=True) if isinstance(c, ExposureColumn))
+    return next(exposures, np.ones(len(values[0])))
+
+
+def _lone_warnings(table: Table, positions: Array, bounded: Array) -> list[Note]:
+    """`bounded` marks the targets that were."""
+    warnings, rows = [], table.rows[positions]
+    if bounded.any():
+        treatment = "Its pull on the model is bounded, and the report's errors count it in full."
+        lone = table.y[positions][bounded], rows[bounded]
+        warnings.append(lone_warning(table.target, *lone, "what the other rows suggest", treatment))
+    for column in (each for each in table.columns if each.kind == "number"):
+        if (alone := lone_values(values := table.values[column.name][positions])).any():
+            lone, treatment = (values[alone], rows[alone]), "The networks see it clipped."
+            warnings.append(lone_warning(column.name, *lone, "its other values", treatment))
+    return warnings[:_MAX_WARNINGS]
+
+
 def calibration_masses(weights: Array, units: Array) -> Array:
     """Each row's mass in a calibration. They add up to the effective number of units.
 
@@ -141,19 +174,23 @@ def calibration_masses(weights: Array, units: Array) -> Array:
     return masses * by_unit.sum() / np.square(by_unit).sum()  # Kish's effective sample size
 
 
-def _distinct_rows(inputs: Array, y: Array, weights: Array, seed: int) -> tuple[Array, Array]:
+def _distinct_rows(
+    values: dict[str, Array], y: Array, weights: Array, seed: int
+) -> tuple[Array, Array]:
     """The rows in a random order that depends on their content and the seed, and their weights.
 
     Equal rows become one if an input is fine enough to tell all the different rows apart. Without
     such an input, or if they are very many, equal rows may well be separate observations.
     """
-    hashes = pd.util.hash_pandas_object(pd.DataFrame(inputs).assign(y=y), index=False).to_numpy()
+    hashes = pd.util.hash_pandas_object(
+        pd.DataFrame(dict(enumerate([*values.values(), y]))), index=False
+    ).to_numpy()
     hashes = pd.util.hash_array(hashes ^ np.uint64(random_key("rows", seed)))
     _, firsts, original = np.unique(hashes, return_index=True, return_inverse=True)
     if (
         MIN_WEIGHTED_ROWS <= len(firsts) < len(y)
         and np.bincount(original).max() <= _MAX_COPIES
-        and any(len(np.unique(column[firsts])) == len(firsts) for column in inputs.T)
+        and any(pd.Series(column[firsts]).is_unique for column in values.values())
     ):
         return firsts, np.bincount(original, weights)
     order = np.lexsort([weights, hashes])
@@ -165,8 +202,6 @@ def _folding_of(folding: Folding, positions: Array) -> Folding:
     if folding.by == "rows":
         return replace(folding, units=np.arange(len(positions)), most=most)
     distinct, units = np.unique(folding.units[positions], return_inverse=True)
-    if len(distinct) < MIN_GROUPS:
-        raise InputError(f"Without the suspect rows, fewer than {MIN_GROUPS} groups are left.")
     if folding.by == "time":  # each fold of the later half needs a time
         most = min(most, len(distinct) // 2)
     return replace(folding, units=units, most=most)

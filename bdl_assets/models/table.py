@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -10,20 +11,23 @@ import pandas as pd
 from bdl_assets.core.arrays import Array
 from bdl_assets.core.errors import InputError
 from bdl_assets.core.identity import changed_fields, digest
+from bdl_assets.models.column_choice import ColumnChooser
 from bdl_assets.models.folds import FOLDS, MIN_WEIGHTED_ROWS, Folding
 from bdl_assets.models.tasks import Task, choose_task
 from bdl_assets.tables import notes
+from bdl_assets.tables.categories import merged_spellings
 from bdl_assets.tables.columns import (
     CategoryColumn,
     Column,
+    ExposureColumn,
     NumberColumn,
     UnusableColumnError,
     learn_column,
 )
-from bdl_assets.tables.encoding import Encoding
+from bdl_assets.tables.encoding import Encoding, raw_inputs
 from bdl_assets.tables.files import blaming_file, read_cells
 from bdl_assets.tables.header import find_column, find_option_column, match
-from bdl_assets.tables.limits import check_size
+from bdl_assets.tables.limits import check_encoded_size, check_size
 from bdl_assets.tables.notes import Note
 from bdl_assets.tables.options import Reading, Roles, TableError, Wording, fold_column
 from bdl_assets.tables.values import Cells
@@ -35,18 +39,27 @@ class Table:
 
     target: str
     offered: tuple[str, ...]  # the candidate inputs, including those that were set aside
-    x: Array  # [row, input], standardised
     y: Array  # [row]: as the task reads them
     weight_column: str | None = None
     task: Task
     weights: Array | None = None  # [row], all above 0
     rows: Array  # [row]: each row's number in the file, from 1
     values: dict[str, Array]  # of each column that is an input, as `Column.read` gives them
-    encoding: Encoding
+    columns: tuple[Column, ...]
     folding: Folding
     decimal: str
     na: tuple[str, ...]
     remarks: tuple[Note, ...]  # how it was read
+
+    @cached_property
+    def encoding(self) -> Encoding:
+        """That of a sweep. A model learns its own, with effects."""
+        return Encoding.learn(self.columns, raw_inputs(self.columns, list(self.values.values())))
+
+    @cached_property
+    def x(self) -> Array:
+        """A sweep's standardised inputs, [row, input]."""
+        return self.encoding.standardised(raw_inputs(self.columns, list(self.values.values())))
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -59,7 +72,7 @@ class Table:
         return (
             self.target,
             self.offered,
-            [{"kind": each.kind} | changed_fields(each) for each in self.encoding.columns],
+            [{"kind": each.kind} | changed_fields(each) for each in self.columns],
             self.folding.column,
             self.decimal,
             self.na,
@@ -68,16 +81,24 @@ class Table:
         )
 
 
-def read_table(path: Path, reading: Reading, roles: Roles) -> Table:
+def read_table(path: Path, reading: Reading, roles: Roles, *, for_sweep: bool = False) -> Table:
     with blaming_file(path):
         sheet = read_cells(path, reading)
-        return prepare(sheet.cells, sheet.reading, roles, sheet.notes)
+        return prepare(sheet.cells, sheet.reading, roles, sheet.notes, for_sweep=for_sweep)
 
 
 def prepare(
-    frame: pd.DataFrame, reading: Reading, roles: Roles, file_notes: tuple[str, ...] = ()
+    frame: pd.DataFrame,
+    reading: Reading,
+    roles: Roles,
+    file_notes: tuple[str, ...] = (),
+    *,
+    for_sweep: bool = False,
 ) -> Table:
-    """Encodes the rows that have a target. Errors name a row by the frame's index."""
+    """Reads the rows that have a target. Errors name a row by the frame's index.
+
+    A sweep learns nothing from the target before its folds, so it takes no large category or text.
+    """
     check_size(*frame.shape)
     roles = _resolve_roles(roles, frame)
     not_inputs = (roles.target, roles.group, roles.weight)
@@ -105,11 +126,20 @@ def prepare(
     if weightless := has_target.sum() - kept.sum():
         remarks.append(Note.of(f"{weightless:,} with a weight of 0 are left out."))
     remarks += notes.duration_notes(cells, roles.target)
+    chooser = ColumnChooser(cells, task.responses(y, np.ones(len(y)))[0], offered)
+    column: Column
     columns: list[Column] = []
     values: dict[str, Array] = {}
     for name in offered:
         try:
-            column, values[name] = learn_column(cells, name, name in roles.keep_case)
+            if name == roles.exposure:
+                column, values[name] = ExposureColumn.learn(cells, name, False)
+            elif for_sweep:
+                column, values[name] = learn_column(cells, name, name in roles.keep_case)
+            else:
+                column, values[name] = chooser.learn(
+                    name, name in roles.keep_case, name != roles.time
+                )
         except UnusableColumnError as reason:
             remarks.append(notes.column_set_aside(name, str(reason)))
             if cells.categories(name).nunique() == 1:  # merging may have made it constant
@@ -128,18 +158,18 @@ def prepare(
         reasons = [Wording.join(" ", remark.text) for remark in remarks]
         raise TableError(f"no column is left to predict {roles.target!r} from.", *reasons)
 
-    encoding, x = Encoding.learn(columns, list(values.values()))
+    kept_as = columns if for_sweep else [c.summarised(values[c.name]) for c in columns]
+    check_encoded_size(len(y), sum(column.width for column in kept_as))
     return Table(
         target=roles.target,
         offered=tuple(offered),
-        x=x,
         y=y,
         task=task,
         weight_column=roles.weight,
         weights=None if weights is None else weights[kept],
         rows=rows,
         values=values,
-        encoding=encoding,
+        columns=tuple(columns),
         folding=_folding(cells, roles),
         decimal=cells.decimal,
         na=reading.na,
@@ -158,7 +188,14 @@ def _resolve_roles(roles: Roles, frame: pd.DataFrame) -> Roles:
         keep_case=tuple(find_column(name, frame, "to keep its case,") for name in roles.keep_case),
         weight=None if roles.weight is None else find_column(roles.weight, frame, "the weight"),
         task=roles.task,
+        exposure=roles.exposure and find_column(roles.exposure, frame, "the exposure"),
     )
+    if roles.exposure in (roles.target, roles.group or "", roles.weight or "", *roles.drop):
+        raise TableError(
+            f"{roles.exposure!r} holds the exposure, and cannot have another role too."
+        )
+    if roles.exposure and roles.task == "classification":
+        raise TableError("an exposure is for a count or an amount, and not for classes.")
     if roles.weight in (roles.target, roles.group or "", roles.time or ""):
         raise TableError(f"{roles.weight!r} holds the weights, and cannot have another role too.")
     if roles.target in (*roles.drop, roles.group, roles.time):
@@ -181,6 +218,8 @@ def _resolve_roles(roles: Roles, frame: pd.DataFrame) -> Roles:
 def _reading_notes(cells: Cells, column: Column, values: Array) -> Iterator[Note]:
     if isinstance(column, CategoryColumn):
         yield from notes.merge_warnings(cells, column.name, column.keep_case)
+        if column.keep_case and merged_spellings(cells.text(column.name), keep_case=False):
+            yield Note.on_reading(f"In {column.name!r}, letter case tells categories apart.")
     elif column.kind == "date":
         yield from notes.date_notes(cells, column.name, values)
     elif column.kind == "number":

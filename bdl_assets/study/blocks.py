@@ -49,8 +49,9 @@ def data_specs(
         where = f"{source}: data[{number}]" if len(blocks) > 1 else f"{source}: data"
         check_keys(block, where)
         if block.signal == "table":
-            if block.weight is not None or block.task == "classification":
-                key = "task" if block.weight is None else "weight"
+            asked = {"weight": block.weight, "exposure": block.exposure}
+            asked["task"] = block.task if block.task == "classification" else None
+            if key := next((key for key, value in asked.items() if value is not None), None):
                 raise InputError(f"{where}.{key} needs model = true, and no [grid].")
             suffix = str(number) if len(blocks) > 1 else ""
             yield TableSpec.of(table or table_of_block(block, where, folder), block.file, suffix)

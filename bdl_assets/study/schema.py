@@ -88,7 +88,7 @@ Name: Any = Annotated[str, Field(pattern=f"^{NAME}$")]
 _Texts: Any = Annotated[list[str], BeforeValidator(as_list)]
 _Tokens: Any = Annotated[list[Annotated[str, BeforeValidator(str)]], BeforeValidator(as_list)]
 TABLE_KEYS: dict[str, Any] = {
-    **dict.fromkeys(("file", "target", "group", "time", "weight"), (str | None, None)),
+    **dict.fromkeys(("file", "target", "group", "time", "weight", "exposure"), (str | None, None)),
     **dict.fromkeys(("separator", "sheet"), (str | None, None)),
     **dict.fromkeys(("drop", "category", "keep_case"), (_Texts, [])),
     "task": (TaskName | None, None),

@@ -14,7 +14,7 @@ from bdl_assets.data.dataset import Dataset, Split
 from bdl_assets.data.spec import DataSpec
 from bdl_assets.models.folds import MIN_GROUPS
 from bdl_assets.models.table import Table, read_table
-from bdl_assets.tables.options import Reading, Roles, TaskName, naming_keys
+from bdl_assets.tables.options import Reading, Roles, naming_keys
 
 _TUNING_FOLDS = 5  # one of so many is set aside for tuning
 
@@ -119,10 +119,8 @@ def reading_of(block: Any) -> Reading:
     )
 
 
-def table_of_block(
-    block: Any, where: str, folder: Path, task: TaskName | None = "regression"
-) -> Table:
-    """Reads the file that a [[data]] block names. `task` serves if the block names none."""
+def table_of_block(block: Any, where: str, folder: Path, *, for_sweep: bool = True) -> Table:
+    """Reads the file that a [[data]] block names."""
     roles = Roles(
         target=block.target,
         drop=tuple(block.drop),
@@ -131,10 +129,12 @@ def table_of_block(
         category=tuple(block.category),
         keep_case=tuple(block.keep_case),
         weight=block.weight,
-        task=block.task or task,
+        task=block.task or ("regression" if for_sweep else None),
+        exposure=block.exposure,
     )
     try:
         with naming_keys():
-            return read_table(folder / Path(block.file).expanduser(), reading_of(block), roles)
+            path = folder / Path(block.file).expanduser()
+            return read_table(path, reading_of(block), roles, for_sweep=for_sweep)
     except InputError as error:
         raise InputError(f"{where}.file: {error}") from error

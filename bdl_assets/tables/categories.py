@@ -3,12 +3,15 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
 
 from bdl_assets.core.arrays import Array
+from bdl_assets.core.identity import digest
 
+CONCEALED = "\0"  # starts the hash that a model holds in the place of a rare level's name
 BOOLEANS = {"false": 0, "true": 1}
 _NUMBER = re.compile(r"\+?(-?)0*(\d+?)(?:[.,](\d*?)0*)?")
 
@@ -30,22 +33,31 @@ def merged_spellings(text: pd.Series, keep_case: bool) -> list[list[str]]:
     return [group.tolist() for _, group in groups]
 
 
+def concealed(label: str) -> str:
+    return CONCEALED + digest(_value(label).encode(errors="replace"))
+
+
 def category_indices(labels: pd.Series, categories: Sequence[str]) -> Array:
     """Returns each label's index among the categories, or −1 if it is none of them.
 
     Programs rewrite cells: `02134` comes back as `2134`, and `True` as `1`. So a label that is not
     a category itself is the one category with the same value, if there is exactly one.
     """
-    indices = pd.Index(categories).get_indexer(labels)
+    codes, distinct = pd.factorize(labels)
+    exact, by_value = _lookups(tuple(categories))
+    indices = []
+    for label in distinct:
+        matches = by_value.get(_value(label)) or by_value.get(concealed(label), [])
+        indices.append(exact.get(label, matches[0] if len(matches) == 1 else -1))
+    return np.array(indices, int)[codes]
+
+
+@lru_cache(maxsize=64)
+def _lookups(categories: tuple[str, ...]) -> tuple[dict[str, int], dict[str, list[int]]]:
     by_value = defaultdict(list)
     for index, category in enumerate(categories):
         by_value[_value(category)].append(index)
-    unmatched = indices < 0
-    codes, others = pd.factorize(labels[unmatched])
-    matches = (by_value.get(_value(label), []) for label in others)
-    found = np.array([match[0] if len(match) == 1 else -1 for match in matches], int)
-    indices[unmatched] = found[codes]
-    return indices
+    return {category: index for index, category in enumerate(categories)}, by_value
 
 
 def _value(label: str) -> str:

@@ -2,22 +2,30 @@
 
 import math
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import ClassVar, Self
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from bdl_assets.core.arrays import Array
-from bdl_assets.tables.categories import category_indices
+from bdl_assets.tables.categories import CONCEALED, category_indices, concealed
 from bdl_assets.tables.dates import has_short_year, is_duration, last_year_around
-from bdl_assets.tables.disclosure import smoothed
-from bdl_assets.tables.limits import MAX_CATEGORIES
+from bdl_assets.tables.disclosure import LEAST_ROWS, smoothed
+from bdl_assets.tables.limits import MAX_INDICATORS
 from bdl_assets.tables.options import DateOrder, TableError, Wording
-from bdl_assets.tables.values import Cells, Kind
+from bdl_assets.tables.outliers import lone_values
+from bdl_assets.tables.values import Cells
 
 _PERIODS = (1.0, 7.0, 365.2425)  # a day, a week and a year, in days
 # New rows from the same source overstep a column's range a little, so this share of it is allowed.
 _RANGE_TOLERANCE = 0.02
+NAMED_ROWS = 3  # that a level or a word must have for a model to hold it in the clear
+# A column with few levels, none of them rare, needs only indicators. Any other gets effects, and
+# indicators only for levels that are too large for a row's effect to betray its own target.
+_FEW_LEVELS, _INDICATED_ROWS, _MAX_BESIDE_EFFECTS = 16, 10, 40
+_CODES = range(8, 1000)  # how many common values a number may have to be tried as a code
 
 
 class UnusableColumnError(Exception):
@@ -29,8 +37,10 @@ class Column:
     """Models save the fields of these classes, so each must keep its name and meaning."""
 
     name: str
+    # [token, input]: what `models.effects` has learnt of its tokens, if it has any.
+    effects: Array | None = field(default=None, compare=False)
 
-    kind: ClassVar[Kind]
+    kind: ClassVar[str]
     is_ordered: ClassVar[bool] = True
 
     @classmethod
@@ -42,9 +52,33 @@ class Column:
         """Returns a number for each cell."""
         raise NotImplementedError
 
-    def inputs(self, values: Array) -> Array:
-        """Maps [row] to [row, input]. NaN stands for an input's mean."""
+    def plain_inputs(self, values: Array) -> Array:
+        """The inputs that owe nothing to the target, [row, input]. NaN stands for their mean."""
         raise NotImplementedError
+
+    @property
+    def token_kinds(self) -> Array:
+        """[token]: the kind of each level, word or code whose effect is to be learnt."""
+        return np.empty(0, int)
+
+    def tokens(self, values: Array) -> sparse.csr_array:
+        """How much of each token the rows have, [row, token]."""
+        raise NotImplementedError
+
+    def inputs(self, values: Array) -> Array:
+        plain = self.plain_inputs(values)
+        if self.effects is None:
+            return plain
+        return np.hstack([plain, self.tokens(values) @ self.effects])
+
+    @property
+    def learnt_inputs(self) -> int:
+        return 0 if self.effects is None else self.effects.shape[1]
+
+    @cached_property
+    def width(self) -> int:
+        """Its number of inputs."""
+        return self.plain_inputs(np.zeros(1)).shape[1] + self.learnt_inputs
 
     def unseen(self, values: Array) -> Array:
         """Marks the values that are new categories, out of range, or missing for the first time."""
@@ -64,36 +98,62 @@ class CategoryColumn(Column):
 
     categories: tuple[str, ...]  # the empty one stands for missing
     keep_case: bool = False
+    indicated: tuple[int, ...] | None = None  # if it has effects, the levels that have indicators
 
     kind = "category"
     is_ordered = False
 
     @classmethod
     def learn(cls, cells: Cells, name: str, keep_case: bool) -> tuple[Self, Array]:
-        categories = tuple(sorted(cells.categories(name, keep_case).unique()))
-        limit = min(MAX_CATEGORIES, len(cells.frame) // 2)
-        if len(categories) > limit:
+        """With an indicator for every level, as a sweep needs it."""
+        levels = cells.categories(name, keep_case)
+        if (count := levels.nunique()) > (limit := min(MAX_INDICATORS, len(levels) // 2)):
             raise UnusableColumnError(
-                f"its {len(categories):,} different values are more categories than {limit}"
+                f"its {count:,} different values are more categories than {limit}"
             )
+        return cls.of_levels(name, levels, keep_case)
+
+    @classmethod
+    def of_levels(cls, name: str, levels: pd.Series, keep_case: bool) -> tuple[Self, Array]:
+        categories = tuple(sorted(levels.unique()))
         if len(categories) <= 1:
             raise UnusableColumnError("it is empty" if categories == ("",) else "it is constant")
-        column = cls(name=name, categories=categories, keep_case=keep_case)
-        return column, column.read(cells, name)
+        codes = pd.Index(categories).get_indexer(levels)
+        return cls(name=name, categories=categories, keep_case=keep_case), codes
 
     def read(self, cells: Cells, name: str) -> Array:
         return category_indices(cells.categories(name, self.keep_case), self.categories)
 
-    def inputs(self, values: Array) -> Array:
+    def plain_inputs(self, values: Array) -> Array:
         first = 1 if len(self.categories) == 2 else 0  # two categories need only one input
-        one_hot = values[:, None] == np.arange(first, len(self.categories))
-        return np.where(values[:, None] < 0, np.nan, one_hot)
+        levels = (
+            np.arange(first, len(self.categories)) if self.indicated is None else self.indicated
+        )
+        return np.where(values[:, None] < 0, np.nan, values[:, None] == np.array(levels))
+
+    @property
+    def token_kinds(self) -> Array:
+        return np.zeros(0 if self.indicated is None else len(self.categories), int)
+
+    def tokens(self, values: Array) -> sparse.csr_array:
+        return _one_hot(values.astype(int), len(self.categories))
+
+    def summarised(self, values: Array) -> Self:
+        counts = np.bincount(values, minlength=len(self.categories))
+        if len(counts) <= _FEW_LEVELS and counts.min() >= LEAST_ROWS:
+            return self
+        commonest = np.argsort(-counts, kind="stable")[:_MAX_BESIDE_EFFECTS]
+        indicated = np.sort(commonest[counts[commonest] >= _INDICATED_ROWS]).tolist()
+        names = zip(self.categories, counts, strict=True)
+        categories = tuple(each if rows >= NAMED_ROWS else concealed(each) for each, rows in names)
+        return replace(self, categories=categories, indicated=tuple(indicated))
 
     def unseen(self, values: Array) -> Array:
         return values < 0
 
     def in_words(self, value: float) -> str:
-        return self.categories[int(value)] or "missing"
+        level = self.categories[int(value)]
+        return "a rare level" if level.startswith(CONCEALED) else level or "missing"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -104,8 +164,9 @@ class NumberColumn(Column):
     gaps: bool = False  # whether any value was missing, which adds an indicator input
     cycles: tuple[float, ...] = ()  # periods, each giving a sine and a cosine
     duration: bool = False  # whether its numbers are the seconds of durations
+    codes: tuple[float, ...] = ()  # its common values, if they also act as categories
 
-    kind: ClassVar[Kind] = "number"
+    kind: ClassVar[str] = "number"
 
     @classmethod
     def learn(cls, cells: Cells, name: str, keep_case: bool) -> tuple[Self, Array]:
@@ -129,7 +190,22 @@ class NumberColumn(Column):
             )
         return cells.values(name, "number")
 
-    def inputs(self, values: Array) -> Array:
+    def as_codes(self, values: Array) -> Self:
+        """With its common values as tokens, if most rows have one of those."""
+        distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+        common = counts >= LEAST_ROWS
+        if common.sum() not in _CODES or counts[common].sum() < len(values) / 2:
+            return self
+        return replace(self, codes=tuple(distinct[common].tolist()))
+
+    @property
+    def token_kinds(self) -> Array:
+        return np.zeros(len(self.codes), int)
+
+    def tokens(self, values: Array) -> sparse.csr_array:
+        return _one_hot(pd.Index(self.codes).get_indexer(values), len(self.codes))
+
+    def plain_inputs(self, values: Array) -> Array:
         inputs = [np.nan_to_num(values, nan=self.fill)]
         for period in self.cycles:
             angle = 2 * math.pi * (values % period) / period
@@ -147,7 +223,7 @@ class NumberColumn(Column):
         return f"{value:,.0f}" if 1000 <= abs(value) < 1e9 else f"{value:.3g}"
 
     def summarised(self, values: Array) -> Self:
-        curve = smoothed(values) if not np.isnan(values).all() else np.zeros(1)
+        curve = smoothed(values[~lone_values(values)])
         low, fill, high = np.quantile(curve, [0, 0.5, 1]).tolist()
         return replace(self, low=low, high=high, fill=fill)
 
@@ -205,13 +281,13 @@ class DateColumn(NumberColumn):
         return _moment(value).strftime("%Y-%m-%d")
 
 
-COLUMNS: dict[str, type[Column]] = {
+_BY_KIND: dict[str, type[Column]] = {
     each.kind: each for each in (CategoryColumn, NumberColumn, TimeColumn, DateColumn)
 }
 
 
 def learn_column(cells: Cells, name: str, keep_case: bool = False) -> tuple[Column, Array]:
-    kind = COLUMNS[cells.input_kind(name)]
+    kind = _BY_KIND[cells.input_kind(name)]
     try:
         return kind.learn(cells, name, keep_case)
     except UnusableColumnError:
@@ -219,6 +295,42 @@ def learn_column(cells: Cells, name: str, keep_case: bool = False) -> tuple[Colu
         if is_duration(cells.written(name)).all() and cells.holds_durations(name):
             return NumberColumn.learn(cells, name, keep_case)
         raise
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExposureColumn(NumberColumn):
+    """The networks never see it. It only multiplies the rate that they predict."""
+
+    kind = "exposure"
+
+    @classmethod
+    def learn(cls, cells: Cells, name: str, keep_case: bool) -> tuple[Self, Array]:
+        column = cls(name=name, duration=cells.holds_durations(name))
+        return column, column.read(cells, name)
+
+    def read(self, cells: Cells, name: str) -> Array:
+        values = super().read(cells, name)
+        if (wrong := ~(values >= 0)).any():
+            content = "missing" if np.isnan(values[wrong][0]) else f"{values[wrong][0]:g}"
+            raise TableError(
+                f"the exposure {name!r} is {content} in row {cells.frame.index[wrong.argmax()]},"
+                " and must be 0 or more."
+            )
+        return values
+
+    def as_codes(self, values: Array) -> Self:
+        return self
+
+    def unseen(self, values: Array) -> Array:
+        return np.zeros(len(values), bool)
+
+
+def _one_hot(codes: Array, size: int) -> sparse.csr_array:
+    """A code of −1 has no token."""
+    known = codes >= 0
+    return sparse.csr_array(
+        (np.ones(known.sum()), codes[known], np.r_[0, known.cumsum()]), (len(codes), size)
+    )
 
 
 def _moment(days: float) -> pd.Timestamp:

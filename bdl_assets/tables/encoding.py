@@ -7,9 +7,8 @@ from typing import Self
 import numpy as np
 
 from bdl_assets.core.arrays import Array
-from bdl_assets.tables.columns import Column, NumberColumn
+from bdl_assets.tables.columns import Column, ExposureColumn, NumberColumn
 from bdl_assets.tables.disclosure import LEAST_ROWS, smoothed_in_place
-from bdl_assets.tables.limits import check_encoded_size
 from bdl_assets.tables.notes import prediction_warnings
 from bdl_assets.tables.values import Cells
 
@@ -30,16 +29,9 @@ class Encoding:
     radius: float  # a row at a greater distance is an extrapolation
 
     @classmethod
-    def learn(
-        cls, columns: list[Column], values: list[Array], *, smooth: bool = False
-    ) -> tuple[Self, Array]:
-        """Returns an encoding, and the inputs that it gives for these rows.
-
-        With `smooth`, as for a model, its moments are those of the inputs' smoothed curves.
-        """
-        rows = len(values[0])
-        check_encoded_size(rows, len(owners(columns)))
-        raw = known = raw_inputs(columns, values)
+    def learn(cls, columns: Sequence[Column], raw: Array, *, smooth: bool = False) -> Self:
+        """With `smooth`, as for a model, the moments are those of the inputs' smoothed curves."""
+        rows, known = len(raw), raw
         if smooth:
             known = np.column_stack([smoothed_in_place(each) for each in raw.T])
         varies = np.nanmax(known, axis=0) > np.nanmin(known, axis=0)
@@ -50,11 +42,11 @@ class Encoding:
             whitening=np.eye(raw.shape[1]),
             radius=0.0,
         )
-        x = encoding.standardised(known)
+        x = encoding.standardised(known) * encoding._measured
         encoding = encoding.with_covariance(x.T.astype(float) @ x / rows, rows)
         x = encoding.standardised(raw) if smooth else x
         radius = _RADIUS_FACTOR * float(encoding._mahalanobis_distance(x).max())
-        return replace(encoding, radius=radius), x
+        return replace(encoding, radius=radius)
 
     @property
     def covariance(self) -> Array:
@@ -112,7 +104,13 @@ class Encoding:
         return z_scores.clip(-_MAX_Z_SCORE, _MAX_Z_SCORE).astype(np.float32)
 
     def _mahalanobis_distance(self, x: Array) -> Array:
-        return np.linalg.norm(x @ self.whitening, axis=1)
+        """An exposure may be of any size, and effects only repeat what other inputs say."""
+        return np.linalg.norm((x * self._measured) @ self.whitening, axis=1)
+
+    @property
+    def _measured(self) -> Array:
+        exposure = np.array([isinstance(each, ExposureColumn) for each in self.columns])
+        return ~(exposure[owners(self.columns)] | learnt_inputs(self.columns))
 
 
 def raw_inputs(columns: Sequence[Column], values: list[Array]) -> Array:
@@ -124,5 +122,9 @@ def raw_inputs(columns: Sequence[Column], values: list[Array]) -> Array:
 
 def owners(columns: Sequence[Column]) -> Array:
     """[input]: the index of the column that it comes from."""
-    counts = [column.inputs(np.zeros(1)).shape[1] for column in columns]
-    return np.repeat(np.arange(len(columns)), counts)
+    return np.repeat(np.arange(len(columns)), [column.width for column in columns])
+
+
+def learnt_inputs(columns: Sequence[Column]) -> Array:
+    """Marks the inputs that are effects, or say how well those are known."""
+    return np.concatenate([np.arange(c.width)[::-1] < c.learnt_inputs for c in columns])

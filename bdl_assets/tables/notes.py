@@ -143,7 +143,7 @@ def prediction_warnings(column: Column, cells: Cells, name: str, values: Array) 
         yield (
             f"{name!r} has categories that the model has not seen, in {unseen.sum():,} row(s):"
             f" {_listed(cells.text(name)[unseen].unique())}."
-            " They are treated as an average of the known ones."
+            " They are treated as an average of the known ones, with more uncertainty."
         )
     elif column.kind == "date" and unseen.any():
         text = cells.text(name)
@@ -193,6 +193,19 @@ def input_notes(
                 keys="leave it out with drop in [[data]].",
             ),
         )
+
+
+def lone_warning(name: str, values: Array, rows: Array, others: str, treatment: str) -> Note:
+    """`values` stand alone, in these rows of the file."""
+    named, more = np.argsort(rows)[:_MAX_EXAMPLES], len(rows) - _MAX_EXAMPLES
+    places = [f"row {rows[at]}" for at in named]
+    cells = [f"{values[at]:.10g} in {place}" for at, place in zip(named, places, strict=True)]
+    if more > 0:
+        places.append(f"{more:,} more")
+        cells.append(f"as extreme in {more:,} more")
+    brief = f"{name!r} is far from {others} in {listed(places)}"
+    note = Note.warn(f"{name!r} is {listed(cells)}, far from {others}", treatment, hashed=False)
+    return replace(note, warning=brief).shared_as(f"Warning: {brief}. {treatment}")
 
 
 def total_warnings(y: Array) -> Iterator[Note]:

@@ -46,6 +46,7 @@ class Roles:
     keep_case: tuple[str, ...] = ()  # columns in which `AA` and `aa` are two categories
     weight: str | None = None
     task: TaskName | None = None  # None classifies text and booleans, and nothing else
+    exposure: str | None = None  # an input to which the target's mean is proportional
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -33,7 +33,7 @@ Learner = Callable[[Array, Array, Array], Predict]  # from inputs, targets and w
 
 def baseline_predictions(rows: ModelRows, seed: int, runner: Runner) -> dict[str, Array]:
     """Return each baseline's out-of-fold means or probabilities, [held-out row, target]."""
-    x, folds = rows.table.x[rows.positions].astype(float), rows.folds
+    x, folds = rows.encoding.standardised(rows.inputs).astype(float), rows.folds
     random = generator("baselines", seed)
     # They are shuffled, so that a prefix is a fair sample.
     training = [random.permutation(rows.training(fold)) for fold in range(rows.folding.count)]
@@ -41,7 +41,7 @@ def baseline_predictions(rows: ModelRows, seed: int, runner: Runner) -> dict[str
     def predict(task: tuple[str, int], _: object) -> Array:
         name, fold = task
         with threadpool_limits(1, "openmp"):
-            own = training[fold]
+            own, x = training[fold], rows.encoding.standardised(rows.inputs_for(fold)).astype(float)
             predictor = learners[name](x[own], rows.y[own], rows.weights[own])
             held_out = x[folds == fold]
             parts = gen_batches(len(held_out), KERNEL_ROWS)  # a kernel has a value for each pair

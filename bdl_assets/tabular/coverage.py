@@ -12,6 +12,7 @@ from bdl_assets.models.model import Model
 from bdl_assets.models.rows import ModelRows
 from bdl_assets.tables.columns import Column, NumberColumn
 from bdl_assets.tables.disclosure import smoothed
+from bdl_assets.tables.text import TextColumn
 from bdl_assets.tabular.coverage_check import LEVEL
 from bdl_assets.tabular.held_out import HeldOut
 from bdl_assets.tabular.targets import report_of
@@ -74,6 +75,8 @@ def _regions(rows: ModelRows, predictions: pd.DataFrame, main: Array) -> Iterato
         yield from _quartiles(NumberColumn(name="the fold in time"), folds)
     for at in np.sort(main[:_MAX_COLUMNS]):
         column, values = rows.encoding.columns[at], rows.values[at][predictions.index]
+        if isinstance(column, TextColumn):
+            continue
         if column.is_ordered:
             yield from _quartiles(column, values)
             continue

@@ -56,13 +56,16 @@ class FoldsSpec(TableSpec):
     def classes(self) -> int:  # type: ignore[override]  # other sources know it without data
         return len(self.rows.task.classes)
 
+    def inputs(self, seed: int) -> int:
+        return self.rows.inputs.shape[1]
+
     def sizes_of(self, number: int, seed: int) -> dict[str, int]:
         return {split: len(indices) for split, indices in _splits(self.rows, number).items()}
 
     def draw(self, number: int, seed: int) -> Dataset:
-        x, y, positions = self.table.x, self.rows.y, self.rows.positions
+        x, y = self.rows.encoding.standardised(self.rows.inputs_for(number)), self.rows.y
         return {
-            split: Split(x[positions[indices]], y[indices], np.full(len(indices), np.nan))
+            split: Split(x[indices], y[indices], np.full(len(indices), np.nan))
             for split, indices in _splits(self.rows, number).items()
         }
 

@@ -12,6 +12,7 @@ from bdl_assets.models.inspection.contributions import importance_table
 from bdl_assets.models.model import Model
 from bdl_assets.models.rows import ModelRows
 from bdl_assets.tables.columns import Column
+from bdl_assets.tables.text import TextColumn
 
 MAX_COLUMNS, _MAX_CLASSES = 6, 4  # whose effects are found
 _MAX_CATEGORIES, _LEVELS = 8, np.linspace(0.02, 0.98, 17)
@@ -32,13 +33,17 @@ def importances(model: Model, rows: ModelRows) -> pd.DataFrame:
 
 def effects(model: Model, rows: ModelRows) -> pd.DataFrame:
     """The rows of `effects`: partial dependence on the main columns, by each fold's networks."""
-    return pd.concat(_effects(model, rows), ignore_index=True)
+    curves = list(_effects(model, rows))
+    return (
+        pd.concat(curves, ignore_index=True) if curves else pd.DataFrame({"input": []}, dtype=str)
+    )
 
 
 def _effects(model: Model, rows: ModelRows) -> Iterator[pd.DataFrame]:
     inputs = rows.inputs[generator("effects").permutation(len(rows))[:_AVERAGED_ROWS]]
     folds = [_one_fold(model, fold) for fold in range(len(model.components[0].weights))]
-    ranking = model.explained.ranking
+    is_text = np.array([isinstance(each, TextColumn) for each in model.encoding.columns])
+    ranking = model.explained.ranking[~is_text[model.explained.ranking]]
     mattering = ranking[model.explained.importances[ranking, 1] > 0]
     for at in mattering[:MAX_COLUMNS] if len(mattering) else ranking[:1]:
         column = model.encoding.columns[at]

@@ -26,7 +26,7 @@ class HeldOut:
         for fold, mixture in result.by_fold.items():
             in_fold, calibration = np.flatnonzero(rows.folds == fold), mixture.calibration
             for indices in np.array_split(in_fold, 1 + len(in_fold) // _ROWS_AT_ONCE):
-                parts, y = [each.predict(indices) for each in mixture.parts], rows.y[indices]
+                parts, y = [each.predict(indices) for each in mixture.parts], rows.observed[indices]
                 prediction = task.bounded(calibration(task.mix(parts, mixture.shares)))
                 scores.append(pd.DataFrame(task.scores(prediction, calibration, y), indices))
                 by_level = {

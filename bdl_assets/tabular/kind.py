@@ -24,7 +24,7 @@ from bdl_assets.study.expansion import single_grid
 from bdl_assets.study.limits import check_study
 from bdl_assets.study.loader import StudyFile
 from bdl_assets.study.schema import SINGLE_GRID_KEYS, section
-from bdl_assets.study.table import TableSpec, reading_of, table_of_block
+from bdl_assets.study.table import reading_of, table_of_block
 from bdl_assets.tabular import report
 from bdl_assets.tabular.answer import model_answer
 from bdl_assets.tabular.definition import METHOD, STORED_KIND, FoldsSpec, ModelStudy, designs_of
@@ -66,7 +66,7 @@ class ModelKind:
         elif written := [key for key in _ONLY_WITH_GRID if key in file.document]:
             raise InputError(f"{file.source}: {written[0]} needs a [grid] with widths and depths.")
         else:
-            table = file.table or table_of_block(block, where, file.folder, task=None)
+            table = file.table or table_of_block(block, where, file.folder, for_sweep=False)
             rows = ModelRows.of(table, file.checked.seed)
             search = Search.of_default_recipes(rows, file.checked.seed, file.checked.budget)
         fields["replicates"] = search.rows.folding.count
@@ -119,9 +119,9 @@ def _search_of_grid(file: StudyFile) -> Search:
         for training, name in reversed(names.items())
         for architecture in design.architectures
     )
-    [spec], seed = design.data, file.checked.seed
-    assert isinstance(spec, TableSpec)
-    return Search(ModelRows.of(spec.table, seed), recipes, seed)
+    [block], seed = file.checked.data, file.checked.seed
+    table = table_of_block(block, f"{file.source}: data", file.folder, for_sweep=False)
+    return Search(ModelRows.of(table, seed), recipes, seed)
 
 
 MODELS = ModelKind()

@@ -74,7 +74,7 @@ def _make_model(context: StageContext[ModelStudy]) -> None:
 def _with_baselines(
     rows: ModelRows, predictions: pd.DataFrame, baselines: dict[str, Array]
 ) -> pd.DataFrame:
-    shared, y = predictions[["row", "fold", "chose", "weight"]], rows.y[predictions.index]
+    shared, y = predictions[["row", "fold", "chose", "weight"]], rows.observed[predictions.index]
     parts = [predictions.assign(predictor="model")]
     for name, points in baselines.items():
         parts.append(shared.assign(predictor=name, **rows.task.point_scores(points, y)))

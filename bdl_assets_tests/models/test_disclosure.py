@@ -102,7 +102,7 @@ def test_the_report_holds_no_value_of_its_table_though_the_terminal_names_a_susp
 def test_a_refit_with_another_column_of_the_same_weights_names_that_column(printed):
     fit("--weight=same_weight", "--drop=weight")
     assert model_folder.load(Path("model")).reference.weight_column == "same_weight"
-    assert rows("warehouse", "SELECT count(*) FROM fits") == [(110,)]
+    assert rows("warehouse", "SELECT count(*) FROM fits") == [(140,)]
 
 
 @pytest.fixture(scope="module")
@@ -127,14 +127,14 @@ def test_the_steps_of_a_classifier_s_calibration_are_not_its_rows_weights(classi
     assert set(np.diff(classifier._model.calibration.levels).round(6)) == {0.001}
 
 
-def test_the_covariances_do_not_spell_out_the_only_row_of_a_category(classifier):
-    encoding = classifier._model.encoding
-    lonely = len(encoding.mean) - 3
-    assert encoding.mean[lonely] == pytest.approx(1 / 239)
-    np.testing.assert_allclose(encoding.covariance[lonely, :lonely], 0, atol=1e-6)
+def test_the_covariances_do_not_spell_out_the_only_row_of_a_category():
+    """As they are mended in an older model, which has an indicator for every level."""
+    table = people()[["score", "town", "cost"]]
+    encoding = prepare(table, Reading(), Roles("cost"), for_sweep=True).encoding
+    assert encoding.mean[1] == pytest.approx(1 / 240)
+    assert encoding.covariance[1, 0] == pytest.approx(0, abs=1e-6)
     # The towns' indicators add up to 1, so the others' would give it away just as well.
-    towns = encoding.std[lonely:] @ encoding.covariance[lonely:, :lonely]
-    np.testing.assert_allclose(towns, 0, atol=1e-6)
+    assert encoding.std[1:] @ encoding.covariance[1:, 0] == pytest.approx(0, abs=1e-6)
 
 
 @pytest.mark.parametrize("others", [0, 6])

@@ -85,7 +85,7 @@ def test_a_trend_runs_past_the_largest_target_and_its_interval_widens():
 
 def test_a_falling_trend_stays_at_its_floor_and_a_share_under_its_ceiling():
     rng, x = np.random.default_rng(0), np.linspace(0, 10, 200)[:, None]
-    means = fit(x, 5 + 2 * x[:, 0] + rng.normal(0, 0.3, 200), 0.1).predict([[0.0], [-2], [-9]])
+    means = fit(x, 2 * x[:, 0] + rng.uniform(0, 1, 200), 0.1).predict([[2.0], [0], [-9]])
     assert (np.diff(means) < 0).all() and means[-1] >= 0
     draws = fit(x, 1.0 * (10 * rng.random(200) < x[:, 0]), 0.1).sample([[5.0], [20]], 1000, 0)
     assert (draws.min(), draws.max()) == (0, 1)

@@ -28,7 +28,7 @@ ENGINE = FusedEngine()
 
 
 def test_features_are_those_worked_out_by_hand():
-    inputs = np.column_stack([np.arange(101.0), np.arange(101) < 10, np.arange(101) < 4])
+    inputs = np.column_stack([np.arange(101.0), np.arange(101) < 10, np.arange(101) < 2])
     features = Features.learn(inputs, bins=2, gain=0.5, most=100)
     assert features.source.tolist() == [0, 1, 0, 0]  # the rare category has none
     found = features(np.array([[50, 0, 0], [200, 1, 1], [25, 0, 0.0]])) + features.mean
@@ -117,13 +117,12 @@ def line_job(rate, count):
         network=training.network(16, 3, 1),
         weights=np.empty(0),
     )
-    fold = Fold(training=np.arange(200), key=0, emphasis=np.array([2.0]))
+    fold = Fold(training=np.arange(200), key=0, emphasis=np.array([2.0]), inputs=inputs)
     return TrainingJob(
         component=component,
         training=training,
         likelihood=component.head.likelihood,
         dropout=0.0,
-        inputs=inputs,
         y=inputs[:, 0],
         row_weights=np.ones(200),
         folds=[fold],
@@ -137,7 +136,7 @@ def test_a_fit_is_the_same_if_its_first_member_is_given_and_needs_no_emphasis_to
     resumed = train_recipe(replace(task, trained=weights[:, :1]), ENGINE)
     np.testing.assert_array_equal(resumed.fit.arrays["weights"], weights)
     component = task.component
-    outputs = component.outputs(weights[0], component.features(task.inputs))
+    outputs = component.outputs(weights[0], component.features(task.folds[0].inputs))
     found = Quantiles(component.head.quantiles(component.head.parameters(outputs)))
     np.testing.assert_allclose(found.mean, task.y, atol=0.1)
 
@@ -145,7 +144,7 @@ def test_a_fit_is_the_same_if_its_first_member_is_given_and_needs_no_emphasis_to
 def test_a_member_that_diverges_is_trained_again():
     task = line_job(0.6, 16)
     predictor = task.component
-    x, y = 2 * predictor.features(task.inputs)[None], predictor.head.targets(task.y)[None]
+    x, y = 2 * predictor.features(task.folds[0].inputs)[None], predictor.head.targets(task.y)[None]
     problems = Problems(predictor.network, predictor.head.likelihood, task.training, None, x, y)
     assert not np.isfinite(members.train(problems, np.array([0], np.uint64), ENGINE, 16)).all()
     fitted = train_recipe(task, ENGINE)

@@ -39,7 +39,7 @@ def test_it_passes_the_checks_of_scikit_learn(estimator, check, monkeypatch):
     monkeypatch.setitem(
         recipes.RECIPES,
         "regression",
-        {"one": recipes.RECIPES["regression"]["shallow"] | {"steps": 2000}},
+        {"one": recipes.RECIPES["recipes.toml"]["shallow"] | {"steps": 2000}},
     )
     check(estimator)
 

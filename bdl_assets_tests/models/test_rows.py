@@ -10,10 +10,10 @@ from bdl_assets.models.fit.relevance import relevance
 from bdl_assets.models.predict.features import Features
 from bdl_assets.models.predict.quantiles import LEVELS, Quantiles
 from bdl_assets.models.rows import ModelRows
-from bdl_assets.models.suspects import far_values
 from bdl_assets.models.table import prepare
 from bdl_assets.models.tasks import NumberTask
 from bdl_assets.tables.options import Reading, Roles
+from bdl_assets.tables.outliers import far_values, lone_values
 
 FRAME = pd.DataFrame(np.random.default_rng(0).normal(5, 1, (300, 3)), columns=["a", "b", "y"])
 
@@ -22,7 +22,7 @@ def rows_of(frame, **roles):
     return ModelRows.of(prepare(frame, Reading(), Roles("y", **roles)), seed=0)
 
 
-def test_suspect_cells_are_named_by_row_and_column_and_their_rows_left_out():
+def test_lone_cells_are_named_by_row_and_column_and_no_row_is_left_out():
     frame = FRAME.copy()
     frame.loc[[2, 16, 40], "y"], frame.loc[99, "b"] = [np.nan, 5000, -999], 99999
     rows = rows_of(frame)
@@ -30,28 +30,50 @@ def test_suspect_cells_are_named_by_row_and_column_and_their_rows_left_out():
         "Warning: 'y' is 5000 in row 17 and -999 in row 41, far from what the other rows suggest",
         "Warning: 'b' is 99999 in row 100, far from its other values",
     ]
-    assert set(range(1, 301)) - set(rows.table.rows[rows.positions]) == {3, 17, 41, 100}
-    assert (rows.task.floor, rows.task.ceiling) == (0, np.inf) and rows.encoding.columns[
-        1
-    ].high < 10
+    assert set(range(1, 301)) - set(rows.table.rows[rows.positions]) == {3}
+    assert (rows.observed.min(), rows.observed.max()) == (-999, 5000)
+    assert 1 < rows.y.min() < rows.y.max() < 9 and rows.encoding.columns[1].high < 10
+
+
+def bounded_rows(frame):
+    rows = rows_of(frame)
+    assert len(rows) == len(frame)
+    return set(rows.positions[rows.y != rows.observed])
 
 
 @pytest.mark.parametrize(
     ("transform", "noise", "factor"),
     [(np.exp, 0.4, 1000), (np.exp, 0.4, 1e-3), (np.asarray, 0.02, -1), (np.asarray, 0.02, 3)],
 )
-def test_a_target_that_only_its_inputs_give_away_is_suspect(transform, noise, factor):
+def test_a_target_that_only_its_inputs_give_away_is_bounded(transform, noise, factor):
     y = transform(1.5 * FRAME["a"] + FRAME["b"] + noise * (FRAME["y"] - 5)).copy()
-    assert len(rows_of(FRAME.assign(y=y))) == 300
+    assert not bounded_rows(FRAME.assign(y=y))
     y[7] *= factor
-    assert set(range(300)) - set(rows_of(FRAME.assign(y=y)).positions) == {7}
+    assert bounded_rows(FRAME.assign(y=y)) == {7}
 
 
-def test_far_targets_that_a_category_explains_are_kept():
+def test_far_targets_that_resemble_each_other_are_data():
     frame = pd.concat([FRAME + shift for shift in (0, 0.01, 0.02, 0.03)], ignore_index=True)
     special = frame.index % 120 == 0
-    assert len(rows_of(frame.assign(special=special, y=frame["y"] + 100 * special))) == 1200
-    assert len(rows_of(frame.assign(y=frame["y"] + 100 * special))) == 1190
+    assert not bounded_rows(frame.assign(special=special, y=frame["y"] + 100 * special))
+    assert not bounded_rows(frame.assign(y=frame["y"] + 100 * special))
+    values = np.r_[FRAME["y"], 900, 1000, 1e6, -900]
+    assert values[lone_values(values)].tolist() == [1e6, -900]
+
+
+@pytest.mark.parametrize(
+    ("law", "floor"),
+    [
+        (stats.norm(15, 3), -np.inf),
+        (stats.uniform(5, 20), -np.inf),
+        (stats.uniform(0, 20), 0),
+        (stats.halfnorm(), 0),
+        (stats.lognorm(0.4), 0),
+        (stats.poisson(3), 0),
+    ],
+)
+def test_a_positive_target_has_a_floor_only_if_it_piles_up_or_thins_out_there(law, floor):
+    assert rows_of(FRAME.assign(y=law.ppf(np.linspace(0.002, 0.998, 300)))).task.floor == floor
 
 
 def test_a_scale_s_crowded_ends_are_bounds():
@@ -103,10 +125,10 @@ def test_relevance_finds_the_columns_that_matter_without_the_held_out_targets():
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(800, 12))).add_prefix("x")
     rows = rows_of(frame.assign(y=frame["x3"] ** 2 + frame["x7"]))
     features, training = Features.learn(rows.inputs, 8, 1.0, 500), rows.training(0)
-    found = relevance(rows, features, training, key=0)
+    found = relevance(rows, rows.inputs, features, training, key=0)
     assert found[[3, 7]].min() > 4 * np.delete(found, [3, 7]).max()
     rows.y[rows.folds == 0] = 0
-    np.testing.assert_array_equal(relevance(rows, features, training, key=0), found)
+    np.testing.assert_array_equal(relevance(rows, rows.inputs, features, training, key=0), found)
 
 
 def test_opposite_errors_are_mixed_to_cancel_and_weights_decide_whose_rows_count():

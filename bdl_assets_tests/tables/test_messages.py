@@ -99,8 +99,8 @@ CASES = {
         ("replace it with NaN", "give --na -999.", 'set na = ["-999"]'),
     ),
     "too many inputs": (
-        pd.DataFrame({f"c{i}": [f"k{j % 100}" for j in range(200)] for i in range(11)}).assign(
-            y=range(200)
+        pd.DataFrame({f"c{i}": [f"k{j % 40}" for j in range(400)] for i in range(26)}).assign(
+            y=range(400)
         ),
         Roles("y"),
         ("Drop some columns from the DataFrame.", "out with --drop.", "out with drop in [[data]]."),

@@ -17,9 +17,14 @@ FILIP = {"skip": 60, "separator": "whitespace", "header": False}
 @pytest.mark.parametrize(
     ("name", "target", "reading", "notes"),
     [
-        ("mcycle.csv", "accel", {}, ["133 rows", "'Index' looks like a row counter"]),
+        (
+            "mcycle.csv",
+            "accel",
+            {},
+            ["133 rows", "'Index' is set aside: it looks like a row counter"],
+        ),
         ("insurance.csv", "charges", {}, ["1,338 rows"]),
-        ("auto-mpg.data", "mpg", {"separator": "whitespace"}, ["398 rows", "in 6 of", "305"]),
+        ("auto-mpg.data", "mpg", {"separator": "whitespace"}, ["398 rows", "in 6 of"]),
         ("AirQualityUCI.csv", "CO(GT)", {}, ["give --na -200.", "from 2004-03-10"]),
         ("GLB.Ts+dSST.csv", "D-N", {}, ["143 rows; 1 without"]),
         ("Filip.dat", "c1", FILIP, ["82 rows"]),

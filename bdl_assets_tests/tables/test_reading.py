@@ -144,7 +144,7 @@ def test_what_was_left_out_or_looks_wrong_is_noted(tmp_path):
     notes = " ".join(table.notes)
     for note in ("30 rows; 2 without", "'size' is missing in 1", "'n' looks like a row counter"):
         assert note in notes
-    assert "'name' is set aside: its 28" in notes and "'same' is set aside" in notes
+    assert "'name' is set aside: it looks like" in notes and "'same' is set aside" in notes
 
 
 @settings(derandomize=True, deadline=None, max_examples=40, database=None)

@@ -49,10 +49,12 @@ def table(seed, count):
 def one_recipe():
     with pytest.MonkeyPatch.context() as patch:
         patch.setitem(
-            recipes.RECIPES, "classification", {"one": recipes.RECIPES["classification"]["shallow"]}
+            recipes.RECIPES,
+            "class_recipes.toml",
+            {"one": recipes.RECIPES["class_recipes.toml"]["shallow"]},
         )
         patch.setitem(
-            recipes.RECIPES, "regression", {"one": recipes.RECIPES["regression"]["shallow"]}
+            recipes.RECIPES, "recipes.toml", {"one": recipes.RECIPES["recipes.toml"]["shallow"]}
         )
         yield
 
@@ -169,7 +171,7 @@ def test_screening_keeps_the_columns_of_a_rule():
     x = pd.DataFrame(np.random.default_rng(0).random((1500, 15))).add_prefix("x")
     frame = x.assign(y=(x["x2"] > 0.7) & (x["x5"] < 0.6) | (x["x9"] > 0.9))
     found = ModelRows.of(prepare(frame, Reading(), Roles("y")), seed=0)
-    kept = set(np.flatnonzero(screen(found, found.training(0), key=0)))
+    kept = set(np.flatnonzero(screen(found, found.inputs, found.training(0), key=0)))
     assert {2, 5, 9} <= kept and len(kept) <= 6
 
 

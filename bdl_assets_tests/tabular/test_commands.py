@@ -42,9 +42,11 @@ def bdl(*arguments, code=0):
 @pytest.fixture(scope="module", autouse=True)
 def folder(tmp_path_factory):
     with chdir(tmp_path_factory.mktemp("tables")), pytest.MonkeyPatch.context() as patch:
-        few = {name: recipes.RECIPES["regression"][name] for name in ("smooth", "brief_histogram")}
-        few["untrained"] = recipes.RECIPES["regression"]["shallow"] | {"steps": 1}
-        patch.setitem(recipes.RECIPES, "regression", few)
+        few = {
+            name: recipes.RECIPES["recipes.toml"][name] for name in ("smooth", "brief_histogram")
+        }
+        few["untrained"] = recipes.RECIPES["recipes.toml"]["shallow"] | {"steps": 1}
+        patch.setitem(recipes.RECIPES, "recipes.toml", few)
         yield
 
 

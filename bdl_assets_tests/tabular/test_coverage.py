@@ -20,7 +20,9 @@ RUNNER = Runner("fused", "cpu")
 
 def test_growing_noise_shows_as_lost_coverage_when_folds_run_forward():
     rng, t = np.random.default_rng(0), np.arange(2000)
-    frame = pd.DataFrame({"t": t, "x": rng.random(2000), "y": rng.normal(size=2000) * 1.003**t})
+    frame = pd.DataFrame(
+        {"t": t, "x": rng.random(2000), "y": rng.normal(size=2000) * np.where(t < 1600, 1, 10)}
+    )
     table = prepare(frame, Reading(), Roles("y", drop=("t",), time="t"))
     rows = ModelRows.of(table, seed=0)
     result = fit_model(Search.of_default_recipes(rows, seed=0, budget=0.01), LocalTrainer(1))

@@ -8,8 +8,9 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from bdl_assets.core.arrays import Array
-from bdl_assets.core.identity import random_key
+from bdl_assets.core.identity import generator, random_key
 from bdl_assets.inference.mclmc import MCLMCConfig
+from bdl_assets.models.fit import lengths
 from bdl_assets.models.fit.recipes import ModelRecipe, default_recipes
 from bdl_assets.models.fit.relevance import PILOT_BINS, relevance
 from bdl_assets.models.fit.sampling import sampler_settings
@@ -20,9 +21,10 @@ from bdl_assets.models.predict.networks import Component
 from bdl_assets.models.rows import ModelRows
 from bdl_assets.nets.architecture import Network
 from bdl_assets.nets.likelihood import InputDependentGaussian
+from bdl_assets.tables.encoding import learnt_inputs
 
 _MAX_FEATURES = 450  # that bins may bring a table up to
-_MAX_EMPHASIS = 2.5
+_MAX_EMPHASIS, _LENGTHS_GAIN = 2.5, 2.0
 
 Learnt = TypeVar("Learnt")
 
@@ -69,7 +71,6 @@ class Search:
             dropout=recipe.config.dropout,
             members=recipe.config.members,
             sampler=sampler_of(recipe),
-            inputs=self.rows.inputs,
             y=self.rows.y,
             row_weights=self.rows.weights,
             folds=[self._fold(recipe, number, all_rows) for number in folds],
@@ -79,7 +80,9 @@ class Search:
         return random_key("fold", self.seed, recipe.name, recipe.architecture.key, number, all_rows)
 
     def _fold(self, recipe: ModelRecipe, number: int, all_rows: bool) -> Fold:
-        emphasis = np.ones(len(self.rows.owners))
+        emphasis = np.full(len(self.rows.owners), float(not recipe.config.blind))
+        if recipe.config.by_lengths:
+            emphasis *= self._once(self._lengths, number, all_rows)
         if power := recipe.config.emphasis:
             relevances = self._once(self._relevance, number, all_rows)
             emphasis *= np.minimum(relevances**power, _MAX_EMPHASIS)
@@ -89,6 +92,7 @@ class Search:
             training=self._training_rows(number, all_rows),
             key=self.fold_key(recipe, number, all_rows),
             emphasis=emphasis,
+            inputs=self.rows.inputs_for(None if all_rows else number),
         )
 
     def _once(self, learn: Callable[..., Learnt], *arguments: Hashable) -> Learnt:
@@ -97,11 +101,14 @@ class Search:
         return self._learnt[key]
 
     def _head(self, name: HeadName) -> Head:
-        return self.rows.task.head(name, self.rows.y)
+        return self.rows.task.head(name, self.rows.y, self.rows.exposure)
 
     def _features(self, bins: int, ramp: float) -> Features:
         most = min(_MAX_FEATURES, MAX_VALUES // len(self.rows))
-        return Features.learn(self.rows.inputs, bins, ramp, most)
+        columns = self.rows.encoding.columns
+        effects = set(np.flatnonzero(learnt_inputs(columns)).tolist())
+        exposures = (i for i, at in enumerate(self.rows.owners) if columns[at].kind == "exposure")
+        return Features.learn(self.rows.inputs, bins, ramp, most, effects, next(exposures, None))
 
     def _training_rows(self, number: int, all_rows: bool) -> Array:
         return np.arange(len(self.rows)) if all_rows else self.rows.training(number)
@@ -109,13 +116,29 @@ class Search:
     def _relevance(self, number: int, all_rows: bool) -> Array:
         features = self._once(self._features, PILOT_BINS, 1.0)
         key = random_key(self.seed, "relevance", number, all_rows)
-        return relevance(self.rows, features, self._training_rows(number, all_rows), key)
+        inputs = self.rows.inputs_for(None if all_rows else number)
+        return relevance(self.rows, inputs, features, self._training_rows(number, all_rows), key)
+
+    def _lengths(self, number: int, all_rows: bool) -> Array:
+        rows, features = self.rows, self._once(self._features, 0, 1.0)
+        random = generator(self.seed, "lengths", number, all_rows)
+        sample = random.permutation(self._training_rows(number, all_rows))[: lengths.MAX_ROWS]
+        x = features(rows.inputs_for(None if all_rows else number), sample)[:, : features.plain]
+        y, emphasis = (
+            rows.task.responses(rows.y, rows.exposure)[0][sample, 0],
+            np.zeros(len(rows.owners)),
+        )
+        emphasis[features.source[: features.plain]] = _LENGTHS_GAIN * np.sqrt(
+            lengths.importances(x, y)
+        )
+        return emphasis
 
     def _screening(self, number: int, all_rows: bool) -> Array:
         from bdl_assets.models.fit.screening import screen  # scikit-learn is slow to import
 
         key = random_key(self.seed, "screening", number, all_rows)
-        return screen(self.rows, self._training_rows(number, all_rows), key)
+        inputs = self.rows.inputs_for(None if all_rows else number)
+        return screen(self.rows, inputs, self._training_rows(number, all_rows), key)
 
 
 def sampler_of(recipe: ModelRecipe) -> MCLMCConfig | None:
@@ -156,7 +179,8 @@ class CrossValidated:
     def _outputs(self, indices: Array) -> Array:
         """[member, row, output]."""
         rows, component = self.search.rows, self.search.untrained(self.recipe)
-        outputs = np.empty((self.weights.shape[1], len(indices), component.network.outputs))
+        width = component.network.outputs + (component.features.exposure is not None)
+        outputs = np.empty((self.weights.shape[1], len(indices), width))
         for fold in np.unique(folds := rows.folds[indices]):
             x = component.features(rows.inputs, indices[folds == fold])
             outputs[:, folds == fold] = component.outputs(self.weights[fold], x)

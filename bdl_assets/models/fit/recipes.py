@@ -16,11 +16,18 @@ from bdl_assets.nets.architecture import Architecture
 
 MAX_BUDGET = 100
 RECIPES = {
-    task.name: tomllib.loads(Path(__file__).with_name(task.recipe_file).read_text("utf-8"))
+    task.recipe_file: tomllib.loads(Path(__file__).with_name(task.recipe_file).read_text("utf-8"))
     for task in TASKS
 }
-_TRAINING: dict[str, Any] = {"batch_size": 128, "activation": "silu", "initialisation": "torch"}
+_TRAINING: dict[str, Any] = {
+    "batch_size": 128,
+    "activation": "silu",
+    "initialisation": "torch",
+    "adam_beta2": 0.95,
+}
 _ROWS = 3000  # of the table for which the steps are given
+# With more rows the networks find interactions by themselves, and with few inputs there is no need.
+_LENGTHS_ROWS, _LENGTHS_INPUTS = 1200, range(8, 200)
 _LONG_ROWS, _LONG_INPUTS = 200, 12  # with fewer rows or more inputs, a long recipe is shortened
 
 # Each step of a chain passes all rows. At a budget of 1, a fold's chains pass so many in all, and
@@ -46,6 +53,10 @@ class RecipeConfig:
     dropout: float = 0.0
     emphasis: float = 0.0  # each input is scaled by its relevance to this power
     screened: bool = False  # whether it sees only the columns that `screening` keeps
+    by_lengths: bool = False  # whether its inputs are scaled as `lengths` finds
+    blind: bool = (
+        False  # whether it sees no input, and so learns only how the target is distributed
+    )
     members: int = 1  # of each fold, in the search
     # A long recipe is meant for targets with little noise, which gain from long training and many
     # members even on few rows. The others resist noise by stopping early.
@@ -62,7 +73,8 @@ class RecipeConfig:
         growth = (rows / _ROWS) ** (0.6 if rows > _ROWS else 0.5)
         if not self.long:
             return growth * min(budget, 1)
-        return max(growth, min(1, rows / _LONG_ROWS)) * min(1, _LONG_INPUTS / inputs) * budget
+        seen = 1 if self.by_lengths else min(1, _LONG_INPUTS / inputs)
+        return max(growth, min(1, rows / _LONG_ROWS)) * seen * budget
 
 
 @dataclass(frozen=True)
@@ -77,7 +89,9 @@ class ModelRecipe:
 
 def default_recipes(task: Task, shape: tuple[int, ...], budget: float) -> tuple[ModelRecipe, ...]:
     """`shape` is that of the table's inputs."""
-    listed = RECIPES[task.name]
+    listed = RECIPES[task.recipe_file]
+    if shape[0] > _LENGTHS_ROWS or shape[1] not in _LENGTHS_INPUTS:
+        listed = {name: keys for name, keys in listed.items() if not keys.get("by_lengths")}
     if sampled := _sampled(shape[0], shape[1], budget):
         listed = listed | {"sampled": sampled}
     defaults = {"head": task.default_head} | _TRAINING

@@ -25,13 +25,17 @@ _WIDTH, _DEPTH, _DROPOUT = 32, 2, 0.1
 _STEPS = 14  # times the root of the number of rows
 
 
-def relevance(rows: ModelRows, features: Features, training_rows: Array, key: int) -> Array:
+def relevance(
+    rows: ModelRows, inputs: Array, features: Features, training_rows: Array, key: int
+) -> Array:
     """[input], with a root mean square of 1 over the columns. Only the training rows are seen."""
     random, engine = generator("relevance", key), cpu_engine()
-    repeated = repeated_by_weight(training_rows, rows.weights, len(features), key)
-    sample = random.permutation(repeated)[:_MAX_ROWS]
-    x = features(rows.inputs, sample)
-    likelihood, y, direction = rows.task.pilot(rows.y[sample])
+    responses, emphasis = rows.task.responses(rows.y[training_rows], rows.exposure[training_rows])
+    weights, places = rows.weights[training_rows] * emphasis, np.arange(len(training_rows))
+    places = random.permutation(repeated_by_weight(places, weights, len(features), key))[:_MAX_ROWS]
+    sample = training_rows[places]
+    x = features(inputs, sample)[:, : len(features)].astype(np.float32)
+    likelihood, y, direction = rows.task.pilot(rows.y[sample], responses[places])
     training = Training(
         steps=math.ceil(_STEPS * math.sqrt(min(len(training_rows), _MAX_ROWS))),
         learning_rate=0.01,

@@ -55,10 +55,12 @@ def _fold_scores(job: ScoringJob, held_out: Array, weights: Array) -> dict[tuple
     y, masses = job.y[rows], calibration_masses(job.row_weights[rows], rows)
     component = task.calibrated(component, outputs["validation"], y, masses)
     predictions = {name: task.of_outputs(component, each[None]) for name, each in outputs.items()}
-    calibration = task.calibration_type.fit(predictions["validation"], y, masses)  # for sets
+    calibration = task.calibration(predictions["validation"], y, masses)
     metrics = {}
     for name, rows in splits.items():
-        scores = pd.DataFrame(task.scores(predictions[name], calibration, job.y[rows]))
+        scores = pd.DataFrame(
+            task.scores(task.bounded(calibration(predictions[name])), calibration, job.y[rows])
+        )
         for metric, value in task.metrics(scores, job.row_weights[rows]).items():
             metrics[name, metric] = float(value)
     return metrics

@@ -21,13 +21,19 @@ _SPLITS = 2  # into halves, each of which checks the other's trees
 _STANDARD_ERRORS = 1.5
 
 
-def screen(rows: ModelRows, training_rows: Array, key: int) -> Array:
+def screen(rows: ModelRows, inputs: Array, training_rows: Array, key: int) -> Array:
     """Marks the inputs of the columns whose shuffling raises the trees' held-out loss."""
     random, columns = generator("screening", key), rows.values
     chances = rows.weights[training_rows] / rows.weights[training_rows].sum()
     size = min(len(training_rows), _MAX_ROWS, _MAX_CELLS // len(columns))
     sample = random.choice(training_rows, size, replace=False, p=chances)
-    x = np.nan_to_num(np.column_stack([each[sample] for each in columns]), nan=-1e300)
+    # A column that has effects is seen by the first of them.
+    ends = np.cumsum([column.width for column in rows.encoding.columns])
+    seen = [
+        inputs[sample, end - column.learnt_inputs] if column.learnt_inputs else values[sample]
+        for column, values, end in zip(rows.encoding.columns, columns, ends, strict=True)
+    ]
+    x = np.nan_to_num(np.column_stack(seen), nan=-1e300)
     y, weights, rises = rows.y[sample], rows.weights[sample], np.zeros(x.shape)
     for _ in range(_SPLITS):
         first, second = np.array_split(random.permutation(size), 2)

@@ -15,6 +15,7 @@ from bdl_assets.models.fit.recipes import ModelRecipe
 from bdl_assets.models.fit.training import TrainingJob, train_recipe
 from bdl_assets.models.inspection.importance import reference_of
 from bdl_assets.models.model import Model, Support
+from bdl_assets.models.predict.stand_ins import StandIns
 from bdl_assets.models.rows import ModelRows
 from bdl_assets.work.runner import Runner
 
@@ -124,8 +125,9 @@ def fit_model(search: Search, trainer: Trainer) -> SearchResult:
         encoding=rows.encoding,
         task=task,
         components=tuple(replace(component, weights=saved) for component, saved in components),
-        calibration=task.calibration_type.fit(mixed, y, masses),
+        calibration=task.calibration(mixed, y, masses),
         support=Support(float(np.round(masses.sum(), 6)), noun),
+        stand_ins=StandIns.of_columns(rows.encoding.columns, rows.values, rows.inputs),
         reference=reference_of(rows, [component for component, _ in components], errors),
     )
     return SearchResult(
@@ -171,7 +173,7 @@ def _fold_mixture(
     shares, indices = forecasts.take(others).shares(), rows.sample[others]
     parts, shares = [candidates[place] for place in np.flatnonzero(shares)], shares[shares > 0]
     mixed = rows.task.mix([each.of_sample[others] for each in parts], shares)
-    calibration = rows.task.calibration_type.fit(mixed, rows.y[indices], rows.masses(indices))
+    calibration = rows.task.calibration(mixed, rows.y[indices], rows.masses(indices))
     return FoldMixture(parts, shares, calibration)
 
 
@@ -184,6 +186,6 @@ def _held_out_scores(
             parts = [each.of_sample[in_fold] for each in mixture.parts]
             prediction = mixture.calibration(rows.task.mix(parts, mixture.shares))
             scores = rows.task.scores(
-                rows.task.bounded(prediction), mixture.calibration, rows.y[indices]
+                rows.task.bounded(prediction), mixture.calibration, rows.observed[indices]
             )
             yield indices, pd.DataFrame(scores)

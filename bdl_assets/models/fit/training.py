@@ -13,13 +13,13 @@ from bdl_assets.inference.mclmc import MCLMCConfig
 from bdl_assets.inference.method import Fit, Problems
 from bdl_assets.inference.settings import Training
 from bdl_assets.models.fit.sampling import sampled_members
-from bdl_assets.models.predict.networks import Component
+from bdl_assets.models.predict.networks import Component, network_outputs
 from bdl_assets.nets.engine import Engine
 from bdl_assets.nets.likelihood import Likelihood
 from bdl_assets.nets.startup import working_clock
 from bdl_assets.work.fitting import COLLAPSED_BELOW, Fitted, fit_batch
 
-VERSION = 3  # part of the id of a recipe's fits: raise it when their weights change
+VERSION = 4  # part of the id of a recipe's fits: raise it when their weights change
 MAX_VALUES = 20_000_000  # rows × features that bins or weights may bring a table up to
 # Limits on a network's training error: against a constant's, and against the first member's.
 _DIVERGED_ABOVE, _BEHIND_ABOVE = 2.0, 2.0
@@ -32,6 +32,7 @@ class Fold:
     training: Array  # the indices of its rows
     key: int
     emphasis: Array  # [input]: a factor on each input while the networks train
+    inputs: Array  # [row, input], of the whole table
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,7 +41,6 @@ class TrainingJob:
     training: Training
     likelihood: Likelihood  # the head's, with the recipe's β
     dropout: float
-    inputs: Array  # [row, input], of the whole table
     y: Array
     row_weights: Array
     folds: list[Fold]
@@ -76,7 +76,10 @@ def _train_fold(job: TrainingJob, fold: Fold, given: Array, engine: Engine) -> t
         fold.training, job.row_weights, len(component.features), fold.key, copies
     )
     emphasis = fold.emphasis[component.features.source].astype(np.float32)
-    x, y = component.features(job.inputs, rows), component.head.targets(job.y[rows])
+    x, y = component.features(fold.inputs, rows), job.y[rows]
+    if component.features.exposure is not None:  # it belongs to the loss, and not to the network
+        x, y = x[:, :-1].astype(np.float32), np.column_stack([y, x[:, -1]])
+    y = component.head.targets(y)
     step = max(1, len(rows) // _CHECKED_ROWS)
     error = partial(_training_error, component, x[::step].copy(), y[::step])
     x *= emphasis
@@ -111,9 +114,15 @@ def _train_fold(job: TrainingJob, fold: Fold, given: Array, engine: Engine) -> t
 
 def _status(job: TrainingJob, fold: Fold, weights: Array) -> str:
     """A network has collapsed if its outputs hardly depend on the inputs."""
-    x = job.component.features(job.inputs, fold.training[:_CHECKED_ROWS])
-    spread = job.component.outputs(weights[None], x)[0].std(axis=0).max()
-    return "collapsed" if spread < COLLAPSED_BELOW else "ok"
+    x = job.component.features(fold.inputs, fold.training[:_CHECKED_ROWS])
+    spread = (
+        network_outputs(job.component.network, weights[None], x[:, : len(job.component.features)])[
+            0
+        ]
+        .std(axis=0)
+        .max()
+    )
+    return "collapsed" if spread < COLLAPSED_BELOW and fold.emphasis.any() else "ok"
 
 
 def repeated_by_weight(
@@ -129,12 +138,14 @@ def repeated_by_weight(
 
 def _training_error(component: Component, x: Array, y: Array, weights: Array) -> float:
     """One network's mean absolute error or cross-entropy, scaled so that a constant's is near 1."""
-    [outputs] = component.outputs(weights[None], x)
+    [outputs] = network_outputs(component.network, weights[None], x)
     if not np.isfinite(outputs).all():
         return np.inf
     if component.head.likelihood.classifies:
         labels = component.head.likelihood.targets(y)
-        return -(labels * log_softmax(outputs, axis=1)).sum(axis=1).mean() / np.log(
-            outputs.shape[1]
+        return (
+            -(labels * log_softmax(outputs, axis=1)).sum()
+            / labels.sum().clip(1e-30)
+            / np.log(outputs.shape[1])
         )
     return np.abs(outputs[:, 0] - y).mean() / max(1, np.abs(y).mean())

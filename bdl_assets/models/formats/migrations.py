@@ -5,12 +5,12 @@ from dataclasses import fields, replace
 from typing import Any
 
 from bdl_assets.models.formats.gaussian_model import ConformalCalibration, GaussianModel
-from bdl_assets.models.formats.records import Arrays, restored
+from bdl_assets.models.formats.records import COLUMNS, Arrays, restored
 from bdl_assets.models.model import Model, Support
 from bdl_assets.models.predict.reference import Marginal
 from bdl_assets.models.tasks import ClassTask, NumberTask
 from bdl_assets.nets.architecture import Network
-from bdl_assets.tables.columns import COLUMNS, Column
+from bdl_assets.tables.columns import Column
 from bdl_assets.tables.encoding import Encoding
 
 _TABLE_FIELDS = ("target", "offered", "decimal", "na")
@@ -47,7 +47,7 @@ def from_format_2(description: dict[str, Any], arrays: Arrays) -> Model:
         calibration = calibration.coarsened() if reference.weight_column else calibration
     else:
         bounds = {key: mixture[key] for key in ("ceiling", "input_range")} | {"floor": floor}
-        task = restored({"record": "regression_task"} | bounds, arrays)
+        task = restored({"record": "number_task"} | bounds, arrays)
     model = Model(
         **table,
         task=task,
@@ -100,7 +100,7 @@ def _table(description: dict[str, Any], arrays: Arrays) -> dict[str, Any]:
 
 def _column(stored: dict[str, Any]) -> Column:
     """One class had the fields of every kind of column."""
-    kind = COLUMNS[stored["kind"]]
+    kind = next(each for each in COLUMNS if each.kind == stored["kind"])
     names = stored.keys() & {field.name for field in fields(kind)}
     return kind(**{name: restored(stored[name], {}) for name in names})
 

@@ -9,31 +9,45 @@ from bdl_assets.core.arrays import Array
 from bdl_assets.models.formats.gaussian_model import ConformalCalibration, GaussianModel
 from bdl_assets.models.model import Model, Support
 from bdl_assets.models.predict.features import Features
-from bdl_assets.models.predict.heads import ClassHead, GaussianHead, HistogramHead
+from bdl_assets.models.predict.heads import ClassHead, GaussianHead, HistogramHead, RateHead
 from bdl_assets.models.predict.networks import Component
 from bdl_assets.models.predict.probabilities import ClassCalibration, TemperatureScaling
 from bdl_assets.models.predict.quantiles import MixtureCalibration, Recalibration
+from bdl_assets.models.predict.rates import Scatter
 from bdl_assets.models.predict.reference import Marginal, Reference
+from bdl_assets.models.predict.stand_ins import StandIns
 from bdl_assets.models.tasks import TASKS
 from bdl_assets.nets.architecture import Network
-from bdl_assets.tables.columns import COLUMNS
+from bdl_assets.tables import columns
 from bdl_assets.tables.encoding import Encoding
+from bdl_assets.tables.text import TextColumn
 
 Arrays = dict[str, Array]
+COLUMNS = (
+    columns.CategoryColumn,
+    columns.NumberColumn,
+    columns.TimeColumn,
+    columns.DateColumn,
+    columns.ExposureColumn,
+    TextColumn,
+)
 
 # These names are stored, and so are those of the classes' fields. To change one needs a migration.
 _RECORDS: dict[str, Any] = {
     "model": Model,
     "gaussian_model": GaussianModel,
     "encoding": Encoding,
-    **{f"{kind}_column": column for kind, column in COLUMNS.items()},
-    **{f"{task.name}_task": task for task in TASKS},
+    **{f"{column.kind}_column": column for column in COLUMNS},
+    **{f"{task.stored_name}_task": task for task in TASKS},
     "component": Component,
     "features": Features,
     "network": Network,
     "gaussian_head": GaussianHead,
     "histogram_head": HistogramHead,
     "class_head": ClassHead,
+    "rate_head": RateHead,
+    "scatter": Scatter,
+    "stand_ins": StandIns,
     "recalibration": Recalibration,
     "mixture_calibration": MixtureCalibration,
     "temperature_scaling": TemperatureScaling,

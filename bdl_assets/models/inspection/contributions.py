@@ -9,7 +9,7 @@ from bdl_assets.core.arrays import Array
 from bdl_assets.core.formatting import listed
 from bdl_assets.core.identity import generator
 from bdl_assets.models.model import Model, NewRows
-from bdl_assets.models.predict.networks import Component, input_gradient
+from bdl_assets.models.predict.networks import Component
 from bdl_assets.models.tasks import Task
 from bdl_assets.tables.encoding import owners, raw_inputs
 
@@ -66,7 +66,7 @@ def _of_component(model: Model, component: Component, inputs: Array, targets: Ar
     networks, features = np.concatenate(component.weights), component.features
     count, columns = max(_LEAST_PATHS, round(_PATHS * component.share)), len(model.encoding.columns)
     starts = features(_evenly_spread(model, count))
-    membership = np.eye(columns)[owners(model.encoding.columns)[features.source]]
+    membership = np.eye(columns)[owners(model.encoding.columns)[features.sources]]
     found, random = np.zeros((len(inputs), columns)), generator("orders")
     # Each order is followed by its reverse, which cancels the noise of pairwise interactions.
     drawn = [random.permutation(columns) for _ in range(count)]
@@ -109,10 +109,12 @@ class _Path:
 
     def by_gradient(self, fraction: float) -> Array:
         """The gradient at a point of the straight line, times its length: expected gradients."""
-        step, network = self.x - self.start, self.component.network
+        step = self.x - self.start
         on_path = self.start + fraction * step
         slopes = self.task.slopes(self.component, self._outputs(on_path), self.targets)
-        return (input_gradient(network, self.weights[0], on_path, slopes) * step) @ self.membership
+        return (
+            self.component.input_gradient(self.weights[0], on_path, slopes) * step
+        ) @ self.membership
 
     def _outputs(self, x: Array) -> Array:
         return self.component.outputs(self.weights, x)[0]
@@ -120,8 +122,9 @@ class _Path:
 
 def _evenly_spread(model: Model, count: int) -> Array:
     """The inputs of a Latin hypercube over the columns' distributions."""
-    chosen = np.column_stack([each.spread(count) for each in model.explained.marginals])
-    return raw_inputs(model.encoding.columns, list(generator("paths").permuted(chosen, axis=0).T))
+    random, marginals = generator("paths"), model.explained.marginals
+    chosen = [random.permutation(each.spread(count)) for each in marginals]
+    return raw_inputs(model.encoding.columns, chosen)
 
 
 def _unused(name: str, names: list[str]) -> str:

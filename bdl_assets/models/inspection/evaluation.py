@@ -24,6 +24,7 @@ from bdl_assets.tables.values import Cells
 # The rates of false alarms. Together they stay below 5%.
 _COVERAGE_ALPHA, _DRIFT_ALPHA = 0.025, 0.02
 _MAX_DRIFT_ROWS = 1000  # that a marginal counts as, since it is only a summary
+_MAX_TESTED_LEVELS = 40
 _ERROR_NAMES = {
     "rmse": "RMSE",
     "mae": "Mean absolute error",
@@ -118,7 +119,7 @@ def evaluate(model: Model, rows: NewRows, sampling: Sampling) -> dict[str, Any]:
 def _drifted(model: Model, reference: Reference, rows: NewRows, units: Array) -> list[str]:
     """The columns whose distribution has changed, the surest first, by Bonferroni's correction.
 
-    Dates are left out, since new rows are nearly always later ones.
+    Dates are left out, since new rows are nearly always later ones, and so is text.
     """
     size = min(reference.rows, _MAX_DRIFT_ROWS)
     if reference.group_column:  # a group's rows are alike, so they count as fewer than one
@@ -128,7 +129,7 @@ def _drifted(model: Model, reference: Reference, rows: NewRows, units: Array) ->
     p_values = {
         column.name: _p_value(column, then, now[one_of_each])
         for column, then, now in zip(model.encoding.columns, before, rows.values, strict=True)
-        if column.kind != "date"
+        if column.kind not in ("date", "text")
     }
     ranked = sorted(p_values, key=p_values.__getitem__)
     return [name for name in ranked if p_values[name] * len(p_values) < _DRIFT_ALPHA]
@@ -142,7 +143,11 @@ def _p_value(column: Column, before: Array, now: Array) -> float:
         return stats.fisher_exact(counts).pvalue
 
     if not column.is_ordered:
-        tests = [of_share(before == code, now == code) for code in np.union1d(before, now)]
+        codes, counts = np.unique(np.r_[before, now], return_counts=True)
+        if column.learnt_inputs:  # among many rare levels, new ones are to be expected
+            codes, counts = codes[codes >= 0], counts[codes >= 0]
+        commonest = codes[np.argsort(-counts, kind="stable")[:_MAX_TESTED_LEVELS]]
+        tests = [of_share(before == code, now == code) for code in commonest] or [1.0]
     else:
         gaps = np.isnan(before), np.isnan(now)
         tests = [of_share(*gaps)] if gaps[0].any() or gaps[1].any() else []

@@ -57,7 +57,7 @@ def _importances(
 def _shuffled_points(rows: ModelRows, component: Component, sample: Array) -> Array:
     """[1 + column, row, target]: with the rows as they are, then with each column shuffled."""
     features, folds = component.features, rows.folds[sample]
-    x, owners = features(rows.inputs, sample), rows.owners[features.source]
+    x, owners = features(rows.inputs, sample), rows.owners[features.sources]
     others = np.roll(x, 1, axis=0)  # the sample is in random order
     points = np.empty((1 + len(rows.table.values), len(sample), len(rows.task.classes) or 1))
     for fold in np.unique(folds):
@@ -74,16 +74,19 @@ def _correlated(rows: ModelRows, sample: Array) -> tuple[tuple[str, ...], ...]:
 
     Two columns of categories are linked if each one's value nearly always tells the other's.
     """
-    table = rows.table
+    columns = rows.encoding.columns
     values = pd.DataFrame(
-        {name: each[rows.positions[sample]] for name, each in table.values.items()}
+        {
+            column.name: pd.factorize(each[sample])[0] if each.dtype == object else each[sample]
+            for column, each in zip(columns, rows.values, strict=True)
+        }
     )
-    names = np.array(list(table.values), object)
+    names = np.array(list(values), object)
     ranks = values.rank()
     with np.errstate(all="ignore"):
         correlations = np.atleast_2d(np.corrcoef(ranks.fillna(ranks.mean()).to_numpy().T))
     linked = np.abs(correlations) > CORRELATED_ABOVE
-    categories = [at for at, each in enumerate(table.encoding.columns) if not each.is_ordered]
+    categories = [at for at, each in enumerate(columns) if not each.is_ordered]
     codes = values.iloc[:, categories].to_numpy(int).T
     for at, first in zip(categories, codes, strict=True):
         linked[at, categories] = [_tell_each_other(first, second) for second in codes]
@@ -95,8 +98,11 @@ def _correlated(rows: ModelRows, sample: Array) -> tuple[tuple[str, ...], ...]:
 def _tell_each_other(first: Array, second: Array) -> bool:
     """Whether their mutual information is nearly all of the larger entropy."""
 
+    if max(len(set(first)), len(set(second))) > len(first) / 10:  # rare levels tell by chance
+        return False
+
     def entropy(codes: Array) -> float:
-        shares = np.bincount(codes) / len(codes)
+        shares = np.unique(codes, return_counts=True)[1] / len(codes)
         return float(entr(shares).sum())
 
     alone, together = (

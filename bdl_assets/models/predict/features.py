@@ -4,6 +4,7 @@ The smooth clip is RealMLP's (Holzmüller et al. 2024), and the piecewise-linear
 Gorishniy et al. (2022).
 """
 
+from collections.abc import Container
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -11,9 +12,10 @@ import numpy as np
 
 from bdl_assets.core.arrays import Array
 from bdl_assets.tables.disclosure import smoothed
+from bdl_assets.tables.outliers import far_values
 
 _CLIP = 3.0  # in interquartile ranges
-_LEAST_ROWS = 5  # that must differ from an input's usual value
+_LEAST_ROWS = 3  # that must differ from an input's usual value, or lie far from the others
 _VALUES_AT_ONCE = 1_000_000
 
 
@@ -27,30 +29,54 @@ class Features:
     mean: Array  # after clipping
     plain: int  # this many come first and are clipped smoothly; each later one is a bin's ramp
     gain: float  # the height of a ramp
+    exposure: int | None = None  # an input that follows the features as it is, for no network
 
     @classmethod
-    def learn(cls, inputs: Array, bins: int, gain: float, most: int) -> Self:
+    def learn(
+        cls,
+        inputs: Array,
+        bins: int,
+        gain: float,
+        most: int,
+        effects: Container[int] = (),
+        exposure: int | None = None,
+    ) -> Self:
         """`inputs` are [row, input]. An input with over two values also gets up to `bins` ramps.
 
-        There are fewer bins if there would otherwise be over `most` features.
+        There are fewer bins if there would otherwise be over `most` features. A cluster of far
+        values gets a ramp of its own in any case, since the clip hides how far they are.
+
+        `effects` keep their units and get no ramps. Magnified, the small differences between the
+        folds that gave them would tell a network its rows' own targets.
         """
         plain: list[tuple[int, float, float]] = []  # source, origin and scale
-        ramps: list[tuple[int, float, float]] = []
-        least_rows = min(_LEAST_ROWS, len(inputs) // 10)
+        curves: dict[int, Array] = {}
+        far_ramps: list[tuple[int, float, float]] = []
+        least_rows = max(1, min(_LEAST_ROWS, len(inputs) // 10))
         for index, column in enumerate(inputs.T):
-            if not len(values := smoothed(column)):
+            if index in effects:
+                plain.append((index, 0.0, 1.0))
+                continue
+            far = far_values(column)
+            if index == exposure or not len(values := smoothed(column[~far])):
                 continue
             low, median, high = values[np.arange(1, 4) * len(values) // 4]
             unusual = np.abs(values[values != median] - median)
-            if len(unusual) < max(least_rows, 1):  # such as a rare category
+            if len(unusual) < least_rows:
                 continue
             # An indicator has a scale of 1. Dividing by its deviation would magnify a rare one.
-            plain.append((index, median, (high - low) or np.median(unusual)))
-            edges = np.unique(values[np.linspace(0, len(values) - 1, bins + 1).round().astype(int)])
-            if len(edges) > 2:
-                ramps += zip([index] * (len(edges) - 1), edges[:-1], np.diff(edges), strict=True)
-        if ramps and len(plain) + len(ramps) > most:
-            return cls.learn(inputs, bins * max(most - len(plain), 0) // len(ramps), gain, most)
+            scale = (high - low) or np.median(unusual)
+            plain.append((index, median, scale))
+            curves[index] = values
+            for end in values[[0, -1]]:
+                beyond = (column[far] - end)[(column[far] - end) * (end - median) > 0]
+                if len(beyond) >= _LEAST_ROWS:
+                    far_ramps.append((index, end, float(f"{np.median(beyond):.1g}")))
+        ramps = _ramps(curves, bins)
+        while ramps and len(plain) + len(ramps) > most:
+            bins = bins * max(most - len(plain), 0) // len(ramps)
+            ramps = _ramps(curves, bins)
+        ramps += far_ramps
         plain = plain or [(0, 0.0, 1.0)]  # a network needs an input, even one that tells nothing
         source, origin, scale = np.array(plain + ramps).T.copy()
         uncentred = cls(
@@ -62,7 +88,8 @@ class Features:
             gain=gain,
         )
         sample = inputs[:: max(1, len(inputs) * len(source) // (4 * _VALUES_AT_ONCE))]
-        return replace(uncentred, mean=uncentred(sample).mean(axis=0, dtype=float))
+        mean = uncentred(sample).mean(axis=0, dtype=float)
+        return replace(uncentred, mean=mean, exposure=exposure)
 
     def __len__(self) -> int:
         return len(self.source)
@@ -74,7 +101,14 @@ class Features:
         step = max(1, _VALUES_AT_ONCE // len(self))
         for start in range(0, len(rows), step):
             features[start : start + step] = self._of(inputs[rows[start : start + step]])
-        return features
+        if self.exposure is None:
+            return features
+        return np.column_stack([features, inputs[rows, self.exposure]])
+
+    @property
+    def sources(self) -> Array:
+        """The input behind each column that a call gives."""
+        return self.source if self.exposure is None else np.r_[self.source, self.exposure]
 
     @np.errstate(over="ignore")
     def _of(self, inputs: Array) -> Array:
@@ -89,3 +123,12 @@ class Features:
         z -= self.mean
         z[np.isnan(z)] = 0
         return z
+
+
+def _ramps(curves: dict[int, Array], bins: int) -> list[tuple[int, float, float]]:
+    ramps: list[tuple[int, float, float]] = []
+    for index, values in curves.items():
+        edges = np.unique(values[np.linspace(0, len(values) - 1, bins + 1).round().astype(int)])
+        if len(edges) > 2:
+            ramps += zip([index] * (len(edges) - 1), edges[:-1], np.diff(edges), strict=True)
+    return ramps

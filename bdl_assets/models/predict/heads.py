@@ -22,8 +22,9 @@ from bdl_assets.models.predict.quantiles import (
 )
 from bdl_assets.nets.likelihood import Categorical, Histogram, InputDependentGaussian, Likelihood
 from bdl_assets.tables.disclosure import smoothed
+from bdl_assets.tables.outliers import far_values
 
-HeadName = Literal["gaussian", "log_gaussian", "histogram", "classes"]
+HeadName = Literal["gaussian", "log_gaussian", "histogram", "classes", "rate"]
 
 _SHIFTS = (0, 0.03, 0.1, 0.3, 1, 3, 10)  # that are tried before the logarithm, in medians
 _LOG_VARIANCES = (-25, 3)  # of the standardised target
@@ -64,12 +65,27 @@ class GaussianHead:
     # overfitted predicts too little noise, and by far too little for some rows.
     spread_factor: float = 1.0  # on the variance of the members' means
     least_variance: float = 0.0
+    # A centre, a scale and the least target. The target then becomes asinh((y − centre) / scale),
+    # which keeps a cluster of far targets from drowning the differences among the others.
+    knee: tuple[float, float, float] | None = None
 
     @classmethod
     def learn(cls, y: Array, shift: float | None = None) -> Self:
         transformed = y if shift is None else np.log(y + shift)
         mean, std = float(transformed.mean()), float(transformed.std())
         return cls(mean=mean, std=std or 1.0, shift=shift, largest=float(smoothed(y)[-1]))
+
+    @classmethod
+    def compressing(cls, y: Array, may_take_logarithm: bool = True) -> Self:
+        """The head that takes in a long tail, if the target has one."""
+        shift = log_shift(y) if may_take_logarithm else None
+        transformed = y if shift is None else np.log(y + shift)
+        if not (far := far_values(transformed)).any():
+            return cls.learn(y, shift)
+        near = smoothed(y[~far])
+        knee = float(np.median(near)), 3 * float(near.std()) or 1.0, float(smoothed(y)[0])
+        z = np.arcsinh((y - knee[0]) / knee[1])
+        return replace(cls.learn(y), mean=float(z.mean()), std=float(z.std()), knee=knee)
 
     @property
     def likelihood(self) -> Likelihood:
@@ -83,6 +99,8 @@ class GaussianHead:
 
     def targets(self, y: Array) -> Array:
         transformed = y if self.shift is None else np.log(y + self.shift)
+        if self.knee:
+            transformed = np.arcsinh((y - self.knee[0]) / self.knee[1])
         return ((transformed - self.mean) / self.std).astype(np.float32)
 
     def parameters(self, outputs: Array) -> Array:
@@ -120,22 +138,28 @@ class GaussianHead:
 
     def mean_and_slopes(self, outputs: Array, recalibration: Recalibration) -> tuple[Array, Array]:
         """One network's mean by a coarse quadrature, and its gradient in outputs [row, output]."""
-        if self.shift is None:  # the errors' own mean is near 0
+        if self.shift is None and not self.knee:  # the errors' own mean is near 0
             return self._restored(outputs[:, 0]), np.broadcast_to([self.std, 0], outputs.shape)
         noise = np.exp(outputs[:, 1:].clip(*_LOG_VARIANCES))
         variance = noise + self.least_variance
         shape = recalibration(Quantiles(_ERROR_SHAPE[None])).at(_QUADRATURE)
         errors = np.sqrt(variance) * shape
         values = self._restored(outputs[:, :1] + errors)
-        slopes = self.std * (np.minimum(values, self.largest) + self.shift)
+        slopes = (self._restored(outputs[:, :1] + errors + 1e-6) - values) / 1e-6
         by_output = [slopes.mean(axis=1), (slopes * errors * noise / variance).mean(axis=1) / 2]
         return values.mean(axis=1), np.column_stack(by_output)
 
     def _restored(self, z: Array) -> Array:
         transformed = self.mean + self.std * z
+        # A trend may run past the largest target, but it may not explode.
+        if self.knee:
+            centre, scale, least = self.knee
+            inside = transformed.clip(
+                *np.arcsinh((np.array([least, self.largest]) - centre) / scale)
+            )
+            return centre + scale * (np.sinh(inside) + np.cosh(inside) * (transformed - inside))
         if self.shift is None:
             return transformed
-        # A trend may run past the largest target, but it may not explode.
         inside = np.minimum(transformed, np.log(self.largest + self.shift))
         return np.exp(inside) * (1 + transformed - inside) - self.shift
 
@@ -226,7 +250,44 @@ class ClassHead:
         return y
 
 
-Head = GaussianHead | HistogramHead | ClassHead
+@dataclass(frozen=True)
+class RateHead:
+    """Two logits, whose difference is the logarithm of a rate. The exposure follows them.
+
+    The labels are the expected and the observed amount. Their cross-entropy is least at the true
+    rate, as a Poisson loss is, but no row can pull without bound.
+    """
+
+    rate: float  # at logits of 0
+    unit: float  # the labels' mean total
+
+    description = "a rate, which the exposure multiplies"
+
+    @classmethod
+    def learn(cls, y: Array, exposure: Array) -> Self:
+        return cls(float(y.sum() / exposure.sum()), 2 * float(y.mean()))
+
+    @property
+    def likelihood(self) -> Likelihood:
+        return Histogram(2)
+
+    def targets(self, y: Array) -> Array:
+        """From [row, (target, exposure)]."""
+        return (np.column_stack([self.rate * y[:, 1], y[:, 0]]) / self.unit).astype(np.float32)
+
+    def centres(self, outputs: Array) -> Array:
+        """Each member's own mean, [member, row]."""
+        return self._rates(outputs) * outputs[..., 2]
+
+    def mean_and_slopes(self, outputs: Array, calibration: None) -> tuple[Array, Array]:
+        mean = self.centres(outputs)
+        return mean, np.column_stack([-mean, mean, self._rates(outputs)])
+
+    def _rates(self, outputs: Array) -> Array:
+        return self.rate * np.exp((outputs[..., 1] - outputs[..., 0]).clip(-20, 10))
+
+
+Head = GaussianHead | HistogramHead | ClassHead | RateHead
 
 
 def log_shift(y: Array) -> float | None:

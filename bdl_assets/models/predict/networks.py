@@ -68,4 +68,14 @@ class Component:
     calibration: Any = None  # the task's
 
     def outputs(self, weights: Array, x: Array) -> Array:
-        return network_outputs(self.network, weights, x)
+        """An exposure follows the features in x, and then the outputs too."""
+        outputs = network_outputs(self.network, weights, x[:, : len(self.features)])
+        if self.features.exposure is None:
+            return outputs
+        return np.dstack([outputs, np.broadcast_to(x[:, -1], outputs.shape[:2])])
+
+    def input_gradient(self, weights: Array, x: Array, slopes: Array) -> Array:
+        """The gradient of Σ slopes × outputs in x, for one network's weights."""
+        count, outputs = len(self.features), self.network.outputs
+        gradient = input_gradient(self.network, weights, x[:, :count], slopes[:, :outputs])
+        return np.hstack([gradient, slopes[:, outputs:]])

@@ -6,7 +6,7 @@ Every result for a row is computed from that row alone.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -26,6 +26,8 @@ _TAIL_STRETCH = 2.5  # a tail goes on with the slope of this many logits
 _NEXT_ROW = 0.7  # the logits between the farthest value and the next
 _MAX_STEEPENING = 3  # of a tail, by the farthest value alone
 _POOLED_ROWS = 2000
+_TAIL_KNOT = int(np.searchsorted(LEVELS, 0.95))  # the mean is calibrated by the tail beyond it
+_TAIL_MATTERS = 0.05  # from this ratio of a tail's part in the mean to the mean absolute error
 
 
 def _moment_weights() -> tuple[Array, Array, Array]:
@@ -43,6 +45,7 @@ def _moment_weights() -> tuple[Array, Array, Array]:
 
 
 _MEAN, _SQUARE, _PRODUCT = _moment_weights()
+_MASSES = np.diff(LEVELS) / np.ptp(LEVELS)  # between neighbouring knots
 
 
 @dataclass(frozen=True)
@@ -135,8 +138,7 @@ class Quantiles:
         """
         logits = self._locate(y, inclusive=True)[0]
         below = self.cdf_below(y)
-        spread = (np.arange(1, len(y) + 1) * (5**0.5 - 1) / 2) % 1
-        within = logit(below + spread * (expit(logits) - below))
+        within = logit(below + _spread(len(y)) * (expit(logits) - below))
         return np.where(self._is_lump(y), within, logits).clip(-1e6, 1e6)
 
     def _is_lump(self, y: Array) -> Array:
@@ -153,6 +155,60 @@ class Quantiles:
         beyond = np.where(passed > 0, np.inf, -np.inf)
         logits = np.where(slopes > 0, KNOTS[left] + (y - low) / slopes, beyond)
         return np.where(y < self.floor, -np.inf, logits), slopes
+
+
+@dataclass(frozen=True)
+class Rounded(Quantiles):
+    """The distribution of the nearest whole numbers."""
+
+    @property
+    def mean(self) -> Array:
+        return self._middle[:, 0] + self._moment(1)
+
+    @property
+    def std(self) -> Array:
+        return np.sqrt((self._moment(2) - np.square(self._moment(1))).clip(0))
+
+    @property
+    def _middle(self) -> Array:
+        return self.values[:, [len(KNOTS) // 2]].round()
+
+    def _moment(self, power: int) -> Array:
+        """About the median. Between two knots the unrounded value is taken to be uniform."""
+        z = self.values - self._middle
+        whole, widths = z.round(), np.diff(z)
+        up_to_whole = whole**2 / 2 if power == 1 else whole * (2 * whole**2 + 1) / 6
+        integrals = np.diff(up_to_whole + whole**power * (z - whole))
+        crosses = np.diff(whole) > 0
+        means = np.where(crosses, integrals / np.where(crosses, widths, 1), whole[:, 1:] ** power)
+        return (means * _MASSES).sum(axis=1)
+
+    def at_logits(self, logits: Array) -> Array:
+        return super().at_logits(logits).round() + 0.0  # which turns −0 into 0
+
+    def cdf(self, y: Array) -> Array:
+        return super().cdf_below(np.floor(y) + 0.5)
+
+    def cdf_below(self, y: Array) -> Array:
+        return super().cdf_below(np.ceil(y) - 0.5)
+
+    @np.errstate(divide="ignore")
+    def log_density(self, y: Array) -> Array:
+        """The logarithm of the probability of y itself."""
+        upper, lower = (self._locate(y + half, inclusive=False)[0] for half in (0.5, -0.5))
+        above = expit(-lower) - expit(-upper)  # which keeps its digits in the upper tail
+        return np.log(np.where(lower > 0, above, expit(upper) - expit(lower)))
+
+    def scores(self, y: Array) -> Array:
+        upper, lower = (self._locate(y + half, inclusive=False)[0] for half in (0.5, -0.5))
+        within = logit(expit(lower) + _spread(len(y)) * (expit(upper) - expit(lower)))
+        far = np.where(lower > 0, lower, upper)
+        return np.where(np.abs(within) < KNOTS[-1], within, far).clip(-1e6, 1e6)
+
+
+def _spread(count: int) -> Array:
+    """Numbers that fill 0 to 1 evenly, in any stretch of them."""
+    return (np.arange(1, count + 1) * (5**0.5 - 1) / 2) % 1
 
 
 def crps(quantiles: Array, y: Array) -> Array:
@@ -211,24 +267,54 @@ class Recalibration:
 
 @dataclass(frozen=True)
 class MixtureCalibration:
-    """A recalibration that first restores the lump at the floor, which averaging smears."""
+    """A recalibration that first restores the lump at the floor, which averaging smears.
+
+    A few rows in a long tail can decide the mean, and no quantile sees that. So the heavier tail
+    is then stretched until the means add up to the targets.
+    """
 
     threshold: float  # quantiles up to this become the floor
     recalibration: Recalibration
+    stretches: tuple[float, float] = (1.0, 1.0)  # of the lower and the upper tail
 
     @classmethod
-    def fit(cls, raw: Quantiles, y: Array, masses: Array) -> Self:
+    def fit(cls, raw: Quantiles, y: Array, masses: Array, whole: bool = False) -> Self:
         """The threshold gives the lump, on average over these held-out rows, its observed share."""
-        threshold = -np.inf
-        if share := np.average(y == raw.floor, weights=masses):
+        threshold, kind = -np.inf, Rounded if whole else Quantiles
+        if not whole and (share := np.average(y == raw.floor, weights=masses)):
             some = slice(None, None, 1 + len(y) // _POOLED_ROWS)
             weights = np.outer(masses[some], _MEAN)
             threshold = np.quantile(raw.values[some], share, weights=weights, method="inverted_cdf")
-        scores = _lumped(raw, threshold).scores(y)
-        return cls(float(threshold), Recalibration.fit(scores, masses))
+        scores = kind(_lumped(raw, threshold).values, raw.floor).scores(y)
+        calibration = cls(float(threshold), Recalibration.fit(scores, masses))
+        values = calibration(raw).values
+        errors = y - kind(values, raw.floor).mean
+        bias, typical = (np.average(each, weights=masses) for each in (errors, np.abs(errors)))
+        predicted, observed = (
+            np.average(np.stack(tails), axis=1, weights=masses)
+            for tails in (
+                [tail @ _MEAN for tail in _tails(values, values)],
+                [tail[:, 0] for tail in _tails(y[:, None], values)],
+            )
+        )
+        sizes = np.maximum(np.abs(predicted), np.abs(observed))
+        if not predicted[side := sizes.argmax()]:
+            return calibration
+        trust = sizes[side] ** 2 / (sizes[side] ** 2 + (_TAIL_MATTERS * typical) ** 2)
+        stretch = float(np.clip(1 + trust * bias / predicted[side], 0.05, 20))
+        return replace(calibration, stretches=(1.0, stretch) if side else (stretch, 1.0))
 
     def __call__(self, raw: Quantiles) -> Quantiles:
-        return self.recalibration(_lumped(raw, self.threshold))
+        values = self.recalibration(_lumped(raw, self.threshold)).values
+        for stretch, tail in zip(self.stretches, _tails(values, values), strict=True):
+            values = values + (stretch - 1) * tail
+        return Quantiles(np.maximum(values, raw.floor), raw.floor)
+
+
+def _tails(values: Array, quantiles: Array) -> tuple[Array, Array]:
+    """How far the values lie below their row's lower tail's start, and above its upper tail's."""
+    lower, upper = quantiles[:, [-1 - _TAIL_KNOT]], quantiles[:, [_TAIL_KNOT]]
+    return np.minimum(values - lower, 0), np.maximum(values - upper, 0)
 
 
 def _lumped(raw: Quantiles, threshold: float) -> Quantiles:

@@ -7,7 +7,8 @@ import numpy as np
 
 from bdl_assets.core.arrays import Array
 from bdl_assets.tables.columns import Column
-from bdl_assets.tables.disclosure import smoothed
+from bdl_assets.tables.disclosure import LEAST_ROWS, smoothed
+from bdl_assets.tables.text import TextColumn
 
 _QUANTILES = 200
 
@@ -22,6 +23,11 @@ class Marginal:
     @classmethod
     def of(cls, column: Column, values: Array) -> Self:
         """`values` are as `Column.read` gives them."""
+        if isinstance(column, TextColumn):  # the mean inputs of groups of like rows
+            inputs = column.inputs(values)
+            count = np.clip(len(inputs) // LEAST_ROWS, 1, _QUANTILES)
+            groups = np.array_split(inputs[np.argsort(inputs[:, 0], kind="stable")], count)
+            return cls(np.array([each.mean(axis=0) for each in groups]), np.full(count, 1 / count))
         known = smoothed(values) if column.is_ordered else np.sort(values)
         gaps = 1 - len(known) / len(values)
         if column.is_ordered and len(known) > _QUANTILES:

@@ -29,6 +29,8 @@ from bdl_assets.tables.options import Roles, TableError
 from bdl_assets.tables.typed import as_text
 from bdl_assets.tables.values import Cells
 
+_MAX_RESPONSES = 8
+
 
 @dataclass(frozen=True)
 class ClassTask(Task[Array]):
@@ -36,15 +38,16 @@ class ClassTask(Task[Array]):
 
     classes: tuple[Label, ...] = field()
 
-    name = "classification"
+    name = stored_name = "classification"
     region_noun = "sets"
     recipe_file = "class_recipes.toml"
     default_head = "classes"
     calibration_type = ClassCalibration
 
     @classmethod
-    def suits(cls, cells: Cells, name: str) -> bool:
-        return cells.kind(name) == "category" and bool(len(cells.written(name)))
+    def suits(cls, cells: Cells, roles: Roles) -> bool:
+        name = roles.target
+        return bool(roles.task or (cells.kind(name) == "category" and len(cells.written(name))))
 
     @classmethod
     def read(cls, cells: Cells, roles: Roles) -> pd.Series:
@@ -100,13 +103,20 @@ class ClassTask(Task[Array]):
         counts = np.bincount(y, minlength=len(self.classes))
         return self, list(notes.rare_class_warnings(self.classes, counts))
 
+    def responses(self, y: Array, exposure: Array) -> tuple[Array, Array]:
+        """The indicators of the commonest classes. Of two classes, one tells all."""
+        counts = np.bincount(y)
+        commonest = np.argsort(-counts, kind="stable")[: 1 if len(counts) == 2 else _MAX_RESPONSES]
+        indicators = y[:, None] == commonest
+        return (indicators - indicators.mean(axis=0)) / indicators.std(axis=0).clip(1e-9), exposure
+
     def strata(self, y: Array) -> Array:
         return y
 
-    def head(self, name: HeadName, y: Array) -> Head:
+    def head(self, name: HeadName, y: Array, exposure: Array) -> Head:
         return ClassHead(len(self.classes))
 
-    def pilot(self, y: Array) -> tuple[Likelihood, Array, Array]:
+    def pilot(self, y: Array, responses: Array) -> tuple[Likelihood, Array, Array]:
         likelihood = Categorical(len(self.classes))
         return likelihood, y, likelihood.targets(y) - 1 / len(self.classes)
 
@@ -143,12 +153,19 @@ class ClassTask(Task[Array]):
     def mix(self, parts: Sequence[Array], shares: Sequence[float] | Array) -> Array:
         return np.asarray(sum(share * part for share, part in zip(shares, parts, strict=True)))
 
+    def among(self, prediction: Array, points: Array, doubt: Array) -> tuple[Array, Array]:
+        mean = np.asarray(sum(points)) / len(points)
+        mixed = prediction + doubt[:, None] * (mean - prediction)
+        information = entr(mean).sum(axis=1) - sum(entr(points).sum(axis=2)) / len(points)
+        return mixed, doubt * information / entr(mixed).sum(axis=1).clip(1e-300)
+
     def point_and_uncertainty(self, prediction: Array) -> tuple[Array, Array]:
         return prediction, entr(prediction).sum(axis=1)
 
     def columns(
         self, prediction: Array, epistemic: Array, calibration: ClassCalibration, level: float
     ) -> Columns:
+        epistemic = epistemic.clip(0, 1)
         entropy, labels = entr(prediction).sum(axis=1), np.array(self.classes, object)
         names = np.array([str(label).replace("|", r"\|") for label in labels], object)
         sets = ["|".join(names[row]) for row in calibration.sets(prediction, level)]

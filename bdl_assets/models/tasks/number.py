@@ -2,50 +2,53 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 
 from bdl_assets.core.arrays import Array
 from bdl_assets.core.errors import InputError
-from bdl_assets.models.predict.heads import GaussianHead, Head, HeadName, HistogramHead, log_shift
+from bdl_assets.models.predict.heads import GaussianHead, Head, HeadName, HistogramHead
 from bdl_assets.models.predict.networks import Component
 from bdl_assets.models.predict.quantiles import (
     CRPS_LEVELS,
     MixtureCalibration,
     Quantiles,
     Recalibration,
+    Rounded,
     crps,
 )
-from bdl_assets.models.suspects import far_targets
+from bdl_assets.models.tasks.bounds import bounded_targets, ceiling_of, floor_of
 from bdl_assets.models.tasks.task import LEVEL, Columns, Task
 from bdl_assets.nets.likelihood import ConstantGaussian, Likelihood
 from bdl_assets.tables import notes
 from bdl_assets.tables.disclosure import smoothed
 from bdl_assets.tables.notes import Note
 from bdl_assets.tables.options import Roles, TableError
+from bdl_assets.tables.outliers import lone_values
 from bdl_assets.tables.values import Cells
 
 _TAIL_INDEX = 4.0  # beyond the errors that were seen; real ones seldom fall off exponentially
-_BOUND_ROWS, _BOUND_SHARE = 5, 0.05  # with the same least or greatest target, as a rating's end
 
 
 @dataclass(frozen=True, kw_only=True)
 class NumberTask(Task[Quantiles]):
     floor: float = -np.inf  # no prediction lies below it
     ceiling: float = np.inf
-    # [2, input]: the values that were seen, rounded outwards
+    # [2, input]: the values that were seen, rounded outwards, or NaN for an input without edges
     input_range: Array = field(default_factory=lambda: np.array([[-np.inf], [np.inf]]))
 
     name = "regression"
+    stored_name = "number"
+    whole: ClassVar[bool] = False
     region_noun = "intervals"
     recipe_file = "recipes.toml"
-    default_head = "gaussian"
-    calibration_type = MixtureCalibration
+    default_head: ClassVar[HeadName] = "gaussian"
+    calibration_type: ClassVar[Any] = MixtureCalibration
 
     @classmethod
-    def suits(cls, cells: Cells, name: str) -> bool:
+    def suits(cls, cells: Cells, roles: Roles) -> bool:
         return True  # `read` says what is wrong with any other column
 
     @classmethod
@@ -79,29 +82,27 @@ class NumberTask(Task[Quantiles]):
             *(() if roles.task else notes.class_like_notes(y, roles.target)),
         ]
 
-    def far_targets(self, inputs: Array, y: Array) -> Array:
-        return far_targets(inputs, y)
+    def bounded_targets(self, inputs: Array, y: Array) -> Array:
+        return bounded_targets(inputs, y)
+
+    def responses(self, y: Array, exposure: Array) -> tuple[Array, Array]:
+        return GaussianHead.compressing(y).targets(y)[:, None].astype(float), exposure
 
     def of_rows(self, inputs: Array, y: Array) -> tuple[Self, list[Note]]:
-        def is_bound(value: float) -> bool:
-            return (y == value).sum() >= max(_BOUND_ROWS, _BOUND_SHARE * len(y))
+        curves = (smoothed(each[~lone_values(each)]) for each in inputs.T)
+        ends = np.column_stack([each[[0, -1]] if len(each) else [np.nan] * 2 for each in curves])
+        return replace(self, floor=floor_of(y), ceiling=ceiling_of(y), input_range=ends), []
 
-        low, high = float(y.min()), float(y.max())
-        ends = [each[[0, -1]] if len(each) else [np.nan] * 2 for each in map(smoothed, inputs.T)]
-        return replace(
-            self,
-            floor=low if is_bound(low) else 0.0 if low >= 0 else -np.inf,
-            ceiling=high if is_bound(high) else np.inf,
-            input_range=np.column_stack(ends),
-        ), []
-
-    def head(self, name: HeadName, y: Array) -> Head:
+    def head(self, name: HeadName, y: Array, exposure: Array) -> Head:
         if name == "histogram":
             return HistogramHead.learn(y)
-        return GaussianHead.learn(y, log_shift(y) if name == "log_gaussian" else None)
+        if name == "log_gaussian":
+            return GaussianHead.compressing(y, may_take_logarithm=self.floor >= 0)
+        return GaussianHead.learn(y)
 
-    def pilot(self, y: Array) -> tuple[Likelihood, Array, Array]:
-        """It learns the mean of the standardised target and rank, which no tail dominates."""
+    def pilot(self, y: Array, responses: Array) -> tuple[Likelihood, Array, Array]:
+        """It learns the mean of the standardised response and rank, which no tail dominates."""
+        y = responses[:, 0]
         ranks = pd.Series(y).rank().to_numpy()
         both = [((each - each.mean()) / (each.std() or 1)).clip(-4, 4) for each in (y, ranks)]
         tamed = ((both[0] + both[1]) / 2).astype(np.float32)
@@ -112,7 +113,7 @@ class NumberTask(Task[Quantiles]):
     ) -> Component:
         """A recalibration gives the errors' shape to a Gaussian head, and tempers a histogram."""
         tuned = replace(component, head=component.head.tuned(outputs, y, masses))
-        scores = _uncalibrated(tuned, outputs[None]).scores(y)
+        scores = self._rounded(_uncalibrated(tuned, outputs[None])).scores(y)
         return replace(tuned, calibration=Recalibration.fit(scores, masses, _TAIL_INDEX))
 
     def of_outputs(self, component: Component, outputs: Array) -> Quantiles:
@@ -143,7 +144,26 @@ class NumberTask(Task[Quantiles]):
         return Quantiles.average(parts, shares)
 
     def bounded(self, prediction: Quantiles) -> Quantiles:
-        return prediction.up_to(self.ceiling)
+        return self._rounded(prediction.up_to(self.ceiling))
+
+    def _rounded(self, prediction: Quantiles) -> Quantiles:
+        return Rounded(prediction.values, prediction.floor) if self.whole else prediction
+
+    def calibration(self, mixed: Quantiles, y: Array, masses: Array) -> Any:
+        if self.whole:
+            return MixtureCalibration.fit(mixed, y, masses, whole=True)
+        return super().calibration(mixed, y, masses)
+
+    def among(self, prediction: Quantiles, points: Array, doubt: Array) -> tuple[Quantiles, Array]:
+        means = points[..., 0]
+        variances = doubt * sum(np.square(means - prediction.mean)) / len(means)
+        return self.widened(prediction, variances), variances
+
+    def widened(self, prediction: Quantiles, variances: Array) -> Quantiles:
+        plain = Quantiles(prediction.values, prediction.floor)
+        wider = plain.moved(np.zeros(len(variances)), variances).values
+        values = np.where(variances[:, None] > 0, wider, prediction.values)
+        return self.bounded(Quantiles(values, prediction.floor))
 
     def predict(
         self, mixture: Callable[[Array], tuple[Quantiles, Array]], inputs: Array
@@ -154,11 +174,11 @@ class NumberTask(Task[Quantiles]):
         just inside the edge, and that across the range. The greater counts as a standard deviation.
         """
         low, high = self.input_range
-        edge = inputs.clip(low, high)
+        edge = np.where(np.isnan(low), inputs, inputs.clip(low, high))
         distribution, variance = mixture(edge)
         if (beyond := (np.abs(inputs - edge) > 0).any(axis=1)).any():
             edge, at_edge = edge[beyond], distribution[beyond]
-            step = np.nan_to_num(inputs[beyond] - edge).clip(low - high, high - low)
+            step = np.nan_to_num((inputs[beyond] - edge).clip(low - high, high - low))
             reach = (np.abs(step) / np.where(high > low, high - low, 1)).max(axis=1)
             near = at_edge.mean - mixture(edge - step)[0].mean
             across = edge - step / np.where(reach > 0, reach, 1)[:, None]

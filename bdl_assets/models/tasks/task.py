@@ -4,7 +4,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
-import numpy as np
 import pandas as pd
 
 from bdl_assets.core.arrays import Array
@@ -24,19 +23,20 @@ Columns = dict[str, Array]
 class Task(ABC, Generic[Prediction]):
     """A subclass is a dataclass of what was learnt of the target. Models save its fields."""
 
-    name: ClassVar[TaskName]
+    name: ClassVar[TaskName]  # by which a user asks for it
+    stored_name: ClassVar[str]
     region_noun: ClassVar[str]  # what holds the target at a level
     recipe_file: ClassVar[str]  # in `models/fit`
     default_head: ClassVar[HeadName]
-    calibration_type: ClassVar[Any]  # fitted to the mixture, and then called on it
+    calibration_type: ClassVar[Any]
     classes: tuple[Label, ...] = ()
 
     # Reading
 
     @classmethod
     @abstractmethod
-    def suits(cls, cells: Cells, name: str) -> bool:
-        """Whether this column is a target of this kind, where the user named none."""
+    def suits(cls, cells: Cells, roles: Roles) -> bool:
+        """Whether the target is of this kind."""
 
     @classmethod
     @abstractmethod
@@ -58,9 +58,13 @@ class Task(ABC, Generic[Prediction]):
 
     # Training
 
-    def far_targets(self, inputs: Array, y: Array) -> Array:
-        """Marks the targets that are probably mistakes."""
-        return np.zeros(len(y), bool)
+    def bounded_targets(self, inputs: Array, y: Array) -> Array:
+        """The targets to learn from, in which one that is probably a mistake cannot pull far."""
+        return y
+
+    @abstractmethod
+    def responses(self, y: Array, exposure: Array) -> tuple[Array, Array]:
+        """What a linear model should fit, [row, response], at a scale of 1, with weights."""
 
     def of_rows(self, inputs: Array, y: Array) -> tuple[Self, list[Note]]:
         """The task with what it learns from the rows that train, and notes on those."""
@@ -71,10 +75,10 @@ class Task(ABC, Generic[Prediction]):
         return None
 
     @abstractmethod
-    def head(self, name: HeadName, y: Array) -> Head: ...
+    def head(self, name: HeadName, y: Array, exposure: Array) -> Head: ...
 
     @abstractmethod
-    def pilot(self, y: Array) -> tuple[Likelihood, Array, Array]:
+    def pilot(self, y: Array, responses: Array) -> tuple[Likelihood, Array, Array]:
         """A pilot network's likelihood and targets, and the direction to probe its outputs in."""
 
     # One recipe's networks
@@ -114,6 +118,19 @@ class Task(ABC, Generic[Prediction]):
     @abstractmethod
     def mix(self, parts: Sequence[Prediction], shares: Sequence[float] | Array) -> Prediction:
         """The components' predictions as one, before its calibration."""
+
+    def calibration(self, mixed: Prediction, y: Array, masses: Array) -> Any:
+        """What is then called on any mixed prediction, fitted to these held-out ones."""
+        return self.calibration_type.fit(mixed, y, masses)
+
+    @abstractmethod
+    def among(
+        self, prediction: Prediction, points: Array, doubt: Array
+    ) -> tuple[Prediction, Array]:
+        """The prediction and its added epistemic uncertainty, if a level might be any of several.
+
+        `points` are [level, row, target], and `doubt` says how far that is so in each row, 0 to 1.
+        """
 
     def bounded(self, prediction: Prediction) -> Prediction:
         """A calibrated prediction within what the target can be."""

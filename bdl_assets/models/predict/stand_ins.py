@@ -1,0 +1,54 @@
+"""Known levels that stand in for a new or rare one, to show what it might turn out to be."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from bdl_assets.core.arrays import Array
+from bdl_assets.tables.columns import CategoryColumn, Column
+
+_LEVELS = 8
+_LEARNT_SHARE = 0.05  # the networks learn the uncertainty of levels as rare as this share of rows
+
+
+@dataclass(frozen=True, kw_only=True)
+class StandIns:
+    """Those of one column of categories. Models save these fields."""
+
+    first: int  # the place of its first input
+    inputs: Array  # [level, input]
+    # How well the levels that the networks have trained on are known, at the least. The column's
+    # last input says that of a row's, if it has effects.
+    known: float | None
+
+    @classmethod
+    def of_columns(
+        cls, columns: Sequence[Column], values: Sequence[Array], inputs: Array
+    ) -> tuple[Self, ...]:
+        ends, stand_ins = np.cumsum([column.width for column in columns]).tolist(), []
+        for column, codes, end in zip(columns, values, ends, strict=True):
+            if not isinstance(column, CategoryColumn):
+                continue
+            known = None
+            if column.effects is not None:
+                known = round(float(np.quantile(inputs[:, end - 1], _LEARNT_SHARE)), 2)
+                codes = codes[np.argsort(column.effects[codes, 0], kind="stable")]
+            else:
+                codes = np.sort(codes)
+            spread = codes[((np.arange(_LEVELS) + 0.5) * len(codes) / _LEVELS).astype(int)]
+            levels = column.inputs(spread).astype(float)
+            stand_ins.append(cls(first=end - column.width, inputs=levels, known=known))
+        return tuple(stand_ins)
+
+    def doubt(self, inputs: Array) -> Array:
+        """How much less each row's level is known than the networks allow for, 0 to 1."""
+        last = inputs[:, self.first + self.inputs.shape[1] - 1]
+        if self.known is None:
+            return np.isnan(last).astype(float)
+        shortfall = self.known - last
+        return np.where(last == 0, self.known, np.where(shortfall > 0.1, shortfall, 0))
+
+    def put_into(self, inputs: Array, doubtful: Array, level: int) -> None:
+        inputs[doubtful, self.first : self.first + self.inputs.shape[1]] = self.inputs[level]

@@ -71,10 +71,10 @@ class ColumnChooser:
             return True
         if _TIME_NAME.fullmatch(name) or (np.diff(values) == 1).mean() < 0.9:
             return False
-        # Sorted draws rise by uneven steps, and a trend by even ones.
+        # Sorted draws rise by erratic steps. In a trend, even a curved one, each is like the last.
         steps = np.diff(self.responses[:, 0])
         in_order = min((steps < 0).sum(), (steps > 0).sum()) <= 1
-        return bool(in_order and np.abs(steps).std() > 0.7 * np.abs(steps).mean())
+        return bool(in_order and np.abs(np.diff(steps)).sum() > 0.6 * np.abs(steps).sum())
 
     def _case_matters(self, name: str) -> bool:
         """Whether the target differs between spellings that differ only in case, by an F test."""
@@ -105,12 +105,15 @@ class ColumnChooser:
         return ranks - x.to_numpy() @ np.linalg.lstsq(x, ranks)[0]
 
 
+def _only_digits_differ(names: pd.Series) -> bool:
+    return names.str.replace(r"\d+", "", regex=True).nunique() == 1
+
+
 def _are_codes(names: pd.Series) -> bool:
     """Such as `P00123` or `Customer 17`."""
-    only_digits_differ = names.str.replace(r"\d+", "", regex=True).nunique() == 1
-    return bool(only_digits_differ or names.str.fullmatch(r"\S*\d\S*").mean() > 0.9)
+    return bool(_only_digits_differ(names) or names.str.fullmatch(r"\S*\d\S*").mean() > 0.9)
 
 
 def _are_words(names: pd.Series) -> bool:
     """Whether different values are long enough to have parts in common."""
-    return bool(names.str.count(r"[^\W\d_]").mean() >= 5)
+    return bool(names.str.count(r"[^\W\d_]").mean() >= 5) and not _only_digits_differ(names)

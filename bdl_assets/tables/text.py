@@ -12,8 +12,9 @@ import pandas as pd
 from scipy import sparse
 
 from bdl_assets.core.arrays import Array
+from bdl_assets.tables.categories import concealed
 from bdl_assets.tables.columns import NAMED_ROWS, Column, UnusableColumnError
-from bdl_assets.tables.limits import MAX_TEXT_LENGTH, MAX_TOKENS
+from bdl_assets.tables.limits import MAX_LEVELS, MAX_TEXT_LENGTH, MAX_TOKENS
 from bdl_assets.tables.values import Cells
 
 _WORD = re.compile(r"\w+")
@@ -21,12 +22,23 @@ _WORD = re.compile(r"\w+")
 _WHOLE, _WORDS, _LETTERS = _KINDS = "=wl"
 
 
-def _tokens(text: str) -> Iterator[str]:
-    yield _WHOLE + text
+def _parts(text: str) -> Iterator[str]:
     for word in _WORD.findall(text):
         yield _WORDS + word
         padded = f" {word} "
         yield from (_LETTERS + padded[at : at + 3] for at in range(len(word)))
+
+
+def _shared_tokens(texts: Array) -> dict[str, int]:
+    """How many rows have each. A whole value is a level too, and is concealed if it is rare."""
+    levels, parts = Counter(texts), Counter[str]()
+    for text, count in levels.items():
+        parts.update(dict.fromkeys(_parts(text), count))
+    return {token: rows for token, rows in parts.most_common(MAX_TOKENS) if rows >= NAMED_ROWS} | {
+        _WHOLE + (text if rows >= NAMED_ROWS else concealed(text)): rows
+        for text, rows in levels.most_common(MAX_LEVELS)
+        if rows > 1
+    }
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,15 +53,19 @@ class TextColumn(Column):
 
     @classmethod
     def learn(cls, cells: Cells, name: str, keep_case: bool) -> tuple[Self, Array]:
-        texts, rows = cls._texts(cells, name), Counter[str]()
-        for text, count in Counter(texts).items():
-            rows.update(dict.fromkeys(_tokens(text), count))
-        shared = [pair for pair in rows.most_common(MAX_TOKENS) if pair[1] >= NAMED_ROWS]
-        if not shared:
+        texts = cls._texts(cells, name)
+        if not (rows := _shared_tokens(texts)):
             raise UnusableColumnError("its rows have no words in common")
-        vocabulary, counts = zip(*sorted(shared), strict=True)
-        rarity = 1 + np.log(len(texts) / np.array(counts))
-        return cls(name=name, vocabulary=vocabulary, rarity=rarity), texts
+        return cls._of(name, rows, len(texts)), texts
+
+    @classmethod
+    def _of(cls, name: str, rows: dict[str, int], total: int) -> Self:
+        vocabulary, counts = zip(*sorted(rows.items()), strict=True)
+        return cls(name=name, vocabulary=vocabulary, rarity=1 + np.log(total / np.array(counts)))
+
+    def summarised(self, values: Array) -> Self:
+        """The tokens are counted anew, since copies of one row must not make its words common."""
+        return self._of(self.name, _shared_tokens(values) or {_WHOLE: 1}, len(values))
 
     def read(self, cells: Cells, name: str) -> Array:
         return self._texts(cells, name)
@@ -73,10 +89,16 @@ class TextColumn(Column):
     def _places(self) -> dict[str, int]:
         return {token: place for place, token in enumerate(self.vocabulary)}
 
+    def _places_in(self, text: str) -> list[int]:
+        """−1 stands for the tokens that it does not know."""
+        places = self._places
+        whole = places.get(_WHOLE + text, places.get(_WHOLE + concealed(text), -1))
+        return sorted({whole, *(places.get(part, -1) for part in _parts(text))})
+
     def tokens(self, values: Array) -> sparse.csr_array:
         """Each kind of token has tf-idf weights of length 1 in a row."""
         codes, texts = pd.factorize(values)
-        places = [sorted({self._places.get(token, -1) for token in _tokens(t)}) for t in texts]
+        places = [self._places_in(text) for text in texts]
         rows = np.repeat(np.arange(len(texts)), list(map(len, places))).astype(int)
         tokens = np.array([place for each in places for place in each], int)
         rows, tokens = rows[tokens >= 0], tokens[tokens >= 0]

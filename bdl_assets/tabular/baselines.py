@@ -20,6 +20,8 @@ from bdl_assets.core.arrays import Array
 from bdl_assets.core.identity import generator
 from bdl_assets.models.predict.probabilities import log_loss, of_true_class
 from bdl_assets.models.rows import ModelRows
+from bdl_assets.tables.encoding import learnt_inputs
+from bdl_assets.tables.outliers import lone_values
 from bdl_assets.tabular.targets import report_of
 from bdl_assets.work.runner import Runner
 
@@ -33,7 +35,7 @@ Learner = Callable[[Array, Array, Array], Predict]  # from inputs, targets and w
 
 def baseline_predictions(rows: ModelRows, seed: int, runner: Runner) -> dict[str, Array]:
     """Return each baseline's out-of-fold means or probabilities, [held-out row, target]."""
-    x, folds = rows.encoding.standardised(rows.inputs).astype(float), rows.folds
+    x, folds = baseline_inputs(rows, None), rows.folds
     random = generator("baselines", seed)
     # They are shuffled, so that a prefix is a fair sample.
     training = [random.permutation(rows.training(fold)) for fold in range(rows.folding.count)]
@@ -41,7 +43,7 @@ def baseline_predictions(rows: ModelRows, seed: int, runner: Runner) -> dict[str
     def predict(task: tuple[str, int], _: object) -> Array:
         name, fold = task
         with threadpool_limits(1, "openmp"):
-            own, x = training[fold], rows.encoding.standardised(rows.inputs_for(fold)).astype(float)
+            own, x = training[fold], baseline_inputs(rows, fold)
             predictor = learners[name](x[own], rows.y[own], rows.weights[own])
             held_out = x[folds == fold]
             parts = gen_batches(len(held_out), KERNEL_ROWS)  # a kernel has a value for each pair
@@ -55,6 +57,17 @@ def baseline_predictions(rows: ModelRows, seed: int, runner: Runner) -> dict[str
         for (name, fold), values in runner.map(predict, zip(tasks, tasks, strict=True)):
             predictions[name][folds == fold] = values
     return {name: values[folds >= 0] for name, values in predictions.items()}
+
+
+def baseline_inputs(rows: ModelRows, fold: int | None) -> Array:
+    """They are standardised. A lone value is clipped, as it is for the networks."""
+    raw = rows.inputs_for(fold)
+    x = rows.encoding.standardised(raw).astype(float)
+    for at in np.flatnonzero(~learnt_inputs(rows.encoding.columns)):
+        if (lone := lone_values(values := raw[:, at])).any():
+            clipped = values.clip(values[~lone].min(), values[~lone].max())
+            x[:, at] = (clipped - clipped.mean()) / (clipped.std() or 1)
+    return x
 
 
 def _regressors(x: Array, rows: ModelRows, training: Array) -> dict[str, Learner]:

@@ -14,6 +14,7 @@ from bdl_assets.models.rows import ModelRows
 from bdl_assets.models.table import prepare
 from bdl_assets.tables.encoding import learnt_inputs
 from bdl_assets.tables.options import Reading, Roles
+from bdl_assets.tabular.baselines import baseline_inputs
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -154,3 +155,52 @@ def test_the_lengths_find_two_interactions_among_32_inputs():
     x = rng.uniform(-1, 1, (270, 32))
     y = 2 * np.sin(3 * x[:, 0]) * x[:, 1] + np.cos(3 * x[:, 2]) * x[:, 3] + rng.normal(0, 0.1, 270)
     assert np.flatnonzero(importances(x, y)).tolist() == [0, 1, 2, 3]
+
+
+def test_a_name_that_two_rows_share_has_an_effect_and_is_concealed(tmp_path):
+    rng, codes = np.random.default_rng(0), np.arange(400) // 2
+    truth = rng.normal(size=200)[codes]
+    x = pd.DataFrame({"who": [f"{('north', 'south')[code % 2]} {code}" for code in codes]})
+    model = BayesianRegressor(budget=0.1, random_state=0).fit(x, truth + rng.normal(0, 0.1, 400))
+    model.save(tmp_path / "model")
+    assert rmse(load_model(tmp_path / "model").predict_table(x)["mean"], truth) < 0.25
+    assert "south 17" not in (tmp_path / "model" / "model.json").read_text()
+
+
+def test_copies_of_one_row_do_not_put_its_words_in_the_vocabulary():
+    notes = [f"usual remark {at}" for at in range(40)] + ["mortimer quibble"]
+    frame = pd.DataFrame({"note": notes, "y": np.random.default_rng(0).normal(size=41)})
+    rows = ModelRows.of(table_of(frame.iloc[[*range(41), 40, 40]].reset_index(drop=True)), 0)
+    vocabulary = " ".join(rows.encoding.columns[0].vocabulary)
+    assert "usual" in vocabulary
+    assert "qui" not in vocabulary
+
+
+def test_a_mean_is_proportional_to_an_exposure_that_is_the_only_column():
+    rng = np.random.default_rng(0)
+    x = pd.DataFrame({"years": rng.uniform(0.1, 2, 100)})
+    model = BayesianRegressor(budget=0.1, exposure="years").fit(x, rng.poisson(3 * x["years"]))
+    one, ten = model.predict(pd.DataFrame({"years": [1.0, 10.0]}))
+    assert ten == pytest.approx(10 * one, rel=1e-5)
+
+
+def test_a_mistyped_input_hardly_changes_what_the_baselines_see():
+    x = np.random.default_rng(0).normal(size=200)
+    frame = pd.DataFrame({"x": np.r_[98765.4, x[1:]], "y": x})
+    rows = ModelRows.of(table_of(frame), 0)
+    assert np.corrcoef(baseline_inputs(rows, 0)[:, 0], rows.y)[0, 1] > 0.95
+
+
+def test_names_that_differ_only_in_digits_are_levels():
+    frame = pd.DataFrame({"who": [f"customer {at // 2}" for at in range(400)], "y": range(400)})
+    assert table_of(frame).columns[0].kind == "category"
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_counter_is_an_id_beside_sorted_draws_and_an_input_beside_a_curved_trend(seed):
+    rng, dose = np.random.default_rng(seed), np.arange(1, 101)
+    frame = pd.DataFrame({"dose": dose, "other": rng.normal(size=100)})
+    for y in (dose**3, 1.1**dose, np.log(dose)):
+        assert "dose" in table_of(frame.assign(y=y)).values
+    for y in (rng.normal(size=100), rng.lognormal(size=100), rng.poisson(2, 100)):
+        assert "dose" not in table_of(frame.assign(y=np.sort(y))).values

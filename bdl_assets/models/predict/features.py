@@ -77,7 +77,8 @@ class Features:
             bins = bins * max(most - len(plain), 0) // len(ramps)
             ramps = _ramps(curves, bins)
         ramps += far_ramps
-        plain = plain or [(0, 0.0, 1.0)]  # a network needs an input, even one that tells nothing
+        # A network needs an input, even one that tells nothing. An exposure is scaled to nothing.
+        plain = plain or [(0, 0.0, 1e300 if exposure == 0 else 1.0)]
         source, origin, scale = np.array(plain + ramps).T.copy()
         uncentred = cls(
             source=source.astype(np.int64),

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +16,7 @@ from bdl_assets.tables.options import Reading, naming_flags
 if TYPE_CHECKING:
     import pandas as pd
 
+    from bdl_assets.core.arrays import Array
     from bdl_assets.models.model import Model, NewRows
 
 _model_argument = click.argument("model_folder", metavar="DIR", type=PATH)
@@ -49,6 +51,9 @@ _out_option = click.option(
     metavar="VALUE",
     help="Add the probability that the target exceeds this. May be repeated.",
 )
+@click.option("--sum", "total", is_flag=True, help="Predict the total of the rows instead.")
+@click.option("--by", metavar="COLUMN", help="With --sum, a total for each value of this column.")
+@click.option("--per-class", is_flag=True, help="Sets that hold the level within each class.")
 @_keep_option
 @_out_option
 @reading_options
@@ -59,13 +64,18 @@ def predict(
     level: float,
     levels: tuple[float, ...],
     thresholds: tuple[float, ...],
+    total: bool,
+    by: str | None,
+    per_class: bool,
     keep: tuple[str, ...],
     out: Path | None,
     **reading: Any,
 ) -> None:
     """Predict each row of a table."""
     import numpy as np
+    import pandas as pd
 
+    from bdl_assets.models import joint
     from bdl_assets.models.formats import folder
     from bdl_assets.models.tasks import NumberTask
 
@@ -75,9 +85,34 @@ def predict(
         model.support.check(level)  # before a long file is read
     except InputError as error:
         raise InputError(f"--level: {error}") from error
-    if (levels or thresholds) and not isinstance(model.task, NumberTask):
-        raise InputError("--quantile and --above need a model of a number, and this has classes.")
-    rows, kept = _read(model, file, Reading(**reading), keep)
+    is_number = isinstance(model.task, NumberTask)
+    if (levels or thresholds or total) and not is_number:
+        raise InputError(
+            "--quantile, --above and --sum need a model of a number, and this has classes."
+        )
+    if per_class and is_number:
+        raise InputError("--per-class needs a model of classes, and this has a number.")
+    if by and not total:
+        raise InputError("--by needs --sum.")
+    if total and (levels or thresholds or keep):
+        raise InputError("--quantile, --above and --keep are for single rows. Leave out --sum.")
+    if per_class:
+        model = replace(model, calibration=model.calibration.per_class())
+    rows, kept, groups = _read(model, file, Reading(**reading), (by,) if by else keep)
+    if extrapolating := rows.extrapolating.sum():
+        _remark(
+            f"{extrapolating:,} of {len(rows):,} rows lie outside what the model has seen;"
+            f" their {model.task.region_noun} are less sure to hold."
+        )
+    if total:
+        numbers = (
+            pd.factorize(kept.iloc[:, 0], use_na_sentinel=False)[0]
+            if by
+            else np.zeros(len(rows), int)
+        )
+        names = kept[~kept.duplicated()].reset_index(drop=True) if by else kept
+        _write(_beside(names, joint.totals(model, rows, numbers, level, groups)), out)
+        return
     table = model.predict(rows, level)
     if levels:
         quantiles = model.quantiles(rows, np.array(levels), _remark)
@@ -86,11 +121,6 @@ def predict(
     if thresholds:
         for each, column in zip(thresholds, model.cdf(rows, np.array(thresholds)).T, strict=True):
             table[f"p_above_{each:.15g}"] = 1 - column
-    if extrapolating := rows.extrapolating.sum():
-        _remark(
-            f"{extrapolating:,} of {len(rows):,} rows lie outside what the model has seen;"
-            f" their {model.task.region_noun} may not hold."
-        )
     _write(_beside(kept, table), out)
 
 
@@ -117,7 +147,7 @@ def explain(
     if file is None:
         _write(contributions.importance_table(model), out)
     else:
-        rows, kept = _read(model, file, Reading(**reading), keep)
+        rows, kept, _ = _read(model, file, Reading(**reading), keep)
         _write(_beside(kept, contributions.contributions(model, rows)), out)
 
 
@@ -148,10 +178,10 @@ def evaluate(model_folder: Path, file: Path, style: str, **reading: Any) -> None
 
 def _read(
     model: "Model", file: Path, reading: Reading, keep: tuple[str, ...]
-) -> "tuple[NewRows, pd.DataFrame]":
-    """The file's rows as the model reads them, and the columns to keep as they are written."""
+) -> "tuple[NewRows, pd.DataFrame, Array | None]":
+    """The file's rows as the model reads them, the columns to keep as written, and the groups."""
     from bdl_assets.tables.files import blaming_file, read_cells
-    from bdl_assets.tables.header import find_column
+    from bdl_assets.tables.header import find_column, match
 
     with naming_flags(), blaming_file(file):
         sheet = read_cells(file, reading)
@@ -162,7 +192,9 @@ def _read(
         remarks.append(f"{sheet.empty_rows:,} empty row(s) of {file} have no prediction.")
     for remark in remarks:
         _remark(remark)
-    return rows, sheet.cells[list(names)].reset_index(drop=True)
+    group = match(model.reference.group_column or "", sheet.cells) if model.reference else None
+    groups = sheet.cells[group].factorize(use_na_sentinel=False)[0] if group else None
+    return rows, sheet.cells[list(names)].reset_index(drop=True), groups
 
 
 def _remark(text: str) -> None:

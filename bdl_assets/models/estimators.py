@@ -24,6 +24,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from bdl_assets.core.arrays import Array
 from bdl_assets.core.errors import InputError
+from bdl_assets.models import joint
 from bdl_assets.models.formats import folder, migrations
 from bdl_assets.models.formats.files import from_files, to_files
 from bdl_assets.models.frames import (
@@ -333,14 +334,22 @@ class BayesianRegressor(RegressorMixin, TableEstimator):
         rows = self._read(X)
         return self._model.cdf(rows, vector(values, "values"))
 
-    def sample(self, X: Any, n: int = 1, random_state: Any = None) -> Array:
-        """Return n draws from each row's distribution, [row, n]. Rows are drawn independently."""
+    def sample(self, X: Any, n: int = 1, random_state: Any = None, *, groups: Any = None) -> Array:
+        """Return n joint draws of all rows, [row, n], so that a column's sum is one of the total.
+
+        If the model was fitted with groups, rows of one of `groups` share its effect. Without
+        them, the column of X that named the groups serves, or else all rows are one group.
+        """
         if not isinstance(n, Integral) or int(n) < 1:
             raise InputError(f"n is {n!r}; it must be a whole number, at least 1.")
-        rows, random = self._read(X), check_random_state(random_state)
-        return self._model.ask(
-            rows, lambda each: each.at_logits(random.logistic(size=(len(each.mean), int(n))))
-        )
+        rows, name = self._read(X), self._model.reference and self._model.reference.group_column
+        if groups is None and name and has_column_names(frame := from_any_frame(X)):
+            groups = frame.get(match(name, frame))
+        if groups is not None:
+            check_consistent_length(rows.inputs, groups)
+            groups = pd.factorize(as_column(groups), use_na_sentinel=False)[0]
+        parts = joint.draws(self._model, rows, int(n), check_random_state(random_state), groups)
+        return np.concatenate([drawn for _, drawn in parts])
 
     def _target(self, y: Any) -> Array:
         # scikit-learn would let a duration through as a count of its dtype's own unit.
@@ -378,11 +387,15 @@ class BayesianClassifier(ClassifierMixin, TableEstimator):
         rows = self._read(X)
         return self._model.ask(rows, np.asarray)
 
-    def predict_set(self, X: Any, level: float = 0.9) -> Array:
-        """Return sets of nominal coverage `level` as booleans, [row, class]. None is empty."""
+    def predict_set(self, X: Any, level: float = 0.9, per_class: bool = False) -> Array:
+        """Return sets of nominal coverage `level` as booleans, [row, class]. None is empty.
+
+        With `per_class` they hold the level within each class, and not only on average.
+        """
         rows = self._read(X)
         self._model.support.check(level)
-        return self._model.ask(rows, partial(self._model.calibration.sets, level=level))
+        calibration = self._model.calibration.per_class() if per_class else self._model.calibration
+        return self._model.ask(rows, partial(calibration.sets, level=level))
 
     def _target(self, y: Any) -> Array:
         """The labels' indices, so that no two labels are read as spellings of one."""

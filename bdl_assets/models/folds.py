@@ -19,7 +19,7 @@ MIN_TIMES = 2 * FOLDS  # only the later half of the times is cut into folds
 class Folding:
     """The rule that assigns rows to folds."""
 
-    by: Literal["rows", "group", "time"]
+    by: Literal["rows", "inputs", "counts", "group", "time"]
     column: str | None
     units: Array  # [row]: rows of one unit stay together. Times are numbered in order
     most: int = FOLDS  # the number of folds, if there are as many units

@@ -10,11 +10,13 @@ import pandas as pd
 
 from bdl_assets.core.arrays import Array
 from bdl_assets.core.errors import InputError
+from bdl_assets.models.predict.distance import Reach, widening
 from bdl_assets.models.predict.networks import Component
 from bdl_assets.models.predict.reference import Reference
 from bdl_assets.models.predict.stand_ins import StandIns
 from bdl_assets.models.tasks.task import Task
 from bdl_assets.nets.architecture import Network
+from bdl_assets.tables.columns import CategoryColumn
 from bdl_assets.tables.encoding import Encoding
 from bdl_assets.tables.header import find_column, match
 from bdl_assets.tables.notes import decimal_notes
@@ -33,14 +35,15 @@ class NewRows:
     inputs: Array  # [row, input], not standardised
     extrapolating: Array  # [row]
     y: Array | None  # if they come with the target
+    new_levels: Array  # [row]: a hash of its categories that the model has not seen, or else 0
 
     def __len__(self) -> int:
         return len(self.inputs)
 
-    def parts(self) -> Iterator[slice]:
+    def parts(self, most: int = _ROWS_AT_ONCE) -> Iterator[slice]:
         """Pieces small enough to predict at once. There is one even without rows."""
-        for start in range(0, len(self) or 1, _ROWS_AT_ONCE):
-            yield slice(start, start + _ROWS_AT_ONCE)
+        size = min(most, _ROWS_AT_ONCE)
+        return (slice(start, start + size) for start in range(0, len(self) or 1, size))
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,7 @@ class Support:
 
     units: float  # with weights, their effective number
     noun: str = "rows"  # or groups
+    rows: float = math.inf  # the effective number that trained, if it is known
 
     def allows(self, level: float) -> bool:
         return round((self.units + 1) * level - self.units, 9) <= 0
@@ -73,6 +77,15 @@ class Support:
         return f"{self.units:,.0f}" if whole else f"an effective {self.units:,.1f}"
 
 
+@dataclass(frozen=True)
+class Dependence:
+    """How the errors of a table's rows were tied to each other. Models save these fields."""
+
+    by: str = "rows"  # or "group", or "inputs" for rows with equal ones
+    share: float = 0.0  # of the variance, which the rows of one group have in common
+    groups: float = math.inf  # that trained
+
+
 @dataclass(frozen=True, kw_only=True)
 class Model:
     """A calibrated mixture of recipes. It is saved as these fields."""
@@ -88,6 +101,8 @@ class Model:
     support: Support
     reference: Reference | None
     stand_ins: tuple[StandIns, ...] = ()
+    reaches: tuple[Reach, ...] = ()
+    dependence: Dependence = Dependence()
 
     @property
     def main(self) -> tuple[Network, int]:
@@ -114,25 +129,51 @@ class Model:
                 warn(note.text.flags)  # only a file has a separator to cast that doubt
         values, inputs, extrapolating = self.encoding.encode(cells, names, warn)
         y = None if target is None else self.task.read_new(cells, target)
-        return NewRows(values, inputs, extrapolating, y)
+        new_levels = np.zeros(len(inputs), np.uint64)
+        for at, (column, name) in enumerate(zip(self.encoding.columns, names, strict=True)):
+            if isinstance(column, CategoryColumn) and (is_new := values[at] < 0).any():
+                labels = cells.categories(name, column.keep_case).to_numpy(object)
+                new_levels += is_new * pd.util.hash_array(labels)
+            matters = self.reference and self.reference.importances[at, 1] > 0
+            if warn and matters and len(inputs) and (cells.text(name) == "").all():
+                warn(f"{name!r} matters to the model, and is missing in every row.")
+        for reach in self.reaches:
+            extrapolating |= reach.in_hole(inputs)
+        return NewRows(values, inputs, extrapolating, y, new_levels)
 
     def forecast(self, inputs: Array) -> tuple[Any, Array]:
         """The task's prediction of these rows, and its epistemic uncertainty."""
         prediction, epistemic = self.task.predict(self._mixture, inputs)
         doubts = np.array([each.doubt(inputs) for each in self.stand_ins])
-        if not doubts.any():
-            return prediction, epistemic
-        doubtful = doubts.any(axis=0)
-        usual = self.task.point_and_uncertainty(prediction)[0]
+        if doubts.any():
+            usual = self.task.point_and_uncertainty(prediction)[0]
+            points = self._with_stand_ins(inputs, doubts > 0, usual)
+            prediction, added = self.task.among(prediction, points, doubts.max(axis=0))
+            epistemic = epistemic + added
+        if ((factors := widening(self.reaches, inputs)) > 1).any():
+            prediction, added = self.task.spread_out(prediction, epistemic, factors)
+            epistemic = epistemic + added
+        return prediction, epistemic
+
+    def level_variances(self, inputs: Array) -> Array:
+        """How much each row's mean would vary if its new categories were known ones."""
+        if not self.stand_ins:
+            return np.zeros(len(inputs))
+        is_new = np.array([each.is_new(inputs) for each in self.stand_ins])
+        return self._with_stand_ins(inputs, is_new, np.zeros((len(inputs), 1)))[..., 0].var(axis=0)
+
+    def _with_stand_ins(self, inputs: Array, replaced: Array, usual: Array) -> Array:
+        """[level, row, target]. `replaced` is [column, row], and other rows get the `usual`."""
+        chosen = replaced.any(axis=0)
         points = np.repeat(usual[None], len(self.stand_ins[0].inputs), axis=0)
         for level, of_level in enumerate(points):
-            varied = inputs[doubtful]
-            for at, (each, doubt) in enumerate(zip(self.stand_ins, doubts, strict=True)):
-                each.put_into(varied, doubt[doubtful] > 0, level * (2 * at + 1) % len(points))
-            varied_prediction, _ = self.task.predict(self._mixture, varied)
-            of_level[doubtful] = self.task.point_and_uncertainty(varied_prediction)[0]
-        prediction, added = self.task.among(prediction, points, doubts.max(axis=0))
-        return prediction, epistemic + added
+            varied = inputs[chosen]
+            for at, each in enumerate(self.stand_ins):
+                # Each column goes through its levels in another order, so that they do not add up.
+                each.put_into(varied, replaced[at, chosen], level * (2 * at + 1) % len(points))
+            prediction, _ = self.task.predict(self._mixture, varied)
+            of_level[chosen] = self.task.point_and_uncertainty(prediction)[0]
+        return points
 
     def _mixture(self, inputs: Array) -> tuple[Any, Array]:
         task, parts, disagreement = self.task, [], np.zeros(len(inputs))

@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 
 from bdl_assets.core.arrays import Array
-from bdl_assets.core.identity import content_id, digest, generator, random_key
+from bdl_assets.core.identity import content_id, digest, generator
 from bdl_assets.models.effects import Effects
-from bdl_assets.models.folds import FOLDS, MIN_WEIGHTED_ROWS, Folding
+from bdl_assets.models.folds import FOLDS, Folding
+from bdl_assets.models.repeats import Arranged, arranged
 from bdl_assets.models.table import Table
 from bdl_assets.models.tasks import Task
 from bdl_assets.tables.columns import Column, ExposureColumn
@@ -21,7 +22,6 @@ from bdl_assets.tables.outliers import lone_values
 
 _FEW_ROWS = 1200  # up to here every row counts, and ten folds cost little; beyond, there are five
 _SAMPLE_ROWS = 10_000
-_MAX_COPIES = 5  # of one row
 _MAX_WARNINGS = 5
 
 
@@ -44,22 +44,30 @@ class ModelRows:
     @classmethod
     def of(cls, table: Table, seed: int) -> Self:
         weights = np.ones(len(table.y)) if table.weights is None else table.weights
-        positions, remarks = np.arange(len(table.y)), list(table.remarks)
+        rows = Arranged(np.arange(len(table.y)), weights, table.folding)
         if table.folding.by == "rows":
-            positions, weights = _distinct_rows(table.values, table.y, weights, seed)
-            if copies := len(table.y) - len(positions):
-                remarks.append(
-                    Note.on_reading(
-                        f"{copies:,} row(s) are exact copies of others. Each adds to the weight of"
-                        " its original, so that the two cannot lie in different folds."
-                    )
+            rows = arranged(table, weights, seed)
+        positions, weights, remarks = rows.positions, rows.weights, list(table.remarks)
+        if rows.copies:
+            remarks.append(
+                Note.on_reading(
+                    f"{rows.copies:,} row(s) are exact copies of others. Each adds to the weight of"
+                    " its original, so that the two cannot lie in different folds."
                 )
+            )
+        if rows.folding.by == "inputs":
+            remarks.append(
+                Note.on_reading(
+                    f"The rows have {rows.folding.units.max() + 1:,} different inputs. Rows with"
+                    " equal inputs stay in one fold, so the errors are those of new inputs."
+                )
+            )
         values, observed = [each[positions] for each in table.values.values()], table.y[positions]
         columns = [c.summarised(v) for c, v in zip(table.columns, values, strict=True)]
         plain, weights = raw_inputs(columns, values), weights / weights.mean()
         y = table.task.bounded_targets(plain, observed)
         remarks += _lone_warnings(table, positions, y != observed)
-        folding = _folding_of(table.folding, positions)
+        folding = _with_count(rows.folding)
         if (strata := table.task.strata(y)) is not None:
             folding = _stratified(folding, strata)
         folds = folding.folds(seed)
@@ -128,6 +136,10 @@ class ModelRows:
         """The held-out rows that choose and calibrate. More of them would only cost time."""
         return np.sort(generator("sample").permutation(self.held_out)[:_SAMPLE_ROWS])
 
+    @property
+    def effective_rows(self) -> float:
+        return float(self.weights.sum() ** 2 / np.square(self.weights).sum())
+
     def training(self, fold: int) -> Array:
         return np.flatnonzero(self.folding.training(self.folds, fold))
 
@@ -174,37 +186,11 @@ def calibration_masses(weights: Array, units: Array) -> Array:
     return masses * by_unit.sum() / np.square(by_unit).sum()  # Kish's effective sample size
 
 
-def _distinct_rows(
-    values: dict[str, Array], y: Array, weights: Array, seed: int
-) -> tuple[Array, Array]:
-    """The rows in a random order that depends on their content and the seed, and their weights.
-
-    Equal rows become one if an input is fine enough to tell all the different rows apart. Without
-    such an input, or if they are very many, equal rows may well be separate observations.
-    """
-    hashes = pd.util.hash_pandas_object(
-        pd.DataFrame(dict(enumerate([*values.values(), y]))), index=False
-    ).to_numpy()
-    hashes = pd.util.hash_array(hashes ^ np.uint64(random_key("rows", seed)))
-    _, firsts, original = np.unique(hashes, return_index=True, return_inverse=True)
-    if (
-        MIN_WEIGHTED_ROWS <= len(firsts) < len(y)
-        and np.bincount(original).max() <= _MAX_COPIES
-        and any(pd.Series(column[firsts]).is_unique for column in values.values())
-    ):
-        return firsts, np.bincount(original, weights)
-    order = np.lexsort([weights, hashes])
-    return order, weights[order]
-
-
-def _folding_of(folding: Folding, positions: Array) -> Folding:
-    most = FOLDS if len(positions) <= _FEW_ROWS else FOLDS // 2
-    if folding.by == "rows":
-        return replace(folding, units=np.arange(len(positions)), most=most)
-    distinct, units = np.unique(folding.units[positions], return_inverse=True)
+def _with_count(folding: Folding) -> Folding:
+    most = FOLDS if len(folding.units) <= _FEW_ROWS or folding.by == "counts" else FOLDS // 2
     if folding.by == "time":  # each fold of the later half needs a time
-        most = min(most, len(distinct) // 2)
-    return replace(folding, units=units, most=most)
+        most = min(most, (folding.units.max() + 1) // 2)
+    return replace(folding, most=int(most))
 
 
 def _stratified(folding: Folding, y: Array) -> Folding:

@@ -44,8 +44,7 @@ class Encoding:
         )
         x = encoding.standardised(known) * encoding._measured
         encoding = encoding.with_covariance(x.T.astype(float) @ x / rows, rows)
-        x = encoding.standardised(raw) if smooth else x
-        radius = _RADIUS_FACTOR * float(encoding._mahalanobis_distance(x).max())
+        radius = _RADIUS_FACTOR * float(np.linalg.norm(encoding.whitened(raw), axis=1).max())
         return replace(encoding, radius=radius)
 
     @property
@@ -96,19 +95,20 @@ class Encoding:
             for column, name, column_values in zip(self.columns, names, values, strict=True):
                 for message in prediction_warnings(column, cells, name, column_values):
                     warn(message)
-        distances = self._mahalanobis_distance(self.standardised(raw))
+        distances = np.linalg.norm(self.whitened(raw), axis=1)  # Mahalanobis's
         return values, raw, np.any(unseen, axis=0) | (distances > self.radius)
 
     def standardised(self, raw: Array) -> Array:
         z_scores = np.nan_to_num((raw - self.mean) / self.std, copy=False)
         return z_scores.clip(-_MAX_Z_SCORE, _MAX_Z_SCORE).astype(np.float32)
 
-    def _mahalanobis_distance(self, x: Array) -> Array:
-        """An exposure may be of any size, and effects only repeat what other inputs say."""
-        return np.linalg.norm((x * self._measured) @ self.whitening, axis=1)
+    def whitened(self, raw: Array) -> Array:
+        """Inputs that are uncorrelated in the training rows, with a variance of about 1."""
+        return (self.standardised(raw) * self._measured) @ self.whitening
 
     @property
     def _measured(self) -> Array:
+        """An exposure may be of any size, and effects only repeat what other inputs say."""
         exposure = np.array([isinstance(each, ExposureColumn) for each in self.columns])
         return ~(exposure[owners(self.columns)] | learnt_inputs(self.columns))
 

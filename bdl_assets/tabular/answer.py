@@ -56,6 +56,7 @@ def model_answer(reader: Reader) -> Answer:
         notes=[
             *_main_inputs(reader),
             _coverage(reader),
+            *_off_the_data(reader),
             *_table_warnings(warnings),
             *_limits(reader, candidates, chosen),
         ],
@@ -90,6 +91,13 @@ def _coverage(reader: Reader) -> str:
         f" rows, and clearly fall short in {short or 'none'} of"
         f" {count(len(check.regions), 'region')}."
     )
+
+
+def _off_the_data(reader: Reader) -> Iterator[str]:
+    """The first use that was tested. The findings have them all."""
+    for finding in read_findings(reader):
+        if finding.name == "off_the_data" and " held " in finding.statement:
+            yield finding.statement.partition(" of ")[0] + "."
 
 
 def _table_warnings(warnings: list[str]) -> Iterator[str]:

@@ -12,6 +12,7 @@ from bdl_assets.models.model import Model
 from bdl_assets.models.rows import ModelRows
 from bdl_assets.tables.columns import Column, NumberColumn
 from bdl_assets.tables.disclosure import smoothed
+from bdl_assets.tables.outliers import lone_values
 from bdl_assets.tables.text import TextColumn
 from bdl_assets.tabular.coverage_check import LEVEL
 from bdl_assets.tabular.held_out import HeldOut
@@ -88,7 +89,10 @@ def _quartiles(column: Column, values: Array) -> Iterator[_Region]:
     known = ~np.isnan(values)
     if known.any():
         quartiles = np.searchsorted(np.quantile(values[known], [0.25, 0.5, 0.75]), values)
-        curve, in_order = smoothed(values), np.sort(quartiles[known])
+        # A lone value would show at the end of the last region.
+        alone = lone_values(values)
+        curve = smoothed(np.where(alone, values.clip(*smoothed(values[~alone])[[0, -1]]), values))
+        in_order = np.sort(quartiles[known])
         for quartile in np.unique(in_order):
             ends = map(column.in_words, curve[in_order == quartile][[0, -1]])
             yield column.name, " to ".join(dict.fromkeys(ends)), known & (quartiles == quartile)

@@ -39,7 +39,7 @@ def model_findings(
     short, unit = check.short_regions, "effective row" if np.ptp(rows.weights) else "row"
     if classes := [repr(name[:40]) for name in short[short["split_by"] == BY_CLASS]["region"]]:
         warnings.append(f"the sets fall short for the class(es) {_first_few(classes)}")
-    if same_rows:
+    if same_rows and rows.folding.column:
         warnings.append(
             f"{same_rows:,} rows have exact duplicates in other folds, so errors may look too small"
         )
@@ -49,6 +49,7 @@ def model_findings(
         *_refusal(support),
         _regions(check, unit),
         *_classes(check, unit),
+        _shifts(result, rows.task.region_noun),
         _inputs(importances, result.model),
         architecture_finding(result),
         Finding(TABLE, " ".join(remark.text.flags for remark in rows.remarks)),
@@ -94,8 +95,31 @@ def _classes(check: CoverageCheck, unit: str) -> Iterator[Finding]:
         yield Finding(
             "classes",
             f"The sets fall short for {_first_few(named)}. Their level is an average over all rows,"
-            " in which a rare class counts little. For such a class, act on its probability.",
+            " and not a promise for each class. --per-class makes sets that hold within each.",
         )
+
+
+_USES = {
+    "later dates": "on later dates",
+    "edges": "beyond an input's range",
+    "holes": "in a hole inside an input's range",
+}
+
+
+def _shifts(result: SearchResult, noun: str) -> Finding:
+    """Totals are not among them: the table has too few to test."""
+    sentences = [
+        f"{_USES[shift.use].capitalize()}, 90% {noun} held {shift.widened:.0%} of"
+        f" {count(shift.rows, 'row')}, and {shift.unwidened:.0%} before they were widened."
+        for shift in result.shifts
+    ]
+    if not sentences:
+        return Finding("off_the_data", "No input gave a block of rows to test this on.")
+    return Finding(
+        "off_the_data",
+        " ".join(sentences) + " Those rows were held out in blocks, each predicted by one network"
+        " and widened as the other blocks asked. There were few blocks, so this is no guarantee.",
+    )
 
 
 def _inputs(importances: pd.DataFrame, model: Model) -> Finding:
@@ -142,6 +166,9 @@ def _folds(folding: Folding, same_inputs: int, same_rows: int) -> Finding:
     scheme = {
         "rows": f"Rows were dealt at random into {folding.count} folds, so overall coverage is near"
         " its level by construction; the regions are the test.",
+        "inputs": f"Rows were dealt at random into {folding.count} folds, and those with equal"
+        " inputs stayed together. So the errors and the coverage are those of new inputs.",
+        "counts": f"The weights count cases, and those were dealt into {folding.count} folds.",
         "group": f"Each group of {folding.column!r} lies whole in one of {folding.count} folds. Its"
         " rows hit or miss together, so calibration counts groups, and the binomial bands are"
         " too narrow.",
@@ -150,9 +177,11 @@ def _folds(folding: Folding, same_inputs: int, same_rows: int) -> Finding:
     }[folding.by]
     if not same_inputs:
         return Finding("folds", f"{scheme} No row's inputs occur in two folds.")
+    if folding.by in ("rows", "counts"):
+        reason = "The table has few different inputs, or nearly every possible one, so the errors"
+        return Finding("folds", f"{scheme} {reason} are those of inputs seen before.")
     return Finding(
         "folds",
         f"{scheme} {same_inputs:,} rows have their inputs repeated in another fold, and"
-        f" {same_rows:,} are exact duplicates. If they are copies, or one subject measured twice,"
-        " they leak between folds and errors look too small: remove them, or name a group column.",
+        f" {same_rows:,} are exact duplicates. If they are copies, errors look too small.",
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from bdl_assets.core.arrays import Array
-from bdl_assets.core.identity import content_id
+from bdl_assets.core.identity import content_id, digest
 from bdl_assets.models.fit.search import Ensembles
 from bdl_assets.models.fit.training import VERSION, train_recipe
 from bdl_assets.pipeline.batches import Advance
@@ -51,7 +51,7 @@ class StoringTrainer:
         for fold, fit in enumerate(filter(None, self._fits(request))):
             yield {
                 "fit_id": self._fit_id(request, fold),
-                "fold": fold,
+                "fold": -1 - fold if request.blocks else fold,
                 "saved": request.is_saved,
                 "members": request.members,
                 "members_used": request.members,
@@ -59,7 +59,7 @@ class StoringTrainer:
                 "variant": recipe.name,
                 "width": recipe.architecture.width,
                 "depth": recipe.architecture.depth,
-                "key": request.search.fold_key(recipe, fold, request.all_rows),
+                "key": request.key(fold),
                 "shard": self.layout.relative(fit.shard),
             }
 
@@ -69,7 +69,13 @@ class StoringTrainer:
 
     def _fit_id(self, request: Ensembles, fold: int) -> str:
         recipe, study = request.recipe, self.study
-        cell = Cell(variant_of(recipe), recipe.architecture, study.datasets[fold])
+        cell = Cell(
+            variant_of(recipe), recipe.architecture, study.datasets[0 if request.blocks else fold]
+        )
+        if request.blocks:
+            return content_id(
+                "block", VERSION, cell.fit_id, fold, digest(request.blocks[fold].tobytes())
+            )
         if request.is_candidate:
             return cell.fit_id
         return content_id(

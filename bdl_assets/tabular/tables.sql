@@ -20,7 +20,7 @@ CREATE TABLE candidates (
 CREATE TABLE model_fits (
     study VARCHAR,        -- The study's name.
     fit_id VARCHAR,       -- Hash of the table, seed, fold, architecture, training and members.
-    fold INTEGER,         -- The fold that it holds out; with folds in time, a saved fit holds out none.
+    fold INTEGER,         -- The fold that it holds out; with folds in time, a saved fit holds out none. Below 0, it holds out a block of rows.
     saved BOOLEAN,        -- Whether its networks are in the saved model; if not, they only calibrate it.
     members INTEGER,      -- The networks that were trained.
     members_used INTEGER, -- How many of them, from the first, the model or its calibration uses.

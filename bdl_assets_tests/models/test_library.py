@@ -51,10 +51,10 @@ def test_n_jobs_sets_the_threads_and_leaves_the_model_as_it_is(monkeypatch):
 
     monkeypatch.setattr(search, "train_recipe", recording)
     one = BayesianRegressor(budget=0.01, n_jobs=1).fit(X, X[:, 0]).predict(X)
-    assert len(threads) <= 2  # the search has one, and so have the final networks
+    assert len(threads) <= 3  # one each for the search, the final networks and the blocks
     threads.clear()
     three = BayesianRegressor(budget=0.01, n_jobs=3).fit(X, X[:, 0]).predict(X)
-    assert len(threads) > 2
+    assert len(threads) > 3
     np.testing.assert_array_equal(one, three)
 
 

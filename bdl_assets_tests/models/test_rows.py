@@ -99,11 +99,10 @@ def test_the_order_of_rows_does_not_matter_and_copies_are_weights():
 
 
 def test_equal_rows_of_coarse_columns_stay_separate_observations():
-    assert (
-        len(rows_of(FRAME.round()))
-        == len(rows_of(pd.concat([FRAME[:200], FRAME.iloc[[0] * 100]])))
-        == 300
-    )
+    rows = rows_of(FRAME.round().clip(4, 6))
+    assert len(rows) == 300 and rows.folding.by == "rows"
+    indicators = pd.get_dummies(np.arange(300) % 12, dtype=float).add_prefix("is")
+    assert rows_of(indicators.assign(y=FRAME["y"])).folding.by == "rows"
 
 
 @pytest.mark.parametrize(

@@ -120,7 +120,8 @@ def test_the_saved_model_s_weights_are_those_of_its_stored_fits(fitted):
 @pytest.mark.parametrize("figure", ["coverage", "residuals"])
 def test_lineage_lists_the_fits_of_the_model_with_their_keys_and_shards(fitted, figure):
     printed = bdl("lineage", study_name(), figure).stdout
-    fits = 10 * len(load(Path("my model")).components)
+    [(blocks,)] = rows("warehouse", "SELECT count(*) FROM model_fits WHERE fold < 0")
+    fits = blocks + 10 * len(load(Path("my model")).components)
     assert "Fits (30)" in printed and f"Fits of the model ({fits})" in printed
     for fit_id, shard in rows("warehouse", "SELECT fit_id, shard FROM model_fits"):
         assert fit_id in printed and shard in printed
@@ -294,7 +295,10 @@ def test_a_baseline_that_wins_is_reported_first_and_time_splits_forward():
     arguments = ["--target=y", "--time=t", "--drop=t", "--out=line", "--warehouse=w2"]
     assert "A baseline wins" in bdl("fit", "line.parquet", *arguments).stdout.splitlines()[0]
     assert rows("w2", "SELECT min(row), count(DISTINCT predictor) FROM predictions") == [(31, 5)]
-    roles = rows("w2", "SELECT saved, count(DISTINCT fold) FROM model_fits GROUP BY 1 ORDER BY 1")
+    roles = rows(
+        "w2",
+        "SELECT saved, count(DISTINCT fold) FROM model_fits WHERE fold >= 0 GROUP BY 1 ORDER BY 1",
+    )
     assert roles == [(False, 10), (True, 10)]
     assert_stored_in("w2", "line")
 

@@ -76,6 +76,14 @@ class Search:
             folds=[self._fold(recipe, number, all_rows) for number in folds],
         )
 
+    def job_without(self, recipe: ModelRecipe, held_out: Array, key: int) -> TrainingJob:
+        """One network that is denied a block of rows. It keeps the first fold's emphasis."""
+        job = self.job(recipe, [0])
+        fold = replace(
+            job.folds[0], training=np.flatnonzero(~held_out), key=key, inputs=self.rows.inputs
+        )
+        return replace(job, folds=[fold])
+
     def fold_key(self, recipe: ModelRecipe, number: int, all_rows: bool) -> int:
         return random_key("fold", self.seed, recipe.name, recipe.architecture.key, number, all_rows)
 

@@ -12,9 +12,10 @@ from bdl_assets.core.errors import InputError
 from bdl_assets.models.fit.candidates import CrossValidated, Search, sampler_of
 from bdl_assets.models.fit.mixture import Forecasts
 from bdl_assets.models.fit.recipes import ModelRecipe
+from bdl_assets.models.fit.shifts import Shift, blocks_of, calibrated_by_distance, reaches_of
 from bdl_assets.models.fit.training import TrainingJob, train_recipe
 from bdl_assets.models.inspection.importance import reference_of
-from bdl_assets.models.model import Model, Support
+from bdl_assets.models.model import Dependence, Model, Support
 from bdl_assets.models.predict.stand_ins import StandIns
 from bdl_assets.models.rows import ModelRows
 from bdl_assets.work.runner import Runner
@@ -31,12 +32,19 @@ class Ensembles:
     is_saved: bool = False  # whether the model predicts with them
     all_rows: bool = False  # whether they train on every row, and hold out none
     first: Array | None = field(default=None, repr=False)  # those of them that are trained already
+    blocks: tuple[Array, ...] = field(default=(), repr=False)  # if any, held out in place of folds
 
     @property
     def folds(self) -> range:
-        return range(self.search.rows.folding.count)
+        return range(len(self.blocks) or self.search.rows.folding.count)
+
+    def key(self, fold: int) -> int:
+        """The random key of that fold's networks."""
+        return self.search.fold_key(self.recipe, -1 - fold if self.blocks else fold, self.all_rows)
 
     def job(self, fold: int) -> TrainingJob:
+        if self.blocks:
+            return self.search.job_without(self.recipe, self.blocks[fold], self.key(fold))
         trained = None if self.first is None else self.first[[fold]]
         job = self.search.job(self.recipe, [fold], self.all_rows)
         return replace(job, members=self.members, trained=trained)
@@ -83,6 +91,7 @@ class SearchResult:
     ranking: Array  # the candidates' places, the main one first
     ensembles: list[Ensembles]  # behind the model and its calibration
     by_fold: dict[int, FoldMixture]
+    shifts: list[Shift]
 
 
 def fit_model(search: Search, trainer: Trainer) -> SearchResult:
@@ -112,8 +121,8 @@ def fit_model(search: Search, trainer: Trainer) -> SearchResult:
 
     folds = np.unique(rows.folds[rows.held_out])
     mixtures = {int(fold): _fold_mixture(rows, forecasts, validated, fold) for fold in folds}
-    indices, scores = zip(*_held_out_scores(rows, mixtures), strict=True)
-    errors = task.errors(pd.concat(scores), rows.weights[np.concatenate(indices)])
+    scores = pd.concat(_held_out_scores(rows, mixtures))
+    errors = task.errors(scores, rows.weights[scores.index])
     mixed = task.mix([validated[place].of_sample for place in chosen], shares[chosen])
     masses, table = rows.masses(rows.sample), rows.table
     noun = "groups" if rows.folding.by == "group" else "rows"
@@ -126,18 +135,55 @@ def fit_model(search: Search, trainer: Trainer) -> SearchResult:
         task=task,
         components=tuple(replace(component, weights=saved) for component, saved in components),
         calibration=task.calibration(mixed, y, masses),
-        support=Support(float(np.round(masses.sum(), 6)), noun),
+        support=Support(float(np.round(masses.sum(), 6)), noun, rows.effective_rows),
         stand_ins=StandIns.of_columns(rows.encoding.columns, rows.values, rows.inputs),
+        reaches=tuple(reaches_of(rows)),
+        dependence=_dependence(rows, scores["normal_score"]),
         reference=reference_of(rows, [component for component, _ in components], errors),
     )
+    model, shifts, denied = _with_distances(model, candidates, forecasts, trainer)
     return SearchResult(
         model=model,
+        shifts=shifts,
         candidates=candidates,
         forecasts=forecasts,
         shares=shares,
         ranking=ranking,
-        ensembles=list(requests.values()),
+        ensembles=[*requests.values(), *denied],
         by_fold=mixtures,
+    )
+
+
+def _with_distances(
+    model: Model, candidates: list[CrossValidated], forecasts: Forecasts, trainer: Trainer
+) -> tuple[Model, list[Shift], list[Ensembles]]:
+    """The best single recipe that is quick to train stands for the mixture on the blocks."""
+    ranked = [candidates[place] for place in np.argsort(forecasts.losses(), kind="stable")]
+    best = next((each for each in ranked if not sampler_of(each.recipe)), None)
+    search = ranked[0].search
+    rows, task = search.rows, search.rows.task
+    blocks, requests, weights = blocks_of(rows, model) if best else [], [], None
+    if best and blocks:
+        held_out = tuple(block.held_out for block in blocks)
+        requests = [Ensembles(search=search, recipe=best.recipe, members=1, blocks=held_out)]
+        [weights] = trainer.train(requests)
+    if best is None or weights is None:
+        return *calibrated_by_distance(rows, model, model, [], np.empty(0)), requests
+    calibration = task.calibration(best.of_sample, rows.y[rows.sample], rows.masses(rows.sample))
+    single = replace(model, components=(best.component,), calibration=calibration)
+    return *calibrated_by_distance(rows, model, single, blocks, weights), requests
+
+
+def _dependence(rows: ModelRows, scores: pd.Series) -> Dependence:
+    """The share is the mean product of the scores of two rows of one unit."""
+    if rows.folding.by not in ("group", "inputs"):
+        return Dependence()
+    units = scores.groupby(rows.folding.units[scores.index])
+    sizes, squares = units.size(), np.square(scores).groupby(units.ngroup()).sum().to_numpy()
+    products = ((np.square(units.sum()) - squares) / (sizes - 1))[sizes > 1].sum()
+    share = products / max(squares[sizes > 1].sum(), 1e-300)
+    return Dependence(
+        rows.folding.by, float(np.clip(share, 0, 0.99)), int(rows.folding.units.max()) + 1
     )
 
 
@@ -177,15 +223,14 @@ def _fold_mixture(
     return FoldMixture(parts, shares, calibration)
 
 
-def _held_out_scores(
-    rows: ModelRows, by_fold: dict[int, FoldMixture]
-) -> Iterator[tuple[Array, pd.DataFrame]]:
-    """Each fold's rows of `ModelRows.sample`, and their scores."""
+def _held_out_scores(rows: ModelRows, by_fold: dict[int, FoldMixture]) -> Iterator[pd.DataFrame]:
+    """The scores of each fold's rows of `ModelRows.sample`, under the rows' indices."""
     for fold, mixture in by_fold.items():
         if len(indices := rows.sample[in_fold := rows.folds[rows.sample] == fold]):
             parts = [each.of_sample[in_fold] for each in mixture.parts]
-            prediction = mixture.calibration(rows.task.mix(parts, mixture.shares))
-            scores = rows.task.scores(
-                rows.task.bounded(prediction), mixture.calibration, rows.observed[indices]
+            task, y = rows.task, rows.observed[indices]
+            prediction = task.bounded(mixture.calibration(task.mix(parts, mixture.shares)))
+            scores = task.scores(prediction, mixture.calibration, y)
+            yield pd.DataFrame(
+                scores | {"normal_score": task.normal_scores(prediction, y)}, indices
             )
-            yield indices, pd.DataFrame(scores)

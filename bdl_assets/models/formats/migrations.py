@@ -53,7 +53,9 @@ def from_format_2(description: dict[str, Any], arrays: Arrays) -> Model:
         task=task,
         components=restored(components, arrays),
         calibration=calibration,
-        support=restored(mixture["calibrated_on"], arrays),
+        support=restored(
+            mixture["calibrated_on"] | {"rows": mixture["calibrated_on"]["units"]}, arrays
+        ),
         reference=reference,
     )
     return _without_rare_rows(model, max(len(values), model.support.units))
@@ -80,7 +82,8 @@ def estimator_state(state: dict[str, Any]) -> dict[str, Any]:
 
 
 def _gaussian_model(**parts: Any) -> Model:
-    support = Support(len(parts["calibration"].scores))
+    count = len(parts["calibration"].scores)
+    support = Support(count, rows=count)
     model = GaussianModel(
         **parts, task=NumberTask(), components=(), support=support, reference=None
     )

@@ -7,7 +7,8 @@ import numpy as np
 
 from bdl_assets.core.arrays import Array
 from bdl_assets.models.formats.gaussian_model import ConformalCalibration, GaussianModel
-from bdl_assets.models.model import Model, Support
+from bdl_assets.models.model import Dependence, Model, Support
+from bdl_assets.models.predict.distance import Reach
 from bdl_assets.models.predict.features import Features
 from bdl_assets.models.predict.heads import ClassHead, GaussianHead, HistogramHead, RateHead
 from bdl_assets.models.predict.networks import Component
@@ -47,6 +48,8 @@ _RECORDS: dict[str, Any] = {
     "class_head": ClassHead,
     "rate_head": RateHead,
     "scatter": Scatter,
+    "reach": Reach,
+    "dependence": Dependence,
     "stand_ins": StandIns,
     "recalibration": Recalibration,
     "mixture_calibration": MixtureCalibration,

@@ -1,7 +1,7 @@
 """Judging a saved model on new labelled rows."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -91,7 +91,7 @@ def evaluate(model: Model, rows: NewRows, sampling: Sampling) -> dict[str, Any]:
     model.support.check(LEVEL)
     y, weights = rows.y[scored], weights[scored]
     task, inputs, parts = model.task, rows.inputs[scored], []
-    for part in NewRows([], inputs, rows.extrapolating[scored], y).parts():
+    for part in replace(rows, inputs=inputs).parts():
         prediction, _ = model.forecast(inputs[part])
         parts.append(pd.DataFrame(task.scores(prediction, model.calibration, y[part])))
     scores, reference = pd.concat(parts), model.reference

@@ -8,6 +8,7 @@ import scipy  # which loads `optimize` only when it is used
 from scipy.special import log_softmax
 
 from bdl_assets.core.arrays import Array
+from bdl_assets.core.errors import InputError
 
 LEAST_PROBABILITY = 1e-15  # so that one sure mistake does not make a log loss infinite
 _BIAS_PRECISION = 4.0  # of the Gaussian prior on each class's bias
@@ -60,13 +61,23 @@ class ClassCalibration:
     scaling: TemperatureScaling
     scores: Array  # descending
     levels: Array  # for each, the coverage of sets that reach down to it
+    by_class: Array | None = None  # [round level, class]: the same scores within each class
 
     @classmethod
     def fit(cls, mixed: Array, y: Array, masses: Array) -> Self:
         scaling = TemperatureScaling.fit(-log_loss(mixed), y, masses)
         scores = of_true_class(np.exp(scaling(-log_loss(mixed))), y)
-        order = np.argsort(-scores, kind="stable")
-        return cls(scaling, scores[order], masses[order].cumsum() / (masses.sum() + 1)).coarsened()
+        order, by_class = np.argsort(-scores, kind="stable"), []
+        for of_class in (order[y[order] == each] for each in range(mixed.shape[1])):
+            levels = masses[of_class].cumsum() / (masses[of_class].sum() + 1)
+            by_class.append(np.r_[scores[of_class], 0][np.searchsorted(levels, _SET_LEVELS - 1e-9)])
+        levels = masses[order].cumsum() / (masses.sum() + 1)
+        return cls(scaling, scores[order], levels, np.column_stack(by_class)).coarsened()
+
+    def per_class(self) -> "PerClassCalibration":
+        if self.by_class is None:
+            raise InputError("This model kept nothing to make sets per class by. Fit it again.")
+        return PerClassCalibration(self.scaling, self.scores, self.levels, self.by_class)
 
     def coarsened(self) -> Self:
         """With round levels only. The steps between exact ones are the rows' own weights."""
@@ -82,3 +93,13 @@ class ClassCalibration:
         place = np.searchsorted(self.levels, level - 1e-9)
         threshold = self.scores[place] if place < len(self.scores) else 0.0
         return probabilities >= np.minimum(threshold, probabilities.max(axis=1, keepdims=True))
+
+
+class PerClassCalibration(ClassCalibration):
+    """Its sets hold their level within each class. One with too few rows for that is always in."""
+
+    def sets(self, probabilities: Array, level: float) -> Array:
+        assert self.by_class is not None
+        place = np.searchsorted(_SET_LEVELS, level - 1e-9)
+        thresholds = self.by_class[place] if place < len(_SET_LEVELS) else 0.0
+        return probabilities >= np.minimum(thresholds, probabilities.max(axis=1, keepdims=True))

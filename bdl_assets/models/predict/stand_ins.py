@@ -42,6 +42,10 @@ class StandIns:
             stand_ins.append(cls(first=end - column.width, inputs=levels, known=known))
         return tuple(stand_ins)
 
+    def is_new(self, inputs: Array) -> Array:
+        last = inputs[:, self.first + self.inputs.shape[1] - 1]
+        return np.isnan(last) if self.known is None else last == 0
+
     def doubt(self, inputs: Array) -> Array:
         """How much less each row's level is known than the networks allow for, 0 to 1."""
         last = inputs[:, self.first + self.inputs.shape[1] - 1]

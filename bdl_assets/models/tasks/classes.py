@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import entr, log_softmax
+from scipy.special import entr, log_softmax, softmax
 
 from bdl_assets.core.arrays import Array
 from bdl_assets.core.errors import InputError
@@ -40,6 +40,7 @@ class ClassTask(Task[Array]):
 
     name = stored_name = "classification"
     region_noun = "sets"
+    importance_error = "log_loss"
     recipe_file = "class_recipes.toml"
     default_head = "classes"
     calibration_type = ClassCalibration
@@ -158,6 +159,18 @@ class ClassTask(Task[Array]):
         mixed = prediction + doubt[:, None] * (mean - prediction)
         information = entr(mean).sum(axis=1) - sum(entr(points).sum(axis=2)) / len(points)
         return mixed, doubt * information / entr(mixed).sum(axis=1).clip(1e-300)
+
+    def spread_out(
+        self, prediction: Array, epistemic: Array, factors: Array
+    ) -> tuple[Array, Array]:
+        """Noise in the logits acts much as dividing them does."""
+        flatter = softmax(-log_loss(prediction) / factors[:, None], axis=1)
+        flatter = np.where(factors[:, None] > 1, flatter, prediction)
+        before, after = (entr(each).sum(axis=1) for each in (prediction, flatter))
+        return flatter, (after - before) / after.clip(1e-300)
+
+    def level_losses(self, prediction: Array, y: Array) -> Array:
+        return self.point_losses(prediction, y)
 
     def point_and_uncertainty(self, prediction: Array) -> tuple[Array, Array]:
         return prediction, entr(prediction).sum(axis=1)

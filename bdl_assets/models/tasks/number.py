@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
 from bdl_assets.core.arrays import Array
 from bdl_assets.core.errors import InputError
@@ -43,6 +44,7 @@ class NumberTask(Task[Quantiles]):
     stored_name = "number"
     whole: ClassVar[bool] = False
     region_noun = "intervals"
+    importance_error = "mae"
     recipe_file = "recipes.toml"
     default_head: ClassVar[HeadName] = "gaussian"
     calibration_type: ClassVar[Any] = MixtureCalibration
@@ -89,9 +91,7 @@ class NumberTask(Task[Quantiles]):
         return GaussianHead.compressing(y).targets(y)[:, None].astype(float), exposure
 
     def of_rows(self, inputs: Array, y: Array) -> tuple[Self, list[Note]]:
-        curves = (smoothed(each[~lone_values(each)]) for each in inputs.T)
-        ends = np.column_stack([each[[0, -1]] if len(each) else [np.nan] * 2 for each in curves])
-        return replace(self, floor=floor_of(y), ceiling=ceiling_of(y), input_range=ends), []
+        return replace(self.within(inputs), floor=floor_of(y), ceiling=ceiling_of(y)), []
 
     def head(self, name: HeadName, y: Array, exposure: Array) -> Head:
         if name == "histogram":
@@ -158,6 +158,28 @@ class NumberTask(Task[Quantiles]):
         means = points[..., 0]
         variances = doubt * sum(np.square(means - prediction.mean)) / len(means)
         return self.widened(prediction, variances), variances
+
+    def spread_out(
+        self, prediction: Quantiles, epistemic: Array, factors: Array
+    ) -> tuple[Quantiles, Array]:
+        """The factors are on the noise, since a trend has added its own uncertainty already."""
+        total = np.square(prediction.std)
+        variances = np.maximum(total - epistemic, total / 20) * (np.square(factors) - 1)
+        return self.widened(prediction, variances), variances
+
+    def within(self, inputs: Array) -> Self:
+        curves = (smoothed(each[~lone_values(each)]) for each in inputs.T)
+        ends = np.column_stack([each[[0, -1]] if len(each) else [np.nan] * 2 for each in curves])
+        return replace(self, input_range=np.where(np.isnan(self.input_range), np.nan, ends))
+
+    def normal_scores(self, prediction: Quantiles, y: Array) -> Array:
+        below = prediction.cdf(np.nextafter(y, -np.inf))
+        return ndtri(((below + prediction.cdf(y)) / 2).clip(1e-4, 1 - 1e-4))
+
+    def level_losses(self, prediction: Quantiles, y: Array) -> Array:
+        """Winkler's interval score."""
+        lower, upper = prediction.interval(LEVEL)
+        return upper - lower + 2 / (1 - LEVEL) * np.abs(y - y.clip(lower, upper))
 
     def widened(self, prediction: Quantiles, variances: Array) -> Quantiles:
         plain = Quantiles(prediction.values, prediction.floor)

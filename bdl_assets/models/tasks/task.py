@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
+import numpy as np
 import pandas as pd
 
 from bdl_assets.core.arrays import Array
@@ -28,6 +29,7 @@ class Task(ABC, Generic[Prediction]):
     region_noun: ClassVar[str]  # what holds the target at a level
     recipe_file: ClassVar[str]  # in `models/fit`
     default_head: ClassVar[HeadName]
+    importance_error: ClassVar[str]  # the key of `errors` that is the mean of `point_losses`
     calibration_type: ClassVar[Any]
     classes: tuple[Label, ...] = ()
 
@@ -132,6 +134,20 @@ class Task(ABC, Generic[Prediction]):
         `points` are [level, row, target], and `doubt` says how far that is so in each row, 0 to 1.
         """
 
+    @abstractmethod
+    def spread_out(
+        self, prediction: Prediction, epistemic: Array, factors: Array
+    ) -> tuple[Prediction, Array]:
+        """With each row's error so many times as large; and the added epistemic uncertainty."""
+
+    def within(self, inputs: Array) -> Self:
+        """The task of networks that have seen only these rows."""
+        return self
+
+    def normal_scores(self, prediction: Prediction, y: Array) -> Array:
+        """Each row's error as a standard normal, or 0 if it has no such order."""
+        return np.zeros(len(y))
+
     def bounded(self, prediction: Prediction) -> Prediction:
         """A calibrated prediction within what the target can be."""
         return prediction
@@ -161,6 +177,10 @@ class Task(ABC, Generic[Prediction]):
     @abstractmethod
     def covers(self, prediction: Prediction, calibration: Any, y: Array, level: float) -> Array:
         """Marks the rows whose interval or set holds the target."""
+
+    @abstractmethod
+    def level_losses(self, prediction: Prediction, y: Array) -> Array:
+        """A proper score of each row, which is least if intervals or sets hold their level."""
 
     @abstractmethod
     def point_scores(self, points: Array, y: Array) -> Columns:

@@ -117,7 +117,7 @@ def fit(
 ) -> None:
     """Search for, calibrate and save a model of a table.
 
-    FILE is CSV or other delimited text, Parquet or xlsx.
+    FILE is CSV or other delimited text, a workbook, Feather, or Parquet (also a folder of parts).
     """
     from bdl_assets.defs.fit import fit_table
     from bdl_assets.models.fit.recipes import check_budget

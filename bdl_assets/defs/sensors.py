@@ -30,7 +30,8 @@ def table_changed(context: dg.SensorEvaluationContext) -> dg.SensorResult:
     seen = json.loads(context.cursor or "{}")
     for stored in readable_manifests(layout):
         try:
-            stats = [file.stat() for file in table_files(stored)]
+            paths = [p for file in table_files(stored) for p in (file, *sorted(file.rglob("*")))]
+            stats = [path.stat() for path in paths]  # a table may be a folder of parts
             stamp = " ".join(f"{stat.st_size}:{stat.st_mtime_ns}" for stat in stats)
             fresh = any(abs(time.time() - stat.st_mtime) < _SETTLED_SECONDS for stat in stats)
             if fresh or not stamp:

@@ -12,6 +12,7 @@ from bdl_assets.tables.columns import (
     NAMED_ROWS,
     CategoryColumn,
     Column,
+    DateColumn,
     NumberColumn,
     UnusableColumnError,
     learn_column,
@@ -41,6 +42,8 @@ class ColumnChooser:
         cells = self.cells
         if cells.input_kind(name) != "category":
             column, values = learn_column(cells, name)
+            if isinstance(column, DateColumn):
+                return column.on_local_clock(cells, values)
             if may_be_id and column.kind == "number" and self._is_id(name, values):
                 raise UnusableColumnError(_ONLY_AN_ID)
             return column, values

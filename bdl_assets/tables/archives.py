@@ -14,7 +14,10 @@ from bdl_assets.tables.limits import MAX_BYTES, check_bytes
 # zipfile raises RuntimeError for a password and for a method of compression that it lacks.
 UNPACKING_ERRORS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError)
 _OTHER_ARCHIVES = (".tar", ".tgz", ".bz2", ".xz", ".zst", ".7z", ".rar")
-_TABLE_SUFFIXES = (".csv", ".tsv", ".dat", ".data", ".xlsx", ".xlsm", ".parquet", ".pq")
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls")
+ARROW_FORMATS = dict.fromkeys((".parquet", ".pq"), "Parquet")
+ARROW_FORMATS |= dict.fromkeys((".feather", ".arrow"), "Feather")
+_TABLE_SUFFIXES = (".csv", ".tsv", ".dat", ".data", *WORKBOOK_SUFFIXES, *ARROW_FORMATS)
 _ADVICE = "Unpack it, and give the table inside."
 
 

@@ -17,8 +17,10 @@ from bdl_assets.tables.limits import MAX_INDICATORS
 from bdl_assets.tables.options import DateOrder, TableError, Wording
 from bdl_assets.tables.outliers import lone_values
 from bdl_assets.tables.values import Cells
+from bdl_assets.tables.zones import offsets_in, without_zones, zone_of
 
 _PERIODS = (1.0, 7.0, 365.2425)  # a day, a week and a year, in days
+_MINUTES = 1440  # of a day
 # New rows from the same source overstep a column's range a little, so this share of it is allowed.
 _RANGE_TOLERANCE = 0.02
 NAMED_ROWS = 3  # that a level or a word must have for a model to hold it in the clear
@@ -253,6 +255,10 @@ class DateColumn(NumberColumn):
     order: DateOrder | None = None
     # Whether its dates had a time zone, if that is known. It changes no input, so ids leave it out.
     zoned: bool | None = field(default=None, compare=False)
+    # Dates with a zone are read by the clock of `zone`, or else by that of their `offsets` from
+    # UTC, in minutes. With neither, as in a sweep, they are read in UTC.
+    zone: str | None = None
+    offsets: tuple[float, ...] = ()
 
     kind = "date"
 
@@ -275,7 +281,37 @@ class DateColumn(NumberColumn):
         days = cells.values(name, "date", self.order, last_year_around(self.low, self.high))
         if self.zoned is not None and cells.zoned(name) not in (None, self.zoned):
             raise _zone_error(name, fitted_with_zone=self.zoned)
-        return days
+        if self.zone:
+            return days + offsets_in(self.zone, days) / _MINUTES
+        if len(self.offsets) < 2:
+            return days + sum(self.offsets) / _MINUTES
+        offsets = self._own_offsets(cells, name, days)
+        if 1.0 in self.cycles and 0 not in self.offsets and (offsets == 0).any():
+            raise TableError(
+                f"{name!r} is in UTC in row {cells.frame.index[(offsets == 0).argmax()]}, and the"
+                " model was fitted on local times. Give the local time, as in 12:00+01:00."
+            )
+        return days + offsets / _MINUTES
+
+    def on_local_clock(self, cells: Cells, days: Array) -> tuple[Self, Array]:
+        """Takes the column and its values in UTC. Daily life follows the local clock instead."""
+        if not self.zoned:
+            return self, days
+        offsets = self._own_offsets(cells, self.name, days)
+        zone, known = zone_of(cells.frame[self.name]), np.unique(offsets[~np.isnan(days)])
+        if zone in (None, "UTC") and not known.any():
+            return self, days
+        column = replace(self, zone=zone, offsets=() if zone else tuple(known.tolist()))
+        days = days + offsets / _MINUTES
+        low, fill, high = np.nanquantile(days, [0, 0.5, 1]).tolist()
+        return replace(column, low=low, fill=fill, high=high), days
+
+    def _own_offsets(self, cells: Cells, name: str, days: Array) -> Array:
+        if zone := zone_of(cells.frame[name]):
+            return np.where(np.isnan(days), np.nan, offsets_in(zone, days))
+        clocks = replace(cells, frame=without_zones(cells.text(name)).to_frame(name))
+        local = clocks.values(name, "date", self.order, last_year_around(self.low, self.high))
+        return ((local - days) * _MINUTES).round()
 
     def in_words(self, value: float) -> str:
         return _moment(value).strftime("%Y-%m-%d")

@@ -1,7 +1,5 @@
 """Parsing dates, times of day and durations as people write them."""
 
-import warnings
-
 import numpy as np
 import pandas as pd
 
@@ -44,10 +42,9 @@ def parse_dates(text: pd.Series, order: DateOrder, last_year: int | None = None)
         (f"(?:{_YEAR_LAST}|{_WITH_MONTH_NAME})", order == "day-first"),
     ):
         if (matches := text.str.fullmatch(pattern).to_numpy(bool)).any():
-            with warnings.catch_warnings(action="ignore"):  # of an order that a cell rules out
-                timestamps = pd.to_datetime(
-                    text[matches], format="mixed", dayfirst=day_first, utc=True, errors="coerce"
-                )
+            timestamps = pd.to_datetime(
+                text[matches], format="mixed", dayfirst=day_first, utc=True, errors="coerce"
+            )
             days[matches] = days_since_1970(timestamps)
     return days
 

@@ -130,10 +130,9 @@ def _decode(content: bytes, reading: Reading) -> str:
                 f"it starts with the mark of {encoding.removesuffix('-sig')}, but goes on in"
                 " another encoding or is cut short. Save the file again."
             ) from error
-        option = Wording(python="encoding=", flags="--encoding", keys="encoding in [[data]]")
-        raise TableError(
-            f"this is not {encoding} text. Give ", option, ", such as cp1252 or utf-16-le."
-        ) from error
+        cause = f"this is not {encoding} text. If Excel saved it on Windows, give "
+        option = _option_with_value("encoding", "cp1252")
+        raise TableError(cause, option, ", or the code page of its language.") from error
     except LookupError as error:
         raise TableError(
             _option_with_value("encoding", reading.encoding), " is not a known encoding."

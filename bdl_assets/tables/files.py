@@ -8,13 +8,12 @@ from pathlib import Path
 import pandas as pd
 
 from bdl_assets.core.errors import InputError
-from bdl_assets.tables.archives import unpack
+from bdl_assets.tables.archives import ARROW_FORMATS, WORKBOOK_SUFFIXES, TableFile, unpack
 from bdl_assets.tables.delimited import read_delimited
 from bdl_assets.tables.header import data_rows
 from bdl_assets.tables.limits import check_size
 from bdl_assets.tables.options import SHEET_OPTION, Reading, TableError, Wording
 
-_WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls")
 _MISREADING_ADVICE = Wording(
     python=(
         ' If the file is misread, give separator= ("whitespace" for aligned columns), skip= for'
@@ -49,31 +48,33 @@ def blaming_file(path: Path) -> Iterator[None]:
         yield
     except TableError as error:
         advice = [_MISREADING_ADVICE] if error.suggests_misreading else []
-        if advice and path.suffix.lower() in _WORKBOOK_SUFFIXES:
+        if advice and path.suffix.lower() in WORKBOOK_SUFFIXES:
             advice.append(_SHEET_ADVICE)
         raise TableError(f"{path}: ", error.wording, *advice) from error
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
+    except MemoryError as error:
+        raise InputError(f"{path}: the memory ran out. Free some, or give fewer rows.") from error
 
 
 def read_cells(path: Path, reading: Reading) -> Sheet:
     separator, empty_rows = None, 0
     try:
-        file = unpack(path)
+        file = TableFile(b"", ".parquet") if path.is_dir() else unpack(path)
     except OSError as error:
         raise InputError(f"{error.strerror or error}.") from error
     notes = list(file.notes)
-    if file.suffix in _WORKBOOK_SUFFIXES:
-        from bdl_assets.tables.workbook import read_workbook  # only this format needs openpyxl
+    if file.suffix in WORKBOOK_SUFFIXES:
+        from bdl_assets.tables.workbook import read_workbook  # only this format needs calamine
 
         grid = read_workbook(file.content, reading, notes.append)
         cells, empty_rows = data_rows(grid, reading, notes.append)
     elif reading.sheet is not None:
-        raise TableError("only an xlsx file has sheets. Leave out ", SHEET_OPTION, ".")
-    elif file.suffix in (".parquet", ".pq"):
-        from bdl_assets.tables.parquet import read_parquet  # only this format needs pyarrow
+        raise TableError("only a workbook has sheets. Leave out ", SHEET_OPTION, ".")
+    elif file.suffix in ARROW_FORMATS:
+        from bdl_assets.tables.parquet import read_arrow  # only these formats need pyarrow
 
-        cells = read_parquet(file.content)
+        cells = read_arrow(path if path.is_dir() else file.content, ARROW_FORMATS[file.suffix])
     else:
         grid, separator = read_delimited(file.content, reading, notes.append)
         cells, empty_rows = data_rows(grid, reading, notes.append)

@@ -4,6 +4,7 @@ from bdl_assets.core.errors import InputError
 from bdl_assets.tables.options import TableError, Wording
 
 MAX_BYTES = 500_000_000  # unpacked
+MAX_INFLATION = 100
 MAX_ROWS = 1_000_000
 MAX_COLUMNS = 500
 MAX_CELLS = 20_000_000
@@ -18,6 +19,16 @@ MAX_VALUES = 30_000_000  # rows × inputs
 def check_bytes(size: int) -> None:
     if size > MAX_BYTES:
         raise InputError(f"a table's file has at most {MAX_BYTES // 10**6} MB, packed or unpacked.")
+
+
+def check_inflation(packed: int, unpacked: int) -> None:
+    """Of a workbook, in which each real cell has its own address and so packs only so far."""
+    check_bytes(unpacked)
+    if unpacked > max(10**7, MAX_INFLATION * packed):
+        raise InputError(
+            f"it unpacks to {unpacked // 10**6} MB, over {MAX_INFLATION} times its size."
+            " Copy the table alone into a new workbook, or save it as CSV."
+        )
 
 
 def check_size(rows: int, columns: int) -> None:

@@ -1,5 +1,6 @@
 """The time zones that time stamps end in."""
 
+import numpy as np
 import pandas as pd
 
 from bdl_assets.core.arrays import Array
@@ -34,6 +35,8 @@ _ABBREVIATIONS = {
 }
 _OFFSETS = {name: offset for offset, names in _ABBREVIATIONS.items() for name in names.split()}
 _END_OF_CLOCK = r":\d\d(?:[.,]\d+)?\s*(?:[AaPp]\.?[Mm]\.?)?\s*"
+_ZONE = r"(?:[Zz]$|UTC|GMT|[+-]\d)"
+_DAYS_WITH_RULES = (-100_000, 100_000)  # from 1696 to 2243, which every zone library covers
 
 
 def named_zones(text: pd.Series) -> dict[str, str]:
@@ -53,5 +56,23 @@ def with_offsets(text: pd.Series) -> pd.Series:
 
 
 def has_zone(text: pd.Series) -> Array:
-    zone = rf"{_END_OF_CLOCK}(?:[Zz]$|UTC|GMT|[+-]\d)"
-    return with_offsets(text).str.contains(zone).to_numpy(bool)
+    return with_offsets(text).str.contains(_END_OF_CLOCK + _ZONE).to_numpy(bool)
+
+
+def without_zones(text: pd.Series) -> pd.Series:
+    """Leaves the date and the clock as they are written."""
+    return with_offsets(text).str.replace(rf"({_END_OF_CLOCK}){_ZONE}.*", r"\1", regex=True)
+
+
+def zone_of(column: pd.Series) -> str | None:
+    """The name of a typed column's zone, as zoneinfo or pytz has it. An offset has none."""
+    zone = getattr(column.dtype, "tz", None)
+    return getattr(zone, "key", None) or getattr(zone, "zone", None)
+
+
+def offsets_in(zone: str, days: Array) -> Array:
+    """The minutes by which a zone is ahead of UTC at these days since 1970."""
+    seconds = (np.nan_to_num(days).clip(*_DAYS_WITH_RULES) * 86_400).round()
+    utc = pd.DatetimeIndex(seconds.astype("int64").astype("datetime64[s]"))
+    local = utc.tz_localize("UTC").tz_convert(zone).tz_localize(None)
+    return ((local - utc).total_seconds().to_numpy() / 60).round()

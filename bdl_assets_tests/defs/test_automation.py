@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import dagster as dg
 import pytest
 
@@ -42,6 +44,20 @@ def test_a_changed_table_is_run_until_a_run_succeeds(studies, monkeypatch):
     assert second.run_config == first.run_config
     end(second, "SUCCESS")
     assert not tick()
+
+
+def test_a_part_that_is_rewritten_in_a_folder_reruns_its_study(studies, monkeypatch):
+    part = studies / "parts" / "site=a" / "0.parquet"
+    part.parent.mkdir(parents=True)
+    part.write_bytes(b"old")
+    monkeypatch.setattr(sensors, "_SETTLED_SECONDS", 0)
+    monkeypatch.setattr(sensors, "readable_manifests", lambda _: [SimpleNamespace(name="table")])
+    monkeypatch.setattr(sensors, "manifest_path", lambda *_: part)
+    monkeypatch.setattr(sensors, "table_files", lambda _: [studies / "parts"])
+    instance = dg.DagsterInstance.ephemeral()
+    cursor = table_changed.evaluate_tick(dg.build_sensor_context(instance)).cursor
+    part.write_bytes(b"newer")
+    assert table_changed.evaluate_tick(dg.build_sensor_context(instance, cursor)).run_requests
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,7 @@ from hypothesis import strategies as st
 
 from bdl_assets.core.errors import InputError
 from bdl_assets.models.table import prepare
-from bdl_assets.tables import archives, limits, workbook
+from bdl_assets.tables import archives, limits
 from bdl_assets.tables.files import read_cells
 from bdl_assets.tables.header import match
 from bdl_assets.tables.options import Reading, Roles, naming_flags
@@ -173,11 +173,11 @@ def test_a_long_cell_is_read_and_the_limit_of_csv_is_left_as_it_was(read):
     assert csv.field_size_limit() == limit
 
 
-def test_text_is_read_without_duckdb_pyarrow_or_openpyxl(tmp_path):
+def test_text_is_read_without_duckdb_pyarrow_or_calamine(tmp_path):
     (tmp_path / "t.csv").write_text("x;y\n1;2,5\n3;\n")
     program = """
 import pathlib, sys
-sys.modules.update(duckdb=None, pyarrow=None, openpyxl=None)
+sys.modules.update(duckdb=None, pyarrow=None, python_calamine=None)
 from bdl_assets.tables import files, options, values
 sheet = files.read_cells(pathlib.Path(sys.argv[1]), options.Reading())
 print(values.Cells.of(sheet.cells, sheet.reading).values("y", "number").tolist())
@@ -312,14 +312,12 @@ def test_hidden_rows_are_read_and_a_formula_without_a_result_is_empty(read):
     assert list(cells["x"]) == [1, 3, 5] and list(cells["y"].isna()) == [False, False, True]
 
 
-def test_a_workbook_with_only_the_last_cell_is_refused_without_a_full_scan(read, monkeypatch):
+def test_a_workbook_with_only_the_last_cell_is_refused_without_a_full_scan(read):
     book, stream = openpyxl.Workbook(), io.BytesIO()
     book.active["XFD1048576"] = 1
     book.save(stream)
     assert len(stream.getvalue()) < 6000
-    # Visiting more of the 17 billion places than one row has would end in another error.
-    monkeypatch.setattr(workbook, "_MAX_SCANNED", 16_384)
-    with pytest.raises(InputError, match="reaches to XFD1048576"):
+    with pytest.raises(InputError, match="reaches to row 1,048,576 and column 16,384"):
         read(stream.getvalue(), "t.xlsx")
 
 
@@ -346,17 +344,14 @@ def test_only_cells_with_a_value_decide_the_size_of_a_sheet(read, content):
 @pytest.mark.parametrize(
     ("xml", "message"),
     [
-        ('<row r="1048576"><c r="XFD1048576"><v>1</v></c></row>', "reaches to XFD1048576"),
-        ('<row r="99999999999"/>', "far outside"),
-        ("".join(f'<row r="{i}"><c r="XFD{i}"/></row>' for i in range(4, 99)), "far outside"),
+        ('<row r="1048576"><c r="XFD1048576"><v>1</v></c></row>', "Cell limit exceeded"),
         ("<row/>" * 2_000_000, "unpacks to 12 MB"),
-        ('<row><c t="s"><v>99</v></c></row>', "not a readable xlsx"),
-        ("<row>", "not a readable xlsx"),
+        ('<row><c t="s"><v>99</v></c></row>', "not a readable workbook"),
+        ("<row><!--", "not a readable workbook"),
     ],
-    ids=range(6),
+    ids=range(4),
 )
-def test_a_vast_or_damaged_sheet_is_refused(read, monkeypatch, xml, message):
-    monkeypatch.setattr(workbook, "_MAX_SCANNED", 10**6)
+def test_a_vast_or_damaged_sheet_is_refused(read, xml, message):
     with pytest.raises(InputError, match=message):
         read(xlsx_with_rows(xml), "t.xlsx")
 
@@ -369,7 +364,7 @@ def test_a_vast_or_damaged_sheet_is_refused(read, monkeypatch, xml, message):
         (CSV, "t.zip", {}, "not a readable .zip"),
         (CSV, "t.csv.gz", {}, "not a readable .gz"),
         (gzip.compress(CSV.encode())[:-9], "t.csv.gz", {}, "not a readable .gz"),
-        (CSV, "t.csv", {"sheet": "a"}, "only an xlsx file has sheets"),
+        (CSV, "t.csv", {"sheet": "a"}, "only a workbook has sheets"),
         (xlsx(cover=[], data=SHEET), "t.xlsx", {}, "'cover' has no rows.*--sheet"),
         (xlsx(data=[]), "t.xlsx", {}, "no rows"),
         (gzip.compress(b"1\n" * 10**6), "t.csv.gz", {}, "at most 1 MB"),
@@ -384,7 +379,7 @@ def test_a_vast_or_damaged_sheet_is_refused(read, monkeypatch, xml, message):
         (CSV + '5,"6\n7,"8"\n', "t.csv", {}, "stray quote"),
         (CSV + ROWS * 200 + "," * 500, "t.csv", {}, "limit of 500 columns"),
         (CSV + "# The end\n", "t.csv", {}, "'# The end' has 1 cell"),
-        (b"\xd0\xcf\x11\xe0", "t.xls", {}, "Save it as xlsx or CSV"),
+        (b"\xd0\xcf\x11\xe0", "t.xls", {}, "not a readable workbook"),
     ],
     ids=range(21),
 )

@@ -14,18 +14,14 @@ from bdl_assets.tables.limits import check_bytes, check_size
 
 # A float could not hold a long identifier, and pandas makes one of integers with a gap.
 _INTEGERS = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}
+_UNNAMED_INDEX = ("__index_level_", "__null_dask_index__")
 _INT96_UNIT = "us"  # nanoseconds reach only from 1677 to 2262
 
 
 def read_arrow(source: bytes | Path, kind: str) -> pd.DataFrame:
     try:
         table = _read_parts(source) if isinstance(source, Path) else _read_file(source, kind)
-        kept = [
-            i
-            for i, n in enumerate(table.column_names)
-            if not re.match("__index_level_|__null_dask_index__", n)
-        ]
-        table = table.select(kept)
+        table = table.drop_columns([n for n in table.column_names if n.startswith(_UNNAMED_INDEX)])
         table = pa.table([_for_pandas(column) for column in table.columns], table.column_names)
         return table.to_pandas(date_as_object=False, types_mapper=_INTEGERS.get)
     except MemoryError:  # Arrow's is an ArrowException too

@@ -35,9 +35,8 @@ def read_workbook(content: bytes, reading: Reading, note: Callable[[str], None])
             raise TableError(f"it has no {lacking}. ", advice)
         grid = _read_grid(book.get_sheet_by_name(names[0], load_merged_cells=True), reading)
     except (calamine.CalamineError, *UNPACKING_ERRORS) as error:
-        raise InputError(
-            f"this is not a readable workbook ({error}). Save the table alone as xlsx or CSV."
-        ) from error
+        remedy = "Save the table alone as xlsx or CSV."
+        raise InputError(f"this is not a readable workbook ({error}). {remedy}") from error
     if grid.empty and len(sheets) > 1:
         raise TableError(f"the sheet {names[0]!r} has no rows. ", advice)
     if reading.sheet is None and len(sheets) > 1:

@@ -158,3 +158,9 @@ def test_a_sweep_reads_stamps_in_utc_so_that_its_ids_hold():
     column, days = learnt(STAMPS, for_sweep=True)
     np.testing.assert_allclose(days % 1 * 24, STAMPS.dt.tz_convert("UTC").dt.hour, atol=1e-6)
     assert (column.zone, column.offsets) == (None, ())
+
+
+def test_each_spelling_of_a_zone_gives_its_offset():
+    zones = ["EST", "EDT", "UTC", "GMT+2", "UTC-05:30"]
+    column, _ = learnt([f"2024-01-05 13:00 {zone}" for zone in zones] * 10)
+    assert column.offsets == (-330, -300, -240, 0, 120)

@@ -111,9 +111,12 @@ def predict(
             else np.zeros(len(rows), int)
         )
         names = kept[~kept.duplicated()].reset_index(drop=True) if by else kept
-        _write(_beside(names, joint.totals(model, rows, numbers, level, groups)), out)
+        totals = joint.totals(model, rows, numbers, level, groups)
+        _write(_beside(names, totals.head(len(names)) if by else totals), out)
         return
     table = model.predict(rows, level)
+    if not is_number and isinstance(model.task.classes[0], bool):
+        table["set"] = table["set"].map(str.lower)  # as `class` is written
     if levels:
         quantiles = model.quantiles(rows, np.array(levels), _remark)
         for each, column in zip(levels, quantiles.T, strict=True):

@@ -12,6 +12,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.metrics import accuracy_score
 from sklearn.utils import (
     Tags,
     check_array,
@@ -24,6 +25,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from bdl_assets.core.arrays import Array
 from bdl_assets.core.errors import InputError
+from bdl_assets.core.process_state import WARNING_FILTERS
 from bdl_assets.models import joint
 from bdl_assets.models.formats import folder, migrations
 from bdl_assets.models.formats.files import from_files, to_files
@@ -88,6 +90,23 @@ class TableEstimator(BaseEstimator):
                 delattr(self, fitted)
         check_budget(self.budget, "budget")
         threads = threads_for(self.n_jobs)
+        with WARNING_FILTERS:
+            table = self._table(X, y, sample_weight, groups, times, keep_case)
+        seed = self.random_state
+        if not isinstance(seed, Integral):
+            seed = check_random_state(seed).randint(2**31)
+        rows = ModelRows.of(table, int(seed))
+        self.notes_ = [remark.text.python for remark in rows.remarks]
+        self._shared_notes = [each.without_cells or each.text.python for each in rows.remarks]
+        for remark in rows.remarks:
+            if remark.matters:
+                warnings.warn(remark.text.python.removeprefix("Warning: "), stacklevel=2)
+        search = Search.of_default_recipes(rows, int(seed), float(self.budget))
+        return self._set_model(fit_model(search, LocalTrainer(threads)).model)
+
+    def _table(
+        self, X: Any, y: Any, sample_weight: Any, groups: Any, times: Any, keep_case: Any
+    ) -> Table:
         name = getattr(y, "name", None)
         cased = [keep_case] if isinstance(keep_case, str | int) else list(keep_case)
         X = from_any_frame(X)
@@ -107,7 +126,7 @@ class TableEstimator(BaseEstimator):
             sample_weight = vector(sample_weight, "sample_weight")
         check_consistent_length(X, y, sample_weight, groups, times)
         frame = X.set_axis(pd.RangeIndex(1, len(X) + 1))
-        target = add_column(frame, name if isinstance(name, str) else "y", y)
+        target = add_column(frame, name if isinstance(name, str) and name.strip() else "y", y)
         group = None if groups is None else add_column(frame, "groups", groups)
         when = None if times is None else add_column(frame, "times", times)
         weight = None if sample_weight is None else add_column(frame, "weight", sample_weight)
@@ -121,17 +140,7 @@ class TableEstimator(BaseEstimator):
             task=self._task,
             exposure=self._exposure(X),
         )
-        seed = self.random_state
-        if not isinstance(seed, Integral):
-            seed = check_random_state(seed).randint(2**31)
-        rows = ModelRows.of(self._labelled(prepare(frame, Reading(), roles)), int(seed))
-        self.notes_ = [remark.text.python for remark in rows.remarks]
-        self._shared_notes = [each.without_cells or each.text.python for each in rows.remarks]
-        for remark in rows.remarks:
-            if remark.matters:
-                warnings.warn(remark.text.python.removeprefix("Warning: "), stacklevel=2)
-        search = Search.of_default_recipes(rows, int(seed), float(self.budget))
-        return self._set_model(fit_model(search, LocalTrainer(threads)).model)
+        return self._labelled(prepare(frame, Reading(), roles))
 
     def _target(self, y: Any) -> Array:
         """y as the table's target column."""
@@ -177,7 +186,7 @@ class TableEstimator(BaseEstimator):
             {name: as_column(each) for name, each in given.items() if each is not None}
         )
         cells = Cells.of(frame.set_axis(pd.RangeIndex(1, len(frame) + 1)), Reading())
-        rows = replace(rows, y=self._model.task.read_new(cells, "y"))
+        rows = self._model.with_target(rows, cells, "y")
         weight, group = (name if name in frame else None for name in ("weight", "groups"))
         sampling = evaluation.Sampling.of(cells, rows, weight, group)
         for mismatch in sampling.mismatches(self._model):
@@ -191,19 +200,22 @@ class TableEstimator(BaseEstimator):
 
     def _read(self, X: Any, with_target: bool = False) -> NewRows:
         check_is_fitted(self)
-        frame = self._with_fitted_names(from_any_frame(X))
-        if not with_target:
-            frame = frame.drop(columns=self._model.target, errors="ignore")
-        frame = frame.set_axis(pd.RangeIndex(1, len(frame) + 1))
         messages: list[str] = []
-        rows = self._model.read(frame, Reading(), warn=messages.append)
-        for message in messages:
-            warnings.warn(message, stacklevel=3)
+        with WARNING_FILTERS:
+            frame = self._with_fitted_names(from_any_frame(X))
+            if not with_target:
+                frame = frame.drop(columns=self._model.target, errors="ignore")
+            frame = frame.set_axis(pd.RangeIndex(1, len(frame) + 1))
+            rows = self._model.read(frame, Reading(), warn=messages.append)
+            for message in messages:
+                warnings.warn(message, stacklevel=3)
         return rows
 
     def _with_fitted_names(self, X: Any) -> pd.DataFrame:
         """Columns go by name if both X and the model have names, and otherwise by position."""
-        names = list(getattr(self, "feature_names_in_", default_names(self.n_features_in_)))
+        names = list(
+            self._model.offered
+        )  # a wrapper such as shap may overwrite `feature_names_in_`
         if has_column_names(X):
             inputs = self._model.encoding.columns
             if hasattr(self, "feature_names_in_") or all(match(each.name, X) for each in inputs):
@@ -250,7 +262,7 @@ class TableEstimator(BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
 
 
@@ -387,6 +399,14 @@ class BayesianClassifier(ClassifierMixin, TableEstimator):
         rows = self._read(X)
         return self._model.ask(rows, np.asarray)
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the accuracy, also for intervals, which scikit-learn's metrics refuse."""
+        predicted = self.predict(X)
+        if not isinstance(self.classes_[0], pd.Interval):
+            return float(accuracy_score(y, predicted, sample_weight=sample_weight))
+        check_consistent_length(predicted, y, sample_weight)
+        return float(np.average(predicted == np.asarray(y, object), weights=sample_weight))
+
     def predict_set(self, X: Any, level: float = 0.9, per_class: bool = False) -> Array:
         """Return sets of nominal coverage `level` as booleans, [row, class]. None is empty.
 
@@ -408,13 +428,14 @@ class BayesianClassifier(ClassifierMixin, TableEstimator):
             raise InputError(f"y contains NaN or a missing label, in row {missing.argmax() + 1}.")
         if labels.dtype.kind not in "biufOU" or len(set(map(type, labels.tolist()))) > 1:
             raise InputError("Unknown label type: y must be all text, all numbers or all booleans.")
-        check_classification_targets(labels)
+        if not (len(labels) and isinstance(labels[0], pd.Interval)):
+            check_classification_targets(labels)
         self.classes_, indices = np.unique(labels, return_inverse=True)
         return indices
 
     def _labelled(self, table: Table) -> Table:
-        self.classes_ = self.classes_[np.array(table.task.classes, int)]  # some have no weight
-        return replace(table, task=ClassTask(tuple(self.classes_.tolist())))
+        labels = (str(c) if isinstance(c, pd.Interval) else c for c in self.classes_.tolist())
+        return replace(table, task=ClassTask(tuple(labels)))
 
     def _set_model(self, model: Model) -> Self:
         if not hasattr(self, "classes_"):

@@ -7,10 +7,12 @@ import narwhals
 import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
+from scipy import sparse
 from sklearn.utils import column_or_1d
 
 from bdl_assets.core.arrays import Array
 from bdl_assets.core.errors import InputError
+from bdl_assets.tables.limits import check_size
 
 
 def vector(numbers: Any, name: str) -> Array:
@@ -44,13 +46,24 @@ def holds_text_or_dates(X: Any) -> bool:
 
 
 def from_any_frame(X: Any) -> Any:
-    """A frame of Polars, Arrow or the like as one of pandas. Anything else stays as it is."""
+    """A frame of Polars, Arrow or the like as one of pandas, and a sparse table as a dense one."""
+    if sparse.issparse(X) and X.ndim == 2:
+        check_size(*X.shape)
+        return X.toarray()
     if isinstance(X, pd.DataFrame):
-        return X
+        dense = {n: t.subtype for n, t in X.dtypes.items() if isinstance(t, pd.SparseDtype)}
+        return X.astype(dense) if dense else X
     frame = narwhals.from_native(X, pass_through=True)
     if isinstance(frame, narwhals.LazyFrame):
         raise InputError("X is a lazy frame. Collect it first, as Polars does with .collect().")
-    return frame.to_pandas() if isinstance(frame, narwhals.DataFrame) else X
+    if not isinstance(frame, narwhals.DataFrame):
+        return X
+    converted = frame.to_pandas()
+    for name, dtype in frame.schema.items():
+        if dtype in (narwhals.Int64, narwhals.UInt64) and frame[name].null_count():
+            # A gap would make floats of them, which round a long code.
+            converted[name] = pd.array(frame[name].to_list(), str(dtype))
+    return converted
 
 
 def as_frame(X: Any) -> pd.DataFrame:

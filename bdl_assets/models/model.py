@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from bdl_assets.models.predict.reference import Reference
 from bdl_assets.models.predict.stand_ins import StandIns
 from bdl_assets.models.tasks.task import Task
 from bdl_assets.nets.architecture import Network
+from bdl_assets.tables.categories import concealed
 from bdl_assets.tables.columns import CategoryColumn
 from bdl_assets.tables.encoding import Encoding
 from bdl_assets.tables.header import find_column, match
@@ -25,6 +26,7 @@ from bdl_assets.tables.values import Cells
 
 Warn = Callable[[str], None]
 _ROWS_AT_ONCE = 2_000
+_NAMED_LABELS = 5
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,7 @@ class NewRows:
     extrapolating: Array  # [row]
     y: Array | None  # if they come with the target
     new_levels: Array  # [row]: a hash of its categories that the model has not seen, or else 0
+    unknown_labels: tuple[str, ...] = ()  # the commonest that are none of the model's classes
 
     def __len__(self) -> int:
         return len(self.inputs)
@@ -128,18 +131,26 @@ class Model:
             for note in decimal_notes(cells):
                 warn(note.text.flags)  # only a file has a separator to cast that doubt
         values, inputs, extrapolating = self.encoding.encode(cells, names, warn)
-        y = None if target is None else self.task.read_new(cells, target)
         new_levels = np.zeros(len(inputs), np.uint64)
         for at, (column, name) in enumerate(zip(self.encoding.columns, names, strict=True)):
             if isinstance(column, CategoryColumn) and (is_new := values[at] < 0).any():
-                labels = cells.categories(name, column.keep_case).to_numpy(object)
-                new_levels += is_new * pd.util.hash_array(labels)
+                codes, labels = pd.factorize(cells.categories(name, column.keep_case)[is_new])
+                levels = np.array([f"{at}{concealed(label)[1:]}" for label in labels], object)
+                new_levels[is_new] += pd.util.hash_array(levels)[codes]
             matters = self.reference and self.reference.importances[at, 1] > 0
             if warn and matters and len(inputs) and (cells.text(name) == "").all():
                 warn(f"{name!r} matters to the model, and is missing in every row.")
         for reach in self.reaches:
             extrapolating |= reach.in_hole(inputs)
-        return NewRows(values, inputs, extrapolating, y, new_levels)
+        rows = NewRows(values, inputs, extrapolating, None, new_levels)
+        return rows if target is None else self.with_target(rows, cells, target)
+
+    def with_target(self, rows: NewRows, cells: Cells, name: str) -> NewRows:
+        rows = replace(rows, y=(y := self.task.read_new(cells, name)))
+        if not self.task.classes:
+            return rows
+        unknown = cells.text(name)[y < 0].value_counts().index[:_NAMED_LABELS]
+        return replace(rows, unknown_labels=tuple(unknown))
 
     def forecast(self, inputs: Array) -> tuple[Any, Array]:
         """The task's prediction of these rows, and its epistemic uncertainty."""

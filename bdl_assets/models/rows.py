@@ -16,6 +16,7 @@ from bdl_assets.models.repeats import Arranged, arranged
 from bdl_assets.models.table import Table
 from bdl_assets.models.tasks import Task
 from bdl_assets.tables.columns import Column, ExposureColumn
+from bdl_assets.tables.disclosure import are_uneven, evenly_by_weight
 from bdl_assets.tables.encoding import Encoding, learnt_inputs, owners, raw_inputs
 from bdl_assets.tables.notes import Note, lone_warning
 from bdl_assets.tables.outliers import lone_values
@@ -63,7 +64,7 @@ class ModelRows:
                 )
             )
         values, observed = [each[positions] for each in table.values.values()], table.y[positions]
-        columns = [c.summarised(v) for c, v in zip(table.columns, values, strict=True)]
+        columns = [c.summarised(v, weights) for c, v in zip(table.columns, values, strict=True)]
         plain, weights = raw_inputs(columns, values), weights / weights.mean()
         y = table.task.bounded_targets(plain, observed)
         remarks += _lone_warnings(table, positions, y != observed)
@@ -139,6 +140,13 @@ class ModelRows:
     @property
     def effective_rows(self) -> float:
         return float(self.weights.sum() ** 2 / np.square(self.weights).sum())
+
+    def drawn(self, count: int, random: np.random.Generator) -> Array:
+        """Up to so many rows' indices in random order, as if a weight of k were k copies."""
+        order = random.permutation(len(self))
+        if not are_uneven(self.weights):
+            return order[:count]
+        return random.permutation(order[evenly_by_weight(self.weights[order], count)])
 
     def training(self, fold: int) -> Array:
         return np.flatnonzero(self.folding.training(self.folds, fold))

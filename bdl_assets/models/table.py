@@ -50,6 +50,7 @@ class Table:
     decimal: str
     na: tuple[str, ...]
     remarks: tuple[Note, ...]  # how it was read
+    hashed_notes: tuple[str, ...]
 
     @cached_property
     def encoding(self) -> Encoding:
@@ -76,7 +77,7 @@ class Table:
             self.folding.column,
             self.decimal,
             self.na,
-            tuple(remark.text.flags for remark in self.remarks if remark.hashed),
+            self.hashed_notes,
             digest(self.rows.tobytes()),
         )
 
@@ -117,6 +118,9 @@ def prepare(
     cells, rows = replace(cells, frame=cells.frame[kept]), np.flatnonzero(kept) + 1
     task, y = task_type.learn(targets[kept], roles.target)
     _check_rows(len(y), roles.target, MIN_WEIGHTED_ROWS)
+    if task.classes:  # one whose weights are all 0 keeps its place
+        task, y = task_type.learn(targets[has_target], roles.target)
+        y = y[kept[has_target]]
 
     remarks = [
         notes.rows_read(has_target),
@@ -173,7 +177,8 @@ def prepare(
         folding=_folding(cells, roles),
         decimal=cells.decimal,
         na=reading.na,
-        remarks=tuple(remarks),
+        remarks=tuple(remark for remark in remarks if remark.shown),
+        hashed_notes=tuple(remark.text.flags for remark in remarks if remark.hashed),
     )
 
 

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from decimal import Decimal
 from functools import lru_cache
 
 import numpy as np
@@ -14,6 +15,9 @@ from bdl_assets.core.identity import digest
 CONCEALED = "\0"  # starts the hash that a model holds in the place of a rare level's name
 BOOLEANS = {"false": 0, "true": 1}
 _NUMBER = re.compile(r"\+?(-?)0*(\d+?)(?:[.,](\d*?)0*)?")
+_EXPONENT = re.compile(r"-?\d(\.\d+)?e[+-]\d\d?")
+_INTERVAL = re.compile(r"([(\[])([^,]+), ?([^,]+)([)\]])")
+_CLOCK = re.compile(r"(?i)(.*\d\d:\d\d:\d\d)(?:(\.\d*[1-9])0*|\.0+)?(z|[+-]\d\d:?\d\d)?")
 
 
 def as_categories(text: pd.Series, keep_case: bool) -> pd.Series:
@@ -61,14 +65,27 @@ def _lookups(categories: tuple[str, ...]) -> tuple[dict[str, int], dict[str, lis
 
 
 def _value(label: str) -> str:
-    """One spelling for all the ways to write a number, a boolean or a day."""
+    """One spelling for all the ways to write a number, a boolean, a moment or an interval."""
+    if interval := _INTERVAL.fullmatch(label):
+        opening, low, high, closing = interval.groups()
+        return f"{opening}{_value(low)}, {_value(high)}{closing}"
+    if _EXPONENT.fullmatch(label):
+        label = f"{Decimal(label):f}"
     if label.lower() in BOOLEANS:
         return str(BOOLEANS[label.lower()])
     if len(label) < 100 and (number := _NUMBER.fullmatch(label)):
         sign, whole, fraction = number.groups()
+        if fraction and len(whole) < 8 and len(fraction) > 8:  # perhaps a widened float32
+            wide = float(f"{whole}.{fraction}")
+            if float(narrow := np.float32(wide)) == wide:
+                whole, fraction = np.format_float_positional(narrow).split(".")
         # In `1,000` the comma may set off thousands.
         if not re.search(r",\d{3}$", label):
             return f"{sign}{whole}.{fraction}" if fraction else f"{sign}{whole}"
+    if clock := _CLOCK.fullmatch(label):  # a column is written as finely as its finest cell
+        moment, fraction, zone = clock.groups("")
+        zone = "+0000" if zone in ("z", "Z") else zone.replace(":", "")
+        label = re.sub(r"(?<=\d)[tT](?=\d)", " ", moment) + fraction + zone
     return label.removesuffix(" 00:00:00")
 
 

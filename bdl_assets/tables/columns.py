@@ -12,7 +12,7 @@ from scipy import sparse
 from bdl_assets.core.arrays import Array
 from bdl_assets.tables.categories import CONCEALED, category_indices, concealed
 from bdl_assets.tables.dates import has_short_year, is_duration, last_year_around
-from bdl_assets.tables.disclosure import LEAST_ROWS, smoothed
+from bdl_assets.tables.disclosure import LEAST_ROWS, are_uneven, smoothed, weighted_curve
 from bdl_assets.tables.limits import MAX_INDICATORS
 from bdl_assets.tables.options import DateOrder, TableError, Wording
 from bdl_assets.tables.outliers import lone_values
@@ -89,7 +89,7 @@ class Column:
     def in_words(self, value: float) -> str:
         raise NotImplementedError
 
-    def summarised(self, values: Array) -> Self:
+    def summarised(self, values: Array, weights: Array | None = None) -> Self:
         """As a model of these values keeps it, with no number that is one row's own."""
         return self
 
@@ -140,7 +140,7 @@ class CategoryColumn(Column):
     def tokens(self, values: Array) -> sparse.csr_array:
         return _one_hot(values.astype(int), len(self.categories))
 
-    def summarised(self, values: Array) -> Self:
+    def summarised(self, values: Array, weights: Array | None = None) -> Self:
         counts = np.bincount(values, minlength=len(self.categories))
         if len(counts) <= _FEW_LEVELS and counts.min() >= LEAST_ROWS:
             return self
@@ -205,7 +205,10 @@ class NumberColumn(Column):
         return np.zeros(len(self.codes), int)
 
     def tokens(self, values: Array) -> sparse.csr_array:
-        return _one_hot(pd.Index(self.codes).get_indexer(values), len(self.codes))
+        """A fraction is the same code whether it was held in 32 bits or in 64."""
+        codes, values = _narrowed(np.array(self.codes)), _narrowed(values)
+        places = np.searchsorted(codes, values).clip(max=len(codes) - 1)
+        return _one_hot(np.where(codes[places] == values, places, -1), len(codes))
 
     def plain_inputs(self, values: Array) -> Array:
         inputs = [np.nan_to_num(values, nan=self.fill)]
@@ -224,9 +227,11 @@ class NumberColumn(Column):
     def in_words(self, value: float) -> str:
         return f"{value:,.0f}" if 1000 <= abs(value) < 1e9 else f"{value:.3g}"
 
-    def summarised(self, values: Array) -> Self:
-        curve = smoothed(values[~lone_values(values)])
+    def summarised(self, values: Array, weights: Array | None = None) -> Self:
+        curve = smoothed(values[usual := ~lone_values(values)])
         low, fill, high = np.quantile(curve, [0, 0.5, 1]).tolist()
+        if are_uneven(weights):
+            fill = weighted_curve(values[usual], weights[usual], 1).item()
         return replace(self, low=low, high=high, fill=fill)
 
 
@@ -359,6 +364,11 @@ class ExposureColumn(NumberColumn):
 
     def unseen(self, values: Array) -> Array:
         return np.zeros(len(values), bool)
+
+
+@np.errstate(over="ignore")
+def _narrowed(values: Array) -> Array:
+    return np.where((values % 1 == 0) | (np.abs(values) > 1e4), values, values.astype(np.float32))
 
 
 def _one_hot(codes: Array, size: int) -> sparse.csr_array:

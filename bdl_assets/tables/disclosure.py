@@ -3,6 +3,8 @@
 The method is microaggregation: neighbouring values are known only by the mean of their group.
 """
 
+from typing import TypeGuard
+
 import numpy as np
 
 from bdl_assets.core.arrays import Array
@@ -42,6 +44,36 @@ def smoothed_in_place(values: Array) -> Array:
     curve, result = smoothed(values), np.full(len(values), np.nan)
     result[np.argsort(values, kind="stable")[: len(curve)]] = curve
     return result
+
+
+def shared_weights(values: Array, weights: Array) -> Array:
+    """Rows whose value few others have get the mean weight of a group of such neighbours.
+
+    A heavy row then draws a summary toward its group, and not toward its own value.
+    """
+    _, distinct, counts = np.unique(values, return_inverse=True, return_counts=True)
+    rare = np.flatnonzero((counts[distinct] < LEAST_ROWS) & ~np.isnan(values))
+    rare, shared = rare[np.argsort(values[rare], kind="stable")], weights.astype(float)
+    groups = np.arange(len(rare)) * max(1, len(rare) // LEAST_ROWS) // max(1, len(rare))
+    shared[rare] = (np.bincount(groups, weights[rare]) / np.bincount(groups))[groups]
+    return shared
+
+
+def evenly_by_weight(weights: Array, count: int) -> Array:
+    """So many indices in order, each as often as its weight asks."""
+    middles = (np.arange(count) + 0.5) / count
+    return np.searchsorted(weights.cumsum()[:-1] / weights.sum(), middles, side="right")
+
+
+def weighted_curve(values: Array, weights: Array, count: int) -> Array:
+    """So many quantiles of the smoothed curve, where a weight of k acts as k copies."""
+    curve = smoothed(values)
+    order = np.argsort(values, kind="stable")[: len(curve)]
+    return curve[evenly_by_weight(shared_weights(values, weights)[order], count)]
+
+
+def are_uneven(weights: Array | None) -> TypeGuard[Array]:
+    return weights is not None and bool(np.ptp(weights))
 
 
 def _group_means(values: Array, start: int, stop: int) -> tuple[Array, Array]:

@@ -23,6 +23,8 @@ from bdl_assets.tables.zones import named_zones
 _MAX_EXAMPLES, _MAX_PLACEHOLDER_WARNINGS = 5, 3
 _FEW_VALUES, _ROWS_PER_VALUE = 10, 10  # whole numbers like these look like classes
 _LEAST_CLASS_ROWS = 10
+_LONGEST_CYCLE = 366
+_CALENDAR_NAME = re.compile(r"(?i)(?<![a-z])(minute|hour|day|week|month|year)")
 _AS_CLASSES = Wording(
     python="use BayesianClassifier.",
     flags="give --task classification.",
@@ -36,6 +38,7 @@ class Note:
     warning: str | None = None  # if the table looks wrong, the cause in a few words
     matters: bool = False  # whether data were left out, or a guess was made
     hashed: bool = True
+    shown: bool = True  # a note that would mislead is kept only for the ids that hash it
     without_cells: str | None = None  # if the text quotes the table's cells, one that does not
 
     def shared_as(self, text: str) -> Self:
@@ -184,7 +187,7 @@ def input_notes(
         )
     counts_rows = (np.diff(values) == np.diff(row_numbers)).mean() >= 0.95
     if column.kind == "number" and counts_rows and not is_time_column:
-        yield Note.warn(
+        note = Note.warn(
             f"{name} looks like a row counter",
             "Unless it means something, ",
             Wording(
@@ -193,6 +196,9 @@ def input_notes(
                 keys="leave it out with drop in [[data]].",
             ),
         )
+        # A day of the month or an hour rises by one too, but it starts again.
+        starts_again = (np.diff(values) < 0).any() and column.high <= _LONGEST_CYCLE
+        yield replace(note, shown=not (starts_again or _CALENDAR_NAME.search(column.name)))
 
 
 def lone_warning(name: str, values: Array, rows: Array, others: str, treatment: str) -> Note:

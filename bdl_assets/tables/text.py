@@ -63,7 +63,7 @@ class TextColumn(Column):
         vocabulary, counts = zip(*sorted(rows.items()), strict=True)
         return cls(name=name, vocabulary=vocabulary, rarity=1 + np.log(total / np.array(counts)))
 
-    def summarised(self, values: Array) -> Self:
+    def summarised(self, values: Array, weights: Array | None = None) -> Self:
         """The tokens are counted anew, since copies of one row must not make its words common."""
         return self._of(self.name, _shared_tokens(values) or {_WHOLE: 1}, len(values))
 

@@ -21,7 +21,7 @@ _AVERAGED_ROWS, _SHUFFLED_ROWS, _GRID_ROWS = 60, 150, 1000
 
 def importances(model: Model, rows: ModelRows) -> pd.DataFrame:
     """The rows of `importances`."""
-    inputs = rows.inputs[generator("uncertainty").permutation(len(rows))[:_SHUFFLED_ROWS]]
+    inputs = rows.inputs[rows.drawn(_SHUFFLED_ROWS, generator("uncertainty"))]
     usual, others = model.point_and_uncertainty(inputs)[1], np.roll(inputs, 1, axis=0)
     changes = [
         np.abs(model.point_and_uncertainty(np.where(rows.owners == at, others, inputs))[1] - usual)
@@ -40,7 +40,7 @@ def effects(model: Model, rows: ModelRows) -> pd.DataFrame:
 
 
 def _effects(model: Model, rows: ModelRows) -> Iterator[pd.DataFrame]:
-    inputs = rows.inputs[generator("effects").permutation(len(rows))[:_AVERAGED_ROWS]]
+    inputs = rows.inputs[rows.drawn(_AVERAGED_ROWS, generator("effects"))]
     folds = [_one_fold(model, fold) for fold in range(len(model.components[0].weights))]
     is_text = np.array([isinstance(each, TextColumn) for each in model.encoding.columns])
     ranking = model.explained.ranking[~is_text[model.explained.ranking]]
@@ -83,5 +83,9 @@ def _targets(rows: ModelRows) -> list[tuple[int, str | None]]:
     """The mean, the second of two classes, or the commonest of more."""
     if not (classes := rows.task.classes):
         return [(0, None)]
-    shown = [1] if len(classes) == 2 else np.sort(np.argsort(-np.bincount(rows.y))[:_MAX_CLASSES])
+    shown = (
+        [1]
+        if len(classes) == 2
+        else np.sort(np.argsort(-np.bincount(rows.y, rows.weights))[:_MAX_CLASSES])
+    )
     return [(int(at), str(classes[at])) for at in shown]

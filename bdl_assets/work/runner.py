@@ -2,14 +2,14 @@
 
 import logging
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from multiprocessing.pool import ThreadPool
 from queue import SimpleQueue
 from typing import Any, Generic, TypeVar
 
-from threadpoolctl import threadpool_limits
-
+from bdl_assets.core.process_state import ONE_BLAS_THREAD
 from bdl_assets.nets.choice import choose_engine, is_gpu, working_gpu
 from bdl_assets.nets.cores import usable_cores
 from bdl_assets.nets.engine import Engine
@@ -78,7 +78,7 @@ class Runner:
 
         # This pool's threads are daemons: Ctrl-C need not wait for a long batch.
         # Each thread has one core, so NumPy must not start threads of its own.
-        blas = threadpool_limits(1 if self.engine.name == "fused" else None, "blas")
+        blas = ONE_BLAS_THREAD if self.engine.name == "fused" else nullcontext()
         with blas, ThreadPool(self.workers) as pool:
             running = 0
             for task in tasks:

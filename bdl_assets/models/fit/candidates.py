@@ -116,7 +116,8 @@ class Search:
         columns = self.rows.encoding.columns
         effects = set(np.flatnonzero(learnt_inputs(columns)).tolist())
         exposures = (i for i, at in enumerate(self.rows.owners) if columns[at].kind == "exposure")
-        return Features.learn(self.rows.inputs, bins, ramp, most, effects, next(exposures, None))
+        exposure, rows = next(exposures, None), self.rows
+        return Features.learn(rows.inputs, bins, ramp, most, effects, exposure, rows.weights)
 
     def _training_rows(self, number: int, all_rows: bool) -> Array:
         return np.arange(len(self.rows)) if all_rows else self.rows.training(number)

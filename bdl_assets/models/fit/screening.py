@@ -4,14 +4,14 @@ Where a few columns among many decide the class by sharp rules, a network learns
 once the others are gone altogether. Trees find such columns more surely than a pilot network.
 """
 
-from warnings import catch_warnings
+from warnings import catch_warnings, filterwarnings
 
 import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier
-from threadpoolctl import threadpool_limits
 
 from bdl_assets.core.arrays import Array
 from bdl_assets.core.identity import generator
+from bdl_assets.core.process_state import WARNING_FILTERS, one_thread
 from bdl_assets.models.predict.probabilities import log_loss, of_true_class
 from bdl_assets.models.rows import ModelRows
 
@@ -61,7 +61,8 @@ def _rises(x: Array, y: Array, weights: Array, held_x: Array, held_y: Array) -> 
     indices = np.where(np.isin(held_y, classes), np.searchsorted(classes, held_y), -1)
     others, columns = np.roll(held_x, 1, axis=0), np.arange(x.shape[1])
     # scikit-learn warns where classes have few rows, which the user has been told already.
-    with threadpool_limits(1, "openmp"), catch_warnings(action="ignore", category=UserWarning):
+    with one_thread("openmp"), WARNING_FILTERS, catch_warnings():
+        filterwarnings("ignore", "The number of unique classes", UserWarning)
         trees.fit(x, y, weights if np.ptp(weights) else None)
         losses = [
             log_loss(

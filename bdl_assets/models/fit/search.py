@@ -136,7 +136,9 @@ def fit_model(search: Search, trainer: Trainer) -> SearchResult:
         components=tuple(replace(component, weights=saved) for component, saved in components),
         calibration=task.calibration(mixed, y, masses),
         support=Support(float(np.round(masses.sum(), 6)), noun, rows.effective_rows),
-        stand_ins=StandIns.of_columns(rows.encoding.columns, rows.values, rows.inputs),
+        stand_ins=StandIns.of_columns(
+            rows.encoding.columns, rows.values, rows.inputs, rows.weights
+        ),
         reaches=tuple(reaches_of(rows)),
         dependence=_dependence(rows, scores["normal_score"]),
         reference=reference_of(rows, [component for component, _ in components], errors),

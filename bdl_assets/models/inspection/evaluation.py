@@ -17,6 +17,7 @@ from bdl_assets.models.rows import calibration_masses
 from bdl_assets.models.table import read_weights
 from bdl_assets.models.tasks.task import LEVEL
 from bdl_assets.tables.columns import Column
+from bdl_assets.tables.disclosure import evenly_by_weight
 from bdl_assets.tables.header import match
 from bdl_assets.tables.options import Reading
 from bdl_assets.tables.values import Cells
@@ -106,33 +107,46 @@ def evaluate(model: Model, rows: NewRows, sampling: Sampling) -> dict[str, Any]:
         "rows": len(y),
         **task.errors(scores, weights),
         **task.misses(scores),
+        **({"unknown_labels": list(rows.unknown_labels)} if task.classes else {}),
         "coverage_90": coverage,
         "coverage_low": float(bounds.low),
         "coverage_high": float(bounds.high),
         "falls_short": bool(p_value < _COVERAGE_ALPHA),
         "extrapolating": int(rows.extrapolating[scored].sum()),
         "at_fitting": reference and dict(reference.errors),
-        "drifted": reference and _drifted(model, reference, rows, units),
+        "drifted": reference and _drifted(model, reference, rows, units, sampling.weights),
     }
 
 
-def _drifted(model: Model, reference: Reference, rows: NewRows, units: Array) -> list[str]:
+def _drifted(
+    model: Model, reference: Reference, rows: NewRows, units: Array, weights: Array | None
+) -> list[str]:
     """The columns whose distribution has changed, the surest first, by Bonferroni's correction.
 
     Dates are left out, since new rows are nearly always later ones, and so is text.
     """
-    size = min(reference.rows, _MAX_DRIFT_ROWS)
+    size = round(min(reference.rows, model.support.rows, _MAX_DRIFT_ROWS))
     if reference.group_column:  # a group's rows are alike, so they count as fewer than one
         size = min(size, max(2, round(model.support.units / 2)))
     before = [each.spread(size) for each in reference.marginals]
-    _, one_of_each = np.unique(units, return_index=True)
+    weights = np.ones(len(rows)) if weights is None else np.nan_to_num(weights, nan=1)
+    counted = np.flatnonzero(weights > 0)
+    one_of_each = counted[np.unique(units[counted], return_index=True)[1]]
+    # A model that does not know its effective rows is an older one, with unweighted marginals.
+    weights = weights[one_of_each] if np.isfinite(model.support.rows) else np.ones(len(one_of_each))
     p_values = {
-        column.name: _p_value(column, then, now[one_of_each])
+        column.name: _p_value(column, then, _as_copies(now[one_of_each], weights))
         for column, then, now in zip(model.encoding.columns, before, rows.values, strict=True)
         if column.kind not in ("date", "text")
     }
     ranked = sorted(p_values, key=p_values.__getitem__)
     return [name for name in ranked if p_values[name] * len(p_values) < _DRIFT_ALPHA]
+
+
+def _as_copies(values: Array, weights: Array) -> Array:
+    """The weighted distribution, in as many values as the weights are effectively worth."""
+    order, size = np.argsort(values), round(weights.sum() ** 2 / np.square(weights).sum())
+    return values[order[evenly_by_weight(weights[order], size)]]
 
 
 def _p_value(column: Column, before: Array, now: Array) -> float:
@@ -168,7 +182,10 @@ def in_sentences(result: dict[str, Any]) -> list[str]:
     if "above" in result:
         lines.append(f"Misses: {result['above']:,} above the interval, {result['below']:,} below.")
     elif result["unknown_class"]:
-        lines.append(f"Rows of a class that the model lacks: {result['unknown_class']:,}.")
+        lines.append(
+            f"Rows of a class that the model lacks: {result['unknown_class']:,}."
+            f" Their labels include {listed(map(repr, result['unknown_labels']))}."
+        )
     for key in (key for key in _ERROR_NAMES if key in result):
         then = (
             result["at_fitting"]

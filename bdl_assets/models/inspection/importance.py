@@ -12,6 +12,7 @@ from bdl_assets.core.identity import generator
 from bdl_assets.models.predict.networks import Component
 from bdl_assets.models.predict.reference import Marginal, Reference
 from bdl_assets.models.rows import ModelRows
+from bdl_assets.tables.disclosure import are_uneven, evenly_by_weight
 
 CORRELATED_ABOVE = 0.9  # by rank
 _CORRELATED_ROWS = 1000
@@ -24,10 +25,13 @@ def reference_of(
     """`components` have the networks of the folds that held rows out."""
     random = generator("reference")
     return Reference(
-        marginals=tuple(map(Marginal.of, rows.encoding.columns, rows.values)),
+        marginals=tuple(
+            Marginal.of(column, values, rows.weights)
+            for column, values in zip(rows.encoding.columns, rows.values, strict=True)
+        ),
         rows=len(rows),
         importances=_importances(rows, components, random),
-        correlated=_correlated(rows, random.permutation(len(rows))[:_CORRELATED_ROWS]),
+        correlated=_correlated(rows, rows.drawn(min(len(rows), _CORRELATED_ROWS), random)),
         errors=errors,
         weight_column=rows.table.weight_column,
         group_column=rows.folding.column if rows.folding.by == "group" else None,
@@ -59,6 +63,8 @@ def _shuffled_points(rows: ModelRows, component: Component, sample: Array) -> Ar
     features, folds = component.features, rows.folds[sample]
     x, owners = features(rows.inputs, sample), rows.owners[features.sources]
     others = np.roll(x, 1, axis=0)  # the sample is in random order
+    if are_uneven(weights := rows.weights[sample]):
+        others = x[generator("donors").permutation(evenly_by_weight(weights, len(x)))]
     points = np.empty((1 + len(rows.table.values), len(sample), len(rows.task.classes) or 1))
     for fold in np.unique(folds):
         own, other = x[folds == fold], others[folds == fold]

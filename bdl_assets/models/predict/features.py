@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 
 from bdl_assets.core.arrays import Array
-from bdl_assets.tables.disclosure import smoothed
+from bdl_assets.tables.disclosure import are_uneven, shared_weights, smoothed
 from bdl_assets.tables.outliers import far_values
 
 _CLIP = 3.0  # in interquartile ranges
@@ -40,6 +40,7 @@ class Features:
         most: int,
         effects: Container[int] = (),
         exposure: int | None = None,
+        weights: Array | None = None,
     ) -> Self:
         """`inputs` are [row, input]. An input with over two values also gets up to `bins` ramps.
 
@@ -88,8 +89,16 @@ class Features:
             plain=len(plain),
             gain=gain,
         )
-        sample = inputs[:: max(1, len(inputs) * len(source) // (4 * _VALUES_AT_ONCE))]
-        mean = uncentred(sample).mean(axis=0, dtype=float)
+        step = max(1, len(inputs) * len(source) // (4 * _VALUES_AT_ONCE))
+        sample = uncentred(inputs[::step])
+        mean = sample.mean(axis=0, dtype=float)
+        if are_uneven(weights):  # the mean stands in for a new category
+            for index in np.unique(uncentred.source).tolist():
+                own, shared = (
+                    source == index,
+                    shared_weights(inputs[::step, index], weights[::step]),
+                )
+                mean[own] = np.average(sample[:, own], axis=0, weights=shared)
         return replace(uncentred, mean=mean, exposure=exposure)
 
     def __len__(self) -> int:

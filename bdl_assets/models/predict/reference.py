@@ -7,7 +7,13 @@ import numpy as np
 
 from bdl_assets.core.arrays import Array
 from bdl_assets.tables.columns import Column
-from bdl_assets.tables.disclosure import LEAST_ROWS, smoothed
+from bdl_assets.tables.disclosure import (
+    LEAST_ROWS,
+    are_uneven,
+    shared_weights,
+    smoothed,
+    weighted_curve,
+)
 from bdl_assets.tables.text import TextColumn
 
 _QUANTILES = 200
@@ -21,20 +27,27 @@ class Marginal:
     shares: Array
 
     @classmethod
-    def of(cls, column: Column, values: Array) -> Self:
+    def of(cls, column: Column, values: Array, weights: Array | None = None) -> Self:
         """`values` are as `Column.read` gives them."""
+        weights = weights if are_uneven(weights) else np.ones(len(values))
         if isinstance(column, TextColumn):  # the mean inputs of groups of like rows
             inputs = column.inputs(values)
             count = np.clip(len(inputs) // LEAST_ROWS, 1, _QUANTILES)
-            groups = np.array_split(inputs[np.argsort(inputs[:, 0], kind="stable")], count)
-            return cls(np.array([each.mean(axis=0) for each in groups]), np.full(count, 1 / count))
-        known = smoothed(values) if column.is_ordered else np.sort(values)
-        gaps = 1 - len(known) / len(values)
-        if column.is_ordered and len(known) > _QUANTILES:
+            groups = np.array_split(np.argsort(inputs[:, 0], kind="stable"), count)
+            shares = np.array([weights[each].sum() for each in groups]) / weights.sum()
+            return cls(np.array([inputs[each].mean(axis=0) for each in groups]), shares)
+        if not column.is_ordered:
+            levels, places = np.unique(values, return_inverse=True)
+            totals = np.bincount(places, shared_weights(values, weights))
+            return cls(levels.astype(float), totals / weights.sum())
+        known, gaps = smoothed(values), 1 - weights[~np.isnan(values)].sum() / weights.sum()
+        if len(known) and are_uneven(weights):
+            known = weighted_curve(values, weights, _QUANTILES)
+        elif len(known) > _QUANTILES:
             known = known[(_middles(_QUANTILES) * len(known)).astype(int)]
         distinct, counts = np.unique(known, return_counts=True)
         shares = (1 - gaps) * counts / max(len(known), 1)
-        if gaps:
+        if np.isnan(values).any():
             return cls(np.r_[distinct, np.nan], np.r_[shares, gaps])
         return cls(distinct.astype(float), shares)
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from bdl_assets.core.arrays import Array
 from bdl_assets.tables.columns import CategoryColumn, Column
+from bdl_assets.tables.disclosure import evenly_by_weight, shared_weights
 
 _LEVELS = 8
 _LEARNT_SHARE = 0.05  # the networks learn the uncertainty of levels as rare as this share of rows
@@ -25,7 +26,7 @@ class StandIns:
 
     @classmethod
     def of_columns(
-        cls, columns: Sequence[Column], values: Sequence[Array], inputs: Array
+        cls, columns: Sequence[Column], values: Sequence[Array], inputs: Array, weights: Array
     ) -> tuple[Self, ...]:
         ends, stand_ins = np.cumsum([column.width for column in columns]).tolist(), []
         for column, codes, end in zip(columns, values, ends, strict=True):
@@ -34,10 +35,10 @@ class StandIns:
             known = None
             if column.effects is not None:
                 known = round(float(np.quantile(inputs[:, end - 1], _LEARNT_SHARE)), 2)
-                codes = codes[np.argsort(column.effects[codes, 0], kind="stable")]
+                order = np.argsort(column.effects[codes, 0], kind="stable")
             else:
-                codes = np.sort(codes)
-            spread = codes[((np.arange(_LEVELS) + 0.5) * len(codes) / _LEVELS).astype(int)]
+                order = np.argsort(codes, kind="stable")
+            spread = codes[order[evenly_by_weight(shared_weights(codes, weights)[order], _LEVELS)]]
             levels = column.inputs(spread).astype(float)
             stand_ins.append(cls(first=end - column.width, inputs=levels, known=known))
         return tuple(stand_ins)

@@ -104,7 +104,7 @@ def prepare(
     roles = _resolve_roles(roles, frame)
     not_inputs = (roles.target, roles.group, roles.weight)
     offered = [name for name in frame if name not in (*not_inputs, *roles.drop)]
-    used = [match(name, frame) for name in (*offered, *not_inputs, roles.time) if name]
+    used = [match(name, frame) for name in (*offered, *not_inputs, roles.time) if name is not None]
     frame = frame[[name for name in frame if name in used]]
     frame = frame.astype(dict.fromkeys(set(roles.category) & set(used), "category"))
     cells = Cells.of(frame, reading)

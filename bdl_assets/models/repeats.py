@@ -7,7 +7,7 @@ import pandas as pd
 
 from bdl_assets.core.arrays import Array
 from bdl_assets.core.identity import generator, random_key
-from bdl_assets.models.folds import FOLDS, Folding
+from bdl_assets.models.folds import FOLDS, MIN_WEIGHTED_ROWS, Folding
 from bdl_assets.models.table import Table
 from bdl_assets.tables.columns import Column
 
@@ -39,13 +39,15 @@ def arranged(table: Table, weights: Array, seed: int) -> Arranged:
     order, distinct = np.lexsort([weights, whole]), len(np.unique(inputs))
     if distinct == len(order):
         return _by_rows(order, weights[order])
-    is_full = distinct < FOLDS or _has_every_input(table.columns, frame)
+    # A few inputs are the settings of a design, unless there are more columns than settings.
+    are_few = distinct < FOLDS and not MIN_WEIGHTED_ROWS <= distinct < frame.shape[1]
+    is_full = are_few or _has_every_input(table.columns, frame)
     are_copies = distinct == len(np.unique(whole)) == frame.nunique().max()
-    if are_copies and distinct >= FOLDS and (not is_full or distinct > len(order) / 2):
+    if are_copies and not are_few and (not is_full or distinct > len(order) / 2):
         _, firsts, original = np.unique(whole, return_index=True, return_inverse=True)
         merged = _by_rows(firsts, np.bincount(original, weights))
         return replace(merged, copies=len(order) - distinct)
-    if is_full:
+    if is_full or distinct < FOLDS:
         return _counts_split(order, weights, seed)
     units = np.unique(inputs[order], return_inverse=True)[1]
     return Arranged(order, weights[order], Folding(by="inputs", column=None, units=units))

@@ -66,7 +66,7 @@ def choose_engine(engine: str = "auto", device: str = "auto") -> Engine:
 def cpu_engine() -> Engine:
     import numba  # slow to import
 
-    if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
+    if numba.config.DISABLE_JIT:
         raise InputError(
             "NUMBA_DISABLE_JIT is set, and training cannot run without Numba's compiler, since its"
             " kernels are vector instructions. Set NUMBA_DISABLE_JIT=0 for this process."

@@ -25,6 +25,7 @@ from bdl_assets import BayesianClassifier, BayesianRegressor
 from bdl_assets.cli import main
 from bdl_assets.core.process_state import ONE_BLAS_THREAD
 from bdl_assets.models.fit import recipes
+from bdl_assets.models.frames import from_any_frame
 from bdl_assets.models.predict.reference import Marginal
 from bdl_assets.models.table import prepare
 from bdl_assets.tables.categories import category_indices
@@ -135,6 +136,13 @@ def test_a_class_without_weight_keeps_its_column_in_a_vote():
         vote.fit(X, y, sample_weight=y != 1)
     assert vote.predict([[0.2], [2.8]]).tolist() == [0, 2]
     assert vote.predict_proba(X)[:, 1].max() < 0.05
+
+
+def test_a_column_may_have_no_name_and_long_codes_beside_a_gap():
+    codes = [2**60 + 1, 2**60 + 2, None] * 30
+    frame = from_any_frame(pl.DataFrame({"": X[:, 0], "code": codes}))
+    assert frame["code"][:2].tolist() == codes[:2]
+    assert BayesianRegressor(budget=0.1).fit(frame, X[:, 0]).explain()["column"][0] == ""
 
 
 def test_intervals_are_class_labels():

@@ -366,7 +366,7 @@ class BayesianRegressor(RegressorMixin, TableEstimator):
     def _target(self, y: Any) -> Array:
         # scikit-learn would let a duration through as a count of its dtype's own unit.
         if getattr(getattr(y, "dtype", None), "kind", None) == "m":
-            warnings.warn("The target holds durations, which are read as seconds.", stacklevel=3)
+            warnings.warn("The target holds durations, which are read as seconds.", stacklevel=4)
             return seconds_in(pd.Series(column_or_1d(y)))
         return column_or_1d(check_array(y, ensure_2d=False, input_name="y"), warn=True)
 

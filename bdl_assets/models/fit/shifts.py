@@ -32,7 +32,7 @@ _PRIOR, _MAX_IMPORTANCE, _PRIOR_IN_TIME = 0.3, 3, 3.5
 
 
 @dataclass(frozen=True)
-class Block:
+class HeldOutBlock:
     reach: int  # its place among the model's
     use: str  # a key of `_BLOCKS`
     held_out: Array  # marks its rows
@@ -58,7 +58,7 @@ def reaches_of(rows: ModelRows) -> list[Reach]:
     ]
 
 
-def blocks_of(rows: ModelRows, model: Model) -> list[Block]:
+def blocks_of(rows: ModelRows, model: Model) -> list[HeldOutBlock]:
     """Those of the main date, and of the inputs that are shown to matter most."""
     importances = model.explained.importances[rows.owners[[each.input for each in model.reaches]]]
     ranked = np.argsort(-importances[:, 0], kind="stable").tolist()
@@ -72,26 +72,26 @@ def blocks_of(rows: ModelRows, model: Model) -> list[Block]:
     return blocks
 
 
-def _blocks(rows: ModelRows, model: Model, at: int, uses: list[str]) -> Iterator[Block]:
+def _blocks(rows: ModelRows, model: Model, at: int, uses: list[str]) -> Iterator[HeldOutBlock]:
     values = rows.inputs[:, model.reaches[at].input]
     for use in uses:
         for shares in _BLOCKS[use]:
             low, high = np.quantile(values, shares)
             held_out = (low <= values) & (values <= high)
             if _LEAST_ROWS <= held_out.sum() <= 0.6 * len(values):
-                yield Block(at, use, held_out)
+                yield HeldOutBlock(at, use, held_out)
 
 
 @dataclass(frozen=True)
 class _Tested:
-    block: Block
+    block: HeldOutBlock
     losses: Array  # [growth], relative to the least
     covered: Array  # [growth]: how many rows were
     rows: int
 
 
 def calibrated_by_distance(
-    rows: ModelRows, model: Model, single: Model, blocks: Sequence[Block], weights: Array
+    rows: ModelRows, model: Model, single: Model, blocks: Sequence[HeldOutBlock], weights: Array
 ) -> tuple[Model, list[Shift]]:
     """`single` is a model of one recipe, and `weights` are that recipe's without each block."""
     tested = [_tested(rows, single, *each) for each in zip(blocks, weights, strict=True)]
@@ -117,7 +117,7 @@ def calibrated_by_distance(
     return replace(model, reaches=reaches), shifts
 
 
-def _tested(rows: ModelRows, single: Model, block: Block, weights: Array) -> _Tested:
+def _tested(rows: ModelRows, single: Model, block: HeldOutBlock, weights: Array) -> _Tested:
     seen, usual = rows.inputs[~block.held_out], single.reaches[block.reach]
     reach = Reach.of(usual.input, seen[:, usual.input], usual.is_time, usual.spread)
     task = single.task.within(seen)

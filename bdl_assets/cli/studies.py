@@ -1,13 +1,11 @@
 """`bdl run`, `bdl plan`, `bdl studies` and `bdl init`."""
 
-import sys
-from collections.abc import Sequence
 from typing import Any
 
 import click
 
 from bdl_assets.cli.options import resumable, scheduler_option, study_argument, warehouse_option
-from bdl_assets.cli.output import echo_table
+from bdl_assets.cli.output import echo_object, echo_table
 from bdl_assets.core.errors import RunError
 
 
@@ -41,9 +39,16 @@ from bdl_assets.core.errors import RunError
     " replicates. The report then has no verdicts.",
 )
 @click.option("--image", metavar="FILE", help="For image-attack: your own photograph.")
+@click.option(
+    "--format",
+    "style",
+    type=click.Choice(["text", "json"], case_sensitive=False),
+    default="text",
+    help="text is the short answer; json adds every finding.",
+)
 @scheduler_option
 @warehouse_option
-def run(study: str, **options: Any) -> None:
+def run(study: str, style: str, **options: Any) -> None:
     """Run a preset or a study file (default: quick).
 
     Stored work is not done again, so a run that was stopped resumes.
@@ -52,19 +57,19 @@ def run(study: str, **options: Any) -> None:
 
     with resumable():
         outcome = run_study(study, progress=True, **options)
-    if outcome.fits:
-        click.echo(f"{outcome.study}: {outcome.fits:,} fits, {outcome.trained:,} trained now.\n")
-    echo_results(outcome.answer, outcome.findings)
-    click.echo(f"\nReport: {outcome.report}")
+    if style == "json":
+        names = ("study", "fits", "trained", "answer", "findings", "errors")
+        echo_object(
+            {name: getattr(outcome, name) for name in names} | {"report": str(outcome.report)}
+        )
+    else:
+        if outcome.fits:
+            click.echo(
+                f"{outcome.study}: {outcome.fits:,} fits, {outcome.trained:,} trained now.\n"
+            )
+        click.echo(f"{outcome.answer}\n\nReport: {outcome.report}")
     if outcome.errors:
         raise RunError("\n".join([*outcome.errors, "The other fits are kept, and reported."]))
-
-
-def echo_results(answer: str, findings: Sequence[str]) -> None:
-    """In a terminal the findings are left to the report, or they would scroll the answer away."""
-    click.echo(answer)
-    if not sys.stdout.isatty():
-        click.echo("".join(f"\n- {sentence}" for sentence in findings))
 
 
 @click.command()

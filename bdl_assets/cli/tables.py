@@ -7,7 +7,6 @@ from typing import Any, get_args
 import click
 
 from bdl_assets.cli.options import resumable, warehouse_option
-from bdl_assets.cli.studies import echo_results
 from bdl_assets.tables.options import Reading, Roles, TaskName, naming_flags
 
 PATH = click.Path(path_type=Path)
@@ -131,7 +130,7 @@ def fit(
         run = fit_table(
             file, Reading(**reading), roles, out, seed, Layout.at(warehouse), budget, watch
         )
-    echo_results(run.answer, run.findings)
+    click.echo(run.answer)
     if watch:
         click.echo(f"\nOn {watch}: {check_file(out, watch, Reading(**reading))[0].message}")
     click.echo(f"\nStudy: {run.study}\nModel: {out}\nReport: {out / REPORT}")

@@ -71,7 +71,10 @@ class Answer:
         if rows:
             rows.insert(1, "|" + "---|" * len(self.table[0]))
         claims = [f"- {escape_markdown(c.text)}: {c.worded('**{}**')}" for c in self.claims]
-        evidence = [f"**{escape_markdown(p.heading)}** {escape_markdown(p.text)}" for p in findings]
+        evidence = [
+            f"**{escape_markdown(p.heading)}** {escape_markdown(f'{p.text} {p.evidence}')}"
+            for p in findings
+        ]
         return _joined(
             f"**{escape_markdown(self.headline)}** {escape_markdown(self.reason)}".strip(),
             "\n".join(rows),

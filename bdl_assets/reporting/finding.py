@@ -114,14 +114,15 @@ class Finding:
 @dataclass(frozen=True)
 class Paragraph:
     topic: str
-    text: str
+    text: str  # the finding, in a plain sentence with its number
+    evidence: str = ""  # the test behind it, which a report folds away
 
     @property
     def heading(self) -> str:
         return self.topic if self.topic.endswith("?") else f"{self.topic}."
 
     def __str__(self) -> str:
-        return f"{self.heading} {self.text}"
+        return f"{self.heading} {self.text} {self.evidence}".rstrip()
 
 
 def unconverged_reason(*, ood: bool = False) -> str:

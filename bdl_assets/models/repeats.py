@@ -12,6 +12,8 @@ from bdl_assets.models.table import Table
 from bdl_assets.tables.columns import Column
 
 _FULL = 0.5  # the share of all possible inputs from which a table is taken to have them all
+_NEARLY_ALL = 0.8  # of the different inputs, which one category then tells apart by itself
+_SINGLE_INPUTS, _SINGLE_ROWS = 0.15, 0.1  # the least and the greatest share that occurs once
 _MAX_SPLIT_ROWS = 500
 
 
@@ -28,7 +30,7 @@ class Arranged:
 def arranged(table: Table, weights: Array, seed: int) -> Arranged:
     """Rows with equal inputs share a fold, since a new row will seldom have been seen.
 
-    That is not so where the table has nearly every possible input. Its rows then go their own ways.
+    Where the table shows that it will have been, the rows go their own ways.
     """
     frame = pd.DataFrame(dict(enumerate(table.values.values())))
     key = np.uint64(random_key("rows", seed))
@@ -41,7 +43,7 @@ def arranged(table: Table, weights: Array, seed: int) -> Arranged:
         return _by_rows(order, weights[order])
     # A few inputs are the settings of a design, unless there are more columns than settings.
     are_few = distinct < FOLDS and not MIN_WEIGHTED_ROWS <= distinct < frame.shape[1]
-    is_full = are_few or _has_every_input(table.columns, frame)
+    is_full = are_few or _new_rows_repeat(table.columns, frame, inputs)
     are_copies = distinct == len(np.unique(whole)) == frame.nunique().max()
     if are_copies and not are_few and (not is_full or distinct > len(order) / 2):
         _, firsts, original = np.unique(whole, return_index=True, return_inverse=True)
@@ -57,9 +59,22 @@ def _by_rows(positions: Array, weights: Array) -> Arranged:
     return Arranged(positions, weights, Folding("rows", None, np.arange(len(positions))))
 
 
-def _has_every_input(columns: tuple[Column, ...], frame: pd.DataFrame) -> bool:
-    """A column that the others determine adds no possibilities, and a measured one endless."""
+def _new_rows_repeat(columns: tuple[Column, ...], frame: pd.DataFrame, inputs: Array) -> bool:
+    """Whether a new row will have inputs that were seen, or else a level that is plainly new."""
+    counts = np.unique(inputs, return_counts=True)[1]
+    categories = [at for at, column in enumerate(columns) if not column.is_ordered]
+    if (frame[categories].nunique() >= _NEARLY_ALL * len(counts)).any():
+        return True
+    possible = _possible_inputs(columns, frame)
+    # Cases that were observed, and not designed, thin out to inputs that occur once. Those tell
+    # how often a new one will come (Good 1953).
+    singles = (counts == 1).sum()
+    were_observed = _SINGLE_INPUTS * len(counts) < singles < _SINGLE_ROWS * len(inputs)
+    return bool(len(counts) >= _FULL * possible or (possible < np.inf and were_observed))
 
+
+def _possible_inputs(columns: tuple[Column, ...], frame: pd.DataFrame) -> float:
+    """A column that the others determine adds no possibilities, and a measured one endless."""
     discrete: dict[int, bool] = {}
     frame, one_hot = frame.copy(), None
     for at, column in enumerate(columns):
@@ -79,7 +94,7 @@ def _has_every_input(columns: tuple[Column, ...], frame: pd.DataFrame) -> bool:
         finer = pd.factorize(joint * levels[at] + codes)[0]
         if finer.max() > joint.max():
             joint, possible = finer, possible * (levels[at] if discrete[at] else np.inf)
-    return bool(joint.max() + 1 >= _FULL * possible)
+    return possible
 
 
 def _counts_split(order: Array, weights: Array, seed: int) -> Arranged:

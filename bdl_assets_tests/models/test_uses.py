@@ -52,6 +52,22 @@ def test_rows_with_equal_inputs_share_a_fold(recipes, copies, noisy):
     assert pd.Series(rows.folds).groupby(rows.values[0]).nunique().max() == 1
 
 
+def test_rows_go_their_own_ways_where_a_new_row_will_have_been_seen():
+    rng = np.random.default_rng(0)
+    kinds = rng.zipf(1.5, 2000) % 100
+    by_one_category = {
+        "kind": [f"k{each}" for each in kinds],
+        "seats": kinds**2 + rng.random(2000) // 0.999,
+    }
+    observed = {
+        name: rng.choice(list("abcdef"), 2000, p=[0.8, 0.1, 0.04, 0.03, 0.02, 0.01])
+        for name in "pqrs"
+    }
+    for inputs in (by_one_category, observed):
+        table = prepare(pd.DataFrame(inputs | {"y": rng.normal(size=2000)}), Reading(), Roles("y"))
+        assert ModelRows.of(table, seed=0).folding.by == "rows"
+
+
 def test_copies_with_random_labels_give_no_confidence():
     rng = np.random.default_rng(0)
     x, y = rng.normal(size=(40, 5)).repeat(6, 0), rng.integers(0, 2, 40).repeat(6)

@@ -140,14 +140,27 @@ def test_a_regressor_pickled_by_the_first_release_predicts_as_it_did(name, load)
         pd.testing.assert_frame_equal(each.predict_table(table), expected, rtol=1e-4)
 
 
-@pytest.mark.parametrize("name", ["regressor", "classifier"])
-def test_a_model_of_format_2_predicts_and_explains_as_it_did(name):
-    model = bdl_assets.load_model(SECOND / name)
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(
+    "sample",
+    [
+        "2/regressor",
+        "2/classifier",
+        "3/regressor",
+        "3/classifier",
+        "3/classifier.pkl",
+        "3/counts",
+        "3/rates",
+    ],
+)
+def test_a_model_of_format_2_or_3_predicts_and_explains_as_it_did(sample):
+    path = FIRST.parent / sample
+    model = joblib.load(path) if path.suffix else bdl_assets.load_model(path)
     for found, expected in (
-        (model.predict_table(pd.read_csv(SECOND / "rows.csv")), "predictions"),
+        (model.predict_table(pd.read_csv(path.with_name("rows.csv"))), "predictions"),
         (model.explain(), "importances"),
     ):
-        stored = pd.read_csv(SECOND / f"{name}_{expected}.csv")
+        stored = pd.read_csv(path.with_name(f"{path.stem}_{expected}.csv"))
         pd.testing.assert_frame_equal(found, stored, rtol=1e-3, atol=1e-4)
 
 

@@ -10,7 +10,7 @@ import click
 
 from bdl_assets.cli.tables import PATH, reading_options
 from bdl_assets.core.errors import InputError
-from bdl_assets.core.formatting import escape_formula
+from bdl_assets.core.formatting import count, escape_formula
 from bdl_assets.tables.options import Reading, naming_flags
 
 if TYPE_CHECKING:
@@ -192,7 +192,9 @@ def _read(
         names = dict.fromkeys(find_column(name, sheet.cells, "to keep,") for name in keep)
         rows = model.read(sheet.cells, sheet.reading, warn=remarks.append)
     if sheet.empty_rows:
-        remarks.append(f"{sheet.empty_rows:,} empty row(s) of {file} have no prediction.")
+        remarks.append(
+            f"There is no prediction for {count(sheet.empty_rows, 'empty row')} of {file}."
+        )
     for remark in remarks:
         _remark(remark)
     group = match(model.reference.group_column or "", sheet.cells) if model.reference else None

@@ -6,6 +6,7 @@ from typing import Literal, Self
 import numpy as np
 
 from bdl_assets.core.arrays import Array
+from bdl_assets.core.formatting import count
 from bdl_assets.core.identity import generator
 from bdl_assets.tables.options import TableError, Wording, fold_column
 
@@ -27,9 +28,10 @@ class Folding:
 
     @classmethod
     def by_group(cls, column: str, groups: Array) -> Self:
-        if (count := groups.max() + 1) < MIN_GROUPS:
+        if (found := groups.max() + 1) < MIN_GROUPS:
             raise TableError(
-                fold_column("group", column), f" has {count} group(s), and {MIN_GROUPS} are needed."
+                fold_column("group", column),
+                f" has {count(found, 'group')}, and {MIN_GROUPS} are needed.",
             )
         return cls(by="group", column=column, units=groups)
 

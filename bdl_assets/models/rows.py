@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bdl_assets.core.arrays import Array
+from bdl_assets.core.formatting import count
 from bdl_assets.core.identity import content_id, digest, generator
 from bdl_assets.models.effects import Effects
 from bdl_assets.models.folds import FOLDS, Folding
@@ -52,8 +53,8 @@ class ModelRows:
         if rows.copies:
             remarks.append(
                 Note.on_reading(
-                    f"{rows.copies:,} row(s) are exact copies of others. Each adds to the weight of"
-                    " its original, so that the two cannot lie in different folds."
+                    f"The table has {count(rows.copies, 'repeated row')}. An exact copy adds to the"
+                    " weight of its original, so that the two cannot lie in different folds."
                 )
             )
         if rows.folding.by == "inputs":

@@ -10,6 +10,7 @@ import pandas as pd
 
 from bdl_assets.core.arrays import Array
 from bdl_assets.core.errors import InputError
+from bdl_assets.core.formatting import count
 from bdl_assets.core.identity import changed_fields, digest
 from bdl_assets.models.column_choice import ColumnChooser
 from bdl_assets.models.folds import FOLDS, MIN_WEIGHTED_ROWS, Folding
@@ -245,10 +246,11 @@ def read_weights(cells: Cells, name: str, has_target: Array) -> Array:
     return weights
 
 
-def _check_rows(count: int, name: str, least: int) -> None:
-    if count < least:
+def _check_rows(rows: int, name: str, least: int) -> None:
+    if rows < least:
         raise InputError(
-            f"too few rows: the target {name!r} has {count} sample(s), and {least} are needed."
+            f"too few rows: the target {name!r} has {count(rows, 'sample')},"
+            f" and {least} are needed."
         )
 
 

@@ -13,6 +13,7 @@ from itertools import islice, zip_longest
 
 import pandas as pd
 
+from bdl_assets.core.formatting import count
 from bdl_assets.tables.limits import check_size
 from bdl_assets.tables.options import Reading, TableError, Wording, setting
 from bdl_assets.tables.preamble import is_comment, table_lines_among
@@ -44,7 +45,7 @@ def read_delimited(
     broken = pd.concat(cells[cells.str.contains("\n", regex=False)] for _, cells in grid.items())
     if len(broken):  # two stray quotes, such as ditto marks, make one cell of the rows between
         note(
-            f"{len(broken):,} cell(s) in quotes span several lines, such as"
+            f"Quotes span several lines in {count(len(broken), 'cell')}, such as"
             f" {broken.iloc[0][:60]!r}. If those lines are rows, remove the stray quotes."
         )
     return grid, separator if grid.shape[1] > 1 else None

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bdl_assets.core.errors import InputError
+from bdl_assets.core.formatting import count
 from bdl_assets.tables.options import Reading, TableError, Wording
 from bdl_assets.tables.preamble import is_units_row
 
@@ -32,7 +33,7 @@ def data_rows(
     top = _header_row(grid) if reading.header else 0
     if top:
         note(
-            f"{top:,} row(s) above the header are read as a title and left out."
+            f"A title of {count(top, 'row')} above the header is left out."
             f" The last is {_quoted(grid.iloc[top - 1])}."
         )
     rows = grid = grid.iloc[top:]
@@ -40,16 +41,16 @@ def data_rows(
     if (ragged := widths != widths.iloc[0]).any():
         row = ragged.idxmax()
         raise TableError(
-            f"its rows do not form one table: the row {_quoted(grid.loc[row])} has {widths[row]}"
-            f" cell(s), and the {'header' if reading.header else 'first'} has {widths.iloc[0]}."
-            " Mend or remove it.",
+            f"its rows do not form one table: the row {_quoted(grid.loc[row])} has"
+            f" {count(widths[row], 'cell')}, and the {'header' if reading.header else 'first'} has"
+            f" {widths.iloc[0]}. Mend or remove it.",
             suggests_misreading=True,
         )
     names = [""] * grid.shape[1]
     if reading.header:
         names, rows = list(grid.iloc[0]), _without_first_row(grid)
         if copies := len(grid) - len(rows) - 1:
-            note(f"{copies:,} row(s) repeat the header and are left out.")
+            note(f"Repeats of the header are left out: {count(copies, 'row')}.")
         if units := _units(rows, reading):
             rows = _without_first_row(rows)
             note(f"The row under the header is read as units and left out: {units[:80]!r}.")

@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 
 from bdl_assets.core.arrays import Array
-from bdl_assets.core.formatting import listed
+from bdl_assets.core.formatting import count, listed
 from bdl_assets.tables.categories import merged_spellings
 from bdl_assets.tables.columns import Column, NumberColumn
 from bdl_assets.tables.dates import has_short_year, year_of
@@ -102,7 +102,7 @@ def merge_warnings(cells: Cells, name: str, keep_case: bool) -> Iterator[Note]:
         return
     cause = f"in {name!r}, the spellings {_listed(merged[0])} are read as one"
     if len(merged) > 1:
-        cause += f", and so are those of {len(merged) - 1:,} more value(s)"
+        cause += f", and so are those of {count(len(merged) - 1, 'more value')}"
     if merged == merged_spellings(cells.text(name), keep_case=True):
         yield Note.warn(cause, "They differ only in spaces or Unicode forms.", hashed=False)
         return
@@ -144,8 +144,8 @@ def prediction_warnings(column: Column, cells: Cells, name: str, values: Array) 
     unseen = column.unseen(values)
     if column.kind == "category" and unseen.any():
         yield (
-            f"{name!r} has categories that the model has not seen, in {unseen.sum():,} row(s):"
-            f" {_listed(cells.text(name)[unseen].unique())}."
+            f"{name!r} has categories that the model has not seen, in"
+            f" {count(unseen.sum(), 'row')}: {_listed(cells.text(name)[unseen].unique())}."
             " They are treated as an average of the known ones, with more uncertainty."
         )
     elif column.kind == "date" and unseen.any():
@@ -267,8 +267,9 @@ def missing_like_notes(cells: Cells, name: str, classes: Sequence[object]) -> li
 
 def rare_class_warnings(classes: Sequence[object], counts: Array) -> Iterator[Note]:
     if len(rare := np.flatnonzero(counts < _LEAST_CLASS_ROWS)):
-        named = [f"{str(classes[at])[:40]!r} ({counts[at]})" for at in rare[:_MAX_EXAMPLES]]
+        named = [f"{str(classes[at])!r} ({counts[at]})" for at in rare[:_MAX_EXAMPLES]]
         if len(rare) > _MAX_EXAMPLES:
             named.append(f"{len(rare) - _MAX_EXAMPLES} more")
-        cause = f"{len(rare)} class(es) have under {_LEAST_CLASS_ROWS} rows: {listed(named)}"
+        subject = "1 class has" if len(rare) == 1 else f"{len(rare)} classes have"
+        cause = f"{subject} under {_LEAST_CLASS_ROWS} rows: {listed(named)}"
         yield Note.warn(cause, "So few can be neither learnt nor checked well.", hashed=False)

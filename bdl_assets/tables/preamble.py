@@ -4,6 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 
+from bdl_assets.core.formatting import count
+
 Row = Sequence[str]
 
 _NUMBER = re.compile(r"[-+−(]?[$€£¥₹]?\s?[.,]?\d[\d.,' ]*([eE][-+]?\d+)?\s?[%$€£¥₹)]?")
@@ -70,7 +72,7 @@ def table_lines_among(
         # The last line with a row's cells is the one most likely to belong to the table.
         example = ([line for line in left_out if fits(line)] or left_out[:1])[-1]
         note(
-            f"{len(left_out):,} line(s) at the top are read as comments and left out,"
+            f"Comments at the top are left out: {count(len(left_out), 'line')},"
             f" such as {example[:60]!r}."
         )
     return [lines[i] for i in sorted(kept)]

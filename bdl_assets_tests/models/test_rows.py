@@ -95,7 +95,7 @@ def test_the_order_of_rows_does_not_matter_and_copies_are_weights():
     weighted = FRAME.assign(w=[2] * 5 + [1] * 295)
     assert rows_of(copied).fingerprint == rows_of(weighted, weight="w").fingerprint
     assert rows_of(copied).fingerprint != rows_of(FRAME).fingerprint
-    assert "5 row(s) are exact copies" in rows_of(copied).remarks[-1].text.flags
+    assert "5 repeated rows" in rows_of(copied).remarks[-1].text.flags
 
 
 def test_equal_rows_of_coarse_columns_stay_separate_observations():

@@ -135,7 +135,7 @@ def test_points_between_semicolons_need_the_decimal_mark(read_sheet, name):
         ("# a remark\n" * 300 + CSV, "^300 line.*comments"),
         ("# Title\n# Oslo, Norway\n#\n" + CSV, "^3 line.*'# Oslo, Norway'"),
         ("Pumps\nMay,\n" + CSV, "^2 row.*title.*'May'"),
-        ("x,y\n1,2.5\nx,y\n3,4.5\n", "^1 row.*repeat the header"),
+        ("x,y\n1,2.5\nx,y\n3,4.5\n", "^Repeats of the header are left out: 1 row"),
     ],
     ids=range(6),
 )
@@ -150,7 +150,7 @@ def test_every_line_that_is_left_out_is_counted_in_a_note(read_sheet, text, note
 def test_rows_between_two_stray_quotes_are_noted(read_sheet, separator):
     text = 'x,town\n1,Ely\n2,"\n3,"\n'
     sheet = read_sheet(text if separator == "," else text.replace(",", " "), separator=separator)
-    assert sheet.notes[0].startswith("1 cell(s) in quotes span several lines")
+    assert sheet.notes[0].startswith("Quotes span several lines in 1 cell,")
 
 
 @settings(derandomize=True, deadline=None, max_examples=30, database=None)

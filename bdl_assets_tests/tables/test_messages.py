@@ -46,7 +46,7 @@ CASES = {
     "too few groups": (
         FRAME.assign(g=TWO_VALUES),
         Roles("y", group="g"),
-        ("groups= has 2 group(s)", "--group 'g' has 2 group(s)", 'group = "g" has 2 group(s)'),
+        ("groups= has 2 groups", "--group 'g' has 2 groups", 'group = "g" has 2 groups'),
     ),
     "too few times": (
         FRAME.assign(t=TWO_VALUES),
@@ -185,7 +185,7 @@ def test_an_error_survives_the_trip_from_a_worker_process():
 
 
 def test_the_estimator_names_its_argument():
-    with pytest.raises(ValueError, match=r"^groups= has 2 group\(s\), and 3 are needed\.$"):
+    with pytest.raises(ValueError, match=r"^groups= has 2 groups, and 3 are needed\.$"):
         bdl_assets.BayesianRegressor().fit(FRAME[["x"]], FRAME["y"], groups=TWO_VALUES)
 
 
@@ -194,7 +194,7 @@ def test_bdl_fit_names_its_flag(tmp_path):
     places = ["--out", str(tmp_path / "model"), "--warehouse", str(tmp_path / "warehouse")]
     result = CliRunner().invoke(main, ["fit", str(path), "--target", "y", "--group", "g", *places])
     assert result.exit_code == 2
-    assert result.stderr == f"Error: {path}: --group 'g' has 2 group(s), and 3 are needed.\n"
+    assert result.stderr == f"Error: {path}: --group 'g' has 2 groups, and 3 are needed.\n"
 
 
 def test_a_study_file_names_its_key(tmp_path):
@@ -205,4 +205,4 @@ def test_a_study_file_names_its_key(tmp_path):
     )
     result = CliRunner().invoke(main, ["plan", str(study), "--warehouse", str(tmp_path / "w")])
     assert result.exit_code == 2
-    assert f'data.file: {path}: group = "g" has 2 group(s), and 3 are needed.' in result.stderr
+    assert f'data.file: {path}: group = "g" has 2 groups, and 3 are needed.' in result.stderr

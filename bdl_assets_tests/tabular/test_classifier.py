@@ -65,7 +65,7 @@ def model():
 
 
 @parametrize_with_checks([BayesianClassifier()])
-@pytest.mark.filterwarnings("ignore:.*class.es. have under")
+@pytest.mark.filterwarnings("ignore:.*class(es have| has) under")
 def test_it_passes_the_checks_of_scikit_learn(estimator, check):
     check(estimator)
 
@@ -122,7 +122,7 @@ def test_folds_are_stratified_and_a_rare_class_gets_a_note():
     assert found.task.classes == ("a", "b", "c")
     counts = pd.crosstab(found.folds, found.y)
     assert (counts.max() - counts.min()).max() == 1
-    assert found.remarks[-1].warning == "1 class(es) have under 10 rows: 'c' (5)"
+    assert found.remarks[-1].warning == "1 class has under 10 rows: 'c' (5)"
 
 
 @pytest.mark.parametrize(

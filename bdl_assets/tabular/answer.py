@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Iterator
+from dataclasses import replace
 
 import pandas as pd
 
@@ -9,13 +10,15 @@ from bdl_assets.core.formatting import count, listed
 from bdl_assets.reporting.answer import Answer
 from bdl_assets.reporting.finding import read_findings
 from bdl_assets.reporting.reader import Reader
-from bdl_assets.reporting.wording import shortened
+from bdl_assets.tabular.class_check import ClassCheck
 from bdl_assets.tabular.comparison import read_comparison
 from bdl_assets.tabular.coverage_check import CoverageCheck
+from bdl_assets.tabular.wording import labels_of, lead_of, members_in_words
 
 WARNING = "warning"  # the name of a finding that repeats, in brief, a warning of the others
 # The findings on how the table was read. Only the second is in the report, as it quotes no cell.
 TABLE, SHARED_TABLE = "table", "table_without_cells"
+OFF_THE_DATA = "off_the_data"
 UNSUPPORTED = "level"  # the name of the finding that the model refuses the level 90%
 _CANDIDATES = "FROM candidates WHERE study = $study"
 _ON_LUMPS = "SELECT row FROM predictions WHERE study = $study AND y IN (lower, upper) LIMIT 1"
@@ -27,14 +30,16 @@ HAVING count(DISTINCT (variant, width, depth))
     = count(DISTINCT variant) * count(DISTINCT width) * count(DISTINCT depth)
 """
 _COVERAGES = "FROM coverages WHERE study = $study ORDER BY position"
-_ENSEMBLE = """
-SELECT members_used FROM model_fits JOIN candidates USING (study, variant, width, depth)
+_MEMBERS = """
+SELECT sum(members_used)::BIGINT AS members
+FROM model_fits JOIN candidates USING (study, variant, width, depth)
 WHERE study = $study AND saved AND chosen
 """
 _MATTERING = """
 SELECT input, low > 0 AS matters FROM importances WHERE study = $study ORDER BY importance DESC
 """
 _MAX_INPUTS, _NAME_LENGTH = 4, 23
+_MAX_WORDS = 135  # which leaves room for the report's heading
 _WARNING_WORDS = 16  # a column's name may be of any length
 
 
@@ -44,30 +49,41 @@ def model_answer(reader: Reader) -> Answer:
         return Answer("The model has not been made yet.")
     candidates = reader.frame(_CANDIDATES)
     chosen = candidates[candidates["chosen"]].iloc[0]
-    built = f"Built width {chosen['width']} and depth {chosen['depth']}"
-    if folds := reader.rows(_ENSEMBLE):
-        members = count(folds[0]["members_used"], "member")
-        built += f", with {members} for each of {len(folds)} folds"
-    if others := int((candidates["share"] > 0)[~candidates["chosen"]].sum()):
-        built += f", mixed with {count(others, 'other recipe')}"
-    warnings = [finding.statement for finding in read_findings(reader) if finding.name == WARNING]
-    return Answer(
-        headline=f"{built}. {comparison.summary}",
+    findings, classes = read_findings(reader), ClassCheck.read(reader)
+    answer = Answer(
+        headline=f"Built {what_was_built(reader)}. {comparison.summary}",
         notes=[
-            *_main_inputs(reader),
+            *(lead_of(each.statement) for each in (classes.findings if classes else [])),
             _coverage(reader),
-            *_off_the_data(reader),
-            *_table_warnings(warnings),
-            *_limits(reader, candidates, chosen),
+            *(lead_of(each.statement) for each in findings if each.name == OFF_THE_DATA),
+            *_table_warnings([each.statement for each in findings if each.name == WARNING]),
         ],
         figure="baselines",
     )
+    for note in (*_limits(reader, candidates, chosen), *_main_inputs(reader)):
+        if answer.words + len(note.split()) <= _MAX_WORDS:
+            answer = replace(answer, notes=[*answer.notes, note])
+    return answer
+
+
+def what_was_built(reader: Reader) -> str:
+    """It is empty until the model is made. Release 0.1.0 did not store the number of members."""
+    candidates = reader.rows(_CANDIDATES)
+    if not (main := next((row for row in candidates if row["chosen"]), None)):
+        return ""
+    built = f"networks of width {main['width']} and depth {main['depth']}"
+    if members := reader.rows(_MEMBERS)[0]["members"]:
+        built = members_in_words(members, main["variant"], main["width"], main["depth"])
+    if others := sum(bool(row["share"]) and not row["chosen"] for row in candidates):
+        built += f", mixed with {count(others, 'other recipe')}"
+    return built
 
 
 def _main_inputs(reader: Reader) -> Iterator[str]:
     if not (inputs := reader.rows(_MATTERING)):
         return
-    names = [shortened(row["input"], _NAME_LENGTH) for row in inputs if row["matters"]]
+    labels = labels_of((row["input"] for row in inputs), _NAME_LENGTH)
+    names = [labels[row["input"]] for row in inputs if row["matters"]]
     if len(names) > _MAX_INPUTS:
         names[_MAX_INPUTS:] = [f"{len(names) - _MAX_INPUTS} more"]
     yield f"Inputs that matter: {listed(names)}." if names else "No input is shown to matter."
@@ -75,7 +91,7 @@ def _main_inputs(reader: Reader) -> Iterator[str]:
 
 def _coverage(reader: Reader) -> str:
     check = CoverageCheck.of(reader.frame(_COVERAGES))
-    short = len(check.short_regions)
+    short = check.short_regions
     # A set always has the likeliest class, and an interval all of a lump, so both hold more.
     may_hold_more = check.of_sets or reader.rows(_ON_LUMPS)
     if any(finding.name == UNSUPPORTED for finding in read_findings(reader)):
@@ -85,19 +101,17 @@ def _coverage(reader: Reader) -> str:
     elif check.too_wide and not may_hold_more:
         state = "are too wide"
     else:
-        state = "hold only on average" if short else "hold"
-    return (
-        f"The 90% {check.noun} {state}: they cover {check.overall['coverage']:.1%} of held-out"
-        f" rows, and clearly fall short in {short or 'none'} of"
-        f" {count(len(check.regions), 'region')}."
+        state = "hold only on average" if len(short) else "hold"
+    sentence = (
+        f"The 90% {check.noun} {state}: they cover {check.overall['coverage']:.1%} of held-out rows"
     )
-
-
-def _off_the_data(reader: Reader) -> Iterator[str]:
-    """The first use that was tested. The findings have them all."""
-    for finding in read_findings(reader):
-        if finding.name == "off_the_data" and " held " in finding.statement:
-            yield finding.statement.partition(" of ")[0] + "."
+    if short.empty:
+        return f"{sentence}."
+    worst = short.iloc[0]
+    split_by, region = (
+        labels_of(check.regions[name], _NAME_LENGTH)[worst[name]] for name in ("split_by", "region")
+    )
+    return f"{sentence}, but {worst['coverage']:.0%} where {split_by} is {region}."
 
 
 def _table_warnings(warnings: list[str]) -> Iterator[str]:

@@ -1,5 +1,7 @@
 """What a model's search compared, and the finding that says what it chose."""
 
+from dataclasses import astuple
+
 import numpy as np
 import pandas as pd
 
@@ -11,6 +13,7 @@ from bdl_assets.models.rows import ModelRows
 from bdl_assets.reporting.finding import Finding
 from bdl_assets.stats.bounds import ALPHA, overlap_of
 from bdl_assets.stats.ties import excess_bounds, ties
+from bdl_assets.tabular.wording import folded, members_in_words, size_in_words
 
 TIE_MARGIN = 0.05  # tighter than a sweep's margin, since this one model is all that the user gets
 
@@ -49,28 +52,31 @@ def candidates_table(rows: ModelRows, result: SearchResult) -> pd.DataFrame:
 def architecture_finding(result: SearchResult) -> Finding:
     main, recipe = result.model.components[0], result.candidates[result.ranking[0]].recipe
     (folds, members, _), network = main.weights.shape, main.network
-    built = (
-        f"{count(members, 'network')} for each of {folds} folds, of width {network.width} and depth"
-        f" {network.depth} with {network.activation}, trained for"
-        f" {count(recipe.training.steps, 'step')}"
+    built = members_in_words(folds * members, recipe.name, network.width, network.depth)
+    sentence = (
+        f"The main recipe, with {result.shares[result.ranking[0]]:.0%} of the model, is"
+        f" {recipe.name}: {built}."
     )
+    training = f"It has {members} for each of {folds} folds, trained for"
+    training += f" {count(recipe.training.steps, 'step')}"
     if steps := recipe.config.sampling_steps:
-        built += f" and then drawn from the posterior by {count(steps, 'step')} of MCLMC"
+        training += f" and then drawn from the posterior by {count(steps, 'step')} of MCLMC"
     form = "cut into bins" if len(main.features) > main.features.plain else "as they are"
     if recipe.config.emphasis:
         form += ", scaled by their relevance"
-    return Finding(
-        "architecture",
-        f"{_reason(result)} The main recipe is {built}. They see the inputs {form}, and give"
-        f" {main.head.description}.",
-    )
+    test = [f"{training}.", f"They give {main.head.description}."]
+    if not recipe.config.blind:
+        test.append(f"They see the inputs {form}.")
+    if network.depth:
+        test.append(f"Their activation is {network.activation}.")
+    return Finding("architecture", folded(sentence, *test, _reason(result)))
 
 
 def _reason(result: SearchResult) -> str:
     recipes, losses = [each.recipe for each in result.candidates], result.forecasts.losses()
     names = [recipe.name for recipe in recipes]
     if len(set(names)) < len(names):  # as in a grid
-        names = [f"{r.name} at {r.architecture.width} × {r.architecture.depth}" for r in recipes]
+        names = [f"{r.name} at {size_in_words(*astuple(r.architecture))}" for r in recipes]
     best = names[losses.argmin()]
     shares = [
         f"{names[at]} ({result.shares[at]:.0%})" for at in result.ranking if result.shares[at]

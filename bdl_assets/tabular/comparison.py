@@ -12,9 +12,13 @@ from bdl_assets.models.predict.probabilities import log_loss
 from bdl_assets.reporting.finding import Finding, Unit
 from bdl_assets.reporting.reader import Reader
 from bdl_assets.stats.bounds import ALPHA, Differences, Estimate, Verdict, overlap_of
-from bdl_assets.tabular.wording import PREDICTORS
+from bdl_assets.tabular.wording import PREDICTORS, folded
 
 MIN_FOLDS = 3  # with rows that selection did not use; fewer say too little of the noise
+_MEASURES = {
+    "RMSE": "The RMSE is the root of the mean squared error, in the target's units.",
+    "log loss": "The log loss is lower the more probability the true class gets.",
+}
 FOLD_ERRORS = """
 SELECT predictor, fold, chose, measure, count(*) AS n,
     sum(weight ORDER BY row) AS weight, sum(weight * loss ORDER BY row) AS loss
@@ -105,14 +109,14 @@ class BaselineComparison:
         rival, measure = PREDICTORS[self.rival], self.measure
         ours, theirs = significant(self.scores["model"]), significant(self.scores[self.rival])
         return {
-            Standing.NETWORKS_WIN: f"The networks beat every baseline: their {measure} is {ours},"
+            Standing.NETWORKS_WIN: f"The model beats every baseline: its {measure} is {ours},"
             f" against {theirs} for {rival}.",
             Standing.BASELINE_WINS: f"A baseline wins: the {measure} of {rival} is {theirs},"
-            f" against {ours} for the networks.",
-            Standing.TIED: f"The networks are tied with {rival}: their {measure} is {ours}"
+            f" against {ours} for the model.",
+            Standing.TIED: f"The model is tied with {rival}: its {measure} is {ours}"
             f" against {theirs}, a gap that may be noise.",
-            Standing.UNTESTED: f"No fair test of the baselines: the networks' {measure} of"
-            f" {ours}, against {theirs} for {rival}, counts rows that chose them.",
+            Standing.UNTESTED: f"No fair test of the baselines: the model's {measure} of"
+            f" {ours}, against {theirs} for {rival}, counts rows that chose it.",
         }[self.standing]
 
     @property
@@ -120,7 +124,7 @@ class BaselineComparison:
         if self.standing is Standing.UNTESTED:
             basis = (
                 f"Fewer than {MIN_FOLDS} folds have rows that model selection did not use, so these"
-                f" errors are of all {self.rows:,} held-out rows, which favours the networks."
+                f" errors are of all {self.rows:,} held-out rows, which favours the model."
             )
         else:
             basis = (
@@ -136,8 +140,8 @@ class BaselineComparison:
             replicates=self.folds,
             verdict=self.standing.value,
         )
-        statement = f"{self.summary} The {self.measure} is {listed(rest)}. {basis}"
-        return Finding("baselines", statement, estimate, Unit.GAIN)
+        test = f"{_MEASURES[self.measure]} It is {listed(rest)}. {basis}"
+        return Finding("baselines", folded(self.summary, test), estimate, Unit.GAIN)
 
 
 def read_comparison(reader: Reader) -> BaselineComparison | None:

@@ -1,24 +1,26 @@
 """A model's findings: how it compares with the baselines, and whether its intervals hold."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 
 from bdl_assets.core.formatting import count, listed
 from bdl_assets.models.fit.search import SearchResult
+from bdl_assets.models.fit.shifts import Shift
 from bdl_assets.models.folds import Folding
 from bdl_assets.models.inspection.contributions import correlation_notes
 from bdl_assets.models.model import Model, Support
 from bdl_assets.models.rows import ModelRows
 from bdl_assets.reporting.finding import Finding, Unit
 from bdl_assets.stats.bounds import Estimate
-from bdl_assets.tabular.answer import SHARED_TABLE, TABLE, UNSUPPORTED, WARNING
+from bdl_assets.tabular.answer import OFF_THE_DATA, SHARED_TABLE, TABLE, UNSUPPORTED, WARNING
 from bdl_assets.tabular.candidates import architecture_finding
 from bdl_assets.tabular.comparison import BaselineComparison, fold_errors
 from bdl_assets.tabular.coverage import repeated_rows
 from bdl_assets.tabular.coverage_check import BY_CLASS, LEVEL, CoverageCheck
 from bdl_assets.tabular.targets import report_of
+from bdl_assets.tabular.wording import folded
 
 _MAX_NAMED_REGIONS, _MAX_NAMED = 3, 10
 
@@ -37,8 +39,8 @@ def model_findings(
     if not support.allows(LEVEL):
         warnings.insert(0, _highest_level(support))
     short, unit = check.short_regions, "effective row" if np.ptp(rows.weights) else "row"
-    if classes := [repr(name[:40]) for name in short[short["split_by"] == BY_CLASS]["region"]]:
-        warnings.append(f"the sets fall short for the class(es) {_first_few(classes)}")
+    if classes := [repr(name) for name in short[short["split_by"] == BY_CLASS]["region"]]:
+        warnings.append(f"the sets fall short for {_first_few(classes)}")
     if same_rows and rows.folding.column:
         warnings.append(
             f"{same_rows:,} rows have exact duplicates in other folds, so errors may look too small"
@@ -49,15 +51,11 @@ def model_findings(
         *_refusal(support),
         _regions(check, unit),
         *_classes(check, unit),
-        _shifts(result, rows.task.region_noun),
+        _shifts(result.shifts, rows.task.region_noun),
         _inputs(importances, result.model),
         architecture_finding(result),
-        Finding(TABLE, " ".join(remark.text.flags for remark in rows.remarks)),
-        Finding(
-            SHARED_TABLE,
-            " ".join(remark.without_cells or remark.text.flags for remark in rows.remarks),
-        ),
-        _folds(rows.folding, same_inputs, same_rows),
+        *_table(rows),
+        _folds(rows.folding, check, same_inputs, same_rows),
         *(Finding(WARNING, warning) for warning in warnings),
     ]
 
@@ -72,17 +70,28 @@ def _refusal(support: Support) -> Iterator[Finding]:
         yield Finding(UNSUPPORTED, statement)
 
 
+def _table(rows: ModelRows) -> Iterator[Finding]:
+    warnings = sum(bool(remark.warning) for remark in rows.remarks)
+    sentence = (
+        f"The table gave {count(len(rows.y), 'row')} and"
+        f" {count(len(rows.encoding.columns), 'input')}, with"
+        f" {count(warnings, 'warning') if warnings else 'no warning'}."
+    )
+    yield Finding(TABLE, folded(sentence, *(remark.text.flags for remark in rows.remarks)))
+    shared = (remark.without_cells or remark.text.flags for remark in rows.remarks)
+    yield Finding(SHARED_TABLE, folded(sentence, *shared))
+
+
 def _coverage(rows: ModelRows, held_out: pd.DataFrame, check: CoverageCheck) -> Finding:
     overall = check.overall
-    side = "below" if check.too_narrow else "above" if check.too_wide else "inside"
-    sentences = [
-        f"90% {check.noun} held {overall['coverage']:.1%} of {len(held_out):,} held-out rows,"
-        f" {side} the {overall['band_low']:.1%} to {overall['band_high']:.1%} that chance allows.",
-        *report_of(rows.task).describe(held_out),
-    ]
-    return Finding(
-        "coverage", " ".join(sentences), Estimate(effect=overall["coverage"]), Unit.SHARE
+    side = "too few" if check.too_narrow else "more than asked" if check.too_wide else "as asked"
+    statement = folded(
+        f"The 90% {check.noun} held {overall['coverage']:.1%} of {len(held_out):,} held-out rows,"
+        f" which is {side}.",
+        f"Chance allows {overall['band_low']:.1%} to {overall['band_high']:.1%}.",
+        *report_of(rows.task).describe(held_out, check),
     )
+    return Finding("coverage", statement, Estimate(effect=overall["coverage"]), Unit.SHARE)
 
 
 def _classes(check: CoverageCheck, unit: str) -> Iterator[Finding]:
@@ -92,51 +101,63 @@ def _classes(check: CoverageCheck, unit: str) -> Iterator[Finding]:
             f"{row.region!r} ({row.coverage:.0%} of {count(row.n, unit)})"
             for row in short.itertuples()
         ]
-        yield Finding(
-            "classes",
-            f"The sets fall short for {_first_few(named)}. Their level is an average over all rows,"
-            " and not a promise for each class. --per-class makes sets that hold within each.",
+        statement = folded(
+            f"The sets fall short for {_first_few(named)}.",
+            "Their level is an average over all rows, and not a promise for each class.",
+            "bdl predict --per-class makes sets that hold within each.",
         )
+        yield Finding("classes", statement)
 
 
 _USES = {
     "later dates": "on later dates",
     "edges": "beyond an input's range",
-    "holes": "in a hole inside an input's range",
+    "holes": "in a hole within a range",
 }
 
 
-def _shifts(result: SearchResult, noun: str) -> Finding:
+def _shifts(shifts: Sequence[Shift], noun: str) -> Finding:
     """Totals are not among them: the table has too few to test."""
-    sentences = [
-        f"{_USES[shift.use].capitalize()}, 90% {noun} held {shift.widened:.0%} of"
-        f" {count(shift.rows, 'row')}, and {shift.unwidened:.0%} before they were widened."
-        for shift in result.shifts
-    ]
-    if not sentences:
-        return Finding("off_the_data", "No input gave a block of rows to test this on.")
-    return Finding(
-        "off_the_data",
-        " ".join(sentences) + " Those rows were held out in blocks, each predicted by one network"
-        " and widened as the other blocks asked. There were few blocks, so this is no guarantee.",
+    if not shifts:
+        statement = folded(
+            f"The {noun} were not tested off the data.",
+            "That takes a date, or a number that is shown to matter, with a block of rows to hold"
+            " out.",
+        )
+        return Finding(OFF_THE_DATA, statement)
+    held = [f"{shift.widened:.0%} {_USES[shift.use]}" for shift in shifts]
+    statement = folded(
+        f"In a rough test off the data, 90% {noun} held {listed(held)}.",
+        "Blocks of rows were held out. Each was predicted by one network of one recipe, not by the"
+        " saved model, and widened as the other blocks asked.",
+        *(
+            f"{_USES[shift.use].capitalize()} there were {count(shift.rows, 'prediction')}, and"
+            f" {shift.unwidened:.0%} held before widening."
+            for shift in shifts
+        ),
+        "The blocks are few and lie within the table, so this is no guarantee.",
     )
+    return Finding(OFF_THE_DATA, statement)
 
 
 def _inputs(importances: pd.DataFrame, model: Model) -> Finding:
-    matters = importances["low"] > 0
-    shown, others = (list(map(repr, importances["input"][mask])) for mask in (matters, ~matters))
-    sentences = [
-        f"Shuffling a column is shown to raise the held-out error for {len(shown) or 'none'} of"
-        f" {count(len(importances), 'input')}" + (f": {_first_few(shown)}." if shown else ".")
-    ]
-    if shown and others:
-        sentences.append(f"It is not shown for {_first_few(others)}.")
-    driver = importances.loc[importances["uncertainty"].idxmax()]
-    sentences.append(
-        f"The uncertainty depends most on {driver['input']!r}: shuffling that changes it by"
-        f" {driver['uncertainty']:.0%} on average."
+    ranked = importances.sort_values("importance", ascending=False, kind="stable")
+    matters = ranked["low"] > 0
+    shown, others = (list(map(repr, ranked["input"][mask])) for mask in (matters, ~matters))
+    sentence = (
+        f"Of {count(len(ranked), 'input')}, {len(shown) or 'none'}"
+        f" {'are' if len(shown) > 1 else 'is'} shown to matter"
     )
-    return Finding("inputs", " ".join([*sentences, *correlation_notes(model)[:_MAX_NAMED]]))
+    test = ["An input is shown to matter if shuffling it raises the held-out error beyond chance."]
+    if shown and others:
+        test.append(f"That is not shown for {_first_few(others)}.")
+    if (driver := ranked.loc[ranked["uncertainty"].idxmax()])["uncertainty"] >= 0.005:
+        test.append(
+            f"The uncertainty depends most on {driver['input']!r}: shuffling that changes it by"
+            f" {driver['uncertainty']:.0%} on average."
+        )
+    sentence += f": {_first_few(shown)}." if shown else "."
+    return Finding("inputs", folded(sentence, *test, *correlation_notes(model)[:_MAX_NAMED]))
 
 
 def _first_few(names: list[str]) -> str:
@@ -146,42 +167,58 @@ def _first_few(names: list[str]) -> str:
 
 def _regions(check: CoverageCheck, unit: str) -> Finding:
     short = check.short_regions
-    if short.empty:
-        lead, named = "The lowest coverage is", check.regions.nsmallest(1, "coverage")
-    else:
-        named = short[:_MAX_NAMED_REGIONS]
-        lead = "The clearest shortfalls are" if len(named) < len(short) else "That is"
-    places = [
-        f"where {row.split_by} is {row.region} ({row.coverage:.0%} of {count(row.n, unit)})"
+    named = short[:_MAX_NAMED_REGIONS] if len(short) else check.regions.nsmallest(1, "coverage")
+    first, *others = (
+        f"{row.coverage:.0%} of {count(row.n, unit)} where {row.split_by} is {row.region}"
         for row in named.itertuples()
+    )
+    test = [
+        "A region is a quarter of the rows by one input or by the prediction, or one category or"
+        " class. Each has a one-sided binomial test, at 5% divided by their number."
     ]
-    return Finding(
-        "regions",
-        f"{len(short) or 'None'} of {len(check.regions)} regions fell short of 90% by more than"
-        f" chance, allowing for their number. {lead} {listed(places)}.",
-    )
+    if short.empty:
+        sentence = f"The {check.noun} clearly fall short in none of {len(check.regions)} regions."
+        test.append(f"The lowest coverage is {first}.")
+    else:
+        sentence = (
+            f"The {check.noun} fall short in {len(short)} of {len(check.regions)} regions, and"
+            f" hold only {first}."
+        )
+    if others:
+        test.append(f"They also hold only {listed(others)}.")
+    return Finding("regions", folded(sentence, *test))
 
 
-def _folds(folding: Folding, same_inputs: int, same_rows: int) -> Finding:
-    scheme = {
-        "rows": f"Rows were dealt at random into {folding.count} folds, so overall coverage is near"
-        " its level by construction; the regions are the test.",
-        "inputs": f"Rows were dealt at random into {folding.count} folds, and those with equal"
-        " inputs stayed together. So the errors and the coverage are those of new inputs.",
-        "counts": f"The weights count cases, and those were dealt into {folding.count} folds.",
-        "group": f"Each group of {folding.column!r} lies whole in one of {folding.count} folds. Its"
-        " rows hit or miss together, so calibration counts groups, and the binomial bands are"
-        " too narrow.",
-        "time": f"The later half by {folding.column!r} was cut into {folding.count} folds, each"
-        " predicted from earlier rows alone. The saved networks then learnt from all rows.",
+def _folds(folding: Folding, check: CoverageCheck, same_inputs: int, same_rows: int) -> Finding:
+    folds, column = f"{folding.count} folds", repr(folding.column)
+    sentence, *test = {
+        "rows": [f"Rows were dealt at random into {folds}, each predicted from the others."],
+        "inputs": [
+            f"Rows were dealt at random into {folds}, and those with equal inputs stayed together.",
+            "So the errors and the coverage are those of new inputs.",
+        ],
+        "counts": [f"The weights count cases, and those were dealt into {folds}."],
+        "group": [
+            f"Each group of {column} lies whole in one of {folds}.",
+            "Its rows hit or miss together, so calibration counts groups, and the binomial bands"
+            " are too narrow.",
+        ],
+        "time": [
+            f"The later half by {column} was cut into {folds}, each predicted from earlier rows.",
+            "The saved model then learnt from all rows.",
+        ],
     }[folding.by]
+    if folding.by == "rows" and not (check.too_narrow or check.too_wide):
+        test.append("Overall coverage is near its level by construction; the regions are the test.")
     if not same_inputs:
-        return Finding("folds", f"{scheme} No row's inputs occur in two folds.")
-    if folding.by in ("rows", "counts"):
-        reason = "The table has few different inputs, or nearly every possible one, so the errors"
-        return Finding("folds", f"{scheme} {reason} are those of inputs seen before.")
-    return Finding(
-        "folds",
-        f"{scheme} {same_inputs:,} rows have their inputs repeated in another fold, and"
-        f" {same_rows:,} are exact duplicates. If they are copies, errors look too small.",
-    )
+        test.append("No row's inputs occur in two folds.")
+    elif folding.by in ("rows", "counts"):
+        test.append(
+            "The table has few different inputs, or nearly every possible one, so the errors are"
+            " those of inputs seen before."
+        )
+    else:
+        test.append(f"The inputs of {count(same_inputs, 'row')} are repeated in another fold.")
+        if same_rows:
+            test.append(f"If the {same_rows:,} exact duplicates are copies, errors look too small.")
+    return Finding("folds", folded(sentence, *test))

@@ -11,28 +11,33 @@ from bdl_assets.reporting.finding import Paragraph, read_findings, topic_of
 from bdl_assets.reporting.methods_text import data_sentences, methods_section
 from bdl_assets.reporting.reader import Reader
 from bdl_assets.reporting.sections import Overview, Section
-from bdl_assets.tabular.answer import SHARED_TABLE, TABLE, WARNING
+from bdl_assets.tabular.answer import SHARED_TABLE, TABLE, WARNING, what_was_built
+from bdl_assets.tabular.class_check import ClassCheck
 from bdl_assets.tabular.comparison import read_comparison
 from bdl_assets.tabular.targets import report_of
+from bdl_assets.tabular.wording import size_in_words
 
 _RECIPES = (
     "SELECT count(DISTINCT (variant, width, depth)) AS recipes FROM fits WHERE study = $study"
 )
-_SAVED_NETWORKS = """
-SELECT width, depth, sum(members_used)::BIGINT AS networks, count(*) OVER () AS recipes
-FROM model_fits JOIN candidates USING (study, variant, width, depth)
-WHERE study = $study AND saved GROUP BY variant, width, depth, chosen QUALIFY chosen
+_CANDIDATES = """
+SELECT variant, width, depth, steps, share, members
+FROM candidates LEFT JOIN (
+    SELECT study, variant, width, depth, sum(members_used)::BIGINT AS members
+    FROM model_fits WHERE saved GROUP BY ALL
+) USING (study, variant, width, depth)
+WHERE study = $study ORDER BY chosen DESC, share DESC, excess, variant, width, depth
 """
 
 _FIGURES = (
     FigureSpec(
         name="baselines",
-        title="The networks against the baselines",
+        title="The model against the baselines",
         description="The error on held-out rows, each predicted by a model that"
         " it did not help to choose. All have the same folds and columns. A shorter bar is better,"
         " but the findings say whether a gap is more than noise.",
         module="bdl_assets.tabular.figures.baselines",
-        version=2,
+        version=3,
     ),
     FigureSpec(
         name="coverage",
@@ -45,7 +50,7 @@ _FIGURES = (
         " many regions a few lie outside it by chance. Orange marks those that fall short even"
         " allowing for their number.",
         module="bdl_assets.tabular.figures.coverage",
-        version=4,
+        version=5,
     ),
 )
 _EXPLANATIONS = (
@@ -57,6 +62,7 @@ _EXPLANATIONS = (
         " much that changes the predicted deviation, or the entropy. Both describe the model, not"
         " causes.",
         module="bdl_assets.tabular.figures.importance",
+        version=2,
     ),
     FigureSpec(
         name="effects",
@@ -65,16 +71,17 @@ _EXPLANATIONS = (
         " value and the others stay. The band spans the folds' networks. Those share most of their"
         " rows, so the real uncertainty is larger.",
         module="bdl_assets.tabular.figures.effects",
+        version=2,
     ),
 )
 _SEARCH = FigureSpec(
     name="search",
     title="The search over recipes",
-    description="A recipe is an encoding, a head, a size and a training length. Its loss scores the"
-    " whole predicted distribution on held-out rows. A recipe that is worse alone can still earn a"
-    " share, if it errs on other rows than the best does.",
+    description="A recipe is an encoding, a head, a size (width × depth) and a training length."
+    " Its loss scores the whole predicted distribution on held-out rows. A recipe that is worse"
+    " alone can still earn a share, if it errs on other rows than the best does.",
     module="bdl_assets.tabular.figures.search",
-    version=4,
+    version=5,
 )
 
 
@@ -83,9 +90,9 @@ def figures(task: Task) -> list[FigureSpec]:
 
 
 def _method_sentences(reader: Reader) -> Iterator[str]:
-    candidates = reader.rows("FROM candidates WHERE study = $study ORDER BY share DESC, variant")
+    candidates = reader.rows(_CANDIDATES)
     kept = [
-        f"{row['variant']} ({row['depth']} × {row['width']} hidden units,"
+        f"{row['variant']} ({size_in_words(row['width'], row['depth'])},"
         f" {count(row['steps'], 'step')}, weight {row['share']:.0%})"
         for row in candidates
         if row["share"]
@@ -93,11 +100,20 @@ def _method_sentences(reader: Reader) -> Iterator[str]:
     if kept:
         yield (
             f"We compared {count(len(candidates), 'candidate')} on held-out rows, in"
-            f" {count(reader.definition['replicates'], 'fold')}. The model is made of ensembles of"
-            f" neural networks: {listed(kept)}. It was calibrated on out-of-fold predictions."
+            f" {count(reader.definition['replicates'], 'fold')}. The model is made of these"
+            f" ensembles, with sizes as width × depth: {listed(kept)}."
+            " It was calibrated on out-of-fold predictions."
             " Baselines were compared with it by t tests paired by fold, corrected for the overlap"
             " of the folds (Nadeau and Bengio 2003)."
         )
+
+
+def _design(reader: Reader) -> sections.Values:
+    recipes = [
+        row | {"size": size_in_words(row["width"], row["depth"])}
+        for row in reader.rows(_CANDIDATES)
+    ]
+    return {"recipes": recipes, "built": what_was_built(reader)} if recipes else None
 
 
 SECTIONS = (
@@ -110,7 +126,7 @@ SECTIONS = (
     sections.MISSING,
     sections.FIGURES,
     sections.FAILURES,
-    sections.GRID_DESIGN,
+    Section("design", "The study", "tabular/templates/design.html", _design),
     methods_section(data_sentences, _method_sentences),
 )
 
@@ -121,20 +137,16 @@ def paragraphs(reader: Reader, *, shared: bool = False) -> list[Paragraph]:
         # The comparison is computed anew, so that it cannot contradict the answer.
         hidden = ("baselines", WARNING, TABLE if shared else SHARED_TABLE)
         stored = [each for each in read_findings(reader) if each.name not in hidden]
+        classes = ClassCheck.read(reader)
         return [
             Paragraph(topic_of(TABLE if each.name == SHARED_TABLE else each.name), each.statement)
-            for each in (comparison.finding, *stored)
+            for each in (comparison.finding, *(classes.findings if classes else []), *stored)
         ]
     return [Paragraph("No model", "The model has not been made yet."), *caveats(reader)]
 
 
 def overview(reader: Reader) -> Overview:
-    results = {}
-    for row in reader.rows(_SAVED_NETWORKS):  # there is one, once the model is made
-        networks = count(row["networks"], "network")
-        results["Model"] = f"{networks} of width {row['width']} and depth {row['depth']}"
-        if row["recipes"] > 1:
-            results["Model"] += f", and {count(row['recipes'] - 1, 'other recipe')}"
+    results = {"Model": built} if (built := what_was_built(reader)) else {}
     [size] = reader.rows(_RECIPES)
     folds = reader.definition["replicates"]
     return Overview(f"{count(size['recipes'], 'recipe')} × {folds} folds", results)

@@ -8,35 +8,17 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from bdl_assets.reporting import canvas
 from bdl_assets.reporting.figure import Source, Tables
-from bdl_assets.reporting.wording import shortened
+from bdl_assets.tabular.class_check import CONFUSION, RELIABILITY
 from bdl_assets.tabular.figures import NO_MODEL, model_and_search_fits
-from bdl_assets.tabular.wording import PREDICTORS
+from bdl_assets.tabular.wording import PREDICTORS, labels_of
 
-_MAX_NAMED, _MAX_COUNTED = 35, 8  # classes for which names, and counts, have room
+_MAX_CLASSES = 30  # whose names and counts have room
 
 
 def read(source: Source) -> list[str]:
     of_model = f"FROM class_predictions\nWHERE {source.in_study} AND predictor = 'model'"
-    source.query(
-        "confusion",
-        f"""
-SELECT label, predicted, count(*) AS n, sum(weight)::FLOAT AS weight
-{of_model}
-GROUP BY label, predicted
-ORDER BY try_cast(label AS DOUBLE), label, predicted""",
-    )
-    source.query(
-        "reliability",
-        f"""
-SELECT predictor, eighth, count(*) AS n, weighted_avg(confidence, weight)::FLOAT AS confidence,
-    weighted_avg((label = predicted)::INT, weight)::FLOAT AS accuracy
-FROM (
-    SELECT *, ntile(8) OVER (PARTITION BY predictor ORDER BY confidence, row) AS eighth
-    FROM class_predictions WHERE {source.in_study}
-)
-GROUP BY ALL
-ORDER BY ALL""",
-    )
+    source.query("confusion", CONFUSION.format(in_study=source.in_study))
+    source.query("reliability", RELIABILITY.format(in_study=source.in_study))
     source.query("sizes", f"SELECT set_size, count(*) AS n\n{of_model}\nGROUP BY ALL\nORDER BY ALL")
     return model_and_search_fits(source)
 
@@ -44,8 +26,10 @@ ORDER BY ALL""",
 def draw(data: Tables) -> Figure:
     if data["confusion"].empty:
         return canvas.message(NO_MODEL)
-    figure = Figure(figsize=(11.5, 4.6), layout="constrained")
-    confusion, reliability, sizes = figure.subplots(1, 3, width_ratios=(1.1, 1, 0.6))
+    side = 2.2 + 0.3 * min(data["confusion"]["label"].nunique(), _MAX_CLASSES)
+    figure = Figure(figsize=(max(7.5, side + 1), side + 3.2), layout="constrained")
+    above, below = figure.subfigures(2, height_ratios=(side, 3.2))
+    confusion, (reliability, sizes) = above.subplots(), below.subplots(1, 2, width_ratios=(3, 2))
     _draw_confusion(confusion, data["confusion"])
     ends = data["reliability"][["confidence", "accuracy"]].min(axis=None), 1
     reliability.plot(ends, ends, color="0.2", lw=0.8)
@@ -62,10 +46,9 @@ def draw(data: Tables) -> Figure:
     sizes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
     for axis in (reliability.xaxis, reliability.yaxis, sizes.yaxis):
         axis.set_major_formatter(PercentFormatter(1))
-    titles = ("A   Confusion", "B   Reliability", "C   Set sizes")
-    for axes, title in zip(figure.axes, titles, strict=True):
-        axes.set_title(title, loc="left")
-    canvas.legend(figure)
+    reliability.set_title("B   Reliability", loc="left")
+    sizes.set_title("C   Set sizes", loc="left")
+    reliability.legend()
     return figure
 
 
@@ -79,13 +62,18 @@ def _draw_confusion(axes: Axes, table: pd.DataFrame) -> None:
         for name in ("n", "weight")
     )
     shares = weights / weights.sum(axis=1, keepdims=True).clip(1e-300)
+    shown = np.sort(np.argsort(-counts.sum(axis=1), kind="stable")[:_MAX_CLASSES])
+    counts, shares = counts[np.ix_(shown, shown)], shares[np.ix_(shown, shown)]
     axes.imshow(shares, "Blues", vmin=0, vmax=1, aspect="auto")
-    names = [shortened(label, 18) for label in labels] if len(labels) <= _MAX_NAMED else []
-    size = 9 if len(labels) <= _MAX_COUNTED else 5.5
-    axes.set_xticks(range(len(names)), names, rotation=90 if len(labels) > 3 else 0, size=size)
-    axes.set_yticks(range(len(names)), names, size=size)
+    names = list(labels_of([labels[at] for at in shown], 24).values())
+    upright = len(names) * max(map(len, names)) > 60
+    axes.set_xticks(range(len(names)), names, rotation=90 if upright else 0, size=9)
+    axes.set_yticks(range(len(names)), names, size=9)
     axes.set(xlabel="Likeliest class", ylabel="True class")
-    if len(labels) <= _MAX_COUNTED:
-        for (row, column), count in np.ndenumerate(counts):
-            colour = "white" if shares[row, column] > 0.55 else "0.1"
-            axes.text(column, row, f"{count:,.0f}", ha="center", va="center", size=8, c=colour)
+    some = f", of the {len(shown)} commonest of {len(labels)} classes"
+    axes.set_title(f"A   Confusion, in rows{some if len(shown) < len(labels) else ''}", loc="left")
+    size = 9 if len(names) * len(f"{counts.max():,.0f}") <= 60 else 6
+    for row, column in np.argwhere(counts):
+        colour = "white" if shares[row, column] > 0.55 else "0.1"
+        text = f"{counts[row, column]:,.0f}"
+        axes.text(column, row, text, ha="center", va="center", size=size, c=colour)

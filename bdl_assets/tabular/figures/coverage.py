@@ -1,7 +1,5 @@
 """A model's coverage at each level, and by region."""
 
-import textwrap
-
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
@@ -9,6 +7,7 @@ from bdl_assets.reporting import canvas
 from bdl_assets.reporting.figure import Source, Tables
 from bdl_assets.tabular.coverage_check import LEVEL, CoverageCheck
 from bdl_assets.tabular.figures import NO_MODEL, model_and_search_fits
+from bdl_assets.tabular.wording import labels_of
 
 
 def read(source: Source) -> list[str]:
@@ -52,9 +51,9 @@ def draw(data: Tables) -> Figure:
             ms=4,
             label="Falls short",
         )
+    splits, places = labels_of(regions["split_by"], 26), labels_of(regions["region"], 30)
     labels = [
-        f"{_shortened(row.split_by)}: {_shortened(row.region)} ({row.n:,})"
-        for row in regions.itertuples()
+        f"{splits[row.split_by]}: {places[row.region]} ({row.n:,})" for row in regions.itertuples()
     ]
     right.set_yticks(heights, labels, size=7.5)
     right.set(ylim=(heights.max() + 1, 0.7), xlabel="Coverage at the level 90%")
@@ -63,7 +62,3 @@ def draw(data: Tables) -> Figure:
         axis.set_major_formatter(PercentFormatter(1, decimals=0))
     canvas.legend(figure)
     return figure
-
-
-def _shortened(text: str) -> str:
-    return textwrap.fill(text, 26, max_lines=1, placeholder="…")

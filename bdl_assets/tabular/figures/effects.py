@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 
 from bdl_assets.reporting import canvas
 from bdl_assets.reporting.figure import Source, Tables
-from bdl_assets.reporting.wording import shortened
 from bdl_assets.tabular.figures import NO_MODEL, model_and_search_fits
+from bdl_assets.tabular.wording import labels_of
 
 
 def read(source: Source) -> list[str]:
@@ -32,12 +32,13 @@ def draw(data: Tables) -> Figure:
     by_input, of_mean = table.groupby("input", sort=False), table["line"][0] == "the mean"
     columns, lines = min(len(by_input), 3), math.ceil(len(by_input) / 3)
     figure = Figure(figsize=(max(6, 3.3 * columns), 0.4 + 2.8 * lines), layout="constrained")
+    inputs, classes = labels_of(table["input"], 36), labels_of(table["line"], 30)
     for index, (name, rows) in enumerate(by_input):
         first = figure.axes[0] if index else None
         axes = figure.add_subplot(lines, columns, index + 1, sharey=first)
         for place, (line, curve) in enumerate(rows.groupby("line", sort=False)):
-            _draw_curve(axes, curve, f"C{place}", shortened(str(line), 30))
-        axes.set_xlabel(shortened(str(name), 36))
+            _draw_curve(axes, curve, f"C{place}", classes[str(line)])
+        axes.set_xlabel(inputs[str(name)])
         if not index % 3:
             axes.set_ylabel("Mean prediction" if of_mean else "Mean probability")
     if not of_mean:
@@ -46,7 +47,8 @@ def draw(data: Tables) -> Figure:
 
 
 def _draw_curve(axes: Axes, curve: pd.DataFrame, colour: str, label: str) -> None:
-    kind, written = curve["kind"].iloc[0], [shortened(text, 16) for text in curve["written"]]
+    kind, labels = curve["kind"].iloc[0], labels_of(curve["written"], 16)
+    written = [labels[text] for text in curve["written"]]
     if kind == "category":
         places = np.arange(len(curve))
         axes.vlines(places, curve["low"], curve["high"], color=colour, alpha=0.3, lw=6)

@@ -6,8 +6,8 @@ from matplotlib.ticker import PercentFormatter
 
 from bdl_assets.reporting import canvas
 from bdl_assets.reporting.figure import Source, Tables
-from bdl_assets.reporting.wording import shortened
 from bdl_assets.tabular.figures import NO_MODEL, model_and_search_fits
+from bdl_assets.tabular.wording import labels_of
 
 MAX_COLUMNS = 25
 
@@ -34,7 +34,7 @@ def draw(data: Tables) -> Figure:
     error.barh(places, table["importance"], color=colours)
     error.hlines(places, table["low"], table["high"], color="0.2", lw=1)
     error.axvline(0, color="0.2", lw=0.8)
-    error.set_yticks(places, [shortened(name, 30) for name in table["input"]])
+    error.set_yticks(places, list(labels_of(table["input"], 30).values()))
     error.set(xlabel="Rise in the held-out error when shuffled", ymargin=0.02)
     first = f" ({len(table)} of {len(whole)} columns)" if len(table) < len(whole) else ""
     error.set_title(f"A   The prediction{first}", loc="left")

@@ -70,7 +70,7 @@ def draw(data: Tables) -> Figure:
     residual.axhline(0, color="0.2", lw=0.8)
     residual.set(xlabel="Prediction", ylabel="Residual, in standard deviations")
     is_model = errors["predictor"] == "model"
-    names = errors["predictor"].map(in_words).mask(is_model, "networks")
+    names = errors["predictor"].map(in_words)
     bars = comparison.barh(
         names, errors["rmse"], color=[canvas.BLUE if flag else "0.7" for flag in is_model]
     )

@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 from bdl_assets.reporting import canvas
 from bdl_assets.reporting.figure import Source, Tables
 from bdl_assets.tabular.figures import NO_MODEL, search_fits
-from bdl_assets.tabular.wording import excess_in_words
+from bdl_assets.tabular.wording import excess_in_words, size_in_words
 
 _MAX_SHOWN = 25  # beside those that have a share
 
@@ -31,7 +31,7 @@ def draw(data: Tables) -> Figure:
     figure = Figure(figsize=(9, 1.1 + 0.3 * len(table)), layout="constrained")
     alone, mixed = figure.subplots(1, 2, sharey=True)
     names = [
-        f"{row.variant} ({row.width} × {row.depth}, {row.steps:,} steps)"
+        f"{row.variant} ({size_in_words(row.width, row.depth)}, {row.steps:,} steps)"
         for row in table.itertuples()
     ]
     colours = [canvas.BLUE if share else "0.7" for share in table["share"]]

@@ -64,7 +64,7 @@ def test_a_released_warehouse_keeps_every_row_and_trains_nothing_again(tmp_path,
     write_index(layout, KINDS)
     index = (layout.reports / "index.html").read_text(encoding="utf-8")
     assert all(name in index for (name,) in rows(tmp_path, "SELECT study FROM studies"))
-    assert ("Built width 48 and depth 2" in index) == (sample == SECOND)
+    assert ("networks of width 48 and depth 2" in index) == (sample == SECOND)
     fits = rows(tmp_path, f"FROM fits WHERE study = '{sweep}'")
     run = bdl_assets.run_study(sweep, tmp_path)
     assert (run.fits, run.trained) == (len(fits), 0)

@@ -7,6 +7,7 @@ from typing import Any, get_args
 import click
 
 from bdl_assets.cli.options import resumable, warehouse_option
+from bdl_assets.cli.output import echo_object
 from bdl_assets.tables.options import Reading, Roles, TaskName, naming_flags
 
 PATH = click.Path(path_type=Path)
@@ -94,6 +95,13 @@ def reading_options(command: Callable) -> Callable:
     metavar="B",
     help="More or less arithmetic than the default of 1, up to 100.",
 )
+@click.option(
+    "--format",
+    "style",
+    type=click.Choice(["text", "json"], case_sensitive=False),
+    default="text",
+    help="text is the short answer; json adds every finding.",
+)
 @reading_options
 @warehouse_option
 def fit(
@@ -111,6 +119,7 @@ def fit(
     task: TaskName | None,
     watch: Path | None,
     budget: float,
+    style: str,
     warehouse: str | None,
     **reading: Any,
 ) -> None:
@@ -127,12 +136,22 @@ def fit(
     check_budget(budget, "--budget")
     roles = Roles(target, drop, group, time, category, keep_case, weight, task, exposure)
     with resumable(), naming_flags():
-        run = fit_table(
+        run, notes = fit_table(
             file, Reading(**reading), roles, out, seed, Layout.at(warehouse), budget, watch
         )
+    watched = check_file(out, watch, Reading(**reading))[0].message if watch else None
+    if style == "json":
+        names = ("study", "fits", "trained", "answer", "findings")
+        echo_object(
+            {name: getattr(run, name) for name in names}
+            | {"notes": notes, "watched": watched, "model": str(out), "report": str(out / REPORT)}
+        )
+        return
     click.echo(run.answer)
-    if watch:
-        click.echo(f"\nOn {watch}: {check_file(out, watch, Reading(**reading))[0].message}")
+    if notes:
+        click.echo("\nHow the table was read:" + "".join(f"\n- {note}" for note in notes))
+    if watched:
+        click.echo(f"\nOn {watch}: {watched}")
     click.echo(f"\nStudy: {run.study}\nModel: {out}\nReport: {out / REPORT}")
 
 

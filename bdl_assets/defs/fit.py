@@ -26,7 +26,8 @@ def fit_table(
     layout: Layout,
     budget: float,
     watch: Path | None,
-) -> StudyRun:
+) -> tuple[StudyRun, list[str]]:
+    """Also returns the notes that tell of a loss or a guess, or that the report may not quote."""
     folder.check_destination(out)
     Ledger(out).check([folder.REPORT])
     if layout.root.is_relative_to(out.resolve()) or out.resolve().is_relative_to(layout.root):
@@ -45,4 +46,5 @@ def fit_table(
         run = materialise_study(study, layout, Compute(engine="fused", device="cpu"), progress=True)
     folder.save(folder.load(layout.model(name)), out)
     Ledger(out).write({folder.REPORT: run.report.read_bytes()})
-    return run
+    notes = [note for note in study.rows.remarks if note.matters or note.without_cells]
+    return run, [note.text.flags for note in notes]

@@ -67,7 +67,7 @@ def model_answer(reader: Reader) -> Answer:
 
 
 def what_was_built(reader: Reader) -> str:
-    """It is empty until the model is made. Release 0.1.0 did not store the number of members."""
+    """It is empty until the model is made. A study of an earlier release may lack its members."""
     candidates = reader.rows(_CANDIDATES)
     if not (main := next((row for row in candidates if row["chosen"]), None)):
         return ""
@@ -102,8 +102,9 @@ def _coverage(reader: Reader) -> str:
         state = "are too wide"
     else:
         state = "hold only on average" if len(short) else "hold"
+    noun = "sets of classes" if check.of_sets else check.noun
     sentence = (
-        f"The 90% {check.noun} {state}: they cover {check.overall['coverage']:.1%} of held-out rows"
+        f"The 90% {noun} {state}: they cover {check.overall['coverage']:.1%} of held-out rows"
     )
     if short.empty:
         return f"{sentence}."

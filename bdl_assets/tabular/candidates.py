@@ -55,7 +55,7 @@ def architecture_finding(result: SearchResult) -> Finding:
     built = members_in_words(folds * members, recipe.name, network.width, network.depth)
     sentence = (
         f"The main recipe, with {result.shares[result.ranking[0]]:.0%} of the model, is"
-        f" {recipe.name}: {built}."
+        f" {recipe.name!r}: {built}."
     )
     training = f"It has {members} for each of {folds} folds, trained for"
     training += f" {count(recipe.training.steps, 'step')}"

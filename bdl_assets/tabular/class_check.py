@@ -57,7 +57,7 @@ class ClassCheck:
         return [self._accuracy(), self._confusions(), self._probabilities()]
 
     def _accuracy(self) -> Finding:
-        table = self.confusion
+        table = self.confusion.astype({"weight": float})
         totals = table.groupby("label")["weight"].sum()
         right = table["weight"].where(table["label"] == table["predicted"], 0)
         recalls = (right.groupby(table["label"]).sum() / totals).sort_values(kind="stable")
@@ -71,7 +71,7 @@ class ClassCheck:
         return Finding("accuracy", statement)
 
     def _confusions(self) -> Finding:
-        table = self.confusion
+        table = self.confusion.astype({"weight": float})
         shares = table["weight"] / table.groupby("label")["weight"].transform("sum")
         wrong = table.assign(share=shares)[table["label"] != table["predicted"]]
         if wrong.empty:

@@ -15,6 +15,7 @@ from bdl_assets.stats.bounds import ALPHA, Differences, Estimate, Verdict, overl
 from bdl_assets.tabular.wording import PREDICTORS, folded
 
 MIN_FOLDS = 3  # with rows that selection did not use; fewer say too little of the noise
+_WIDEST_TIE = 1.25  # a greater ratio of errors may be noise, but nobody would call it a tie
 _MEASURES = {
     "RMSE": "The RMSE is the root of the mean squared error, in the target's units.",
     "log loss": "The log loss is lower the more probability the true class gets.",
@@ -108,12 +109,14 @@ class BaselineComparison:
     def summary(self) -> str:
         rival, measure = PREDICTORS[self.rival], self.measure
         ours, theirs = significant(self.scores["model"]), significant(self.scores[self.rival])
+        low, high = sorted(self.scores[["model", self.rival]])
+        tied = "is tied with" if high <= _WIDEST_TIE * low else "cannot be told apart from"
         return {
             Standing.NETWORKS_WIN: f"The model beats every baseline: its {measure} is {ours},"
             f" against {theirs} for {rival}.",
             Standing.BASELINE_WINS: f"A baseline wins: the {measure} of {rival} is {theirs},"
             f" against {ours} for the model.",
-            Standing.TIED: f"The model is tied with {rival}: its {measure} is {ours}"
+            Standing.TIED: f"The model {tied} {rival}: its {measure} is {ours}"
             f" against {theirs}, a gap that may be noise.",
             Standing.UNTESTED: f"No fair test of the baselines: the model's {measure} of"
             f" {ours}, against {theirs} for {rival}, counts rows that chose it.",

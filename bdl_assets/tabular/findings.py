@@ -177,7 +177,7 @@ def _regions(check: CoverageCheck, unit: str) -> Finding:
         " class. Each has a one-sided binomial test, at 5% divided by their number."
     ]
     if short.empty:
-        sentence = f"The {check.noun} clearly fall short in none of {len(check.regions)} regions."
+        sentence = f"No shortfall is shown in any of {len(check.regions)} regions of the data."
         test.append(f"The lowest coverage is {first}.")
     else:
         sentence = (

@@ -138,9 +138,13 @@ def paragraphs(reader: Reader, *, shared: bool = False) -> list[Paragraph]:
         hidden = ("baselines", WARNING, TABLE if shared else SHARED_TABLE)
         stored = [each for each in read_findings(reader) if each.name not in hidden]
         classes = ClassCheck.read(reader)
+        findings = [comparison.finding, *(classes.findings if classes else []), *stored]
         return [
-            Paragraph(topic_of(TABLE if each.name == SHARED_TABLE else each.name), each.statement)
-            for each in (comparison.finding, *(classes.findings if classes else []), *stored)
+            Paragraph(
+                topic_of(TABLE if each.name == SHARED_TABLE else each.name),
+                *each.statement.split("\n", 1),
+            )
+            for each in findings
         ]
     return [Paragraph("No model", "The model has not been made yet."), *caveats(reader)]
 

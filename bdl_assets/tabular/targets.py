@@ -20,9 +20,7 @@ class TaskReport:
     figure: FigureSpec
     baselines: Literal["regressors", "classifiers"]
     regions: dict[str, str]  # the columns of that table within which coverage is checked, by title
-    describe: Callable[
-        [pd.DataFrame, CoverageCheck], Iterator[str]
-    ]  # the held-out intervals or sets
+    describe: Callable[[pd.DataFrame, CoverageCheck], Iterator[str]]  # the intervals or sets
 
 
 def report_of(task: Task) -> TaskReport:

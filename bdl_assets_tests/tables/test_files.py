@@ -130,11 +130,14 @@ def test_points_between_semicolons_need_the_decimal_mark(read_sheet, name):
 @pytest.mark.parametrize(
     ("text", "note"),
     [
-        ('# Station: 5" gauge; a; b\n#\n\n# lat, lon, height\n' + CSV, r"^3 line.*'# Station"),
-        ('"# saved, by Excel",\n#,\n' + CSV, "^2 line.*comments"),
-        ("# a remark\n" * 300 + CSV, "^300 line.*comments"),
-        ("# Title\n# Oslo, Norway\n#\n" + CSV, "^3 line.*'# Oslo, Norway'"),
-        ("Pumps\nMay,\n" + CSV, "^2 row.*title.*'May'"),
+        (
+            '# Station: 5" gauge; a; b\n#\n\n# lat, lon, height\n' + CSV,
+            r"^Comments.* 3 line.*'# Station",
+        ),
+        ('"# saved, by Excel",\n#,\n' + CSV, "^Comments.* 2 lines"),
+        ("# a remark\n" * 300 + CSV, "^Comments.* 300 lines"),
+        ("# Title\n# Oslo, Norway\n#\n" + CSV, "^Comments.* 3 line.*'# Oslo, Norway'"),
+        ("Pumps\nMay,\n" + CSV, "^A title of 2 rows.*'May'"),
         ("x,y\n1,2.5\nx,y\n3,4.5\n", "^Repeats of the header are left out: 1 row"),
     ],
     ids=range(6),

@@ -204,7 +204,7 @@ def test_the_commands_classify_a_file_as_the_estimator_does_and_watch_another(mo
         result = bdl("fit", "t.csv", "--target=y", "--out=model", "--watch=new.csv")
         printed = result.stdout
         assert "Inputs that matter: a and b." in printed and "log loss" in printed
-        assert "The sets fall short for 'rare'" in printed
+        assert "where the true class is rare" in printed
         assert "On new.csv: The 90% sets fall short" in printed
         assert not (check := watch_check()).passed and "sets fall short" in check.description
         assert [path.name for path in table_files(readable_manifests(Layout.at())[0])] == [
@@ -216,10 +216,13 @@ def test_the_commands_classify_a_file_as_the_estimator_does_and_watch_another(mo
             "SELECT avg(-ln(probability)), avg(covered::INT) FROM class_predictions"
             " WHERE predictor = 'model'",
         )
-        assert f"{loss:#.3g}" in printed and f"held {held:.1%} of 1,500" in printed
+        assert f"{loss:#.3g}" in printed and f"cover {held:.1%} of held-out" in printed
         assert load_model("model").evaluate(x, y)["at_fitting"]["log_loss"] == pytest.approx(loss)
         losses = "SELECT avg(-ln(probability)) FROM class_predictions GROUP BY predictor"
         assert np.ravel(rows("warehouse", losses)) == pytest.approx([loss] * 3, rel=0.1)
+        [cells] = map(pd.read_csv, Path("warehouse").rglob("classes.confusion.csv"))
+        right = cells.query("label == predicted")["n"].sum() / 1500
+        assert f"It is right in {right:.1%} of held-out rows" in printed
         assert "Classes and probabilities" in Path("model/report.html").read_text()
 
         found = pd.read_csv(io.StringIO(bdl("predict", "model", "t.csv").stdout))

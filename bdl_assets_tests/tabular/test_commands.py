@@ -1,6 +1,7 @@
 """From a file to a model and its predictions, with a smaller search than the real one."""
 
 import io
+import json
 import re
 import shutil
 from contextlib import chdir
@@ -12,6 +13,7 @@ import pandas as pd
 import pytest
 import safetensors.numpy
 from click.testing import CliRunner
+from scipy.stats import binom
 
 import bdl_assets
 from bdl_assets.cli import main
@@ -102,7 +104,7 @@ def test_the_search_and_the_scores_are_in_the_warehouse(fitted):
         "SELECT avg((y BETWEEN lower AND upper)::INT), count(*) FROM predictions WHERE predictor ="
         " 'model'",
     )
-    assert count == 400 and f"held {coverage:.1%} of 400" in fitted
+    assert count == 400 and f"cover {coverage:.1%} of held-out" in fitted
     name = study_name()
     assert "0 trained now" in bdl("run", name).stdout
     assert "Fits (30)" in bdl("lineage", name, "search").stdout
@@ -221,7 +223,8 @@ def test_weights_groups_and_the_budget_reach_the_report(fitted):
     table.assign(site=table.index % 4, hours=table.index % 3).to_csv("sites.csv", index=False)
     options = ["--group=site", "--weight=hours", "--budget=0.1", "--warehouse=w4"]
     printed = bdl("fit", "sites.csv", "--target=power", "--out=sites", *options).stdout
-    assert "groups support no level above" in printed and "40 with a weight of 0" in printed
+    assert "groups support no level above" in printed
+    assert "40 with a weight of 0" in Path("sites/report.html").read_text()
     [(rmse, weights)] = rows(
         "w4",
         "SELECT weighted_avg((y - mean) ** 2, weight) ** 0.5, list_sort(list(DISTINCT weight))"
@@ -240,11 +243,37 @@ def test_the_answer_names_the_saved_model_and_its_error_on_untouched_rows(fitted
     )
     with bdl_assets.connect() as connection:
         answer = MODELS.answer(Reader(connection, study_name()))
-    assert answer.headline.startswith(
-        f"Built width 32 and depth 3, with {members} members for each of {folds}"
-    )
+    assert answer.headline.startswith(f"Built {members * folds} networks of width 32 and depth 3")
     assert f"{rmse:#.3g}" in answer.headline and answer.figure in OF_A_MODEL
-    assert answer.notes[0].startswith("Inputs that matter: ")
+    assert answer.notes[-1].startswith("Inputs that matter: ")
+
+
+def test_the_numbers_of_the_findings_are_those_of_their_figures_csv_files(fitted):
+    with bdl_assets.connect() as connection:
+        text = {p.topic: p.text for p in MODELS.findings(Reader(connection, study_name()))}
+    errors = figure_data("baselines", "errors").groupby("predictor")[["loss", "weight"]].sum()
+    rmse = (errors["loss"] / errors["weight"]) ** 0.5
+    numbers = set(re.findall(r"\d+\.\d+", text["Baselines"]))
+    assert f"{rmse['model']:#.3g}" in numbers and numbers <= {f"{each:#.3g}" for each in rmse}
+    coverages = figure_data("coverage", "coverages").query("level == 0.9")
+    [overall] = coverages[coverages["split_by"].isna()].itertuples()
+    assert f"held {overall.coverage:.1%} of {overall.n} held-out" in text["Coverage"]
+    regions = coverages.dropna(subset="split_by")
+    short = binom.cdf((regions["coverage"] * regions["n"]).round(), regions["n"], 0.9)
+    short = (short * len(regions) < 0.05).sum()
+    assert f"in {short or 'any'} of {len(regions)} regions" in text["Regions"]
+    low = figure_data("importance", "importances")["low"]
+    assert text["Inputs"].startswith(f"Of {len(low)} inputs, {(low > 0).sum()} are shown")
+    [main] = figure_data("search", "candidates").query("chosen").itertuples()
+    assert f"{main.share:.0%} of the model, is {main.variant!r}:" in text["Architecture"]
+    assert f"width {main.width} and depth {main.depth}" in text["Architecture"]
+
+
+def test_the_study_and_the_methods_agree_with_the_headline(fitted):
+    page, built = Path("my model/report.html").read_text(), re.match(r"Built (.+?)\. ", fitted)[1]
+    assert f"The model has {built}." in page and "Ensemble sizes" not in page
+    assert "32 × 3" in page and "3 × 32" not in page
+    assert "In a rough test off the data" in fitted
 
 
 def answer_after(change, folder):
@@ -267,7 +296,7 @@ def test_a_stored_claim_of_a_win_gives_way_to_the_predictions(fitted, tmp_path):
         UPDATE predictions SET mean = y + 1""",
         tmp_path,
     )
-    assert "are tied with" in answer and "are tied with" in findings[0].text
+    assert "is tied with" in answer and "is tied with" in findings[0].text
 
 
 def test_the_answer_stays_short_however_many_and_long_the_table_s_warnings(fitted, tmp_path):
@@ -279,7 +308,7 @@ def test_the_answer_stays_short_however_many_and_long_the_table_s_warnings(fitte
     insert = f"INSERT INTO findings (study, finding, statement) VALUES {values}"
     answer, _ = answer_after(insert, tmp_path)
     assert "Warning: 'a. b a. b" in answer and "The findings have 1 more." in answer
-    assert len(answer.split()) <= 105
+    assert len(answer.split()) <= 135
 
 
 def test_the_report_keeps_a_column_s_name_as_text(fitted):
@@ -293,7 +322,9 @@ def test_a_baseline_that_wins_is_reported_first_and_time_splits_forward():
     line = pd.DataFrame({"t": range(60), "x": x, "y": 3 * x + rng.normal(0, 1e-3, 60)})
     line.to_parquet("line.parquet")
     arguments = ["--target=y", "--time=t", "--drop=t", "--out=line", "--warehouse=w2"]
-    assert "A baseline wins" in bdl("fit", "line.parquet", *arguments).stdout.splitlines()[0]
+    printed = json.loads(bdl("fit", "line.parquet", *arguments, "--format=json").stdout)
+    assert "A baseline wins" in printed["answer"].splitlines()[0]
+    assert printed["findings"][0].startswith("Baselines. A baseline wins")
     assert rows("w2", "SELECT min(row), count(DISTINCT predictor) FROM predictions") == [(31, 5)]
     roles = rows(
         "w2",

@@ -28,11 +28,12 @@ def compared(selected_folds=5, **errors):
 @pytest.mark.parametrize(
     ("linear", "polynomial", "words", "verdict", "rival"),
     [
-        (2 * STEADY, 3 * STEADY, "The networks beat every", "supported", "linear"),
-        (STEADY, 3 * STEADY, "The networks are tied", "inconclusive", "linear"),
-        (np.ones(5), 3 * STEADY, "The networks are tied", "inconclusive", "linear"),
-        (1.1 * STEADY, UNSTEADY, "The networks are tied", "inconclusive", "polynomial"),
-        (0.8 * UNSTEADY, 3 * STEADY, "The networks are tied", "inconclusive", "linear"),
+        (2 * STEADY, 3 * STEADY, "The model beats every", "supported", "linear"),
+        (STEADY, 3 * STEADY, "The model is tied", "inconclusive", "linear"),
+        (np.ones(5), 3 * STEADY, "The model is tied", "inconclusive", "linear"),
+        (1.1 * STEADY, UNSTEADY, "The model is tied", "inconclusive", "polynomial"),
+        (0.8 * UNSTEADY, 3 * STEADY, "The model is tied", "inconclusive", "linear"),
+        (0.6 * UNSTEADY, 3 * STEADY, "The model cannot be told apart", "inconclusive", "linear"),
         (2 * STEADY, 0.5 * STEADY, "A baseline wins", "not_supported", "polynomial"),
         (np.zeros(5), STEADY, "A baseline wins", "not_supported", "linear"),
     ],

@@ -122,7 +122,7 @@ def test_the_model_stage_makes_a_model_of_the_scored_candidates(tmp_path):
     with context.results() as results:
         assert results.query("FROM missing WHERE study = $study").empty
         overview = study.kind.overview(results.reader)
-        assert study.kind.answer(results.reader).headline.startswith("Built width 4 and depth 1")
+        assert overview.results["Model"] in study.kind.answer(results.reader).headline
         assert results.query("FROM predictions WHERE study = $study")["chose"].mean() == 0
         assert (
             b"PNG"

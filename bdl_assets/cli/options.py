@@ -15,6 +15,13 @@ def _or_the_groups(context: click.Context, _: click.Parameter, folder: str | Non
     return folder or context.find_root().params.get("warehouse")
 
 
+answer_format_option = click.option(
+    "--format",
+    "style",
+    type=click.Choice(["text", "json"], case_sensitive=False),
+    default="text",
+    help="text is the short answer; json adds every finding.",
+)
 warehouse_option = click.option(
     "--warehouse",
     metavar="DIR",

@@ -4,7 +4,13 @@ from typing import Any
 
 import click
 
-from bdl_assets.cli.options import resumable, scheduler_option, study_argument, warehouse_option
+from bdl_assets.cli.options import (
+    answer_format_option,
+    resumable,
+    scheduler_option,
+    study_argument,
+    warehouse_option,
+)
 from bdl_assets.cli.output import echo_object, echo_table
 from bdl_assets.core.errors import RunError
 
@@ -39,13 +45,7 @@ from bdl_assets.core.errors import RunError
     " replicates. The report then has no verdicts.",
 )
 @click.option("--image", metavar="FILE", help="For image-attack: your own photograph.")
-@click.option(
-    "--format",
-    "style",
-    type=click.Choice(["text", "json"], case_sensitive=False),
-    default="text",
-    help="text is the short answer; json adds every finding.",
-)
+@answer_format_option
 @scheduler_option
 @warehouse_option
 def run(study: str, style: str, **options: Any) -> None:

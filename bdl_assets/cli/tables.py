@@ -6,7 +6,7 @@ from typing import Any, get_args
 
 import click
 
-from bdl_assets.cli.options import resumable, warehouse_option
+from bdl_assets.cli.options import answer_format_option, resumable, warehouse_option
 from bdl_assets.cli.output import echo_object
 from bdl_assets.tables.options import Reading, Roles, TaskName, naming_flags
 
@@ -95,13 +95,7 @@ def reading_options(command: Callable) -> Callable:
     metavar="B",
     help="More or less arithmetic than the default of 1, up to 100.",
 )
-@click.option(
-    "--format",
-    "style",
-    type=click.Choice(["text", "json"], case_sensitive=False),
-    default="text",
-    help="text is the short answer; json adds every finding.",
-)
+@answer_format_option
 @reading_options
 @warehouse_option
 def fit(

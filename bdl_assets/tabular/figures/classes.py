@@ -28,7 +28,8 @@ def draw(data: Tables) -> Figure:
         return canvas.message(NO_MODEL)
     side = 2.2 + 0.3 * min(data["confusion"]["label"].nunique(), _MAX_CLASSES)
     figure = Figure(figsize=(max(7.5, side + 1), side + 3.2), layout="constrained")
-    above, below = figure.subfigures(2, height_ratios=(side, 3.2))
+    grid = figure.add_gridspec(2, height_ratios=(side, 3.2))
+    above, below = figure.add_subfigure(grid[0]), figure.add_subfigure(grid[1])
     confusion, (reliability, sizes) = above.subplots(), below.subplots(1, 2, width_ratios=(3, 2))
     _draw_confusion(confusion, data["confusion"])
     ends = data["reliability"][["confidence", "accuracy"]].min(axis=None), 1

@@ -3,14 +3,19 @@
 from collections.abc import Iterator
 
 from bdl_assets.core.formatting import in_words, listed
-from bdl_assets.experiments.claims import claims_of, question
+from bdl_assets.experiments.claims import question
 from bdl_assets.pipeline.batches import grouped
 from bdl_assets.reporting.caveats import caveats, unconverged_chains
-from bdl_assets.reporting.finding import Finding, Paragraph, read_findings
+from bdl_assets.reporting.finding import (
+    Finding,
+    Paragraph,
+    in_a_sentence,
+    read_findings,
+    typical_case,
+)
 from bdl_assets.reporting.methods_text import data_sentences, methods_section, model_sentences
 from bdl_assets.reporting.reader import Reader
 from bdl_assets.reporting.sections import Report, Section, Values
-from bdl_assets.reporting.wording import tally
 
 _MAX_QUOTED = 2  # with more cases than this, one of the prevailing verdict is quoted
 
@@ -44,19 +49,12 @@ def paragraphs(reader: Reader) -> list[Paragraph]:
 
 def _paragraph(cases: list[Finding]) -> Paragraph:
     """The statements already hold the effects, so only the verdicts are added."""
-    [claim] = claims_of((case.name, case.estimate.verdict) for case in cases)
-    typical = [case for case in cases if case.estimate.verdict is claim.prevailing]
-    if len(cases) > _MAX_QUOTED:
-        sentences = [f"One case that is {in_words(claim.prevailing)} — {typical[0].statement}"]
-    elif len(typical) == len(cases):
-        sentences = [case.statement for case in cases]
-    else:
-        sentences = [
-            f"{in_words(case.estimate.verdict or '').capitalize()} — {case.statement}"
-            for case in cases
-        ]
-    verdicts = tally(case.estimate.verdict for case in cases)
-    return Paragraph(f"{question(claim.name)} {verdicts.capitalize()}", " ".join(sentences))
+    quoted = [typical_case(cases)] if len(cases) > _MAX_QUOTED else cases
+    evidence = [
+        f"{in_words(case.estimate.verdict or '').capitalize()} — {case.statement}"
+        for case in quoted
+    ]
+    return Paragraph(question(cases[0].name), in_a_sentence(cases), " ".join(evidence))
 
 
 def _findings(report: Report) -> Values:

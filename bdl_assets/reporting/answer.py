@@ -31,7 +31,7 @@ class SectionLink:
 
 @dataclass(frozen=True)
 class Answer:
-    """With the report's heading, it has at most 150 words, whatever the size of the study."""
+    """It fits a laptop's first screen, whatever the size of the study."""
 
     headline: str
     table: Sequence[Sequence[str]] = ()  # a header and then rows, such as one for each dataset

@@ -35,12 +35,12 @@ def unconverged_chains(reader: Reader) -> Iterator[Paragraph]:
             f"In {listed(outside)}, they converged in the training range but not out of it."
         )
     if sentences:
-        sentences.append(
+        advice = (
             "Their draws are not shown to come from the posterior, so whatever rests on them is"
             " inconclusive. The table diagnostics says how far each is off. For hmc and mclmc,"
             " max_samples lets chains run longer, and converge_ood waits for both ranges."
         )
-        yield Paragraph("Unconverged chains", " ".join(sentences))
+        yield Paragraph("Unconverged chains", " ".join(sentences), advice)
 
 
 def own_code_errors(reader: Reader) -> list[str]:
@@ -60,20 +60,20 @@ def caveats(reader: Reader) -> Iterator[Paragraph]:
         yield Paragraph(
             "Repeated looks",
             f"Verdicts are read at {', '.join(map(str, looks))} replicates, and each of these"
-            f" {len(looks)} looks has its share of the error rate. The datasets now have"
-            f" {span(replicates)}. Raising max_replicates now would inflate that rate. To settle a"
-            f" verdict that is still open at {looks[-1]}, run a new study with another seed.",
+            f" {len(looks)} looks has its share of the error rate.",
+            f"The datasets now have {span(replicates)}. Raising max_replicates now would inflate"
+            f" that rate. To settle a verdict that is still open at {looks[-1]}, run a new study"
+            " with another seed.",
         )
     if fixed := reader.rows(_FIXED_FUNCTIONS):
         total = reader.definition["datasets"]
         which = "each dataset" if len(fixed) == total else f"{len(fixed):,} of {total:,} datasets"
-        advice = " With fresh_signal = true, each replicate draws its own."
+        advice = "With fresh_signal = true, each replicate draws its own."
         yield Paragraph(
             "One fixed function",
             f"The replicates of {which} share one true signal, so a result is about that function"
-            " and may not hold for others of its kind."
-            + advice
-            * any(row["could_vary"] for row in fixed),
+            " and may not hold for others of its kind.",
+            advice if any(row["could_vary"] for row in fixed) else "",
         )
     fits = reader.frame(FIT_COUNTS)
     total, collapsed, diverged = (fits[key].sum() for key in ("fits", "collapsed", "diverged"))

@@ -1,7 +1,8 @@
 """A finding as the warehouse stores it, and a paragraph as a report shows it."""
 
 import math
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any, Self
@@ -10,10 +11,16 @@ import pandas as pd
 
 from bdl_assets.core.formatting import in_words, percent
 from bdl_assets.reporting.reader import Reader
-from bdl_assets.reporting.wording import number
+from bdl_assets.reporting.wording import model_name, number, sentences_of, tally, typical_position
 from bdl_assets.stats.bounds import Estimate, Verdict
 
 _ACRONYMS = ("SNR", "HMC")
+_ANSWERS: dict[str, str] = {
+    Verdict.SUPPORTED: "yes",
+    Verdict.NOT_SUPPORTED: "no",
+    Verdict.INCONCLUSIVE: "unsettled",
+    Verdict.EXPLORATORY: "too early to say",
+}
 UNDER_THE_MARGIN = "real, but under the margin"
 
 
@@ -123,6 +130,28 @@ class Paragraph:
 
     def __str__(self) -> str:
         return f"{self.heading} {self.text} {self.evidence}".rstrip()
+
+
+def typical_case(cases: Sequence[Finding]) -> Finding:
+    estimates = [case.estimate for case in cases]
+    return cases[typical_position([e.verdict for e in estimates], [e.effect for e in estimates])]
+
+
+def in_a_sentence(cases: Sequence[Finding]) -> str:
+    """Answers a hypothesis's question, with the first sentence of its typical case."""
+    case = typical_case(cases)
+    sentence = sentences_of(case.statement)[0]
+    verdicts = [each.estimate.verdict for each in cases if each.estimate.verdict]
+    if not verdicts:
+        return sentence
+    answer = tally(verdicts, _ANSWERS.__getitem__).capitalize()
+    sentence = re.sub(r"^(A|[A-Z][a-z]+)\b", lambda word: word[0].lower(), sentence)
+    if len(cases) == 1:
+        return f"{answer}: {sentence}"
+    if case.method and len({(each.method, each.variant) for each in cases}) > 1:
+        model = model_name(case.method, case.variant or "default")
+        return f"{answer}; in a typical one ({model}), {sentence}"
+    return f"{answer}; in a typical one, {sentence}"
 
 
 def unconverged_reason(*, ood: bool = False) -> str:

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 from bdl_assets.core.formatting import count, in_words, listed, percent
 from bdl_assets.stats.bounds import Verdict
@@ -80,14 +80,18 @@ def model_name(method: str, variant: str) -> str:
     return method if variant == "default" else f"{method}, {spaced_out(variant)}"
 
 
-def tally(verdicts: Iterable[str | None]) -> str:
+def tally(verdicts: Iterable[str | None], worded: Callable[[str], str] = in_words) -> str:
     """Such as `supported in 4 and inconclusive in 2 of 6 cases`."""
     counts = Counter(verdicts)
     found = [verdict for verdict in Verdict if verdict in counts]
     if counts.total() == 1:
-        return in_words(found[0])
-    parts = [f"{in_words(verdict)} in {counts[verdict]:,}" for verdict in found]
+        return worded(found[0])
+    parts = [f"{worded(verdict)} in {counts[verdict]:,}" for verdict in found]
     return f"{listed(parts)} of {count(counts.total(), 'case')}"
+
+
+def sentences_of(text: str) -> list[str]:
+    return re.split(r"(?<=\.) (?=[A-Z])", text)
 
 
 def prevailing(verdicts: Iterable[str | None]) -> Verdict | None:

@@ -1,9 +1,13 @@
 """The one network to build for each dataset, which the answer, the tables and the figures share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
+from bdl_assets.core.formatting import count, percent
+from bdl_assets.inference import ALL_METHODS
+from bdl_assets.inference.settings import Training
 from bdl_assets.reporting.figure import agree
 from bdl_assets.reporting.reader import Reader
+from bdl_assets.stats.bounds import EXPLORATORY_UP_TO
 
 
 def best_sql(in_study: str) -> str:
@@ -67,6 +71,7 @@ _TUNED = f"""
 SELECT dataset, key, value, edge FROM ({choice_sql()})
 JOIN tuned_settings USING (study, dataset, method, variant, width, depth) ORDER BY ALL
 """
+_SETTINGS = "FROM settings WHERE study = $study AND value != 'tuned' ORDER BY ALL"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,8 +88,22 @@ class Choice:
     failed: int  # of its fits, those that collapsed or diverged
     unconverged: int
     among_unconverged: bool  # whether any fit that it was compared with is
-    settings: dict[str, str]  # the values that tuning chose for it
-    settings_on_edge: list[str]  # those of them that end their lists
+    settings: dict[str, str]  # those that were tuned or swept, or are not at their defaults
+    settings_on_edge: list[str]  # the tuned ones that end their lists
+
+    def how_sure(self, margin: float) -> str:
+        """What is shown of its validation error, against that of its model's best architecture."""
+        if self.compared == 1:
+            return "unsure: only size tried"
+        if self.among_unconverged:
+            return "unsure: unconverged"
+        if self.replicates <= EXPLORATORY_UP_TO:
+            return f"unsure: {count(self.replicates, 'replicate')}"
+        if self.excess_high is None:
+            return "unsure: raced"
+        if self.excess_high >= margin:
+            return f"unsure: up to {percent(self.excess_high)} worse"
+        return f"sure: within {percent(self.excess_high)}" if self.excess_high > 0 else "sure: best"
 
     @property
     def settings_in_words(self) -> list[str]:
@@ -100,12 +119,25 @@ class Choice:
         return {"widths": self.width, "depths": self.depth, "ensemble_sizes": self.ensemble_size}
 
 
+def _set_by_the_study(rows: list[dict[str, str]], method: str, variant: str) -> dict[str, str]:
+    """Of the rows of `settings`, a model's that are swept or that differ from their defaults."""
+    own = fields(ALL_METHODS[method].Config) if method in ALL_METHODS else ()
+    defaults = {field.name: str(field.default) for field in (*fields(Training), *own)}
+    return {
+        row["key"]: row["value"]
+        for row in rows
+        if (row["method"], row["variant"]) == (method, variant)
+        and (f",{row['key']}=" in f",{variant}" or row["value"] != defaults.get(row["key"]))
+    }
+
+
 def read_choices(reader: Reader) -> list[Choice]:
     """By dataset. One that has no usable architecture yet is left out."""
-    tuned, choices = reader.rows(_TUNED), []
+    tuned, fixed, choices = reader.rows(_TUNED), reader.rows(_SETTINGS), []
     for row in reader.rows(_CHOICES):
         own = [setting for setting in tuned if setting["dataset"] == row["dataset"]]
-        settings = {setting["key"]: setting["value"] for setting in own}
+        settings = _set_by_the_study(fixed, row["method"], row["variant"])
+        settings |= {setting["key"]: setting["value"] for setting in own}
         on_edge = [setting["key"] for setting in own if setting["edge"]]
         choices.append(Choice(**row, settings=settings, settings_on_edge=on_edge))
     return choices

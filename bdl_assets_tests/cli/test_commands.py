@@ -20,12 +20,20 @@ def home(tmp_path_factory):
         result = bdl("run", "small.toml")
         assert "8 trained now" in result.stdout
         assert result.stdout.strip().endswith("warehouse/reports/small/index.html")
+        assert len(result.stdout.split()) < 200  # into a pipe, too
         assert "small/mc_dropout/networks" in result.stderr
         yield home
 
 
 def bdl(*arguments, **options):
     return CliRunner().invoke(main, arguments, catch_exceptions=False, **options)
+
+
+def test_json_has_the_answer_and_the_findings_that_the_text_leaves_out(home):
+    text = bdl("run", "small.toml").stdout
+    found = json.loads(bdl("run", "small.toml", "--format", "json").stdout)
+    assert found["answer"] in text and found["report"] in text and found["fits"] == 8
+    assert found["findings"] and not any(finding in text for finding in found["findings"])
 
 
 def test_sql_gives_tables_csv_and_json(home):

@@ -99,6 +99,7 @@ def warehouse(
     scale="1",
     converged="NULL",
     converged_ood="NULL",
+    before_analysis="",
 ):
     """Builds and analyses the study `mine`.
 
@@ -140,7 +141,8 @@ def warehouse(
         "converged": converged,
         "converged_ood": converged_ood,
     }
-    connection.execute(FILL.format(**known, scored=scored, status=status, scale=scale))
+    fill = FILL.format(**known, scored=scored, status=status, scale=scale)
+    connection.execute(fill + before_analysis)
     for table, frame in zip(TABLES, analyse(connection, study), strict=True):
         insert(connection, table, "mine", pa.Table.from_pandas(frame, preserve_index=False))
     return connection

@@ -32,21 +32,23 @@ def connection():
 
 def test_the_answer_is_what_the_scores_were_built_with(connection):
     found = answer(connection)
-    assert found.headline == "Build width 24 and depth 3, with an ensemble of 10."
+    assert found.headline == "Build mc_dropout at width 24 and depth 3, with an ensemble of 10."
     assert [claim.verdict for claim in found.claims] == ["supported", "supported", "not_supported"]
-    assert found.notes == ["On the grid's edge: its width and ensemble size."]
+    assert found.notes == ["* At an end of the values tried: one beyond it may be better."]
+    assert found.table[1] == ["poly03-gaussian-20db", "24* × 3", "10*", "sure: best"]
 
 
 def test_a_choice_inside_the_grid_has_no_notes():
     found = answer(warehouse(widths=[6, 60, 120], sizes=[1, 100, 200]))
-    assert found.headline == "Build width 60 and depth 3, with an ensemble of 100."
+    assert found.headline == "Build mc_dropout at width 60 and depth 3, with an ensemble of 100."
     assert not found.notes
 
 
 def test_validation_rows_choose_one_model_and_the_table_marks_it(tmp_path):
     scale = "if((method = 'vi' AND variant = 'rate=1') = (split = 'validation'), 0.5, 1)"
     connection = warehouse(methods=["sgld", "vi"], rates=["0", "1"], widths=[6], scale=scale)
-    assert answer(connection).headline.endswith("ensemble of 10 (vi, rate=1).")
+    found = answer(connection)
+    assert found.headline.startswith("Build vi at") and "For vi, set rate = 1." in found.reason
     rows = report_page(connection, tmp_path).split("<tr>")
     [marked] = [row for row in rows if '<td class="to-build">' in row]
     assert "vi, rate=1" in marked and "◆ 6 × 3" in marked and "ensemble of 10" in marked
@@ -62,7 +64,9 @@ def test_a_model_that_is_scored_on_one_easy_replicate_does_not_win():
 def test_one_trained_dataset_of_four_has_its_answer_and_its_verdicts():
     connection = warehouse(signals=[2, 3, 4, 5], scored="dataset LIKE 'poly03%'")
     found = answer(connection)
-    assert found.headline.startswith("For poly03-gaussian-20db, build width 24 and depth 3")
+    assert found.headline.startswith(
+        "For poly03-gaussian-20db, build mc_dropout at width 24 and depth 3"
+    )
     assert "Incomplete: no answer yet for 3 datasets." in found.notes
     assert found.claims[0].verdict == "supported"
     depth = SWEEPS.findings(Reader(connection, "mine"))[0].text
@@ -117,7 +121,7 @@ def test_a_quoted_case_is_the_methods_own_and_has_its_prevailing_verdict(connect
     [paragraph] = hypotheses.paragraphs(Reader(connection, "mine"))
     assert str(paragraph).startswith("Is the spread the noise? ")
     methods = sorted({method for method, _ in cases})
-    for method, part in zip(methods, re.split(r" (?=For vi)", paragraph.text), strict=True):
+    for method, part in zip(methods, re.split(r" (?=For vi)", paragraph.evidence), strict=True):
         verdicts = [verdict for owner, verdict in cases if owner == method]
         [position] = re.findall(r"ratio (\d)", part)
         owner, verdict = cases[int(position)]

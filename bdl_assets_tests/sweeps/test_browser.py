@@ -55,8 +55,8 @@ def connection():
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory, connection):
-    folder = tmp_path_factory.mktemp("reports")
-    (folder / "mine").mkdir()
+    folder = tmp_path_factory.mktemp("warehouse") / "reports"
+    (folder / "mine").mkdir(parents=True)
     publish(connection, "best_depth", folder)
     (folder / "mine/index.html").write_text(
         report_page(connection, folder, ["best_depth"]), "utf-8"

@@ -6,7 +6,8 @@ from bdl_assets_tests.sweeps.synthetic import warehouse
 
 
 def findings(connection):
-    return {found.topic: found.text for found in SWEEPS.findings(Reader(connection, "mine"))}
+    paragraphs = SWEEPS.findings(Reader(connection, "mine"))
+    return {found.topic: f"{found.text} {found.evidence}".strip() for found in paragraphs}
 
 
 def with_a_diverged_method():
@@ -15,6 +16,7 @@ def with_a_diverged_method():
 
 def test_findings_state_what_the_scores_were_built_with():
     found = findings(warehouse())
+    assert found["Depth"].startswith("On average, a middle depth has 55% less test L1 than")
     assert "supported in 3 of 3 cases" in found["Depth"]
     assert "gains 55% (55% to 55%)" in found["Depth"]  # 1 - 1 / (1 + ln(3)²)
     assert "the best depth is 3." in found["Depth"]

@@ -1,11 +1,13 @@
-"""The answer and its picture fit the first screen of a laptop and of a phone, in 150 words."""
+"""The answer fits the first screen of a laptop and of a phone, and a copy has no dead link."""
 
 import shutil
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from bdl_assets.reporting import embedding
 from bdl_assets.reporting.page import index_page
+from bdl_assets.reporting.reader import Reader
 from bdl_assets.sweeps.kind import SWEEPS
 from bdl_assets_tests.sweeps.synthetic import publish, report_page, warehouse
 
@@ -13,7 +15,6 @@ CHROMIUM = shutil.which("chromium")
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="there is no chromium on PATH")
 
 SCREENS = {"laptop": {"width": 1280, "height": 800}, "phone": {"width": 390, "height": 844}}
-WORDS_IN_PICTURE = 20  # its title, axes and legend
 WORDS_IN_VIEW = """() => {
   const texts = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT), words = [];
   while (texts.nextNode()) {
@@ -65,11 +66,13 @@ def browser():
 
 @pytest.fixture(scope="module", params=[plain, crowded])
 def report(request, tmp_path_factory):
-    connection, site = request.param(), tmp_path_factory.mktemp("reports")
-    (site / "mine").mkdir()
+    connection, site = request.param(), tmp_path_factory.mktemp("warehouse") / "reports"
+    (site / "mine").mkdir(parents=True)
     publish(connection, "what_to_build", site)
     report = site / "mine/index.html"
-    report.write_text(report_page(connection, site, ["what_to_build"]), "utf-8")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(embedding, "BUDGET", 0)  # so that every download stays outside the page
+        report.write_text(report_page(connection, site, ["what_to_build"]), "utf-8")
     (site / "index.html").write_text(index_page(connection, [SWEEPS], site), "utf-8")
     return report
 
@@ -78,22 +81,41 @@ def report(request, tmp_path_factory):
 def test_the_first_screen_holds_the_whole_answer_and_little_else(browser, report, screen):
     with browser.new_page(viewport=screen) as page:
         page.goto(report.as_uri())
-        assert 50 < len(page.evaluate(WORDS_IN_VIEW)) <= 150 - WORDS_IN_PICTURE
+        assert 50 < len(page.evaluate(WORDS_IN_VIEW)) <= 250
         expect(page.locator("#answer .chip")).to_have_count(3)
-        for part in (".headline", "table", ".notes", ".claims", "img", ".onward"):
+        wide = ["img", ".onward"] if screen == SCREENS["laptop"] else []
+        for part in (".headline", "table", ".notes", ".claims", *wide):
             expect(page.locator(f"#answer {part}")).to_be_in_viewport(ratio=0.999)
         assert page.evaluate("document.documentElement.scrollWidth") == screen["width"]
+        for verdict in page.locator("#pooled .chip, #claims .chip").all():
+            box = verdict.bounding_box()
+            assert box["x"] + box["width"] <= screen["width"]
         # The picture's labels are 9 points high, at 160 dots to the inch.
         scale = page.locator("#answer img").evaluate("img => img.width / img.naturalWidth")
         assert 9 / 72 * 160 * scale >= 11
 
 
-def test_a_report_links_to_the_index_unless_it_is_a_copy(browser, report, tmp_path):
+def test_a_report_links_to_the_index(browser, report):
     with browser.new_page() as page:
         page.goto(report.as_uri())
         headline = page.locator(".headline strong").inner_text()
         page.get_by_role("link", name="All studies").click()
         expect(page.locator("article")).to_contain_text(headline)
-        page.goto(shutil.copy(report, tmp_path / "report.html").as_uri())
-        expect(page.locator(".headline")).to_contain_text(headline)
-        expect(page.get_by_role("link", name="All studies")).to_have_count(0)
+
+
+@pytest.mark.parametrize("scripts", [True, False])
+def test_a_forwarded_report_has_no_dead_link(browser, report, tmp_path, scripts):
+    (tmp_path / "mine").mkdir()
+    with browser.new_page(java_script_enabled=scripts) as page:
+        page.goto(report.as_uri())
+        assert bool(page.locator("a[href^='figures/']").count()) == scripts
+        page.goto(shutil.copy(report, tmp_path / "mine/index.html").as_uri())
+        expect(page.get_by_text("All studies")).to_be_hidden()
+        for link in page.locator("a[href]:not([href^='data:'])").all():
+            target = link.get_attribute("href")
+            assert target.startswith("#") and page.locator(target).count() == 1
+
+
+def test_each_of_six_datasets_has_its_row():
+    answer = SWEEPS.answer(Reader(plain(), "mine"))
+    assert len(answer.table) == 1 + 6 and answer.more is None

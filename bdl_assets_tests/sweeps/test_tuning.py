@@ -72,8 +72,8 @@ def test_the_tables_have_the_tuned_model_and_none_of_its_trials(whole):
 
 def test_the_answer_gives_the_settings_and_their_edges(whole):
     run, *_ = whole
-    assert "at learning_rate = 0.03 and rate = 0.01" in run.answer
-    assert "learning_rate and rate." in run.answer
+    assert "learning_rate = 0.03* and rate = 0.01*" in run.answer
+    assert "* At an end of the values tried" in run.answer
     assert "For rate, 2 of 2 choices lie on an edge" in run.report.read_text()
 
 

@@ -371,7 +371,7 @@ def test_a_study_file_compares_methods_on_a_table(fitted):
         'target = "power"\ngroup = "kind"\n[grid]\nwidths = [8]\ndepths = [1, 2, 3]\n'
         f"ensemble_sizes = [1, 2, 4]\n[training]\nsteps = 50\n{methods}"
     )
-    printed = bdl("run", "methods.toml", "--warehouse", "w3").stdout
+    printed = bdl("run", "methods.toml", "--warehouse", "w3", "--format", "json").stdout
     assert "folds of the same rows" in printed and "nan" not in printed
     assert rows("w3", "SELECT DISTINCT metric, split FROM verdicts") == [("l1", "test")]
     assert rows("w3", "SELECT count(*) FROM scores WHERE value IS NULL OR split = 'ood'") == [(0,)]

@@ -35,13 +35,19 @@ class DepthChoice(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _Contrast:
+class Contrast:
     """Two levels of a factor, and the log depths chosen at them."""
 
+    factor: str  # the field of `DepthChoice`
     subject: str  # ends the finding's name
     first: str  # each level, in words
     second: str
     pairs: pd.DataFrame  # a row for each case, and a column for each of the two levels
+    levels: pd.DataFrame  # the same rows and columns, with the level that each is at
+
+    @property
+    def log_depths(self) -> Array:
+        return self.pairs.groupby("replicate").mean().to_numpy()  # [replicate, level]
 
 
 def best_depths(cube: ScoreCube) -> Iterator[DepthChoice]:
@@ -82,15 +88,13 @@ def depth_trends(choices: Iterable[DepthChoice], alpha: float) -> Iterator[Findi
     """
     table = pd.DataFrame(choices, columns=DepthChoice._fields)
     for (method, variant), rows in table.groupby(["method", "variant"]):
-        for contrast in _contrasts(rows):
-            if contrast.pairs.empty:
-                continue
-            log_depths = contrast.pairs.groupby("replicate").mean().to_numpy()
+        for contrast in contrasts(rows):
+            log_depths = contrast.log_depths
             first, second = np.exp(log_depths.mean(axis=0))
             yield Finding(
                 name=f"depth_moves_with_{contrast.subject}",
                 statement=f"The best depth is {first:.1f} {contrast.first} and {second:.1f}"
-                f" {contrast.second} (geometric means).",
+                f" {contrast.second}. These are geometric means of what validation L1 chooses.",
                 estimate=_shift(log_depths, alpha, rows["overlap"].max()),
                 unit=Unit.CHANGE,
                 method=method,
@@ -98,7 +102,8 @@ def depth_trends(choices: Iterable[DepthChoice], alpha: float) -> Iterator[Findi
             ).unless_unconverged(rows["unconverged"].any())
 
 
-def _contrasts(choices: pd.DataFrame) -> Iterator[_Contrast]:
+def contrasts(choices: pd.DataFrame) -> Iterator[Contrast]:
+    """Those of one model's choices. The findings and the figure `best_depth` share them."""
     for factor, name in _FACTORS.items():
         case = ["replicate", "held_fixed", *(other for other in _FACTORS if other != factor)]
         table = choices.pivot(index=case, columns=factor, values="log_depth")
@@ -107,20 +112,27 @@ def _contrasts(choices: pd.DataFrame) -> Iterator[_Contrast]:
         if factor == "noise":
             base = "gaussian" if "gaussian" in table else table.columns[0]
             for noise in table.columns.drop(base):
-                yield _Contrast(
-                    subject=f"{noise}_noise",
-                    first=f"under {base} noise",
-                    second=f"under {noise} noise",
-                    pairs=table[[base, noise]].dropna(),
-                )
-        elif len(table.columns) > 1:
-            table = table[table.count(axis=1) > 1]
+                if len(pairs := table[[base, noise]].dropna()):
+                    yield Contrast(
+                        factor=factor,
+                        subject=f"{noise}_noise",
+                        first=f"under {base} noise",
+                        second=f"under {noise} noise",
+                        pairs=pairs,
+                        levels=pd.DataFrame([[base, noise]] * len(pairs), pairs.index),
+                    )
+        elif len(table := table[table.count(axis=1) > 1]):
             lowest, highest = table.bfill(axis=1).iloc[:, 0], table.ffill(axis=1).iloc[:, -1]
-            yield _Contrast(
+            known = table.notna()
+            yield Contrast(
+                factor=factor,
                 subject=name.lower(),
                 first=f"at the lowest {name}",
                 second="at the highest",
                 pairs=pd.concat([lowest, highest], axis=1),
+                levels=pd.concat(
+                    [known.idxmax(axis=1), known.iloc[:, ::-1].idxmax(axis=1)], axis=1
+                ),
             )
 
 

@@ -76,7 +76,7 @@ def metric_artefacts(study: Sweep, verdicts: pd.DataFrame) -> Iterator[Finding]:
             yield Finding(
                 name="metric_fakes_an_optimal_size",
                 statement=f"On {spec.label} at width {width}, an optimal ensemble size is"
-                f" {in_words(bd['verdict'])} by bd (least at {bd['best']:.0f}; inner gain"
+                f" {in_words(bd['verdict'])} by bd (least at {bd['best']:.0f}, a gain of"
                 f" {percent(bd['effect'])}), {in_words(l1['verdict'])} by l1, and"
                 f" {in_words(centred['verdict'])} by bd with the noise centred.",
                 estimate=_artefact_estimate(bd, controls={by_l1, centred["verdict"]}),

@@ -39,7 +39,8 @@ _AGAINST_THE_ORACLE: dict[str, tuple[str, Callable[[Array, float], Estimate], st
 
 
 def _times(excess: Estimate) -> str:
-    return f"{number(1 + excess.effect, '.2f')} times"
+    ratio = 1 + excess.effect
+    return "under 0.01 times" if ratio < 0.01 else f"{number(ratio, '.2f')} times"
 
 
 def _is_measured(cube: ScoreCube, metric: str) -> bool:
@@ -82,7 +83,7 @@ def recovers_the_noise(
 
 
 def matches_the_oracle(cube: ScoreCube, best: Mapping[str, Any], alpha: float) -> Iterator[Finding]:
-    """How far a polynomial's networks are from the exact posterior, which knows the order."""
+    """How far a polynomial's networks are from the oracle, which knows the order."""
     for name, (metric, test, description) in _AGAINST_THE_ORACLE.items():
         if not _is_measured(cube, metric):
             continue
@@ -90,8 +91,8 @@ def matches_the_oracle(cube: ScoreCube, best: Mapping[str, Any], alpha: float) -
         if len(ratios := complete_replicates(own - cube.log_baseline("oracle", metric, "test"))):
             estimate = test(ratios, alpha)
             statement = (
-                f"{_at(cube, best)}, the {description} is {_times(estimate)} that of the exact"
-                " posterior."
+                f"{_at(cube, best)}, the {description} is {_times(estimate)} that of the"
+                " oracle, a model that knows the polynomial's order and the noise."
             )
             yield cube.finding(name, statement, estimate, Unit.EXCESS)
 

@@ -26,7 +26,7 @@ from bdl_assets.sweeps.analysis.rule import Landscape, fitted_rules
 from bdl_assets.sweeps.analysis.verdicts import ClaimCase, claim_cases, judge
 from bdl_assets.sweeps.study import Sweep
 
-VERSION = 12  # raise it when any of these tables would change
+VERSION = 13  # raise it when any of these tables would change
 _ROW_TABLES = ("verdicts", "architectures", "recommendations", "ensemble_laws")
 TABLES = (*_ROW_TABLES, "pooled", "rules", "rule_trials", "race", "findings")
 

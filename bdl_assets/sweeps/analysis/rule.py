@@ -146,6 +146,9 @@ def _in_words(rows: Rows) -> str:
     sentences = []
     for constant, *exponents in grouped(rows, lambda row: row["target"]):
         clauses = []
+        if not any(round(row[key], 2) for row in exponents for key in ("value", "low", "high")):
+            sentences.append(f"The rule's {constant['target']} is always {constant['value']:.3g}.")
+            continue
         for row in exponents:
             low, high = round(row["low"], 2), round(row["high"], 2)
             verb = "grows with" if low > 0 else "falls with" if high < 0 else _NOT_SHOWN
@@ -250,8 +253,8 @@ def _findings(
     yield beats(
         "rule_beats_a_fixed_network",
         "fixed",
-        f"{law} The rule is fitted to {count(len(group), 'dataset')}.{edge} On orders that it"
-        f" has not seen, {against('fixed')} of always taking width {width} and depth {depth}.",
+        f"On orders that the rule has not seen, {against('fixed')} of always taking width {width}"
+        f" and depth {depth}. {law} The rule is fitted to {count(len(group), 'dataset')}.{edge}",
     )
     yield beats(
         "rule_beats_the_best_single_network",

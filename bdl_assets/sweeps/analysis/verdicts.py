@@ -32,7 +32,13 @@ class Claim:
     fewest_values: int  # that the test needs on the axis
     in_paper: str
     in_short: str  # what the test asks, for the first screen
-    effect: str  # what the effect measures; {} stands for its value
+    favoured: str  # the effect is the share of the rival's error that this saves
+    rival: str
+
+    @property
+    def effect(self) -> str:
+        """What the effect measures; {} stands for its value."""
+        return f"{self.favoured} gains {{}} on {self.rival}"
 
     @property
     def is_inner(self) -> bool:
@@ -53,7 +59,8 @@ OPTIMAL_DEPTH = Claim(
     fewest_values=3,
     in_paper="some depth is best, and deeper networks predict worse",
     in_short="Some depth is best",
-    effect="the best inner depth gains {} on the better of the shallowest and the deepest",
+    favoured="a middle depth",
+    rival="the better of the shallowest and the deepest",
 )
 NO_OPTIMAL_WIDTH = Claim(
     name="no_optimal_width",
@@ -63,7 +70,8 @@ NO_OPTIMAL_WIDTH = Claim(
     fewest_values=2,
     in_paper="no width is best: wider networks keep gaining, though ever less",
     in_short="Wider is no worse",
-    effect="the widest network gains {} on the best narrower one",
+    favoured="the widest network",
+    rival="the best narrower one",
 )
 OPTIMAL_ENSEMBLE_SIZE = Claim(
     name="optimal_ensemble_size",
@@ -75,7 +83,8 @@ OPTIMAL_ENSEMBLE_SIZE = Claim(
         "some ensemble size is best at reproducing the noise, judged by Bhattacharyya distance"
     ),
     in_short="Some ensemble size is best",
-    effect="the best inner size gains {} on the better of the smallest and the largest",
+    favoured="an ensemble of middle size",
+    rival="the better of the smallest and the largest",
 )
 CLAIMS = (OPTIMAL_DEPTH, NO_OPTIMAL_WIDTH, OPTIMAL_ENSEMBLE_SIZE)
 

@@ -93,12 +93,12 @@ CATALOGUE = (
         title="The three claims, case by case",
         description=(
             "Each case's effect, within the bounds that its verdict uses. In a row,"
-            " widths run from the narrowest at the top to the widest. An inner optimum needs a"
+            " widths run from the narrowest at the top to the widest. A middle value needs a"
             " lower bound above zero. It is ruled out if the upper bound is below the dashed margin"
-            " for every inner value, not only for the best one, which is drawn. For width, the"
+            " for every middle value, not only for the best one, which is drawn. For width, the"
             " lower bound must clear the margin. Long intervals run off the scale."
         ),
-        version=2,
+        version=3,
         applies=lambda study: study.is_synthetic,
     ),
     SweepFigure(
@@ -159,7 +159,7 @@ CATALOGUE = (
             " error either side of their mean. The winning size is the verdict's, by geometric"
             " mean. After Harilal et al. (2021), Fig. 4."
         ),
-        version=2,
+        version=3,
         applies=lambda study: study.is_synthetic,
     ),
     SweepFigure(
@@ -168,9 +168,10 @@ CATALOGUE = (
         description=(
             "Test scores of each dataset's best architecture. Thin lines are single runs, each"
             " with a dot at its minimum. Panels have their own scales. Above, their mean squared"
-            " error and the fitted A + V/m, which has no inner minimum. Below, Bhattacharyya"
+            " error and the curve A + V/m that is fitted to it, for m members. Below, Bhattacharyya"
             " distance, which can reward too small an ensemble when the noise is not centred."
         ),
+        version=2,
         applies=lambda study: study.is_synthetic and len(study.ensemble_sizes) > 2,
     ),
     SweepFigure(
@@ -190,11 +191,11 @@ CATALOGUE = (
         title="Does the best depth move?",
         description=(
             "The depth that each replicate's validation L1 chooses, as a geometric mean. Grey"
-            " lines join cases that differ in nothing else. The blue line is their mean, over the"
-            " cases that have every level, within one standard error over the replicates that all"
-            " datasets have."
+            " lines join cases that differ in nothing else. A heavy line is a finding's contrast:"
+            " one model's mean at the lowest and at the highest level of each case, or under two"
+            " noises. Bars span one standard error over the replicates that all datasets have."
         ),
-        version=2,
+        version=3,
         applies=_has_depth_trend,
     ),
     SweepFigure(
@@ -302,7 +303,7 @@ CATALOGUE = (
         title="Is some depth best, method by method?",
         description=(
             "The leading metric against depth, within one standard error and without diverged fits."
-            " A star marks the winning depth where the verdict supports an inner optimum. Panels"
+            " A star marks the winning depth where the verdict supports a middle depth. Panels"
             " have their own vertical scales."
         ),
         version=2,

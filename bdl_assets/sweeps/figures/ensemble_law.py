@@ -36,6 +36,7 @@ FROM {best}
 WHERE {shown}
 ORDER BY ALL""",
     )
+    source.query("all_laws", f"FROM ensemble_laws WHERE {source.in_study} ORDER BY ALL")
     source.query(
         "runs",
         f"""
@@ -64,7 +65,7 @@ def draw(data: Tables) -> Figure:
         for axes, column, metric in ((top, "mse", "l2"), (bottom, "bd", "bd")):
             _runs(axes, runs.pivot(index="ensemble_size", columns="replicate", values=column))
             inner = f"{law[f'inner_minima_{metric}']} of {count(law['replicates'], 'run')}"
-            canvas.corner_text(axes, f"inner minimum in {inner}")
+            canvas.corner_text(axes, f"a middle size wins {inner}")
         m = np.geomspace(runs["ensemble_size"].min(), runs["ensemble_size"].max(), 60)
         top.plot(m, law["a"] + law["v"] / m, "--", c=canvas.ORANGE, zorder=4, label="A + V/m")
         lines = [f"{letter}   {dataset_title(panel['dataset'])}"]

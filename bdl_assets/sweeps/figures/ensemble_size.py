@@ -77,7 +77,9 @@ def draw(data: Tables) -> Figure:
         best = rows_of(data["verdicts"], panel).merge(table)
         axes.plot(best["width"], best["mean"], label="Winning size", **canvas.DOT)
         if len(shown := best[best["verdict"] == Verdict.SUPPORTED]):
-            axes.plot(shown["width"], shown["mean"], label="Supported inner optimum", **canvas.STAR)
+            axes.plot(
+                shown["width"], shown["mean"], label="A middle size is shown best", **canvas.STAR
+            )
 
     scales.colour_bar(figure, colours, "Ensemble size", scales.thin_log_ticks(sizes, 16))
     canvas.legend(figure)

@@ -29,9 +29,9 @@ class ForestColumn(NamedTuple):
 
 
 COLUMNS = {
-    "optimal_depth": ForestColumn("Optimal depth", "Gain of the inner depth", 1),
+    "optimal_depth": ForestColumn("Optimal depth", "Gain of a middle depth", 1),
     "no_optimal_width": ForestColumn("No optimal width", "Gain of the widest", -1),
-    "optimal_ensemble_size": ForestColumn("Optimal ensemble size", "Gain of the inner size", 1),
+    "optimal_ensemble_size": ForestColumn("Optimal ensemble size", "Gain of a middle size", 1),
 }
 STYLES = {
     Verdict.SUPPORTED: (canvas.BLUE, "o"),

@@ -1,29 +1,27 @@
 """A sweep's first screen: what to build, the paper's claims in a word each, and the limits."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
-from bdl_assets.core.formatting import count, in_words, listed
+from bdl_assets.core.formatting import count, listed
 from bdl_assets.reporting.answer import Answer, SectionLink
-from bdl_assets.reporting.reader import FIT_COUNTS, GAPS, MODELS, Reader
-from bdl_assets.reporting.wording import model_name, short_names, span
+from bdl_assets.reporting.reader import FIT_COUNTS, GAPS, Reader
+from bdl_assets.reporting.wording import short_names, span
 from bdl_assets.stats.bounds import EXPLORATORY_UP_TO
-from bdl_assets.sweeps.analysis.verdicts import CLAIMS
 from bdl_assets.sweeps.choice import Choice, read_choices
 from bdl_assets.sweeps.criteria import Criteria, measure_in_words
 from bdl_assets.sweeps.report import claims, race, recommendations, tuning, uncertainty
 
 _FIGURE = "what_to_build"
-_WORDS = 108  # of 150; the page's heading, its links and the picture's labels have the rest
-# What a phone has room for, beside the claims and the picture.
-_LINES = 9  # shared by the notes and the table's rows
-_DATASET_CHARACTERS, _MODEL_CHARACTERS = 26, 40
+_MOST_ROWS = 8  # up to here every dataset is shown
+_SAMPLE_ROWS = 3  # of a larger study, whose other datasets are a link away
+_DATASET_CHARACTERS = 26
 
 _DATASETS = "SELECT DISTINCT dataset FROM datasets WHERE study = $study ORDER BY ALL"
 _BETTER_BASELINES = """
-SELECT DISTINCT method FROM findings WHERE study = $study
+SELECT method, count(DISTINCT dataset) AS datasets FROM findings WHERE study = $study
   AND finding = 'a_network_beats_the_baseline' AND verdict = 'not_supported' AND effect_high < 0
-ORDER BY ALL
+GROUP BY ALL ORDER BY ALL
 """
 
 
@@ -36,34 +34,21 @@ def answer(reader: Reader) -> Answer:
     if not choices:
         return Answer(_why_no_choice(reader), claims=verdicts, claims_title=title)
     datasets = short_names([row["dataset"] for row in reader.rows(_DATASETS)], _DATASET_CHARACTERS)
-    models = short_names([model_name(**row) for row in reader.rows(MODELS)], _MODEL_CHARACTERS)
-    notes = [*_edges(reader, choices), *_limits(reader, choices)]
-    whole = Answer(
-        headline=_headline(choices, datasets, models),
-        reason=_reason(choices, criteria, raced=raced, several_models=len(models) > 1),
-        table=() if _are_alike(choices) else _table(reader, choices, datasets, models),
+    shown = choices if len(choices) <= _MOST_ROWS else choices[:_SAMPLE_ROWS]
+    more = SectionLink(
+        count(len(choices) - len(shown), "more dataset"), recommendations.SECTION.name
+    )
+    reasons = [*_settings_in_common(choices), *_how_sure(reader, choices)]
+    return Answer(
+        headline=_headline(choices, datasets),
+        reason=" ".join(reasons),
+        table=_table(reader, choices, datasets, criteria.margin)[: 1 + len(shown)],
+        more=more if len(shown) < len(choices) else None,
         claims=verdicts,
         claims_title="" if raced else title,
-        notes=notes,
+        notes=[*_edges(reader, choices), *_limits(reader, choices)],
         figure="race" if raced else _FIGURE,
     )
-    rows = _LINES - len(notes)
-    if len({choice.model for choice in choices}) > 1:  # a model's name may take two lines
-        rows //= 2
-    # The longest that fits: rows give way first, then the reason, and never a note.
-    for kept, reason in [*((n, whole.reason) for n in range(rows, 1, -1)), (2, ""), (1, "")]:
-        brief = _with_rows(replace(whole, reason=reason), kept)
-        if brief.words <= _WORDS:
-            break
-    return brief
-
-
-def _with_rows(whole: Answer, rows: int) -> Answer:
-    left_out = len(whole.table) - 1 - rows
-    if left_out <= 0:
-        return whole
-    more = SectionLink(count(left_out, "more dataset"), recommendations.SECTION.name)
-    return replace(whole, table=whole.table[: 1 + rows], more=more)
 
 
 def _why_no_choice(reader: Reader) -> str:
@@ -77,74 +62,75 @@ def _why_no_choice(reader: Reader) -> str:
     return "Nothing to build yet: the study has not been judged."
 
 
-def _are_alike(choices: Sequence[Choice]) -> bool:
-    return (
-        len(
-            {(choice.model, *choice.sizes.values(), *choice.settings.items()) for choice in choices}
-        )
-        == 1
-    )
-
-
-def _headline(choices: Sequence[Choice], datasets: dict[str, str], models: dict[str, str]) -> str:
-    """`datasets` and `models` hold the short names of all that the study has."""
+def _headline(choices: Sequence[Choice], datasets: dict[str, str]) -> str:
+    """`datasets` holds the short names of all that the study has."""
     width, depth, size = (span([c.sizes[axis] for c in choices]) for axis in choices[0].sizes)
-    network = f"width {width} and depth {depth}, with an ensemble of {size}"
-    if _are_alike(choices) and choices[0].settings:
-        network += f", at {listed(choices[0].settings_in_words)}"
-    if len(models) > 1 and len({choice.model for choice in choices}) == 1:
-        network += f" ({models[model_name(*choices[0].model)]})"
+    methods = [method for method, _ in Counter(c.method for c in choices).most_common()]
+    network = (
+        f"{' or '.join(methods)} at width {width} and depth {depth}, with an ensemble of {size}"
+    )
     if len(datasets) == 1:
         return f"Build {network}."
     if len(choices) == 1:
         return f"For {datasets[choices[0].dataset]}, build {network}."
-    if _are_alike(choices) and len(choices) == len(datasets):
+    if len({(choice.method, *choice.sizes.values()) for choice in choices}) > 1:
+        return f"Depending on the dataset, build {network}."
+    if len(choices) == len(datasets):
         return f"For every dataset, build {network}."
-    if _are_alike(choices):
-        return f"For {len(choices):,} of {len(datasets):,} datasets, build {network}."
-    if len({tuple(choice.sizes.values()) for choice in choices}) == 1:
-        one_model = len({choice.model for choice in choices}) == 1
-        varying = "the settings depend" if one_model else "the model depends"
-        return f"Build {network}; {varying} on the dataset."
-    return f"Depending on the dataset, build {network}."
+    return f"For {len(choices):,} of {len(datasets):,} datasets, build {network}."
 
 
-def _reason(
-    choices: Sequence[Choice], criteria: Criteria, *, raced: bool, several_models: bool
-) -> str:
-    subject = "It is" if _are_alike(choices) else "Each is"
-    cheapest = "the best model's cheapest" if several_models else "the cheapest"
-    if several_models and all(choice.compared == 1 for choice in choices):
-        return f"{subject} the network with the least error on validation rows."
-    if raced:
-        return (
-            f"{subject} {cheapest} finalist that ties on validation rows. A network that stopped"
-            " early may be better."
-        )
-    is_shown = all(choice.replicates > 1 and not choice.among_unconverged for choice in choices)
-    shown = "shown to be " if is_shown else ""
-    margin = criteria.margin_in_words
-    unproven = sum((choice.excess_high or 0) >= criteria.margin for choice in choices)
-    if unproven == len(choices):
-        return f"{subject} best on validation rows, but may miss the true best by {margin} or more."
-    reason = f"{subject} {cheapest} network {shown}within {margin} of the best on validation rows"
-    return f"{reason}, or else that best." if unproven else f"{reason}."
+def _settings(choice: Choice) -> list[str]:
+    """A star marks a value that ends its list."""
+    return [
+        f"{key} = {value}{'*' if key in choice.settings_on_edge else ''}"
+        for key, value in choice.settings.items()
+    ]
+
+
+def _shared(choices: Sequence[Choice], method: str) -> list[str]:
+    first, *others = (_settings(choice) for choice in choices if choice.method == method)
+    return [setting for setting in first if all(setting in other for other in others)]
+
+
+def _settings_in_common(choices: Sequence[Choice]) -> Iterator[str]:
+    for method in dict.fromkeys(choice.method for choice in choices):
+        if shared := _shared(choices, method):
+            yield f"For {method}, set {listed(shared)}."
+    if any("members" in choice.settings for choice in choices):
+        yield "The ensemble counts draws, and members counts networks."
+
+
+def _how_sure(reader: Reader, choices: Sequence[Choice]) -> Iterator[str]:
+    if race.was_raced(reader):
+        yield "A network that stopped early may be better."
+    elif any(choice.compared > 1 for choice in choices):
+        within = f"shown to be within {Criteria.read(reader).margin_in_words}"
+        yield f"A size is sure if its validation error is {within} of the best size's."
+    if reader.definition["models"] > 1:
+        yield "The model had the least validation error, but its lead is not tested."
 
 
 def _table(
-    reader: Reader, choices: Sequence[Choice], datasets: dict[str, str], models: dict[str, str]
+    reader: Reader, choices: Sequence[Choice], datasets: dict[str, str], margin: float
 ) -> list[list[str]]:
-    names_models = len({choice.model for choice in choices}) > 1
-    table = [["Dataset", *(["Model"] if names_models else []), "Width", "Depth", "Ensemble"]]
-    keys = sorted({key for choice in choices for key in choice.settings})
-    table[0] += [in_words(key).capitalize() for key in keys]
+    """The column of models holds only what the headline and the reason leave open."""
+    several = len({choice.method for choice in choices}) > 1
+    table = [
+        ["Dataset", "Model" if several else "Settings", "Width × depth", "Ensemble", "How sure"]
+    ]
     for choice in choices:
-        model = [models[model_name(*choice.model)]] if names_models else []
-        edges = _axes_at_edge(reader, choice)
-        sizes = [f"{size}*" if axis in edges else str(size) for axis, size in choice.sizes.items()]
-        values = {key: f"{choice.settings[key]}*" for key in choice.settings_on_edge}
-        settings = [values.get(key) or choice.settings.get(key, "–") for key in keys]
-        table.append([datasets[choice.dataset], *model, *sizes, *settings])
+        shared, edges = _shared(choices, choice.method), _axes_at_edge(reader, choice)
+        own = [setting for setting in _settings(choice) if setting not in shared]
+        width, depth, size = (
+            f"{size}*" if axis in edges else str(size) for axis, size in choice.sizes.items()
+        )
+        model = ", ".join([choice.method, *own] if several else own)
+        table.append(
+            [datasets[choice.dataset], model, f"{width} × {depth}", size, choice.how_sure(margin)]
+        )
+    if not any(row[1] for row in table[1:]):
+        return [[row[0], *row[2:]] for row in table]
     return table
 
 
@@ -158,13 +144,8 @@ def _axes_at_edge(reader: Reader, choice: Choice) -> list[str]:
 
 
 def _edges(reader: Reader, choices: Sequence[Choice]) -> Iterator[str]:
-    edges = (_axes_at_edge(reader, choice) + choice.settings_on_edge for choice in choices)
-    at_edge = [axes for axes in edges if axes]
-    if at_edge and _are_alike(choices):
-        names = [claim.axis for claim in CLAIMS if claim.axis_column in at_edge[0]]
-        yield f"On the grid's edge: its {listed(names + choices[0].settings_on_edge)}."
-    elif at_edge:
-        yield f"* On the grid's edge, for {len(at_edge):,} of {len(choices):,} datasets."
+    if any(_axes_at_edge(reader, choice) or choice.settings_on_edge for choice in choices):
+        yield "* At an end of the values tried: one beyond it may be better."
 
 
 def _limits(reader: Reader, choices: Sequence[Choice]) -> Iterator[str]:
@@ -181,8 +162,9 @@ def _limits(reader: Reader, choices: Sequence[Choice]) -> Iterator[str]:
         yield f"Every fit failed on {count(unanswered, 'dataset')}."
     if (fewest := min(choice.replicates for choice in choices)) <= EXPLORATORY_UP_TO:
         yield f"Too few replicates ({fewest}): a choice may be luck."
-    if better := [row["method"] for row in reader.rows(_BETTER_BASELINES)]:
-        yield f"On some data, {listed(better)} beats the best network."
+    total = count(reader.definition["datasets"], "dataset")
+    for row in reader.rows(_BETTER_BASELINES):
+        yield f"On {row['datasets']:,} of {total}, {row['method']} beats the best network."
     if any(choice.unconverged for choice in choices):
         yield "A chosen network's chains did not converge."
     methods = [row["method"] for row in reader.rows(FIT_COUNTS) if row["unconverged"]]

@@ -31,7 +31,7 @@ from bdl_assets.sweeps.analysis.verdicts import (
 )
 from bdl_assets.sweeps.criteria import LEADING_VERDICTS, Criteria, measure_in_words
 from bdl_assets.sweeps.report.pooled import leading_estimates
-from bdl_assets.sweeps.report.tuning import leading_models
+from bdl_assets.sweeps.report.tuning import leading_models, scope_of_claims
 
 _MOST_MODELS_POOLED = 4  # in a paragraph; the section on all functions has more
 VERDICT_ROWS = "FROM verdicts WHERE study = $study ORDER BY ALL"
@@ -40,27 +40,57 @@ _LEADING_ROWS = f"FROM {LEADING_VERDICTS} WHERE study = $study ORDER BY ALL"
 
 def in_a_word(reader: Reader) -> list[ClaimVerdict]:
     """Each claim's verdict by the leading metric, over the leading models' tested cases."""
-    models, rows = leading_models(reader), _tested(reader.frame(_LEADING_ROWS))
-    rows = rows[pd.MultiIndex.from_frame(rows[["method", "variant"]]).isin(models)]
-    pooled = {
-        row["claim"]: row
-        for row in leading_estimates(reader)
-        if models == [(row["method"], row["variant"])]
-    }
+    rows, pooled = _of_leading_models(reader)
+    rows = _tested(rows)
     return [
         ClaimVerdict(
             claim.in_short,
             overall(rows.loc[rows["claim"] == claim.name, "verdict"]),
-            _pooled_gain(pooled.get(claim.name)),
+            _pooled_gain(claim, pooled.get(claim.name)),
         )
         for claim in CLAIMS
     ]
 
 
-def _pooled_gain(row: dict[str, Any] | None) -> str:
+def _of_leading_models(reader: Reader) -> tuple[pd.DataFrame, dict[str, dict[str, Any]]]:
+    """Their cases by the leading metric and, if there is one such model, its pooled estimates."""
+    models, rows = leading_models(reader), reader.frame(_LEADING_ROWS)
+    pooled = {
+        row["claim"]: row
+        for row in leading_estimates(reader)
+        if models == [(row["method"], row["variant"])]
+    }
+    return rows[pd.MultiIndex.from_frame(rows[["method", "variant"]]).isin(models)], pooled
+
+
+def _in_a_sentence(
+    claim: Claim, cases: pd.DataFrame, pooled: dict[str, Any] | None, criteria: Criteria
+) -> str:
+    """It rests on the same cases as the first screen, and has the same number. No full stop."""
+    if (typical := _typical(_tested(cases))) is None:
+        return f"Nothing can be concluded: {_reasons(cases) or 'there is no case'}"
+    quoted, scope = (pooled, "On average") if pooled else (typical, "In a typical case")
+    is_shown = any(
+        pd.notna(bound := quoted[key]) and sign * bound > 0
+        for key, sign in (("effect_low", 1), ("effect_high", -1))
+    )
+    doubt = "" if is_shown else ", which may be chance"
+    return (
+        f"{scope}, {claim.favoured} has {_less_or_more(quoted['effect'])}"
+        f" {measure_in_words(*criteria.leading)} than {claim.rival}{doubt}; the paper's claim is"
+        f" {_tally(cases)}"
+    )
+
+
+def _less_or_more(gain: float) -> str:
+    return f"{percent(abs(gain))} {'more' if gain < 0 else 'less'}"
+
+
+def _pooled_gain(claim: Claim, row: dict[str, Any] | None) -> str:
     """A number without bounds is shown only where noise does not decide it."""
     is_settled = row and row["verdict"] in (Verdict.SUPPORTED, Verdict.NOT_SUPPORTED)
-    return f"gain {percent(row['effect'])}" if row and is_settled else ""
+    subject = "middle" if claim.is_inner else "widest"
+    return f"{subject}: {_less_or_more(row['effect'])} error" if row and is_settled else ""
 
 
 def tallies(reader: Reader) -> dict[str, str]:
@@ -76,7 +106,11 @@ def tallies(reader: Reader) -> dict[str, str]:
 def paragraphs(reader: Reader, verdicts: pd.DataFrame) -> Iterator[Paragraph]:
     """One paragraph for each claim, which is brief if there are several methods."""
     criteria, pooled = Criteria.read(reader), leading_estimates(reader)
+    leading, pooled_by_claim = _of_leading_models(reader)
+    scope = f" ({scope_of_claims(reader)})" if reader.definition["models"] > 1 else ""
     for claim in CLAIMS:
+        cases = leading[leading["claim"] == claim.name]
+        text = _in_a_sentence(claim, cases, pooled_by_claim.get(claim.name), criteria)
         rows = verdicts[verdicts["claim"] == claim.name]
         sentences = [f"The paper finds that {claim.in_paper}."]
         if claim is NO_OPTIMAL_WIDTH:
@@ -89,7 +123,7 @@ def paragraphs(reader: Reader, verdicts: pd.DataFrame) -> Iterator[Paragraph]:
             sentences += _answer_by_method(rows, criteria)
         else:
             sentences += _answer(claim, rows, criteria, axis=reader.definition[claim.axis_column])
-        yield Paragraph(claim.axis.capitalize(), " ".join(sentences))
+        yield Paragraph(claim.axis.capitalize(), f"{text}{scope}.", " ".join(sentences))
 
 
 def _pooled_answer(by_model: list[dict[str, Any]]) -> Iterator[str]:
@@ -270,7 +304,7 @@ def _read_section(report: Report) -> Values:
         {
             "claim": claim,
             "method": method if verdicts["method"].nunique() > 1 else None,
-            "reasons": sorted(set(rows["reason"].dropna())),
+            "reasons": list(_reasons_by_measure(rows, criteria)),
             "lines": {
                 measure_in_words(*measure): _table_line(judged)
                 for measure in criteria.measures()
@@ -292,6 +326,18 @@ def _read_section(report: Report) -> Values:
         "by_dataset": cases.apply(_tally).unstack().to_dict("index"),
         "csv": csv_files({"verdicts": verdicts})["verdicts"],
     }
+
+
+def _reasons_by_measure(rows: pd.DataFrame, criteria: Criteria) -> Iterator[str]:
+    """A reason may hold for only some of the open cases, so it says for which."""
+    for reason, cases in rows.groupby("reason"):
+        counts = [
+            f"{count(len(judged), 'case')} by {measure_in_words(*measure)}"
+            for measure in criteria.measures()
+            if len(judged := _judged_by(cases, *measure))
+        ]
+        where = "every case" if len(cases) == len(rows) else listed(counts)
+        yield f"In {where}, {reason}."
 
 
 def _outcomes(rows: pd.DataFrame) -> pd.Series:

@@ -25,8 +25,13 @@ def swept_settings(reader: Reader, *, name_methods: bool) -> Iterator[Paragraph]
     """Says under which swept settings there is a valley in depth, for each method."""
     topic = "Other ways of training"
     for method, rows in reader.frame(_DEPTH_BY_SETTING).groupby("method"):
-        text = " ".join([_by_setting(rows), *_weakest_pair(rows)])
-        yield Paragraph(f"{topic} ({method})" if name_methods else topic, text)
+        supported = (rows["verdict"] == Verdict.SUPPORTED).groupby(rows["setting"]).mean() > 0.5
+        yield Paragraph(
+            f"{topic} ({method})" if name_methods else topic,
+            f"A middle depth is shown to be best under {supported.sum():,} of"
+            f" {count(len(supported), 'swept setting')}.",
+            " ".join([_by_setting(rows), *_weakest_pair(rows)]),
+        )
 
 
 def single_runs(reader: Reader) -> Iterator[Paragraph]:
@@ -35,14 +40,21 @@ def single_runs(reader: Reader) -> Iterator[Paragraph]:
     if laws["r_squared"].isna().all():
         return
     runs = laws["replicates"].sum()
-    minima = f"{percent(laws['inner_minima_l2'].sum() / runs)} have an inner minimum of that error"
+    falling = (laws["v"] > 0).sum()
+    where = "" if falling == len(laws) else f" in {falling:,} of {count(len(laws), 'case')}"
+    evidence = (
+        "Mean squared error was fitted as A + V/m, for m members, which falls if V is positive."
+        f" The median R² is {laws['r_squared'].median():.3f}. This counts {count(runs, 'run')} at"
+        " every width, and the figure draws only the best architectures."
+    )
     if laws["inner_minima_bd"].notna().any():
-        minima += f", and {percent(laws['inner_minima_bd'].sum() / runs)} of Bhattacharyya distance"
+        share = percent(laws["inner_minima_bd"].sum() / runs)
+        evidence += f" By Bhattacharyya distance, a middle size wins {share} of the runs."
     yield Paragraph(
         "One run against many",
-        "A + V/m has no inner minimum. Fitted to mean squared error against ensemble size m, it"
-        f" has a median R² of {laws['r_squared'].median():.3f}."
-        f" Of {count(runs, 'single run')}, {minima}.",
+        f"On average, added members lower the error{where}; a middle ensemble size looks best in"
+        f" {percent(laws['inner_minima_l2'].sum() / runs)} of single runs.",
+        evidence,
     )
 
 

@@ -42,8 +42,9 @@ def paragraphs(reader: Reader) -> Iterator[Paragraph]:
     if reader.rows(_ANY_TABLE):
         yield Paragraph(
             "One table",
-            "Replicates are folds of the same rows and not fresh data. The bounds are widened for"
-            " that (Nadeau and Bengio 2003), so beyond some point more replicates settle nothing.",
+            "Replicates are folds of the same rows and not fresh data.",
+            "The bounds are widened for that (Nadeau and Bengio 2003), so beyond some point more"
+            " replicates settle nothing.",
         )
     yield from caveats(reader)
 

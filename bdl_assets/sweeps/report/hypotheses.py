@@ -4,18 +4,18 @@ from collections.abc import Iterator, Sequence
 
 from bdl_assets.core.formatting import in_words
 from bdl_assets.pipeline.batches import grouped
-from bdl_assets.reporting.finding import Finding, Paragraph, topic_of
+from bdl_assets.reporting.finding import Finding, Paragraph, in_a_sentence, topic_of, typical_case
 from bdl_assets.reporting.reader import Reader
-from bdl_assets.reporting.wording import spaced_out, tally, typical_position
+from bdl_assets.reporting.wording import spaced_out, tally
 
 _MOST_QUOTED = 2  # more cases than this are counted, and one of them is quoted
 _QUESTIONS = {
     "a_network_beats_the_baseline": "Does a network beat the baseline?",
     "captures_the_order": "Is the polynomial's order captured?",
     "cold_posterior_is_better": "Is a cold posterior better?",
-    "error_matches_the_oracle": "Is the error as low as the exact posterior's?",
-    "spread_matches_the_oracle": "Is the spread that of the exact posterior?",
-    "rule_beats_a_fixed_network": "Does a fitted rule beat the network nearest to 3 × 64?",
+    "error_matches_the_oracle": "Is the error as low as the oracle's?",
+    "spread_matches_the_oracle": "Is the spread that of the oracle?",
+    "rule_beats_a_fixed_network": "Does a fitted rule beat one fixed network?",
     "rule_beats_the_best_single_network": "Does the rule beat the best single network?",
     "rule_is_near_the_best": "Is the rule's network near the best?",
     "metric_fakes_an_optimal_size": "Does the metric fake an optimal ensemble size?",
@@ -39,7 +39,8 @@ def paragraphs(reader: Reader) -> Iterator[Paragraph]:
     """One paragraph for each hypothesis, in the order of their names."""
     rows = reader.rows("FROM findings WHERE study = $study ORDER BY ALL")
     for cases in grouped(map(Finding.of_row, rows), lambda finding: finding.name):
-        yield Paragraph(question(cases[0].name), " ".join(_sentences(cases)))
+        text, evidence = in_a_sentence(cases), " ".join(_sentences(cases))
+        yield Paragraph(question(cases[0].name), text, "" if evidence == text else evidence)
 
 
 def _sentences(cases: Sequence[Finding]) -> Iterator[str]:
@@ -61,8 +62,7 @@ def _sentences(cases: Sequence[Finding]) -> Iterator[str]:
 
 def _example(cases: Sequence[Finding], *, in_full: bool) -> str:
     """Quotes a case that has the prevailing verdict."""
-    estimates = [case.estimate for case in cases]
-    case = cases[typical_position([e.verdict for e in estimates], [e.effect for e in estimates])]
+    case = typical_case(cases)
     if len(cases) == 1:
         return _quote(case, with_verdict=False)
     quoted = _quote(case, with_verdict=True) if in_full else f"{case.outcome}."

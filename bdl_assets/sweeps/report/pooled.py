@@ -48,6 +48,7 @@ def _read_section(report: Report) -> Values:
         groups += [{"claim": claim, "lines": lines}] if lines else []
     return {
         "groups": groups,
+        "by_model": len(models) > 1,
         "leading": measure_in_words(*criteria.leading),
         "left_out": max(len(models) - _MOST_MODELS, 0),
         "csv": csv_files({"pooled": report.frame(_POOLED)})["pooled"],

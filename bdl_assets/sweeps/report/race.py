@@ -27,9 +27,9 @@ def extent(reader: Reader) -> str:
 def paragraphs(reader: Reader) -> Iterator[Paragraph]:
     yield Paragraph(
         "No verdicts",
-        f"The race stopped at {extent(reader)}. The claims and the other hypotheses need the cells"
-        " that it left out, and so does the best network of all. Run the study without --race to"
-        " add them.",
+        f"The race stopped at {extent(reader)}.",
+        "The claims and the other hypotheses need the cells that it left out, and so does the best"
+        " network of all. Run the study without --race to add them.",
     )
 
 

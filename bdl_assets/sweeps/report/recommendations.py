@@ -54,7 +54,7 @@ def paragraphs(reader: Reader, *, by_method: bool) -> Iterator[Paragraph]:
         sentences.append(f"{opening} {_architectures(cheapest)}.")
         if not was_raced(reader):
             sentences += _advice(table, study["widths"], study["ensemble_sizes"])
-    yield Paragraph(_TITLE, " ".join(sentences))
+    yield Paragraph(_TITLE, sentences[0], " ".join(sentences[1:]))
 
 
 def _winning_models(reader: Reader) -> str:
@@ -131,6 +131,7 @@ def _read_section(report: Report) -> Values:
     return {
         "cases": cases,
         "margin": Criteria.read(report).margin_in_words,
+        "margin_share": Criteria.read(report).margin,
         "budgets": sorted({budget for case in cases for budget in case["budgets"]}),
         "csv": csv_files({"recommendations": report.frame(_RECOMMENDATIONS)})["recommendations"],
     }

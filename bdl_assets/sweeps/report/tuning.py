@@ -52,7 +52,10 @@ def paragraphs(reader: Reader) -> Iterator[Paragraph]:
             )
         else:
             sentences.append(f"For {name}, no choice lies on an edge of the list.")
-    yield Paragraph(_TITLE, " ".join(sentences))
+    on_edge, chosen = sum(r["on_edge"] for r in tallies), sum(len(r["chosen"]) for r in tallies)
+    text = f"Of {chosen:,} tuned values, {on_edge:,} lie at an end of the list that was tried"
+    text += ", so a value beyond it may be better." if on_edge else "."
+    yield Paragraph(_TITLE, text, " ".join(sentences))
 
 
 def method_sentences(reader: Reader) -> Iterator[str]:

@@ -43,8 +43,8 @@ def test_a_refuted_claim_is_headed_by_a_question_and_quotes_a_refuting_case(read
     verdicts = ["supported"] + ["not_supported"] * 5
     store(reader, [("early_stopping_helps", verdict) for verdict in verdicts])
     assert str(EXPERIMENTS.findings(reader)[0]) == (
-        "Does early stopping help? Supported in 1 and not supported in 5 of 6 cases."
-        " One case that is not supported — Case 1."
+        "Does early stopping help? Yes in 1 and no in 5 of 6 cases; in a typical one, case 1."
+        " Not supported — Case 1."
     )
 
 

@@ -122,8 +122,8 @@ def test_a_legend_of_many_long_names_lies_inside_its_figure():
 def test_the_best_depth_is_averaged_over_the_replicates_that_all_datasets_have():
     connection = warehouse(signals=[2, 3], replicates=4, scale="if(poly_order = 3, depth ** 9, 1)")
     connection.execute("DELETE FROM datasets WHERE poly_order = 3 AND replicate > 0")
-    [means] = marks(drawn(connection, "best_depth").axes[0], "Mean")
-    assert [depth for _, depth in means] == pytest.approx([BEST_DEPTH**0.5] * 3)
+    [means] = marks(drawn(connection, "best_depth").axes[0], "mc_dropout")
+    assert [depth for _, depth in means] == pytest.approx([BEST_DEPTH**0.5] * 2)
 
 
 def test_each_surface_has_its_own_vertical_scale():

@@ -14,10 +14,12 @@ _MODULES = {
     "load_fit": "export.loading",
     "connect": "store.reader",
     "run_study": "defs.run",
+    "build_definitions": "defs.build",
 }
 __all__ = [
     "BayesianClassifier",
     "BayesianRegressor",
+    "build_definitions",
     "connect",
     "load_fit",
     "load_model",

@@ -5,6 +5,7 @@ from typing import Any
 
 import dagster as dg
 
+from bdl_assets.defs.deployment import OWN, Deployment
 from bdl_assets.defs.events import (
     asset_key,
     check_result,
@@ -14,12 +15,11 @@ from bdl_assets.defs.events import (
     op_name,
 )
 from bdl_assets.defs.grid import datasets_asset, ensembles_asset, networks_asset
-from bdl_assets.defs.pool import POOL, Terminal
-from bdl_assets.defs.resources import Compute, Warehouse
+from bdl_assets.defs.pool import Terminal
 from bdl_assets.kinds import KINDS
 from bdl_assets.pipeline.rounds import next_round
 from bdl_assets.pipeline.score import any_scored
-from bdl_assets.pipeline.stage import Stage, StageContext
+from bdl_assets.pipeline.stage import Link, MetadataValue, Stage, StageContext
 from bdl_assets.pipeline.stages import all_stages
 from bdl_assets.store.failures import recording_failure
 from bdl_assets.store.layout import Layout
@@ -27,19 +27,24 @@ from bdl_assets.store.shards import DamagedError
 from bdl_assets.study.definition import Study
 
 
-def study_assets(study: Study, terminal: Terminal | None = None) -> list[dg.AssetsDefinition]:
+def study_assets(
+    study: Study, terminal: Terminal | None = None, deployment: Deployment = OWN
+) -> list[dg.AssetsDefinition]:
     terminal = terminal or Terminal()
     version = study.as_written.definition_id  # after an edit, Dagster shows the stages as old
     return [
-        *([datasets_asset(study)] if study.data else []),
-        *(networks_asset(study, method, terminal) for method in study.methods),
-        *(ensembles_asset(study, method, terminal) for method in study.methods),
-        *(stage_asset(study, stage, version, terminal) for stage in all_stages(study, KINDS)),
+        *([datasets_asset(study, deployment)] if study.data else []),
+        *(networks_asset(study, method, terminal, deployment) for method in study.methods),
+        *(ensembles_asset(study, method, terminal, deployment) for method in study.methods),
+        *(
+            stage_asset(study, stage, version, terminal, deployment)
+            for stage in all_stages(study, KINDS)
+        ),
     ]
 
 
 def stage_asset(
-    study: Study, stage: Stage, version: str, terminal: Terminal
+    study: Study, stage: Stage, version: str, terminal: Terminal, deployment: Deployment
 ) -> dg.AssetsDefinition:
     path = stage.name.split("/")
     key = asset_key(study, *path)
@@ -56,13 +61,12 @@ def stage_asset(
         name=op_name(study, *path),
         specs=[spec],
         check_specs=check_specs(key, stage.checks),
-        pool=POOL if stage.trains else None,
+        **deployment.step(trains=stage.trains),
     )
-    def asset(
-        context: dg.AssetExecutionContext, warehouse: Warehouse, compute: Compute
-    ) -> Iterator[Any]:
+    def asset(context: dg.AssetExecutionContext) -> Iterator[Any]:
+        warehouse, compute = deployment.resources_of(context)
         if stage.trains:
-            terminal.take_turn(context)
+            terminal.take_turn(context, Layout.at(warehouse.folder))
         if would_empty_report(study, Layout.at(warehouse.folder)):
             raise dg.Failure(
                 f"Nothing is scored for {study.name} as it is now, so its report is kept."
@@ -76,13 +80,26 @@ def stage_asset(
                     registered, layout, compute.runner, terminal.advance, terminal.drawings
                 )
             )
+        metadata = {
+            name: _served(value, layout, deployment) for name, value in result.metadata.items()
+        }
         yield dg.MaterializeResult(
-            metadata=metadata_of({**result.metadata, "content_id": result.results_id}),
+            metadata=metadata_of({**metadata, "content_id": result.results_id}),
             data_version=dg.DataVersion(result.results_id),
         )
         yield from map(check_result, result.checks)
 
     return asset
+
+
+def _served(value: MetadataValue, layout: Layout, deployment: Deployment) -> MetadataValue:
+    """A link to a report, at the deployment's address for reports or else as a file."""
+    if not isinstance(value, Link):
+        return value
+    page = value.url.removeprefix("/reports/")
+    if deployment.reports_url is None:
+        return layout.reports / page
+    return Link(f"{deployment.reports_url.rstrip('/')}/{page}")
 
 
 def would_empty_report(study: Study, layout: Layout) -> bool:

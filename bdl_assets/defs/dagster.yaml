@@ -23,6 +23,11 @@ run_queue:
   max_user_code_failure_retries: 3
   user_code_failure_retry_delay: 60 # seconds
 
+# A run that has not begun 10 minutes after its launch has failed.
+run_monitoring:
+  enabled: true
+  start_timeout_seconds: 600
+
 # A run that fails before it begins is launched anew. One that has begun is not.
 run_retries:
   enabled: true

@@ -7,6 +7,7 @@ from typing import Any
 import dagster as dg
 
 from bdl_assets.defs import events
+from bdl_assets.defs.deployment import Deployment
 from bdl_assets.defs.events import (
     BACKFILL,
     asset_key,
@@ -15,8 +16,7 @@ from bdl_assets.defs.events import (
     record,
     recorded_versions,
 )
-from bdl_assets.defs.pool import POOL, Terminal
-from bdl_assets.defs.resources import Compute, Warehouse
+from bdl_assets.defs.pool import Terminal
 from bdl_assets.defs.status import WHOLE_STUDY
 from bdl_assets.nets.architecture import Architecture
 from bdl_assets.pipeline.checks import dataset_checks_of, realised_snr
@@ -32,7 +32,7 @@ DATASETS = "bdl/datasets"  # the tag of a run that is for some datasets only, as
 
 
 def _partitioned(
-    study: Study, *path: str, pool: str | None = None, checks: Sequence[str] = (), **spec: Any
+    study: Study, *path: str, step: dict[str, Any], checks: Sequence[str] = (), **spec: Any
 ) -> Callable:
     # Skippable, because the body records its partitions by itself and yields no output.
     return dg.multi_asset(
@@ -43,24 +43,26 @@ def _partitioned(
             )
         ],
         backfill_policy=dg.BackfillPolicy.single_run(),
-        pool=pool,
+        **step,
         check_specs=check_specs(asset_key(study, *path), checks),
     )
 
 
-def datasets_asset(study: Study) -> dg.AssetsDefinition:
+def datasets_asset(study: Study, deployment: Deployment) -> dg.AssetsDefinition:
     checks = dataset_checks_of(study)
 
     @_partitioned(
         study,
         "datasets",
+        step=deployment.step(trains=False),
         description="The points of every replicate and split. In a backfill, the partitions"
         " that are selected here are the only datasets that are trained on.",
         partitions_def=events.dataset_partitions(study),
         kinds={"numpy"},
         checks=checks,
     )
-    def datasets(context: dg.AssetExecutionContext, warehouse: Warehouse) -> Iterator[Any]:
+    def datasets(context: dg.AssetExecutionContext) -> Iterator[Any]:
+        warehouse, _ = deployment.resources_of(context)
         current, layout = warehouse.open(study, replace_results=False)
         for partition in make_datasets(current, context.partition_keys, layout):
             record(context, layout, partition)
@@ -70,12 +72,14 @@ def datasets_asset(study: Study) -> dg.AssetsDefinition:
     return datasets
 
 
-def networks_asset(study: Study, method: str, terminal: Terminal) -> dg.AssetsDefinition:
+def networks_asset(
+    study: Study, method: str, terminal: Terminal, deployment: Deployment
+) -> dg.AssetsDefinition:
     @_partitioned(
         study,
         method,
         "networks",
-        pool=POOL,
+        step=deployment.step(trains=True),
         description="An architecture's weights for all variants and replicates. It trains on every"
         " dataset, unless the same backfill selects some partitions of `datasets`.",
         partitions_def=events.network_partitions(study, method),
@@ -84,11 +88,10 @@ def networks_asset(study: Study, method: str, terminal: Terminal) -> dg.AssetsDe
         ],
         kinds={"safetensors"},
     )
-    def networks(
-        context: dg.AssetExecutionContext, warehouse: Warehouse, compute: Compute
-    ) -> Iterator[Any]:
+    def networks(context: dg.AssetExecutionContext) -> Iterator[Any]:
+        warehouse, compute = deployment.resources_of(context)
         architectures = [Architecture.parse(key) for key in context.partition_keys]
-        terminal.take_turn(context)
+        terminal.take_turn(context, Layout.at(warehouse.folder))
         (current, layout), runner = warehouse.open(study), compute.runner()
         datasets = _draw_selected_datasets(context, current, layout)
         current, _ = train_rounds(study, layout, runner, datasets, {method: architectures})
@@ -101,27 +104,28 @@ def networks_asset(study: Study, method: str, terminal: Terminal) -> dg.AssetsDe
     return networks
 
 
-def ensembles_asset(study: Study, method: str, terminal: Terminal) -> dg.AssetsDefinition:
+def ensembles_asset(
+    study: Study, method: str, terminal: Terminal, deployment: Deployment
+) -> dg.AssetsDefinition:
     networks_key = asset_key(study, method, "networks")
 
     @_partitioned(
         study,
         method,
         "ensembles",
-        pool=POOL,
+        step=deployment.step(trains=True),
         description="The model G(width, depth, members), with its test scores by dataset. It first"
         " trains the networks that it lacks.",
         partitions_def=events.ensemble_partitions(study, method),
         deps=[networks_key],
         kinds={"parquet"},
     )
-    def ensembles(
-        context: dg.AssetExecutionContext, warehouse: Warehouse, compute: Compute
-    ) -> Iterator[Any]:
+    def ensembles(context: dg.AssetExecutionContext) -> Iterator[Any]:
+        warehouse, compute = deployment.resources_of(context)
         wanted: dict[Architecture, list[int]] = {}
         for key, size in sorted(key.split("|") for key in context.partition_keys):
             wanted.setdefault(Architecture.parse(key), []).append(int(size.removeprefix("m")))
-        terminal.take_turn(context)
+        terminal.take_turn(context, Layout.at(warehouse.folder))
         (current, layout), runner = warehouse.open(study), compute.runner()
         datasets = _draw_selected_datasets(context, current, layout)
         current, _ = train_rounds(study, layout, runner, datasets, {method: wanted})

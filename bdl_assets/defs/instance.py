@@ -4,27 +4,22 @@ import atexit
 import hashlib
 import os
 import shutil
-import socket
 import tempfile
-import time
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 import dagster as dg
-import psutil
-from dagster._core.storage.tags import MAX_RETRIES_TAG
 from filelock import FileLock
 from sqlalchemy.exc import OperationalError
 
 from bdl_assets.core.errors import InputError, needs_extra
 from bdl_assets.core.files import temporary_in, write_atomically
+from bdl_assets.defs.liveness import fail_dead_runs
 from bdl_assets.store.layout import Layout
 
-_OWNER = "bdl/process"
 LOCATION = "bdl_assets.definitions"
 QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}  # a run's configuration
-_STARTING_SECONDS = 600
 _STORES = ("history", "schedules")  # the folders of Dagster's SQLite files
 _MISREAD = set("[*?%")
 # The SHA-256 of each dagster.yaml that an earlier release copied to warehouses.
@@ -75,8 +70,8 @@ def open_instance(layout: Layout) -> dg.DagsterInstance:
         try:
             _create_stores(home)
             instance = dg.DagsterInstance.from_config(str(home))
-            fail_abandoned_runs(instance)
-            _ = instance.schedule_storage
+            fail_dead_runs(instance, layout)
+            _ = instance.run_storage, instance.schedule_storage
         except OperationalError as error:
             if "no such table" not in str(error):
                 raise  # the disk
@@ -122,52 +117,3 @@ def _cause(error: BaseException) -> str:
     if "import module dagster_postgres" in str(root):
         return f"it {needs_extra('postgres')}"
     return str(root).partition("Stack Trace")[0].strip()
-
-
-def owner_tags() -> dict[str, str]:
-    return {_OWNER: f"{socket.gethostname()} {os.getpid()}"}
-
-
-def claim(instance: dg.DagsterInstance, run: dg.DagsterRun) -> None:
-    """Marks a run as begun, and as this process's."""
-    if run.tags.get(_OWNER) != owner_tags()[_OWNER]:
-        instance.add_run_tags(run.run_id, owner_tags())
-    _forbid_relaunch(instance, run)
-
-
-def _forbid_relaunch(instance: dg.DagsterInstance, run: dg.DagsterRun) -> None:
-    """Limits `run_retries` to launches: Dagster would also repeat a run that somebody stopped.
-
-    Settings that retry failed steps, and a run's own count of retries, are the user's and hold.
-    """
-    only_launches = not instance.run_retries_retry_on_asset_or_op_failure
-    if only_launches and MAX_RETRIES_TAG not in run.tags:
-        instance.add_run_tags(run.run_id, {MAX_RETRIES_TAG: "0"})
-
-
-def fail_abandoned_runs(instance: dg.DagsterInstance) -> None:
-    """Marks killed runs as failed. They would otherwise hold the pool for ever."""
-    for record in instance.get_run_records(dg.RunsFilter(statuses=IN_PROGRESS)):
-        run, updated = record.dagster_run, record.update_timestamp.timestamp()
-        host, _, pid = run.tags.get(_OWNER, "").partition(" ")
-        launched = LOCATION in str(run.remote_job_origin)
-        if launched and (not host or run.status in (_Status.NOT_STARTED, _Status.STARTING)):
-            # Not yet claimed: an owner that it names came with the tags of a run that it repeats.
-            abandoned = time.time() > updated + _STARTING_SECONDS
-            reason = f"It did not begin within {_STARTING_SECONDS // 60} minutes of its launch."
-        else:
-            abandoned = host == socket.gethostname() and not _is_alive(int(pid), since=updated)
-            reason = "Its process ended before it finished."
-        if abandoned:
-            if run.status in (_Status.STARTED, _Status.CANCELING):
-                _forbid_relaunch(instance, run)
-            instance.report_run_failed(run, reason)
-
-
-def _is_alive(pid: int, since: float) -> bool:
-    """Whether the process still runs. After a restart, a younger one may have its id."""
-    try:
-        process = psutil.Process(pid)
-        return process.status() != psutil.STATUS_ZOMBIE and process.create_time() < since + 60
-    except psutil.NoSuchProcess:
-        return False

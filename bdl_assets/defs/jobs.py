@@ -3,18 +3,20 @@
 They find the study as they run, so they serve one that was added after the UI started.
 """
 
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from datetime import date
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import dagster as dg
 from pydantic import Field
 
+from bdl_assets.defs.deployment import OWN, Deployment
 from bdl_assets.defs.materialise import materialise_study
-from bdl_assets.defs.pool import POOL
 from bdl_assets.defs.resources import Compute, Warehouse
 from bdl_assets.defs.status import WHOLE_STUDY
-from bdl_assets.library import as_last_run, warehouse_study
+from bdl_assets.library import as_last_run, user_study, warehouse_study
 from bdl_assets.pipeline.growth import at_next_look, is_due
 from bdl_assets.pipeline.reproduction import reproduce
 from bdl_assets.pipeline.rounds import next_round
@@ -47,31 +49,55 @@ def _run(
     layout: Layout,
     compute: Compute,
     why_idle: str,
+    reports_url: str | None,
     datasets: Selection = None,
 ) -> None:
     context.instance.add_run_tags(context.run_id, {WHOLE_STUDY: study.name})
     with recording_failure(layout, study.name):
-        run = materialise_study(study, layout, compute, datasets=datasets, holds_pool=True)
+        run = materialise_study(
+            study,
+            layout,
+            compute,
+            datasets=datasets,
+            within=context.instance,
+            reports_url=reports_url,
+        )
     outcome = f"Trained {run.trained:,} of {run.fits:,} fits." if run.trained else why_idle
     context.log.info(f"{run.study}: {outcome}\n\n{run.answer}\n\n{run.report}")
     context.instance.add_run_tags(context.run_id, {"outcome": outcome})  # the list of runs shows it
 
 
-@dg.op(pool=POOL)
 def rerun(
-    context: dg.OpExecutionContext, config: RerunConfig, warehouse: Warehouse, compute: Compute
+    context: dg.OpExecutionContext,
+    config: RerunConfig,
+    warehouse: Warehouse,
+    compute: Compute,
+    files: Mapping[str, Path],
+    reports_url: str | None,
 ) -> None:
     """Does what `bdl run` does, for all of a study's datasets or for some."""
     layout = Layout.at(warehouse.folder)
     with recording_failure(layout, config.study):
-        study = warehouse_study(config.study, layout)
+        file = files.get(config.study)
+        study = user_study(file, layout) if file else warehouse_study(config.study, layout)
     why_idle = "Nothing to train: every fit that was asked for is stored."
-    _run(context, study, layout, compute, why_idle, select_datasets(study, config.datasets))
+    _run(
+        context,
+        study,
+        layout,
+        compute,
+        why_idle,
+        reports_url,
+        select_datasets(study, config.datasets),
+    )
 
 
-@dg.op(pool=POOL)
 def add_replicates(
-    context: dg.OpExecutionContext, config: StudyConfig, warehouse: Warehouse, compute: Compute
+    context: dg.OpExecutionContext,
+    config: StudyConfig,
+    warehouse: Warehouse,
+    compute: Compute,
+    reports_url: str | None,
 ) -> None:
     """Takes a study's next look, or finishes its current one."""
     layout = Layout.at(warehouse.folder)
@@ -85,10 +111,9 @@ def add_replicates(
         why_idle = "No replicates added: the current ones had to be judged first."
     else:
         why_idle = "No replicates added: every verdict is settled, or at max_replicates."
-    _run(context, growing, layout, compute, why_idle)
+    _run(context, growing, layout, compute, why_idle, reports_url)
 
 
-@dg.op(pool=POOL)
 def check_reproduction(
     context: dg.OpExecutionContext, config: SampleConfig, warehouse: Warehouse, compute: Compute
 ) -> None:
@@ -107,17 +132,35 @@ def check_reproduction(
     context.log.info(reproduction.summary)
 
 
-def _job_of(op: dg.OpDefinition) -> dg.JobDefinition:
-    @dg.job(name=f"{op.name}_job", description=op.description)
-    def job() -> None:
-        op()
-
-    return job
+class Jobs(NamedTuple):
+    rerun: dg.JobDefinition
+    add_replicates: dg.JobDefinition
+    check_reproduction: dg.JobDefinition
 
 
-RERUN, ADD_REPLICATES, REPRODUCE = JOBS = tuple(
-    map(_job_of, (rerun, add_replicates, check_reproduction))
-)
+def jobs_of(deployment: Deployment, studies: Iterable[Study] = ()) -> Jobs:
+    def job_of(
+        function: Callable[..., None], schema: type[StudyConfig], **more: Any
+    ) -> dg.JobDefinition:
+        name, step = deployment.prefix + function.__name__, deployment.step(trains=True)
+
+        @dg.op(name=name, description=function.__doc__, tags=step.pop("op_tags"), **step)
+        def op(context: dg.OpExecutionContext, config: schema) -> None:  # type: ignore[valid-type]
+            function(context, config, *deployment.resources_of(context), **more)
+
+        @dg.job(name=f"{name}_job", description=function.__doc__)
+        def job() -> None:
+            op()
+
+        return job
+
+    # `bdl ui` finds its studies by name. Elsewhere, their files may lie anywhere.
+    files = {study.name: study.file for study in studies if study.file and deployment != OWN}
+    return Jobs(
+        job_of(rerun, RerunConfig, files=files, reports_url=deployment.reports_url),
+        job_of(add_replicates, StudyConfig, reports_url=deployment.reports_url),
+        job_of(check_reproduction, SampleConfig),
+    )
 
 
 def request(job: dg.JobDefinition, study: str) -> dg.RunRequest:

@@ -1,7 +1,7 @@
 """Materialising a whole study in this process, with a ranged run for each partitioned asset."""
 
 import json
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import Any
 
@@ -12,10 +12,11 @@ from rich.progress import Progress, TaskID, TimeElapsedColumn
 from bdl_assets.core.formatting import listed
 from bdl_assets.core.ownership import Ledger
 from bdl_assets.defs.assets import study_assets
+from bdl_assets.defs.deployment import OWN, Deployment
 from bdl_assets.defs.events import group_name
 from bdl_assets.defs.grid import DATASETS
-from bdl_assets.defs.history import connections_kept, migrations_kept
-from bdl_assets.defs.instance import QUIET, open_instance, owner_tags
+from bdl_assets.defs.instance import QUIET, open_instance
+from bdl_assets.defs.liveness import claimed_run_id
 from bdl_assets.defs.outcome import StudyRun, remember, table_stamps
 from bdl_assets.defs.pool import POOL, Terminal, wait_for_pool
 from bdl_assets.defs.resources import Compute, Warehouse, storage_failures
@@ -41,9 +42,13 @@ def materialise_study(
     progress: bool = False,
     *,
     datasets: Selection = None,
-    holds_pool: bool = False,
+    within: dg.DagsterInstance | None = None,
+    reports_url: str | None = OWN.reports_url,
 ) -> StudyRun:
-    """`holds_pool` says that the caller is a run which has its place in the pool already."""
+    """`within` is the instance of a calling run, which has its place in the pool already."""
+    holds_pool = within is not None
+    # Where pools count steps, the caller has the slot, and steps in the pool would wait for it.
+    deployment = Deployment(reports_url=reports_url, pool=None if holds_pool else POOL)
     console = Console(stderr=True, quiet=not progress, highlight=False, markup=False)
     runner = compute.runner()
     _ = runner.workers  # a cluster that cannot be reached is reported before anything is stored
@@ -57,7 +62,7 @@ def materialise_study(
         layout.claim()
     Ledger(layout.report(study.name).parent).check([layout.report(study.name).name])
 
-    @dg.op(pool=POOL)
+    @dg.op(pool=deployment.pool)
     def rounds(context: dg.OpExecutionContext) -> Any:
         def begin(number: int, current: Study) -> Advance:
             plan = make_plan(current, layout, threads, datasets)
@@ -68,13 +73,13 @@ def materialise_study(
             return partial(bar.advance, task)
 
         if not holds_pool:
-            wait_for_pool(context.instance, context.run.run_id, console.print)
+            wait_for_pool(context.instance, layout, context.run.run_id, console.print)
         with _progress_bar(console, transient=True) as bar:
             task = bar.add_task("starting")
             return train_rounds(study, layout, runner, datasets, begin=begin)
 
     def attempt() -> StudyRun:
-        current, trained = _run_op(rounds, study, layout) if study.rules else (study, 0)
+        current, trained = _run_op(rounds, study, layout, within) if study.rules else (study, 0)
         current = as_stored(layout, current)
         plan = make_plan(current, layout, threads, datasets)
         if plan.fits and not study.rules:
@@ -84,7 +89,9 @@ def materialise_study(
         # Without new results the figures are nearly always stored, and no process need start.
         has_news = plan.to_score or trained or not layout.report(study.name).exists()
         with drawing_ahead(study.kind.figures(current) if has_news else []) as drawings:
-            _run_assets(current, layout, compute, plan, datasets, holds_pool, console, drawings)
+            _run_assets(
+                current, layout, compute, plan, datasets, within, deployment, console, drawings
+            )
         with open_results(current, layout) as results:
             answer, findings = results.summary
             errors = own_code_errors(results.reader)
@@ -128,12 +135,20 @@ def _announce(bar: Progress, task: TaskID, label: str) -> None:
         bar.console.print(label)
 
 
-def _run_op(op: dg.OpDefinition, study: Study, layout: Layout) -> Any:
+def _instance(
+    layout: Layout, within: dg.DagsterInstance | None
+) -> AbstractContextManager[dg.DagsterInstance]:
+    return open_instance(layout) if within is None else nullcontext(within)
+
+
+def _run_op(
+    op: dg.OpDefinition, study: Study, layout: Layout, within: dg.DagsterInstance | None
+) -> Any:
     """Its result, from a run of its own, which other runs in the pool can wait for."""
     graph = dg.GraphDefinition(f"{group_name(study)}__{op.name}", node_defs=[op])
-    job = graph.to_job(tags=owner_tags() | {WHOLE_STUDY: study.name})
-    with open_instance(layout) as instance:
-        return job.execute_in_process(QUIET, instance).output_for_node(op.name)
+    job = graph.to_job(tags={WHOLE_STUDY: study.name})
+    with _instance(layout, within) as instance, claimed_run_id(instance, layout) as run_id:
+        return job.execute_in_process(QUIET, instance, run_id=run_id).output_for_node(op.name)
 
 
 def _run_assets(
@@ -142,17 +157,18 @@ def _run_assets(
     compute: Compute,
     plan: Plan,
     datasets: Selection,
-    holds_pool: bool,
+    within: dg.DagsterInstance | None,
+    deployment: Deployment,
     console: Console,
     drawings: Drawings,
 ) -> None:
-    bar = _progress_bar(console)
+    bar, holds_pool = _progress_bar(console), within is not None
     # The last part of the bar stands for publishing and drawing.
     task = bar.add_task("starting", total=plan.seconds * 1.03 + 1)
     terminal = Terminal(partial(bar.advance, task), None if holds_pool else console.print, drawings)
-    assets = study_assets(study, terminal)
+    assets = study_assets(study, terminal, deployment)
     resources = {"warehouse": Warehouse(folder=str(layout.root)), "compute": compute}
-    tags = owner_tags() | {WHOLE_STUDY: study.name}
+    tags = {WHOLE_STUDY: study.name}
     if datasets is not None:
         tags[DATASETS] = json.dumps(sorted(datasets))
 
@@ -160,11 +176,12 @@ def _run_assets(
         _announce(bar, task, label)
         job = dg.define_asset_job(f"{group_name(study)}__{stage}", keys)
         definitions = dg.Definitions(assets=assets, jobs=[job], resources=resources)
-        definitions.resolve_job_def(job.name).execute_in_process(
-            run_config=QUIET, instance=instance, tags=tags | span
-        )
+        with claimed_run_id(instance, layout) as run_id:
+            definitions.resolve_job_def(job.name).execute_in_process(
+                run_config=QUIET, instance=instance, tags=tags | span, run_id=run_id
+            )
 
-    with migrations_kept(), open_instance(layout) as instance, connections_kept(instance), bar:
+    with _instance(layout, within) as instance, bar:
         for pending in pending_ranges(study, layout, instance, datasets):
             span = {
                 "dagster/asset_partition_range_start": pending.first,

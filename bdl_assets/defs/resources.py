@@ -10,7 +10,7 @@ from pydantic import Field
 from sqlalchemy.exc import OperationalError
 
 from bdl_assets.core.errors import RunError
-from bdl_assets.defs.instance import claim
+from bdl_assets.defs.liveness import claim_for_life
 from bdl_assets.pipeline.rounds import next_round
 from bdl_assets.store.activity import at_work
 from bdl_assets.store.layout import Layout
@@ -30,8 +30,6 @@ class Warehouse(dg.ConfigurableResource):
 
     @contextmanager
     def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator[Self]:
-        if context.instance and context.run:
-            claim(context.instance, context.run)
         with at_work(Layout.at(self.folder).claim()):
             yield self
 
@@ -44,6 +42,17 @@ class Warehouse(dg.ConfigurableResource):
         if not replace_results and manifest_path(layout, study.name).exists():
             return next_round(study, layout), layout
         return register(layout, next_round(study, layout)), layout
+
+
+class ClaimingWarehouse(Warehouse):
+    """The folder of shards, database and reports, where `bdl ui` also marks its runs as alive."""
+
+    @contextmanager
+    def yield_for_execution(self, context: dg.InitResourceContext) -> Iterator[Self]:
+        with super().yield_for_execution(context):
+            if context.instance and context.run:
+                claim_for_life(context.instance, Layout.at(self.folder), context.run)
+            yield self
 
 
 @contextmanager

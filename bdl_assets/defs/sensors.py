@@ -10,11 +10,11 @@ from bdl_assets.core.errors import InputError
 from bdl_assets.core.identity import content_id
 from bdl_assets.defs.assets import would_empty_report
 from bdl_assets.defs.broken import forget_mended
-from bdl_assets.defs.instance import fail_abandoned_runs
-from bdl_assets.defs.jobs import RERUN, request
+from bdl_assets.defs.deployment import OWN, Deployment
+from bdl_assets.defs.jobs import request
+from bdl_assets.defs.liveness import fail_dead_runs
 from bdl_assets.defs.status import busy_studies, correct_status, unpublished_training
 from bdl_assets.library import table_files
-from bdl_assets.store.layout import Layout
 from bdl_assets.store.manifest import manifest_path, readable_manifests
 from bdl_assets.study.definition import Study
 
@@ -23,40 +23,46 @@ _FIRST_PAUSE_SECONDS = 300
 _SETTLED_SECONDS = 5  # a file that changed since may still be being written
 
 
-@dg.sensor(job=RERUN, minimum_interval_seconds=30)
-def table_changed(context: dg.SensorEvaluationContext) -> dg.SensorResult:
-    """Reruns a table's study when its file changes. If the rows are the same, nothing trains."""
-    layout, instance, requests = Layout.at(), context.instance, []
-    seen = json.loads(context.cursor or "{}")
-    for stored in readable_manifests(layout):
-        try:
-            paths = [p for file in table_files(stored) for p in (file, *sorted(file.rglob("*")))]
-            stats = [path.stat() for path in paths]  # a table may be a folder of parts
-            stamp = " ".join(f"{stat.st_size}:{stat.st_mtime_ns}" for stat in stats)
-            fresh = any(abs(time.time() - stat.st_mtime) < _SETTLED_SECONDS for stat in stats)
-            if fresh or not stamp:
-                continue
-            name, cause = stored.name, f"{stored.name} {content_id(stamp)}"
-            # Only the run reads the table: that could take longer than a sensor may.
-            last_run = manifest_path(layout, name).stat().st_mtime
-            touched = any(max(stat.st_mtime, stat.st_ctime) > last_run for stat in stats)
-            changed, seen[name] = stamp != seen[name] if name in seen else touched, stamp
-            earlier = attempts(instance, cause)
-            if earlier or changed:
-                requests += next_attempt(cause, earlier, request(RERUN, name))
-        except (InputError, OSError) as error:  # its results stay as they are
-            context.log.warning(f"{stored.name}: {error}")
-    skip = None if requests else "No rerun is due."
-    return dg.SensorResult(run_requests=requests, skip_reason=skip, cursor=json.dumps(seen))
+def table_sensor(job: dg.JobDefinition, deployment: Deployment) -> dg.SensorDefinition:
+    @dg.sensor(name=f"{deployment.prefix}table_changed", job=job, minimum_interval_seconds=30)
+    def table_changed(context: dg.SensorEvaluationContext) -> dg.SensorResult:
+        """Reruns a table's study when its file changes. With the same rows, nothing trains."""
+        layout, instance, requests = deployment.layout, context.instance, []
+        seen = json.loads(context.cursor or "{}")
+        for stored in readable_manifests(layout):
+            try:
+                paths = [
+                    p for file in table_files(stored) for p in (file, *sorted(file.rglob("*")))
+                ]
+                stats = [path.stat() for path in paths]  # a table may be a folder of parts
+                stamp = " ".join(f"{stat.st_size}:{stat.st_mtime_ns}" for stat in stats)
+                fresh = any(abs(time.time() - stat.st_mtime) < _SETTLED_SECONDS for stat in stats)
+                if fresh or not stamp:
+                    continue
+                name, cause = stored.name, f"{stored.name} {content_id(stamp)}"
+                # Only the run reads the table: that could take longer than a sensor may.
+                last_run = manifest_path(layout, name).stat().st_mtime
+                touched = any(max(stat.st_mtime, stat.st_ctime) > last_run for stat in stats)
+                changed, seen[name] = stamp != seen[name] if name in seen else touched, stamp
+                earlier = attempts(instance, cause)
+                if earlier or changed:
+                    requests += next_attempt(cause, earlier, request(job, name))
+            except (InputError, OSError) as error:  # its results stay as they are
+                context.log.warning(f"{stored.name}: {error}")
+        skip = None if requests else "No rerun is due."
+        return dg.SensorResult(run_requests=requests, skip_reason=skip, cursor=json.dumps(seen))
+
+    return table_changed
 
 
 def refresh_sensor(
-    studies: Sequence[Study], assets: Sequence[dg.AssetsDefinition]
+    studies: Sequence[Study], assets: Sequence[dg.AssetsDefinition], deployment: Deployment = OWN
 ) -> dg.SensorDefinition:
     names, read_at = {study.name for study in studies}, time.time()
     whole = [key for a in assets if not a.partitions_def for key in a.keys if key.path[0] in names]
 
     @dg.sensor(
+        name=f"{deployment.prefix}refresh_results",
         asset_selection=whole,
         minimum_interval_seconds=15,
         default_status=dg.DefaultSensorStatus.RUNNING,
@@ -67,9 +73,10 @@ def refresh_sensor(
         It also has Dagster show as missing the partitions that an edit has made out of date.
         """
         instance, requests = context.instance, []
-        fail_abandoned_runs(instance)
-        forget_mended(instance, assets)
-        layout, busy = Layout.at(), busy_studies(instance)
+        fail_dead_runs(instance, deployment.layout)
+        if deployment == OWN:  # no other shows broken studies
+            forget_mended(instance, assets)
+        layout, busy = deployment.layout, busy_studies(instance)
         for study in (study for study in studies if study.name not in busy):
             event = unpublished_training(study, instance)
             if event and not would_empty_report(study, layout):
@@ -99,7 +106,9 @@ def next_attempt(
     if earlier:
         pause = _FIRST_PAUSE_SECONDS * 2 ** (len(earlier) - 1)
         failed = earlier[0].dagster_run.status == dg.DagsterRunStatus.FAILURE
-        if not failed or time.time() < earlier[0].update_timestamp.timestamp() + pause:
+        # PostgreSQL may stamp a record in its own time zone, but not the end of a run.
+        ended = earlier[0].end_time or earlier[0].update_timestamp.timestamp()
+        if not failed or time.time() < ended + pause:
             return []
     tags = {**wanted.tags, _CAUSE: cause}
     return [wanted.with_replaced_attrs(run_key=f"{cause} {len(earlier)}", tags=tags)]

@@ -3,12 +3,15 @@ from types import SimpleNamespace
 import dagster as dg
 import pytest
 
-from bdl_assets.definitions import build_definitions
 from bdl_assets.defs import jobs, sensors
-from bdl_assets.defs.sensors import table_changed
+from bdl_assets.defs.build import definitions_of
+from bdl_assets.defs.deployment import OWN
 from bdl_assets.kinds import read_study
 from bdl_assets.store.layout import Layout
 from bdl_assets_tests.studies import TABLE, compute, small_study, study_text, write_table
+
+JOBS = jobs.jobs_of(OWN)
+table_changed = sensors.table_sensor(JOBS.rerun, OWN)
 
 
 @pytest.fixture(autouse=True)
@@ -63,9 +66,9 @@ def test_a_part_that_is_rewritten_in_a_folder_reruns_its_study(studies, monkeypa
 @pytest.mark.parametrize(
     ("job", "edit", "widths"),
     [
-        (jobs.RERUN, {"name": "other", "grid": {"widths": [5]}}, (4, 8)),
-        (jobs.RERUN, {"grid": {"widths": [5]}}, (5,)),
-        (jobs.ADD_REPLICATES, {"grid": {"widths": [5]}}, (4, 8)),
+        (JOBS.rerun, {"name": "other", "grid": {"widths": [5]}}, (4, 8)),
+        (JOBS.rerun, {"grid": {"widths": [5]}}, (5,)),
+        (JOBS.add_replicates, {"grid": {"widths": [5]}}, (4, 8)),
     ],
 )
 def test_a_job_runs_the_study_named_and_a_schedule_no_edit(studies, monkeypatch, job, edit, widths):
@@ -75,15 +78,15 @@ def test_a_job_runs_the_study_named_and_a_schedule_no_edit(studies, monkeypatch,
     ran = []
     monkeypatch.setattr(jobs, "_run", lambda context, study, *_: ran.append(study))
     config = jobs.request(job, "small").run_config
-    build_definitions([small_study()]).resolve_job_def(job.name).execute_in_process(config)
+    definitions_of([small_study()]).resolve_job_def(job.name).execute_in_process(config)
     assert [(study.name, study.widths) for study in ran] == [("small", widths)]
 
 
 @pytest.mark.parametrize(
     ("job", "reason"),
     [
-        (jobs.RERUN, "every fit that was asked for is stored"),
-        (jobs.ADD_REPLICATES, "no max_replicates"),
+        (JOBS.rerun, "every fit that was asked for is stored"),
+        (JOBS.add_replicates, "no max_replicates"),
     ],
 )
 def test_a_job_with_nothing_to_do_says_why(studies, monkeypatch, job, reason):
@@ -91,6 +94,6 @@ def test_a_job_with_nothing_to_do_says_why(studies, monkeypatch, job, reason):
     compute(read_study(file), Layout.at().root)
     monkeypatch.setattr("bdl_assets.defs.materialise._run_assets", lambda *_: None)
     instance, config = dg.DagsterInstance.ephemeral(), jobs.request(job, "small").run_config
-    definition = build_definitions([small_study()]).resolve_job_def(job.name)
+    definition = definitions_of([small_study()]).resolve_job_def(job.name)
     run_id = definition.execute_in_process(config, instance=instance).run_id
     assert reason in instance.get_run_by_id(run_id).tags["outcome"]

@@ -1,7 +1,7 @@
 import dagster as dg
 import pytest
 
-from bdl_assets.definitions import build_definitions
+from bdl_assets.defs.build import definitions_of
 from bdl_assets.library import preset, preset_names
 from bdl_assets_tests.studies import OF_METHODS, small_study
 
@@ -17,7 +17,7 @@ METHODS = ("mc_dropout", "laplace", "gaussian_process")
 
 
 def graph_of(*studies):
-    definitions = build_definitions(studies)
+    definitions = definitions_of(studies)
     dg.Definitions.validate_loadable(definitions)
     return definitions.resolve_asset_graph()
 

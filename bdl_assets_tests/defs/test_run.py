@@ -1,6 +1,5 @@
 import io
 import re
-import subprocess
 import sys
 
 import dagster as dg
@@ -10,7 +9,7 @@ import pytest
 import bdl_assets
 from bdl_assets.defs.assets import study_assets
 from bdl_assets.defs.events import DATA_VERSION, asset_key, partition_key
-from bdl_assets.defs.instance import open_instance, owner_tags
+from bdl_assets.defs.instance import open_instance
 from bdl_assets.defs.resources import Compute, Warehouse
 from bdl_assets.store.layout import Layout
 from bdl_assets_tests.figures import blank_figures
@@ -87,18 +86,6 @@ def test_one_partition_gives_a_report_that_says_what_is_missing(tmp_path):
         (7, 12, 14)
     ]
     assert "missing" in (tmp_path / "reports" / "small" / "index.html").read_text().lower()
-
-
-@pytest.mark.parametrize(("alive", "status"), [(True, "STARTED"), (False, "FAILURE")])
-def test_a_run_whose_process_is_gone_is_marked_failed(tmp_path, alive, status):
-    tags = owner_tags()
-    if not alive:
-        with subprocess.Popen([sys.executable, "-c", ""]) as ended:
-            tags = {key: f"{value.split()[0]} {ended.pid}" for key, value in tags.items()}
-    with open_instance(Layout.at(tmp_path)) as instance:
-        run = instance.add_run(dg.DagsterRun("job", status=dg.DagsterRunStatus.STARTED, tags=tags))
-    with open_instance(Layout.at(tmp_path)) as instance:
-        assert instance.get_run_by_id(run.run_id).status.value == status
 
 
 @pytest.mark.parametrize(

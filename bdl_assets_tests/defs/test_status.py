@@ -11,7 +11,7 @@ import bdl_assets
 from bdl_assets.defs import pool
 from bdl_assets.defs.assets import study_assets
 from bdl_assets.defs.events import asset_key, partition_key
-from bdl_assets.defs.instance import open_instance, owner_tags
+from bdl_assets.defs.instance import open_instance
 from bdl_assets.defs.materialise import materialise_study
 from bdl_assets.defs.resources import Compute, Warehouse
 from bdl_assets.defs.status import correct_status, unpublished_training
@@ -150,7 +150,8 @@ def test_a_job_in_the_pool_does_not_wait_for_a_run_that_waits_for_the_pool(finis
     monkeypatch.setattr("bdl_assets.defs.materialise._run_assets", lambda *_: None)
     layout, study = Layout.at(finished), parse_study(text())
     with taking_turns(layout, "small", waiting=pytest.fail):
-        assert materialise_study(study, layout, Compute(), holds_pool=True).trained == 0
+        instance = dg.DagsterInstance.ephemeral()
+        assert materialise_study(study, layout, Compute(), within=instance).trained == 0
 
 
 def test_only_the_partitions_that_no_longer_hold_become_missing(finished):
@@ -193,7 +194,6 @@ def test_a_run_outside_the_daemon_waits_for_the_run_that_holds_the_pool(finished
             dg.DagsterRun(
                 "other",
                 status=dg.DagsterRunStatus.STARTED,
-                tags=owner_tags(),
                 run_op_concurrency=trained.run_op_concurrency,
             )
         )

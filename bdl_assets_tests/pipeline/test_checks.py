@@ -5,9 +5,7 @@ from dataclasses import replace
 import dagster as dg
 import pytest
 
-from bdl_assets.definitions import build_definitions
-from bdl_assets.defs.jobs import REPRODUCE
-from bdl_assets.defs.schedules import nightly_replicates, weekly_reproduction
+from bdl_assets.defs.build import definitions_of
 from bdl_assets.pipeline import reproduction
 from bdl_assets.pipeline.checks import check_scores, realised_snr
 from bdl_assets.pipeline.datasets import dataset_of
@@ -76,10 +74,11 @@ def test_every_method_reproduces_bit_for_bit(tmp_path):
 def test_the_weekly_run_fails_once_training_has_changed(tmp_path, monkeypatch):
     monkeypatch.setenv("BDL_WAREHOUSE", str(tmp_path))
     compute(study := small_study(training={"steps": 600}), tmp_path)
-    context = dg.build_schedule_context()
+    context, definitions = dg.build_schedule_context(), definitions_of([study])
+    nightly_replicates, weekly_reproduction = definitions.schedules
     assert "max_replicates" in nightly_replicates.evaluate_tick(context).skip_message
     [wanted] = weekly_reproduction.evaluate_tick(context).run_requests
-    job = build_definitions([study]).resolve_job_def(REPRODUCE.name)
+    job = definitions.resolve_job_def("check_reproduction_job")
     assert job.execute_in_process(wanted.run_config).success
 
     honest = reproduction.fit_task

@@ -1,13 +1,22 @@
-"""Dagster's web server, which here also serves the warehouse's reports on the same port."""
+"""Dagster's web app, with the warehouse's reports on the same port.
 
+Dagster has no setting for further routes, nor a public way to make its app. So this adapter is the
+one module that imports from its internals.
+"""
+
+import sys
+from contextlib import suppress
 from pathlib import Path
 
-import dagster_webserver.app
-import dagster_webserver.cli
-from dagster_webserver.webserver import DagsterWebserver
+import dagster as dg
+import uvicorn
+from dagster._core.workspace.context import WorkspaceProcessContext
+from dagster._core.workspace.load_target import WorkspaceFileTarget
+from dagster_webserver.app import create_app_from_workspace_process_context
+from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.responses import PlainTextResponse, RedirectResponse, Response
-from starlette.routing import BaseRoute, Mount, Route
+from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import Scope
 
@@ -33,20 +42,25 @@ class ReportFiles(StaticFiles):
         return response
 
 
-def report_routes(folder: Path) -> list[BaseRoute]:
-    return [
+def with_reports(app: Starlette, folder: Path) -> Starlette:
+    # Dagster's last route answers every path, so these go first.
+    app.router.routes[:0] = [
         Route("/reports", RedirectResponse("/reports/")),
         Mount("/reports", ReportFiles(directory=folder, html=True, check_dir=False)),
     ]
+    return app
 
 
-class WebserverWithReports(DagsterWebserver):
-    def build_routes(self) -> list[BaseRoute]:
-        # Dagster's last route answers every path, so these go first.
-        return [*report_routes(Layout.at().reports), *super().build_routes()]
+def main(workspace: str, host: str, port: str) -> None:
+    target = WorkspaceFileTarget(paths=[workspace])
+    with (
+        dg.DagsterInstance.get() as instance,
+        WorkspaceProcessContext(instance, target, version=dg.__version__) as context,
+    ):
+        app = with_reports(create_app_from_workspace_process_context(context), Layout.at().reports)
+        uvicorn.run(app, host=host, port=int(port), log_level="warning")
 
 
 if __name__ == "__main__":
-    # Dagster has no setting for further routes.
-    dagster_webserver.app.DagsterWebserver = WebserverWithReports  # type: ignore[misc]
-    dagster_webserver.cli.main()
+    with suppress(KeyboardInterrupt):
+        main(*sys.argv[1:])

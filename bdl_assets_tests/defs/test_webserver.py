@@ -8,17 +8,17 @@ from unittest.mock import Mock
 
 import pytest
 import uvicorn
+from dagster_webserver.webserver import DagsterWebserver
 
 from bdl_assets.core.files import write_atomically
-from bdl_assets.defs.webserver import WebserverWithReports
+from bdl_assets.defs.webserver import with_reports
 
 
 @pytest.fixture
-def get(tmp_path, monkeypatch):
+def get(tmp_path):
     """Asks the web server of an empty warehouse for a path, and gives the response and its text."""
-    monkeypatch.setenv("BDL_WAREHOUSE", str(tmp_path))
     gc.collect()  # earlier tests' SQLite connections must not be closed in the server's thread
-    app = WebserverWithReports(Mock()).create_asgi_app()
+    app = with_reports(DagsterWebserver(Mock()).create_asgi_app(), tmp_path / "reports")
     server = uvicorn.Server(uvicorn.Config(app, log_config=None))
 
     def get(path):

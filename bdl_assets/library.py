@@ -5,7 +5,7 @@ import re
 import tomllib
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -156,6 +156,16 @@ def as_last_run(name: str, layout: Layout) -> Study:
             f"No study {name!r} was run here. There are: {', '.join(names) or 'none'}."
         )
     return _from_copy(manifest_of(layout, name))
+
+
+def with_raised_cap(study: Study, layout: Layout) -> Study | None:
+    """A study that was run, from its file, if the only edit since is a higher `max_replicates`."""
+    with suppress(InputError):  # a broken file is reported where it is loaded
+        edited = _run_before(study.name, layout)
+        otherwise = replace(edited, max_replicates=study.max_replicates)
+        if edited.looks[-1] > study.looks[-1] and otherwise.definition_id == study.definition_id:
+            return edited
+    return None
 
 
 def warehouse_study(name: str, layout: Layout) -> Study:

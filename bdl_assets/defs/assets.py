@@ -16,13 +16,15 @@ from bdl_assets.defs.events import (
 )
 from bdl_assets.defs.grid import datasets_asset, ensembles_asset, networks_asset
 from bdl_assets.defs.pool import Terminal
+from bdl_assets.defs.status import WHOLE_STUDY
 from bdl_assets.kinds import KINDS
 from bdl_assets.pipeline.rounds import next_round
-from bdl_assets.pipeline.score import any_scored
+from bdl_assets.pipeline.score import any_dataset_complete, any_scored
 from bdl_assets.pipeline.stage import Link, MetadataValue, Stage, StageContext
-from bdl_assets.pipeline.stages import all_stages
+from bdl_assets.pipeline.stages import all_stages, stages_before
 from bdl_assets.store.failures import recording_failure
 from bdl_assets.store.layout import Layout
+from bdl_assets.store.manifest import manifest_of, manifest_path
 from bdl_assets.store.shards import DamagedError
 from bdl_assets.study.definition import Study
 
@@ -69,17 +71,19 @@ def stage_asset(
             terminal.take_turn(context, Layout.at(warehouse.folder))
         if would_empty_report(study, Layout.at(warehouse.folder)):
             raise dg.Failure(
-                f"Nothing is scored for {study.name} as it is now, so its report is kept."
+                f"Too little is scored for {study.name} as it is now, so its report is kept."
                 f" Materialise its ensembles first, or use `bdl run {study.name}`.",
                 allow_retries=False,
             )
+        earlier = _left_out(context, study, stage, Layout.at(warehouse.folder))
         registered, layout = warehouse.open(study)
         with recording_failure(layout, study.name):
-            result = stage.run(
-                StageContext(
-                    registered, layout, compute.runner, terminal.advance, terminal.drawings
-                )
+            work = StageContext(
+                registered, layout, compute.runner, terminal.advance, terminal.drawings
             )
+            for each in earlier:
+                each.run(work)
+            result = stage.run(work)
         metadata = {
             name: _served(value, layout, deployment) for name, value in result.metadata.items()
         }
@@ -102,11 +106,44 @@ def _served(value: MetadataValue, layout: Layout, deployment: Deployment) -> Met
     return Link(f"{deployment.reports_url.rstrip('/')}/{page}")
 
 
+def _left_out(
+    context: dg.AssetExecutionContext, study: Study, stage: Stage, layout: Layout
+) -> list[Stage]:
+    """The stages that this one needs and its run has not made. They reuse whatever is stored."""
+    if WHOLE_STUDY in context.run.tags:
+        return []
+    left_out = []
+    for each in stages_before(stage, all_stages(study, KINDS)):
+        key = asset_key(study, *each.name.split("/"))
+        latest = context.instance.get_latest_materialization_event(key)
+        if latest and latest.run_id == context.run.run_id:
+            continue
+        if (
+            each.trains
+            and not stage.trains
+            and each.seconds_left(next_round(study, layout), layout)
+        ):
+            raise dg.Failure(  # this step has no place in the pool
+                f"{key.to_user_string()} has yet to be trained. Materialise it first.",
+                allow_retries=False,
+            )
+        left_out.append(each)
+    return left_out
+
+
 def would_empty_report(study: Study, layout: Layout) -> bool:
-    """Whether a report exists and nothing is scored, as after an edit that changes every fit."""
+    """Whether a report exists, and too little is scored to replace it.
+
+    That is nothing at all, or no whole dataset after an edit for which nothing has been run.
+    """
     if not (study.methods and layout.report(study.name).exists()):
         return False
     try:
-        return not any_scored(next_round(study, layout), layout)
+        current = next_round(study, layout)
+        is_edited = (
+            manifest_path(layout, study.name).exists()
+            and manifest_of(layout, study.name).definition_id != current.definition_id
+        )
+        return not (any_dataset_complete if is_edited else any_scored)(current, layout)
     except DamagedError:
         return False  # the stage that meets the shard names it

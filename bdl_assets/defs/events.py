@@ -71,6 +71,14 @@ def record(
     context.log_event(event_of(asset, partition, tags, materialised=partition.complete or needed))
 
 
+def observe(
+    context: dg.AssetExecutionContext, layout: Layout, partition: Partition, asset: dg.AssetKey
+) -> None:
+    """Adds to a partition's metadata, and leaves its status as it is."""
+    tags = warehouse_tags(context.instance, layout)
+    context.log_event(event_of(asset, partition, tags, materialised=False))
+
+
 def event_of(
     asset: dg.AssetKey, partition: Partition, tags: dict[str, str], materialised: bool
 ) -> dg.AssetMaterialization | dg.AssetObservation:

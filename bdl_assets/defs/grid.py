@@ -13,6 +13,7 @@ from bdl_assets.defs.events import (
     asset_key,
     check_result,
     check_specs,
+    observe,
     record,
     recorded_versions,
 )
@@ -22,7 +23,7 @@ from bdl_assets.nets.architecture import Architecture
 from bdl_assets.pipeline.checks import dataset_checks_of, realised_snr
 from bdl_assets.pipeline.datasets import make_datasets, replicates_by_label
 from bdl_assets.pipeline.fit import fit_architectures
-from bdl_assets.pipeline.partitions import datasets_id
+from bdl_assets.pipeline.partitions import datasets_id, scores_by_dataset
 from bdl_assets.pipeline.rounds import train_rounds
 from bdl_assets.pipeline.score import score_ensembles
 from bdl_assets.store.layout import Layout
@@ -63,8 +64,9 @@ def datasets_asset(study: Study, deployment: Deployment) -> dg.AssetsDefinition:
     )
     def datasets(context: dg.AssetExecutionContext) -> Iterator[Any]:
         warehouse, _ = deployment.resources_of(context)
+        labels = _chosen_keys(context)
         current, layout = warehouse.open(study, replace_results=False)
-        for partition in make_datasets(current, context.partition_keys, layout):
+        for partition in make_datasets(current, labels, layout):
             record(context, layout, partition)
         if checks:
             yield check_result(realised_snr(current, layout))
@@ -90,7 +92,7 @@ def networks_asset(
     )
     def networks(context: dg.AssetExecutionContext) -> Iterator[Any]:
         warehouse, compute = deployment.resources_of(context)
-        architectures = [Architecture.parse(key) for key in context.partition_keys]
+        architectures = [Architecture.parse(key) for key in _chosen_keys(context)]
         terminal.take_turn(context, Layout.at(warehouse.folder))
         (current, layout), runner = warehouse.open(study), compute.runner()
         datasets = _draw_selected_datasets(context, current, layout)
@@ -123,7 +125,7 @@ def ensembles_asset(
     def ensembles(context: dg.AssetExecutionContext) -> Iterator[Any]:
         warehouse, compute = deployment.resources_of(context)
         wanted: dict[Architecture, list[int]] = {}
-        for key, size in sorted(key.split("|") for key in context.partition_keys):
+        for key, size in sorted(key.split("|") for key in _chosen_keys(context)):
             wanted.setdefault(Architecture.parse(key), []).append(int(size.removeprefix("m")))
         terminal.take_turn(context, Layout.at(warehouse.folder))
         (current, layout), runner = warehouse.open(study), compute.runner()
@@ -137,9 +139,30 @@ def ensembles_asset(
                 record(context, layout, partition, networks_key)
         for partition in score_ensembles(*work):
             record(context, layout, partition)
+        if datasets is not None:  # the UI shows no metadata for a partition that is still missing
+            for partition in scores_by_dataset(current, method, datasets, layout):
+                observe(context, layout, partition, asset_key(study, "datasets"))
         yield from ()
 
     return ensembles
+
+
+def _chosen_keys(context: dg.AssetExecutionContext) -> Sequence[str]:
+    """The run's partitions. Fails if an edit has put others among those that were chosen.
+
+    A run names only the ends of its range, and reads the study's file anew. Dagster has given a
+    status to each partition that the range held at the launch.
+    """
+    keys, partitions = context.partition_keys, context.assets_def.partitions_def
+    if partitions and len(keys) > 1 and WHOLE_STUDY not in context.run.tags:
+        shown = context.instance.get_status_by_partition(context.asset_key, keys, partitions)
+        if shown and (added := [key for key in keys if not shown[key]]):
+            raise dg.Failure(
+                f"The study now has the partition {added[0]}, which was not chosen for this run."
+                " Press Reload definitions, and choose again.",
+                allow_retries=False,
+            )
+    return keys
 
 
 def _draw_selected_datasets(

@@ -16,7 +16,7 @@ from bdl_assets.defs.deployment import OWN, Deployment
 from bdl_assets.defs.materialise import materialise_study
 from bdl_assets.defs.resources import Compute, Warehouse
 from bdl_assets.defs.status import WHOLE_STUDY
-from bdl_assets.library import as_last_run, user_study, warehouse_study
+from bdl_assets.library import as_last_run, user_study, warehouse_study, with_raised_cap
 from bdl_assets.pipeline.growth import at_next_look, is_due
 from bdl_assets.pipeline.reproduction import reproduce
 from bdl_assets.pipeline.rounds import next_round
@@ -102,9 +102,15 @@ def add_replicates(
     """Takes a study's next look, or finishes its current one."""
     layout = Layout.at(warehouse.folder)
     study = as_last_run(config.study, layout)
+    if raised := with_raised_cap(study, layout):  # the cap sets the bounds, so it is judged anew
+        study = raised
+        _run(context, study, layout, compute, "Judged under the new max_replicates.", reports_url)
     growing = replace(study, rules=(*study.rules, at_next_look))
     if not study.may_grow:
-        why_idle = "No replicates added: the study sets no max_replicates above its replicates."
+        why_idle = (
+            "No replicates added: as it was last run, the study had no max_replicates above its"
+            " replicates. If its file has other edits too, run rerun_job first."
+        )
     elif next_round(growing, layout) != next_round(study, layout):
         why_idle = "Replicates added, whose fits another study had stored already."
     elif is_due(manifest_of(layout, study.name), study.kind, layout):

@@ -20,6 +20,7 @@ from bdl_assets.study.definition import Study
 
 _CAUSE = "bdl/cause"
 _FIRST_PAUSE_SECONDS = 300
+_PROMPT_RETRIES = 2  # of a refresh, which fails whenever the UI is stopped during it
 _SETTLED_SECONDS = 5  # a file that changed since may still be being written
 
 
@@ -83,7 +84,7 @@ def refresh_sensor(
                 keys = [key for key in whole if key.path[0] == study.name]
                 wanted = dg.RunRequest(asset_selection=keys, tags={"study": study.name})
                 cause = f"{study.name} {event}"
-                requests += next_attempt(cause, attempts(instance, cause), wanted)
+                requests += next_attempt(cause, attempts(instance, cause), wanted, _PROMPT_RETRIES)
         correct_status(studies, layout, instance, read_at)
         skip = None if requests else "No refresh is due."
         return dg.SensorResult(run_requests=requests, skip_reason=skip)
@@ -97,14 +98,15 @@ def attempts(instance: dg.DagsterInstance, cause: str) -> list[dg.RunRecord]:
 
 
 def next_attempt(
-    cause: str, earlier: list[dg.RunRecord], wanted: dg.RunRequest
+    cause: str, earlier: list[dg.RunRecord], wanted: dg.RunRequest, prompt_retries: int = 0
 ) -> list[dg.RunRequest]:
     """A run that failed is tried again, ever more rarely, since the cluster may have been down.
 
     There is no attempt while one is under way, or after one has succeeded or was cancelled.
     """
     if earlier:
-        pause = _FIRST_PAUSE_SECONDS * 2 ** (len(earlier) - 1)
+        pauses = len(earlier) - prompt_retries
+        pause = _FIRST_PAUSE_SECONDS * 2 ** (pauses - 1) if pauses > 0 else 0
         failed = earlier[0].dagster_run.status == dg.DagsterRunStatus.FAILURE
         # PostgreSQL may stamp a record in its own time zone, but not the end of a run.
         ended = earlier[0].end_time or earlier[0].update_timestamp.timestamp()

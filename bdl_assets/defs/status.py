@@ -13,7 +13,15 @@ from dagster._core.execution.backfill import BulkActionsFilter, BulkActionStatus
 
 from bdl_assets.core.errors import InputError
 from bdl_assets.core.identity import content_id
-from bdl_assets.defs.events import asset_key, event_of, partition_key, recorded_versions
+from bdl_assets.defs.events import (
+    asset_key,
+    dataset_partitions,
+    event_of,
+    network_partitions,
+    partition_key,
+    recorded_versions,
+)
+from bdl_assets.defs.events import ensemble_partitions as ensemble_keys
 from bdl_assets.defs.instance import IN_PROGRESS, open_instance
 from bdl_assets.defs.resources import storage_failures
 from bdl_assets.defs.wiping import warehouse_tags, wipe_if_ours
@@ -40,6 +48,7 @@ from bdl_assets.work import scoring
 
 WHOLE_STUDY = "bdl/study"  # the tag of a job or a stage that runs the whole of this study
 _STATUS, _TRAINING = "bdl/status", "bdl/training"  # what is remembered of each study
+_WIPED = "Its partitions were recorded anew from the store, as some no longer held."
 
 
 class _Expected(NamedTuple):
@@ -95,7 +104,8 @@ def correct_status(
 
 
 def _correct(study: Study, layout: Layout, instance: dg.DagsterInstance) -> None:
-    if _remembered(instance, _STATUS, study) == _state(study, layout, instance):
+    stale = set(_with_stale_cache(study, instance))
+    if not stale and _remembered(instance, _STATUS, study) == _state(study, layout, instance):
         return
     if trained := _latest_training(study, instance):  # a wipe would hide that a refresh is due
         _remember(instance, _TRAINING, study, str(trained))
@@ -108,16 +118,38 @@ def _correct(study: Study, layout: Layout, instance: dg.DagsterInstance) -> None
             for key, version in versions.items()
             if version and partitions[key] != _Expected(version, stored=True)
         }
-        if untrue and not wipe_if_ours(instance, layout, asset):
+        wiped = bool(untrue or asset in stale) and wipe_if_ours(instance, layout, asset)
+        if wiped:  # this also shows whose asset it is, should it need another wipe
+            instance.report_runless_asset_event(dg.AssetObservation(asset, _WIPED, tags=tags))
+        else:
             untrue = set()
         unshown = {
-            k for k, each in partitions.items() if each.stored and (untrue or not versions[k])
+            k for k, each in partitions.items() if each.stored and (wiped or not versions[k])
         }
         for partition in _describe(study, layout, asset, unshown | untrue):
             if partition.complete or partition.metadata["fits"]:
                 event = event_of(asset, partition, tags, partition.complete)
                 instance.report_runless_asset_event(event)
     mark_correct(study, layout, instance)
+
+
+def _with_stale_cache(study: Study, instance: dg.DagsterInstance) -> Iterator[dg.AssetKey]:
+    """The assets that show a partition as materialised, though no event says so.
+
+    Whoever reads an asset's status during a wipe may write the old status back to Dagster's cache.
+    Only another wipe clears it.
+    """
+    assets: dict[dg.AssetKey, dg.PartitionsDefinition] = {}
+    if study.data:
+        assets[asset_key(study, "datasets")] = dataset_partitions(study)
+    for method in study.methods:
+        assets[asset_key(study, method, "networks")] = network_partitions(study, method)
+        assets[asset_key(study, method, "ensembles")] = ensemble_keys(study, method)
+    for asset, keys in assets.items():
+        shown = instance.get_status_by_partition(asset, keys.get_partition_keys(), keys) or {}
+        green = {key for key, status in shown.items() if status and status.name == "MATERIALIZED"}
+        if green and green - recorded_versions(instance, asset).keys():
+            yield asset
 
 
 def _describe(

@@ -1,7 +1,7 @@
 """What the store holds of each partition of a study's datasets, networks and ensembles."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import compress
 from typing import Any
@@ -85,18 +85,51 @@ def ensemble_partitions(
     planned = study.cells(method, architecture)
     fit_ids, place = [cell.fit_id for cell in planned], (method, architecture.key)
     scored, scores = read_split_scores(layout, *place, fit_ids, sizes, "test", _MAIN_METRICS)
-    labels = [(cell.replicate.spec.label, cell.variant.name) for cell in planned]
-    cases = {case: number for number, case in enumerate(sorted(set(labels)))}
-    case_of = np.array([cases[label] for label in labels])
+    cases, case_of = _cases(planned)
     for i, size in enumerate(sizes):
         cells = list(compress(planned, scored[:, i]))
         model = f"G({architecture.width}, {architecture.depth}, {size})"
         if not architecture.width:
             model = f"{method}, with an ensemble of {size}"
         means = _means(scores[:, i], case_of, len(cases))
-        metadata = {"model": model, "fits": len(cells)} | _main_scores(list(cases), means)
+        metadata = {"model": model, "fits": len(cells)} | _main_scores(cases, means)
         key, version = (architecture.key, size_key(size)), ensemble_id(networks_id(cells), size)
         yield _partition(key, version, metadata, len(cells), len(planned))
+
+
+def scores_by_dataset(
+    study: Study, method: str, labels: Collection[str], layout: Layout
+) -> Iterator[Partition]:
+    """These partitions of `datasets`, each with the mean test scores of the method's ensembles."""
+    sizes = study.ensemble_sizes
+    rows: dict[str, list[list[Any]]] = {}
+    for architecture in study.architectures_of(method):
+        if not (cells := study.cells(method, architecture, labels)):
+            continue
+        fit_ids, place = [cell.fit_id for cell in cells], (method, architecture.key)
+        _, scores = read_split_scores(layout, *place, fit_ids, sizes, "test", _MAIN_METRICS)
+        cases, case_of = _cases(cells)
+        for i, size in enumerate(sizes):
+            means = _means(scores[:, i], case_of, len(cases))
+            for (label, variant), row in zip(cases, means, strict=True):
+                if np.isfinite(row).any():
+                    shown = (None if np.isnan(mean) else _rounded(mean) for mean in row)
+                    key = f"{architecture.key}|{size_key(size)}"
+                    rows.setdefault(label, []).append([key, variant, *shown])
+    for label, found in rows.items():
+        title = f"test scores of {method} so far"
+        if len(found) > _MAX_TABLE_ROWS:
+            title += f" (the first {_MAX_TABLE_ROWS})"
+        table = ScoreTable(["ensemble", "variant"], list(_MAIN_METRICS), found[:_MAX_TABLE_ROWS])
+        version = datasets_id(each for each in study.datasets if each.spec.label == label)
+        yield Partition((label,), version, {title: table})
+
+
+def _cases(cells: Sequence[Cell]) -> tuple[list[tuple[str, str]], Array]:
+    """The pairs of dataset and variant, and the number of each cell's pair."""
+    labels = [(cell.replicate.spec.label, cell.variant.name) for cell in cells]
+    cases = {case: number for number, case in enumerate(sorted(set(labels)))}
+    return list(cases), np.array([cases[label] for label in labels])
 
 
 def _partition(

@@ -140,6 +140,17 @@ def _at_nodes(spec: SyntheticSpec, seed: int, replicate: int) -> Array:
     return spec.truth(seed, replicate).function(NODES[:, None])
 
 
+def any_dataset_complete(study: Study, layout: Layout) -> bool:
+    """Whether some dataset is scored on the whole grid."""
+    lacking = {
+        cell.replicate.spec.label
+        for method in study.methods
+        for architecture in study.architectures_of(method)
+        for cell, _ in unscored(study, method, architecture, study.ensemble_sizes, layout)
+    }
+    return any(spec.label not in lacking for spec in study.data)
+
+
 def any_scored(study: Study, layout: Layout) -> bool:
     """Whether the store has a score for any of the study's cells."""
     for method in study.methods:

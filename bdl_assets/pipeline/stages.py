@@ -56,6 +56,15 @@ def all_stages(study: Study, kinds: Kinds) -> list[Stage]:
     return [*stages, *figures, report]
 
 
+def stages_before(stage: Stage, stages: Sequence[Stage]) -> list[Stage]:
+    """Those that it depends on, directly or not, in the order in which they run."""
+    names = set(stage.after)
+    for each in reversed(stages):
+        if each.name in names:
+            names.update(each.after)
+    return [each for each in stages if each.name in names]
+
+
 def metrics_stage(
     study: Study, derive: Sequence[Callable[[StageContext[Any], Results], None]] = ()
 ) -> Stage:

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import dagster as dg
-from dagster._core.execution.backfill import BulkActionsFilter, BulkActionStatus
 
 from bdl_assets.core.errors import InputError
 from bdl_assets.core.identity import content_id
@@ -49,6 +48,7 @@ from bdl_assets.work import scoring
 WHOLE_STUDY = "bdl/study"  # the tag of a job or a stage that runs the whole of this study
 _STATUS, _TRAINING = "bdl/status", "bdl/training"  # what is remembered of each study
 _WIPED = "Its partitions were recorded anew from the store, as some no longer held."
+_BACKFILLS = 200  # an older one counts as under way only while it has a run
 
 
 class _Expected(NamedTuple):
@@ -203,7 +203,8 @@ def is_shown_in_full(study: Study, layout: Layout) -> bool:
 def busy_studies(instance: dg.DagsterInstance) -> set[str]:
     """Those whose assets a run or a backfill is about to materialise."""
     runs = instance.get_runs(dg.RunsFilter(statuses=[*IN_PROGRESS, dg.DagsterRunStatus.QUEUED]))
-    backfills = instance.get_backfills(BulkActionsFilter(statuses=[BulkActionStatus.REQUESTED]))
+    latest = instance.get_backfills(limit=_BACKFILLS)  # no filter of them is public
+    backfills = [backfill for backfill in latest if backfill.status.name == "REQUESTED"]
     selections: list[Collection[dg.AssetKey] | None] = [run.asset_selection for run in runs]
     selections += [backfill.asset_selection for backfill in backfills]
     whole = {run.tags[WHOLE_STUDY] for run in runs if WHOLE_STUDY in run.tags}

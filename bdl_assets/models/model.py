@@ -154,11 +154,14 @@ class Model:
 
     def forecast(self, inputs: Array) -> tuple[Any, Array]:
         """The task's prediction of these rows, and its epistemic uncertainty."""
-        prediction, epistemic = self.task.predict(self._mixture, inputs)
+        familiar = inputs
+        for each in self.stand_ins:
+            familiar = each.as_trained(familiar)
+        prediction, epistemic = self.task.predict(self._mixture, familiar)
         doubts = np.array([each.doubt(inputs) for each in self.stand_ins])
         if doubts.any():
             usual = self.task.point_and_uncertainty(prediction)[0]
-            points = self._with_stand_ins(inputs, doubts > 0, usual)
+            points = self._with_stand_ins(familiar, doubts > 0, usual)
             prediction, added = self.task.among(prediction, points, doubts.max(axis=0))
             epistemic = epistemic + added
         if ((factors := widening(self.reaches, inputs)) > 1).any():

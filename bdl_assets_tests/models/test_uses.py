@@ -73,7 +73,7 @@ def test_copies_with_random_labels_give_no_confidence():
     x, y = rng.normal(size=(40, 5)).repeat(6, 0), rng.integers(0, 2, 40).repeat(6)
     model = BayesianClassifier().fit(x, y)
     assert model.predict_proba(rng.normal(size=(200, 5))).max(axis=1).mean() < 0.7
-    assert "exact copies" in " ".join(model.notes_)
+    assert "exact copy" in " ".join(model.notes_)
 
 
 def test_a_table_of_counts_learns_each_cell():
@@ -181,6 +181,8 @@ def test_rows_of_one_new_school_share_its_effect(as_groups):
         draws = model.sample(new, 3000, 0, groups=new["school"])
     else:
         draws = BayesianRegressor().fit(x, y).sample(new, 3000, 0)
+    assert draws[0].mean() == pytest.approx(y.mean(), abs=0.35)
+    assert draws[0].std() == pytest.approx(2**0.5, rel=0.15)
     same, other = np.corrcoef(draws)[0, 1:]
     assert same == pytest.approx(0.5, abs=0.2) and other < same - 0.2
 

@@ -55,5 +55,16 @@ class StandIns:
         shortfall = self.known - last
         return np.where(last == 0, self.known, np.where(shortfall > 0.1, shortfall, 0))
 
+    def as_trained(self, inputs: Array) -> Array:
+        """With doubtful levels as well known as those in training: `doubt` stands for the rest.
+
+        If all levels were well known, a new one would lie far off the networks' data.
+        """
+        if self.known is None or not (doubtful := self.doubt(inputs) > 0).any():
+            return inputs
+        inputs = inputs.copy()
+        inputs[doubtful, self.first + self.inputs.shape[1] - 1] = self.known
+        return inputs
+
     def put_into(self, inputs: Array, doubtful: Array, level: int) -> None:
         inputs[doubtful, self.first : self.first + self.inputs.shape[1]] = self.inputs[level]

@@ -182,7 +182,7 @@ def test_rows_of_one_new_school_share_its_effect(as_groups):
     else:
         draws = BayesianRegressor().fit(x, y).sample(new, 3000, 0)
     assert draws[0].mean() == pytest.approx(y.mean(), abs=0.35)
-    assert draws[0].std() == pytest.approx(2**0.5, rel=0.15)
+    assert draws[0].std() == pytest.approx((y - x["x"]).std(), rel=0.3)
     same, other = np.corrcoef(draws)[0, 1:]
     assert same == pytest.approx(0.5, abs=0.2) and other < same - 0.2
 

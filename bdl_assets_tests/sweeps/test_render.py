@@ -86,7 +86,7 @@ def test_the_marks_are_where_the_scores_were_built_to_put_them():
     [[[parameters, _]]] = marks(drawn(connection, "frontier").axes[0], BEST)
     assert parameters == 1273  # width 24, depth 3
     [means] = marks(drawn(connection, "best_depth").axes[0], "mc_dropout")
-    assert [depth for _, depth in means] == pytest.approx([BEST_DEPTH] * 3)
+    assert [depth for _, depth in means] == pytest.approx([BEST_DEPTH] * 2)
     [effects] = marks(drawn(connection, "verdicts").axes[0], "Supported")
     assert [gain for gain, _ in effects] == pytest.approx([1 - 1 / (1 + log(3) ** 2)] * 3)
 

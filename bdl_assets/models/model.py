@@ -154,11 +154,11 @@ class Model:
 
     def forecast(self, inputs: Array) -> tuple[Any, Array]:
         """The task's prediction of these rows, and its epistemic uncertainty."""
-        familiar = inputs
-        for each in self.stand_ins:
-            familiar = each.as_trained(familiar)
-        prediction, epistemic = self.task.predict(self._mixture, familiar)
         doubts = np.array([each.doubt(inputs) for each in self.stand_ins])
+        familiar = inputs.copy()
+        for each, doubt in zip(self.stand_ins, doubts, strict=True):
+            each.make_familiar(familiar, doubt > 0)
+        prediction, epistemic = self.task.predict(self._mixture, familiar)
         if doubts.any():
             usual = self.task.point_and_uncertainty(prediction)[0]
             points = self._with_stand_ins(familiar, doubts > 0, usual)

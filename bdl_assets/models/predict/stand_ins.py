@@ -43,28 +43,29 @@ class StandIns:
             stand_ins.append(cls(first=end - column.width, inputs=levels, known=known))
         return tuple(stand_ins)
 
+    @property
+    def _last(self) -> int:
+        return self.first + self.inputs.shape[1] - 1
+
     def is_new(self, inputs: Array) -> Array:
-        last = inputs[:, self.first + self.inputs.shape[1] - 1]
+        last = inputs[:, self._last]
         return np.isnan(last) if self.known is None else last == 0
 
     def doubt(self, inputs: Array) -> Array:
         """How much less each row's level is known than the networks allow for, 0 to 1."""
-        last = inputs[:, self.first + self.inputs.shape[1] - 1]
+        last = inputs[:, self._last]
         if self.known is None:
             return np.isnan(last).astype(float)
         shortfall = self.known - last
         return np.where(last == 0, self.known, np.where(shortfall > 0.1, shortfall, 0))
 
-    def as_trained(self, inputs: Array) -> Array:
-        """With doubtful levels as well known as those in training: `doubt` stands for the rest.
+    def make_familiar(self, inputs: Array, doubtful: Array) -> None:
+        """Makes doubtful levels as well known as those in training. `doubt` stands for the rest.
 
         If all levels were well known, a new one would lie far off the networks' data.
         """
-        if self.known is None or not (doubtful := self.doubt(inputs) > 0).any():
-            return inputs
-        inputs = inputs.copy()
-        inputs[doubtful, self.first + self.inputs.shape[1] - 1] = self.known
-        return inputs
+        if self.known is not None:
+            inputs[doubtful, self._last] = self.known
 
     def put_into(self, inputs: Array, doubtful: Array, level: int) -> None:
         inputs[doubtful, self.first : self.first + self.inputs.shape[1]] = self.inputs[level]

@@ -1,7 +1,8 @@
 """The commands that use a saved model: `bdl predict`, `bdl explain` and `bdl evaluate`."""
 
 import json
-import sys
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,23 +10,21 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from bdl_assets.cli.tables import PATH, reading_options
+from bdl_assets.cli.writing import check_out, out_option, write_parts, write_table
 from bdl_assets.core.errors import InputError
-from bdl_assets.core.formatting import count, escape_formula
+from bdl_assets.core.formatting import count
 from bdl_assets.tables.options import Reading, naming_flags
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from bdl_assets.core.arrays import Array
-    from bdl_assets.models.model import Model, NewRows
+    from bdl_assets.models.model import Model
+    from bdl_assets.models.parts import Part
 
 _model_argument = click.argument("model_folder", metavar="DIR", type=PATH)
 _unused_warehouse = click.option("--warehouse", hidden=True, expose_value=False)  # all take it
 _keep_option = click.option(
     "--keep", multiple=True, metavar="COLUMN", help="Copy this column in front. May be repeated."
-)
-_out_option = click.option(
-    "--out", type=PATH, metavar="FILE", help="A .csv or .parquet file. Default: CSV, printed."
 )
 
 
@@ -55,7 +54,7 @@ _out_option = click.option(
 @click.option("--by", metavar="COLUMN", help="With --sum, a total for each value of this column.")
 @click.option("--per-class", is_flag=True, help="Sets that hold the level within each class.")
 @_keep_option
-@_out_option
+@out_option
 @reading_options
 @_unused_warehouse
 def predict(
@@ -73,13 +72,11 @@ def predict(
 ) -> None:
     """Predict each row of a table."""
     import numpy as np
-    import pandas as pd
 
-    from bdl_assets.models import joint
     from bdl_assets.models.formats import folder
     from bdl_assets.models.tasks import NumberTask
 
-    _check_out(out, file)
+    check_out(out, file)
     model = folder.load(model_folder)
     try:
         model.support.check(level)  # before a long file is read
@@ -98,40 +95,70 @@ def predict(
         raise InputError("--quantile, --above and --keep are for single rows. Leave out --sum.")
     if per_class:
         model = replace(model, calibration=model.calibration.per_class())
-    rows, kept, groups = _read(model, file, Reading(**reading), (by,) if by else keep)
-    if extrapolating := rows.extrapolating.sum():
-        _remark(
-            f"{extrapolating:,} of {len(rows):,} rows lie outside what the model has seen;"
-            f" their {model.task.region_noun} are less sure to hold."
-        )
-    if total:
-        numbers = (
-            pd.factorize(kept.iloc[:, 0], use_na_sentinel=False)[0]
-            if by
-            else np.zeros(len(rows), int)
-        )
-        names = kept[~kept.duplicated()].reset_index(drop=True) if by else kept
-        totals = joint.totals(model, rows, numbers, level, groups)
-        _write(_beside(names, totals.head(len(names)) if by else totals), out)
-        return
-    table = model.predict(rows, level)
-    if not is_number and isinstance(model.task.classes[0], bool):
-        table["set"] = table["set"].map(str.lower)  # as `class` is written
-    if levels:
-        quantiles = model.quantiles(rows, np.array(levels), _remark)
-        for each, column in zip(levels, quantiles.T, strict=True):
-            table[f"q{each:.15g}"] = column
-    if thresholds:
-        for each, column in zip(thresholds, model.cdf(rows, np.array(thresholds)).T, strict=True):
-            table[f"p_above_{each:.15g}"] = 1 - column
-    _write(_beside(kept, table), out)
+
+    def predicted(part: "Part") -> "pd.DataFrame":
+        table = model.predict(part.rows, level)
+        if not is_number and isinstance(model.task.classes[0], bool):
+            table["set"] = table["set"].map(str.lower)  # as `class` is written
+        if levels:
+            warn = _remark if part.is_last else lambda _: None
+            quantiles = model.quantiles(part.rows, np.array(levels), warn)
+            for each, column in zip(levels, quantiles.T, strict=True):
+                table[f"q{each:.15g}"] = column
+        if thresholds:
+            at_most = model.cdf(part.rows, np.array(thresholds))
+            for each, column in zip(thresholds, at_most.T, strict=True):
+                table[f"p_above_{each:.15g}"] = 1 - column
+        return _beside(part.kept, table)
+
+    with _read(model, file, Reading(**reading), (by,) if by else keep) as (parts, examples):
+        parts = _noting_extrapolation(model, parts)
+        if total:
+            write_table(_totals(model, parts, level), out)
+        else:
+            write_parts(map(predicted, parts), out, examples)
+
+
+def _noting_extrapolation(model: "Model", parts: "Iterable[Part]") -> "Iterator[Part]":
+    rows = extrapolating = 0
+    for part in parts:
+        rows, extrapolating = rows + len(part.rows), extrapolating + part.rows.extrapolating.sum()
+        if part.is_last and extrapolating:
+            _remark(
+                f"{extrapolating:,} of {rows:,} rows lie outside what the model has seen;"
+                f" their {model.task.region_noun} are less sure to hold."
+            )
+        yield part
+
+
+def _totals(model: "Model", parts: "Iterable[Part]", level: float) -> "pd.DataFrame":
+    """One for each value of the kept column, in the order of the file, or else one of all rows."""
+    import numpy as np
+    import pandas as pd
+
+    from bdl_assets.models.joint import Totals
+
+    totals, names = Totals(model), pd.DataFrame()
+    for part in parts:
+        numbers = np.zeros(len(part.rows), int)
+        if part.kept.shape[1]:
+            values = pd.concat([names, part.kept]) if len(names) else part.kept
+            codes = pd.factorize(values.iloc[:, 0], use_na_sentinel=False)[0]
+            numbers, names = codes[len(names) :], values[~pd.Index(codes).duplicated()]
+            if part.kept.dtypes.iloc[0] == "category" and names.dtypes.iloc[0] != "category":
+                names = names.astype("category")  # parts with other categories join as text
+        totals.add(part.rows, numbers, part.groups)
+    table = totals.table(level)
+    return _beside(
+        names.reset_index(drop=True), table.head(len(names)) if names.shape[1] else table
+    )
 
 
 @click.command()
 @_model_argument
 @click.argument("file", type=PATH, required=False)
 @_keep_option
-@_out_option
+@out_option
 @reading_options
 @_unused_warehouse
 def explain(
@@ -141,17 +168,17 @@ def explain(
     from bdl_assets.models.formats import folder
     from bdl_assets.models.inspection import contributions
 
-    _check_out(out, file)
+    check_out(out, file)
     if keep and not file:
         raise InputError("--keep needs a FILE to copy the column from.")
     model = folder.load(model_folder)
     for note in contributions.correlation_notes(model):
         _remark(note)
     if file is None:
-        _write(contributions.importance_table(model), out)
+        write_table(contributions.importance_table(model), out)
     else:
-        rows, kept, _ = _read(model, file, Reading(**reading), keep)
-        _write(_beside(kept, contributions.contributions(model, rows)), out)
+        with _read(model, file, Reading(**reading), keep, whole=True) as ([part], _):
+            write_table(_beside(part.kept, contributions.contributions(model, part.rows)), out)
 
 
 @click.command()
@@ -179,27 +206,31 @@ def evaluate(model_folder: Path, file: Path, style: str, **reading: Any) -> None
     click.get_current_context().exit(int(result["falls_short"]))
 
 
+@contextmanager
 def _read(
-    model: "Model", file: Path, reading: Reading, keep: tuple[str, ...]
-) -> "tuple[NewRows, pd.DataFrame, Array | None]":
-    """The file's rows as the model reads them, the columns to keep as written, and the groups."""
-    from bdl_assets.tables.files import blaming_file, read_cells
-    from bdl_assets.tables.header import find_column, match
+    model: "Model", file: Path, reading: Reading, keep: tuple[str, ...], *, whole: bool = False
+) -> "Iterator[tuple[Iterator[Part], pd.DataFrame]]":
+    """The file's parts, and examples of the columns to keep. Warnings precede the last part."""
+    from bdl_assets.models.parts import FileRows
+    from bdl_assets.tables.files import blaming_file, open_table
 
-    with naming_flags(), blaming_file(file):
-        sheet = read_cells(file, reading)
-        remarks = list(sheet.notes)
-        names = dict.fromkeys(find_column(name, sheet.cells, "to keep,") for name in keep)
-        rows = model.read(sheet.cells, sheet.reading, warn=remarks.append)
-    if sheet.empty_rows:
-        remarks.append(
-            f"There is no prediction for {count(sheet.empty_rows, 'empty row')} of {file}."
-        )
-    for remark in remarks:
-        _remark(remark)
-    group = match(model.reference.group_column or "", sheet.cells) if model.reference else None
-    groups = sheet.cells[group].factorize(use_na_sentinel=False)[0] if group else None
-    return rows, sheet.cells[list(names)].reset_index(drop=True), groups
+    def parts() -> "Iterator[Part]":
+        with naming_flags(), blaming_file(file):
+            for part in rows:
+                if part.is_last:
+                    for remark in (*notes, *rows.warnings):
+                        _remark(remark)
+                    if table.empty_rows:
+                        empty = count(table.empty_rows, "empty row")
+                        _remark(f"There is no prediction for {empty} of {file}.")
+                yield part
+
+    with ExitStack() as cleanup:
+        with naming_flags(), blaming_file(file):
+            table = cleanup.enter_context(open_table(file, reading, whole=whole))
+            rows = FileRows(model, table, keep)
+        notes = list(table.notes)
+        yield parts(), rows.examples
 
 
 def _remark(text: str) -> None:
@@ -213,34 +244,3 @@ def _beside(kept: "pd.DataFrame", table: "pd.DataFrame") -> "pd.DataFrame":
             name = f"{name}_kept"
         table.insert(position, name, column)
     return table
-
-
-def _check_out(out: Path | None, file: Path | None) -> None:
-    if out and out.suffix.lower() not in (".csv", ".parquet"):
-        raise InputError(f"--out {out} must end in .csv or .parquet.")
-    if out and file and out.exists() and file.exists() and out.samefile(file):
-        raise InputError(f"--out {out} is the table itself, which was left as it is.")
-
-
-def _write(table: "pd.DataFrame", out: Path | None) -> None:
-    from pandas.api.types import infer_dtype
-
-    from bdl_assets.core.files import write_output
-    from bdl_assets.tables.typed import as_text
-
-    if out and out.suffix.lower() == ".parquet":
-        for name, column in table.items():
-            if infer_dtype(column) in ("mixed", "mixed-integer"):  # as a workbook's may be
-                table[name] = as_text(column).mask(column.isna())
-        write_output(out, table.to_parquet())
-        return
-    for name in table.columns:
-        if table[name].dtype == bool:
-            table[name] = table[name].map({True: "true", False: "false"})
-        elif table[name].dtype.kind in "OU":
-            table[name] = table[name].astype(object).map(escape_formula)
-    table = table.rename(columns=escape_formula)
-    if out:
-        write_output(out, table.to_csv(index=False, lineterminator="\n").encode())
-    else:
-        table.to_csv(sys.stdout, index=False, lineterminator="\n")

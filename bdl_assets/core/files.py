@@ -5,8 +5,9 @@ import shutil
 import stat
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from bdl_assets.core.errors import InputError
 
@@ -33,19 +34,30 @@ def replacing(path: Path) -> Iterator[Path]:
         temporary.unlink(missing_ok=True)
 
 
-def write_atomically(path: Path, content: bytes) -> None:
+@contextmanager
+def _opened_atomically(path: Path) -> Iterator[BinaryIO]:
     with replacing(path) as temporary:
         # The new content of a private file must not be open to others while it is written.
         temporary.touch(0o600 if path.exists() else 0o666)
-        temporary.write_bytes(content)
+        with temporary.open("wb") as file:
+            yield file
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    with _opened_atomically(path) as file:
+        file.write(content)
+
+
+def open_output(path: Path) -> AbstractContextManager[BinaryIO]:
+    """Opens a file that the user named. A symbolic link stays, and its target is replaced."""
+    if path.exists() and not path.is_file():
+        return path.open("wb")  # a pipe
+    return _opened_atomically(Path(os.path.realpath(path)))
 
 
 def write_output(path: Path, content: bytes) -> None:
-    """Writes a file that the user named. A symbolic link stays, and its target is replaced."""
-    if path.exists() and not path.is_file():
-        path.write_bytes(content)  # a pipe
-    else:
-        write_atomically(Path(os.path.realpath(path)), content)
+    with open_output(path) as file:
+        file.write(content)
 
 
 def write_new(path: Path, content: bytes) -> None:

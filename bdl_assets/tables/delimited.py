@@ -1,4 +1,4 @@
-"""Reading delimited text into a grid of cells, which is NA where a row has no cell.
+"""Reading delimited text into grids of cells, which are NA where a row has no cell.
 
 The parser is `csv`, since it tells a missing cell from an empty one, which pandas does not.
 """
@@ -8,33 +8,49 @@ import io
 import json
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
-from itertools import islice, zip_longest
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, islice, zip_longest
+from typing import IO
 
 import pandas as pd
 
+from bdl_assets.core.errors import InputError
 from bdl_assets.core.formatting import count
-from bdl_assets.tables.limits import check_size
+from bdl_assets.tables.limits import MAX_BYTES, check_size, rows_per_part
 from bdl_assets.tables.options import Reading, TableError, Wording, setting
 from bdl_assets.tables.preamble import is_comment, table_lines_among
 
 _SEPARATORS = "\t;|,"  # in a tie the comma loses, since it may be a decimal mark
-_QUOTED = r'"[^"]*(?:""[^"]*)*"'
+_QUOTED = r'"[^"]*+(?:""[^"]*+)*+"?'  # if it is not closed, it goes on in the next line
+_LAYOUT_LINES = 200
 _MAX_LINE = 100_000  # characters of a line that are looked at to find the layout
 _MAX_CELL = 2_000_000  # characters
 _MAX_COMMENTS = 10_000  # more lines that start with `#` are rows of data
 
 
 def read_delimited(
-    content: bytes, reading: Reading, note: Callable[[str], None]
-) -> tuple[pd.DataFrame, str | None]:
-    """Returns the grid and its separator, which is None for one column."""
-    text = _decode(content, reading)
+    stream: IO[bytes], reading: Reading, note: Callable[[str], None], *, whole: bool
+) -> Iterator[tuple[pd.DataFrame, str]]:
+    """Gives one grid after another, and their separator. The index counts the file's rows.
+
+    A table that is to be read `whole` is refused as soon as it is past the limits.
+    """
     users_limit = csv.field_size_limit(_MAX_CELL)  # `csv` has one for the whole process
+    height, broken, example = 0, 0, ""
     try:
-        text = _without_comments(text, reading, note)
-        separator = _choose_separator(text, reading)
-        grid = _read_grid(text, separator)
+        lines = _decode(stream, reading)
+        head = _without_comments(lines, reading, note)
+        separator = _choose_separator(head, reading)
+        for block, width in _blocks(_rows(chain(head, lines), separator, strict=True)):
+            height += len(block)
+            if whole:
+                check_size(height - 100, width)  # allowing for titles
+            rows = pd.RangeIndex(height - len(block), height)
+            grid = pd.DataFrame(dict(enumerate(zip_longest(*block))), rows, dtype="string")
+            spanning = [cells[cells.str.contains("\n", regex=False)] for _, cells in grid.items()]
+            if len(found := pd.concat(spanning).sort_index(kind="stable")):
+                broken, example = broken + len(found), example or found.iloc[0]
+            yield grid, separator
     except csv.Error as error:
         raise TableError(
             f"its rows do not form one table ({error}). Look for a stray quote.",
@@ -42,68 +58,88 @@ def read_delimited(
         ) from error
     finally:
         csv.field_size_limit(users_limit)
-    broken = pd.concat(cells[cells.str.contains("\n", regex=False)] for _, cells in grid.items())
-    if len(broken):  # two stray quotes, such as ditto marks, make one cell of the rows between
+    if broken:  # two stray quotes, such as ditto marks, make one cell of the rows between
         note(
-            f"Quotes span several lines in {count(len(broken), 'cell')}, such as"
-            f" {broken.iloc[0][:60]!r}. If those lines are rows, remove the stray quotes."
+            f"Quotes span several lines in {count(broken, 'cell')}, such as"
+            f" {example[:60]!r}. If those lines are rows, remove the stray quotes."
         )
-    return grid, separator if grid.shape[1] > 1 else None
 
 
-def _rows(text: str, separator: str, strict: bool = False) -> Iterator[list[str]]:
+def _blocks(rows: Iterable[list[str]]) -> Iterator[tuple[list[list[str]], int]]:
+    """The rows of each part, and the greatest width so far."""
+    block: list[list[str]] = []
+    width = size = 0
+    for row in rows:
+        if len(row) > width:
+            width, size = len(row), rows_per_part(len(row))
+        if len(block) >= size:
+            yield block, width
+            block = []
+        block.append(row)
+    if block:
+        yield block, width
+
+
+def _rows(lines: Iterable[str], separator: str, strict: bool = False) -> Iterator[list[str]]:
     """Parses the lines that are not blank. If `strict`, a quote that is not closed is an error."""
     delimiter = " " if separator == "whitespace" else separator
-    # `csv` takes neither tabs among aligned spaces, nor a space after a line or a closing quote.
-    if separator == "whitespace":
-        parts = re.split(rf"(?<!\S)({_QUOTED})", text + "\n")
-        parts[::2] = [re.sub(r"(?<! ) +\n", "\n", part.replace("\t", " ")) for part in parts[::2]]
-        text = "".join(parts)
-    elif separator != " " and '" ' in text:
-        text = "".join(re.split(rf"(?<![^\n{re.escape(separator)}]) *({_QUOTED}) *", text))
-    lines = (line[0] for line in re.finditer(r".*\n?", text))
+    lines = lines if separator == " " else _without_padding(lines, separator)
     rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=separator != " ", strict=strict)
     return filter(None, rows)
 
 
-def _read_grid(text: str, separator: str) -> pd.DataFrame:
-    """Works in blocks, so that a table past the limits is refused before it fills the memory."""
-    check_size(0, max(map(len, _rows(_first_lines(text), separator)), default=0))
-    rows, blocks, height = _rows(text, separator, strict=True), [], 0
-    while block := list(islice(rows, 2000)):
-        height += len(block)
-        check_size(height - 100, max(map(len, block)))  # allowing for titles
-        blocks.append(pd.DataFrame(dict(enumerate(zip_longest(*block))), dtype="string"))
-    return pd.concat(blocks, ignore_index=True)
+def _without_padding(lines: Iterable[str], separator: str) -> Iterator[str]:
+    """`csv` takes neither tabs among aligned spaces, nor spaces after a line or a closing quote."""
+    aligned, opening = separator == "whitespace", ""
+    quoted = re.compile(
+        rf"(?<!\S)({_QUOTED})" if aligned else rf"(?<![^{re.escape(separator)}]) *({_QUOTED}) *"
+    )
+    for line in lines:
+        if not (aligned or opening or '"' in line):
+            yield line
+            continue
+        parts = quoted.split(opening + line)
+        if aligned:
+            parts[::2] = [part.replace("\t", " ") for part in parts[::2]]
+            parts[-1] = parts[-1] and parts[-1].rstrip(" \n") + "\n"
+        yield "".join(parts).removeprefix(opening)
+        opening = "" if parts[-1] else '"'  # the line's end lies within quotes
 
 
-def _without_comments(text: str, reading: Reading, note: Callable[[str], None]) -> str:
-    comments, end = [], 0
-    for line in re.finditer(r".*\n", text):
-        if is_comment(line[0]):
-            comments.append(line[0][:-1][:_MAX_LINE])
-        elif line[0].strip(_SEPARATORS + " \n"):
+def _without_comments(
+    lines: Iterator[str], reading: Reading, note: Callable[[str], None]
+) -> list[str]:
+    """Takes enough lines to show the layout, and returns those that belong to the table."""
+    top, comments, body = [], [], []
+    for line in lines:
+        if is_comment(line) and len(comments) <= _MAX_COMMENTS:
+            comments.append(line[:-1][:_MAX_LINE])
+        elif line.strip(_SEPARATORS + " \n"):
+            body = [line, *islice(lines, _LAYOUT_LINES)]
             break
-        end = line.end()
-    if not comments or end == len(text) or len(comments) > _MAX_COMMENTS:
-        return text
-    text = text[end:]
-    separator = _choose_separator(text, reading)
+        top.append(line)
+    if not body and not any(map(str.strip, top)):
+        after = (" after ", _option_with_value("skip", reading.skip)) if reading.skip else ()
+        raise TableError("it has no rows", *after, ".")
+    if not comments or not body or len(comments) > _MAX_COMMENTS:
+        return top + body
+    separator = _choose_separator(body, reading)
 
     def split(line: str) -> list[str]:
-        return [cell.strip() for cell in next(_rows(line, separator), [])]
+        return [cell.strip() for cell in next(_rows([line.rstrip("\n") + "\n"], separator), [])]
 
-    body = [split(line) for line in _first_lines(text).split("\n")]
-    return "\n".join([*table_lines_among(comments, body, split, reading.header, note), text])
-
-
-def _first_lines(text: str) -> str:
-    return "\n".join(line[:_MAX_LINE] for line in text.split("\n", 200)[:200] if line.strip())
+    rows = [split(line) for line in _first_lines(body)] or [[]]
+    kept = table_lines_among(comments, rows, split, reading.header, note)
+    return [line + "\n" for line in kept] + body
 
 
-def _choose_separator(text: str, reading: Reading) -> str:
+def _first_lines(lines: list[str]) -> list[str]:
+    return [line[:-1][:_MAX_LINE] + "\n" for line in lines[:_LAYOUT_LINES] if line.strip()]
+
+
+def _choose_separator(lines: list[str], reading: Reading) -> str:
     """Returns the user's separator, or else the one that gives the most rows of one width."""
-    sample = _first_lines(text)
+    sample = _first_lines(lines)
 
     def rows_of_usual_width(separator: str) -> int:
         [(width, rows)] = Counter(map(len, _rows(sample, separator))).most_common(1) or [(1, 0)]
@@ -118,13 +154,24 @@ def _choose_separator(text: str, reading: Reading) -> str:
     return separator
 
 
-def _decode(content: bytes, reading: Reading) -> str:
+def _decode(stream: IO[bytes], reading: Reading) -> Iterator[str]:
+    """The lines after those to skip. Each ends in a line feed."""
     # The standard library's reader of byte-order marks is in `json`. Where there is no mark it
     # guesses from NUL bytes, and then it answers with other names than these.
-    marked = json.detect_encoding(content)
+    marked = json.detect_encoding(stream.read(4))
     encoding = marked if marked in ("utf-8-sig", "utf-16", "utf-32") else reading.encoding
+    stream.seek(0)
     try:
-        text = io.TextIOWrapper(io.BytesIO(content), encoding).read().removeprefix("\ufeff")
+        with io.TextIOWrapper(stream, encoding) as text:
+            for number, line in enumerate(iter(lambda: text.readline(MAX_BYTES), "")):
+                if "\0" in line:
+                    option = _option_with_value("encoding", "utf-16-le")
+                    raise TableError("this is not text. If it is UTF-16, give ", option, ".")
+                if len(line) == MAX_BYTES:
+                    raise InputError(f"line {number + 1:,} has over {MAX_BYTES // 10**6} MB.")
+                if number >= reading.skip:
+                    bare = line if number else line.removeprefix("\ufeff")
+                    yield bare if line[-1] == "\n" else bare + "\n"
     except UnicodeError as error:
         if encoding != reading.encoding:
             raise TableError(
@@ -138,17 +185,6 @@ def _decode(content: bytes, reading: Reading) -> str:
         raise TableError(
             _option_with_value("encoding", reading.encoding), " is not a known encoding."
         ) from error
-    if "\0" in text:
-        raise TableError(
-            "this is not text. If it is UTF-16, give ",
-            _option_with_value("encoding", "utf-16-le"),
-            ".",
-        )
-    text = "".join(text.split("\n", reading.skip)[reading.skip :]).rstrip("\n")
-    if not text.strip():
-        after = (" after ", _option_with_value("skip", reading.skip)) if reading.skip else ()
-        raise TableError("it has no rows", *after, ".")
-    return text + "\n"
 
 
 def _option_with_value(name: str, value: str | int, *, quoted: bool = False) -> Wording:

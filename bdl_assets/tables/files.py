@@ -1,8 +1,9 @@
 """Reading a file into cells. Text stays text here, and a typed cell keeps its type."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import pandas as pd
@@ -10,7 +11,7 @@ import pandas as pd
 from bdl_assets.core.errors import InputError
 from bdl_assets.tables.archives import ARROW_FORMATS, WORKBOOK_SUFFIXES, TableFile, unpack
 from bdl_assets.tables.delimited import read_delimited
-from bdl_assets.tables.header import data_rows
+from bdl_assets.tables.header import data_rows, kept_columns
 from bdl_assets.tables.limits import check_size
 from bdl_assets.tables.options import SHEET_OPTION, Reading, TableError, Wording
 
@@ -57,27 +58,82 @@ def blaming_file(path: Path) -> Iterator[None]:
         raise InputError(f"{path}: the memory ran out. Free some, or give fewer rows.") from error
 
 
+class PartsReader:
+    """Reads a table part by part, as often as it is asked to.
+
+    `reading`, `notes` and `empty_rows` are as in a `Sheet`, once all parts have been read. If the
+    table is to be read `whole`, it must be within the limits, and is one part.
+    """
+
+    def __init__(self, file: TableFile, reading: Reading, *, whole: bool) -> None:
+        if reading.sheet is not None and file.suffix not in WORKBOOK_SUFFIXES:
+            raise TableError("only a workbook has sheets. Leave out ", SHEET_OPTION, ".")
+        self._file, self._options = file, reading
+        self._whole = whole or file.suffix in WORKBOOK_SUFFIXES
+        self.reading = replace(reading, separator=None)
+        self.notes: list[str] = []
+        self.empty_rows = 0
+
+    def __iter__(self) -> Iterator[pd.DataFrame]:
+        """The rows are numbered from 1. A part is empty only if the table is."""
+        return iter([self._cells]) if self._whole else self._numbered_parts()
+
+    @cached_property
+    def _cells(self) -> pd.DataFrame:
+        cells = pd.concat(self._numbered_parts())
+        check_size(*cells.shape)
+        return cells
+
+    def _numbered_parts(self) -> Iterator[pd.DataFrame]:
+        rows = 0
+        for part in self._parts():
+            if len(part):
+                yield part.set_axis(pd.RangeIndex(rows + 1, rows + len(part) + 1))
+                rows += len(part)
+        if not rows:
+            yield part.set_axis(pd.RangeIndex(1, 1))
+
+    def _parts(self) -> Iterator[pd.DataFrame]:
+        file, options = self._file, self._options
+        self.notes = list(file.notes)
+        if file.suffix in ARROW_FORMATS:
+            from bdl_assets.tables.parquet import read_arrow  # only these formats need pyarrow
+
+            yield from read_arrow(file.path, ARROW_FORMATS[file.suffix], whole=self._whole)
+            return
+        grids: Iterable[pd.DataFrame] = self._grids(self.notes.append)
+        if self._whole:
+            grids = list(grids)
+        columns = kept_columns(grids, options) if self._whole else self._columns
+        typed = next(iter(grids)) if file.suffix in WORKBOOK_SUFFIXES else None
+        notes: list[str] = []  # they follow those on the grids, whichever come first
+        self.empty_rows = yield from data_rows(grids, columns, options, notes.append, typed)
+        self.notes += notes
+
+    @cached_property
+    def _columns(self) -> list[int]:
+        return kept_columns(self._grids(lambda _: None), self._options)
+
+    def _grids(self, note: Callable[[str], None]) -> Iterator[pd.DataFrame]:
+        with self._file.open() as stream:
+            if self._file.suffix in WORKBOOK_SUFFIXES:
+                from bdl_assets.tables.workbook import read_workbook  # only this needs calamine
+
+                yield read_workbook(stream.read(), self._options, note)
+                return
+            for grid, separator in read_delimited(stream, self._options, note, whole=self._whole):
+                if grid.shape[1] > 1:
+                    self.reading = replace(self.reading, separator=separator)
+                yield grid
+
+
+@contextmanager
+def open_table(path: Path, reading: Reading, *, whole: bool = False) -> Iterator[PartsReader]:
+    with unpack(path, whole=whole) as file:
+        yield PartsReader(file, reading, whole=whole)
+
+
 def read_cells(path: Path, reading: Reading) -> Sheet:
-    separator, empty_rows = None, 0
-    try:
-        file = TableFile(b"", ".parquet") if path.is_dir() else unpack(path)
-    except OSError as error:
-        raise InputError(f"{error.strerror or error}.") from error
-    notes = list(file.notes)
-    if file.suffix in WORKBOOK_SUFFIXES:
-        from bdl_assets.tables.workbook import read_workbook  # only this format needs calamine
-
-        grid = read_workbook(file.content, reading, notes.append)
-        cells, empty_rows = data_rows(grid, reading, notes.append)
-    elif reading.sheet is not None:
-        raise TableError("only a workbook has sheets. Leave out ", SHEET_OPTION, ".")
-    elif file.suffix in ARROW_FORMATS:
-        from bdl_assets.tables.parquet import read_arrow  # only these formats need pyarrow
-
-        cells = read_arrow(path if path.is_dir() else file.content, ARROW_FORMATS[file.suffix])
-    else:
-        grid, separator = read_delimited(file.content, reading, notes.append)
-        cells, empty_rows = data_rows(grid, reading, notes.append)
-    check_size(*cells.shape)
-    cells = cells.set_axis(pd.RangeIndex(1, len(cells) + 1))
-    return Sheet(cells, replace(reading, separator=separator), tuple(notes), empty_rows)
+    with open_table(path, reading, whole=True) as table:
+        [cells] = table
+    return Sheet(cells, table.reading, tuple(table.notes), table.empty_rows)

@@ -1,7 +1,8 @@
 """Finding the header in a grid of cells, and finding columns by their names."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from difflib import get_close_matches
+from itertools import chain
 from unicodedata import normalize
 
 import numpy as np
@@ -12,74 +13,118 @@ from bdl_assets.core.formatting import count
 from bdl_assets.tables.options import Reading, TableError, Wording
 from bdl_assets.tables.preamble import is_units_row
 
+_HEADER_ROWS, _UNITS_ROWS = 100, 200  # that are looked at to find the header, and a row of units
+
+
+def kept_columns(grids: Iterable[pd.DataFrame], reading: Reading) -> list[int]:
+    """Those that are not empty. Without a header, columns are named by position, so all stay."""
+    kept: set[int] = set()
+    for grid in grids:
+        for place in set(grid) - kept:
+            if not reading.header or (_stripped(grid[place]).fillna("") != "").any():
+                kept.add(place)
+    return sorted(kept)
+
 
 def data_rows(
-    cells: pd.DataFrame, reading: Reading, note: Callable[[str], None]
-) -> tuple[pd.DataFrame, int]:
-    """Leaves out a title, units, empty columns and empty rows, and counts the last.
+    grids: Iterable[pd.DataFrame],
+    columns: list[int],
+    reading: Reading,
+    note: Callable[[str], None],
+    typed: pd.DataFrame | None = None,
+) -> Generator[pd.DataFrame, None, int]:
+    """Gives the grids' rows without a title, units and empty rows, and returns the last's number.
 
-    `cells` is NA where a row has no cell, and an empty string where its cell is empty. Its index
-    counts the file's rows. The layout is found on a copy as text, so typed cells stay as they are.
+    A grid is NA where a row has no cell, and an empty string where its cell is empty. Its index
+    counts the file's rows. The layout is found on a copy as text, and the cells of `typed`, a
+    workbook's one grid, are then put back.
     """
-    has_cell = cells.notna()
-    grid = cells.fillna("").astype("string").apply(lambda column: column.str.strip())
-    filled = grid != ""
-    kept_rows, kept_columns = filled.any(axis=1), filled.any(axis=0)
-    if not reading.header:  # columns are then named by position, so an empty one keeps its place
-        kept_columns |= has_cell.any(axis=0)
-    grid, has_cell = grid.loc[kept_rows, kept_columns], has_cell.loc[kept_rows, kept_columns]
-    if grid.empty:
+    head, rest = _head((_filled_rows(grid, columns) for grid in grids), _HEADER_ROWS, columns)
+    if head.empty:
         raise InputError("it has no rows.")
-    top = _header_row(grid) if reading.header else 0
+    top = _header_row(head.fillna("")) if reading.header else 0
     if top:
         note(
             f"A title of {count(top, 'row')} above the header is left out."
-            f" The last is {_quoted(grid.iloc[top - 1])}."
+            f" The last is {_quoted(head.iloc[top - 1])}."
         )
-    rows = grid = grid.iloc[top:]
-    widths = has_cell.loc[grid.index].sum(axis=1)
-    if (ragged := widths != widths.iloc[0]).any():
+    first, last_row, filled_rows, copies = head.iloc[top], 0, 0, -1
+
+    def without_header() -> Iterator[pd.DataFrame]:
+        nonlocal last_row, filled_rows, copies
+        for grid in filter(len, chain([head.iloc[top:]], rest)):
+            _check_widths(grid, first.count(), reading)
+            rows = _without(grid.fillna(""), first.fillna("") if reading.header else None)
+            last_row, filled_rows = grid.index[-1], filled_rows + len(grid)
+            copies += len(grid) - len(rows)
+            yield rows
+
+    start, others = _head(without_header(), _UNITS_ROWS, columns)
+    units = start.iloc[0] if reading.header and _starts_with_units(start, reading) else None
+    names = list(first.fillna("")) if reading.header else [""] * len(columns)
+    for part in chain([start], others):
+        rows = _without(part, units)
+        if typed is not None and len(rows):
+            rows = rows.apply(lambda text: _with_types(text, typed[text.name]))
+        yield rows.set_axis([name or f"c{i + 1}" for i, name in enumerate(names)], axis=1)
+    if copies > 0:
+        note(f"Repeats of the header are left out: {count(copies, 'row')}.")
+    if units is not None:
+        words = ", ".join(filter(None, units))
+        note(f"The row under the header is read as units and left out: {words[:80]!r}.")
+    return int(last_row - first.name) + 1 - filled_rows
+
+
+def _stripped(column: pd.Series) -> pd.Series:
+    return column.astype("string").str.strip()
+
+
+def _filled_rows(grid: pd.DataFrame, columns: list[int]) -> pd.DataFrame:
+    text = grid.reindex(columns=columns).apply(_stripped)
+    return text[(text.fillna("") != "").to_numpy(bool).any(axis=1)]
+
+
+def _head(
+    grids: Iterator[pd.DataFrame], rows: int, columns: list[int]
+) -> tuple[pd.DataFrame, Iterator[pd.DataFrame]]:
+    """Joins the first grids until they have so many rows, and returns the others beside them."""
+    head = pd.DataFrame(columns=columns, dtype="string")
+    while len(head) < rows and (grid := next(grids, None)) is not None:
+        head = pd.concat([head, grid]) if len(head) else grid
+    return head, grids
+
+
+def _check_widths(grid: pd.DataFrame, width: int, reading: Reading) -> None:
+    widths = grid.notna().sum(axis=1)
+    if (ragged := widths != width).any():
         row = ragged.idxmax()
         raise TableError(
             f"its rows do not form one table: the row {_quoted(grid.loc[row])} has"
             f" {count(widths[row], 'cell')}, and the {'header' if reading.header else 'first'} has"
-            f" {widths.iloc[0]}. Mend or remove it.",
+            f" {width}. Mend or remove it.",
             suggests_misreading=True,
         )
-    names = [""] * grid.shape[1]
-    if reading.header:
-        names, rows = list(grid.iloc[0]), _without_first_row(grid)
-        if copies := len(grid) - len(rows) - 1:
-            note(f"Repeats of the header are left out: {count(copies, 'row')}.")
-        if units := _units(rows, reading):
-            rows = _without_first_row(rows)
-            note(f"The row under the header is read as units and left out: {units[:80]!r}.")
-    rows = rows.apply(lambda text: _with_types(text, cells[text.name])) if len(rows) else rows
-    empty_rows = int(grid.index[-1] - grid.index[0]) + 1 - len(grid)
-    return rows.set_axis([name or f"c{i + 1}" for i, name in enumerate(names)], axis=1), empty_rows
 
 
 def _quoted(row: pd.Series) -> str:
-    return repr(" ".join(row).strip()[:60])
+    return repr(" ".join(row.fillna("")).strip()[:60])
 
 
-def _without_first_row(rows: pd.DataFrame) -> pd.DataFrame:
-    """Also removes its copies, which files joined end to end have."""
-    return rows[(rows != rows.iloc[0]).any(axis=1)]
+def _without(rows: pd.DataFrame, row: pd.Series | None) -> pd.DataFrame:
+    """Removes a row and its copies, which files joined end to end have."""
+    if row is None:
+        return rows
+    differs = [(column != row[place]).to_numpy(bool) for place, column in rows.items()]
+    return rows[np.any(differs, axis=0)]
 
 
-def _units(rows: pd.DataFrame, reading: Reading) -> str | None:
-    """Returns the first row's words, if they are units."""
-    first, *below = rows.head(200).to_numpy().tolist() or [[]]
-    if is_units_row(first, [row for row in below if row != first], reading.na):
-        return ", ".join(filter(None, first))
-    return None
+def _starts_with_units(rows: pd.DataFrame, reading: Reading) -> bool:
+    first, *below = rows.head(_UNITS_ROWS).to_numpy().tolist() or [[]]
+    return is_units_row(first, [row for row in below if row != first], reading.na)
 
 
 def _with_types(text: pd.Series, cells: pd.Series) -> pd.Series:
     """Puts the typed cells back into a column of text. Beside them, an empty cell is None."""
-    if cells.dtype != object:
-        return text
     cells = cells.loc[text.index]
     is_text = np.array([isinstance(cell, str) for cell in cells])
     if is_text.all():
@@ -91,7 +136,7 @@ def _with_types(text: pd.Series, cells: pd.Series) -> pd.Series:
 
 def _header_row(grid: pd.DataFrame) -> int:
     """Finds the first row that is mostly filled, or that lacks only a name for the rows' labels."""
-    filled = (grid.head(100) != "").to_numpy(bool)
+    filled = (grid.head(_HEADER_ROWS) != "").to_numpy(bool)
     counts = filled.sum(axis=1)
     mostly_filled = counts > np.median(counts) / 2
     filled_after_first = filled[:, 1:].all(axis=1) & (filled.shape[1] > 1)

@@ -14,6 +14,14 @@ MAX_TEXT_LENGTH, MAX_TOKENS = 300, 50_000  # of a cell; a column's words and gro
 MAX_CLASSES = 100
 MAX_INPUTS = 1_000
 MAX_VALUES = 30_000_000  # rows × inputs
+# A table that is read part by part may have any number of rows and bytes.
+PART_ROWS, PART_CELLS, MAX_PART_COLUMNS = 20_000, 500_000, 20_000
+
+
+def rows_per_part(columns: int) -> int:
+    if columns > MAX_PART_COLUMNS:
+        raise InputError(f"the table has more than the limit of {MAX_PART_COLUMNS:,} columns.")
+    return min(PART_ROWS, PART_CELLS // max(columns, 1))
 
 
 def check_bytes(size: int) -> None:

@@ -10,6 +10,7 @@ from itertools import islice
 from typing import Self
 
 import numpy as np
+import pandas as pd
 
 from bdl_assets.core.arrays import Array
 from bdl_assets.core.formatting import count, listed
@@ -20,6 +21,7 @@ from bdl_assets.tables.options import Wording, mark_as_missing, setting
 from bdl_assets.tables.values import Cells
 from bdl_assets.tables.zones import named_zones
 
+MAX_COUNTED = 10_000  # different cells that a warning counts
 _MAX_EXAMPLES, _MAX_PLACEHOLDER_WARNINGS = 5, 3
 _FEW_VALUES, _ROWS_PER_VALUE = 10, 10  # whole numbers like these look like classes
 _LEAST_CLASS_ROWS = 10
@@ -139,22 +141,41 @@ def date_notes(cells: Cells, name: str, days: Array) -> Iterator[Note]:
         yield Note.on_reading(f"The time zones of {name!r} are read so: {meanings}.")
 
 
+class CellWarning(str):
+    """A warning that keeps the cells which it quotes, so that those of several parts can join."""
+
+    cells: pd.Series
+    are_categories: bool
+
+    @classmethod
+    def of(cls, text: str, cells: pd.Series, *, are_categories: bool = False) -> Self:
+        warning = cls(text)
+        warning.cells, warning.are_categories = cells, are_categories
+        return warning
+
+
+def unseen_categories(name: str, rows: int, cells: pd.Series) -> str:
+    return (
+        f"{name!r} has categories that the model has not seen, in {count(rows, 'row')}:"
+        f" {_listed(cells.unique()[: MAX_COUNTED + 1])}."
+        " They are treated as an average of the known ones, with more uncertainty."
+    )
+
+
 def prediction_warnings(column: Column, cells: Cells, name: str, values: Array) -> Iterator[str]:
     """Names the cells that a model has not seen, or whose century or unit it has to guess."""
     unseen = column.unseen(values)
     if column.kind == "category" and unseen.any():
-        yield (
-            f"{name!r} has categories that the model has not seen, in"
-            f" {count(unseen.sum(), 'row')}: {_listed(cells.text(name)[unseen].unique())}."
-            " They are treated as an average of the known ones, with more uncertainty."
-        )
+        text = cells.text(name)[unseen]
+        yield CellWarning.of(unseen_categories(name, len(text), text), text, are_categories=True)
     elif column.kind == "date" and unseen.any():
         text = cells.text(name)
         if (guessed := unseen & has_short_year(text) & ~np.isnan(values)).any():
-            yield (
+            yield CellWarning.of(
                 f"{name!r} has two-digit years outside the model's dates:"
                 f" {text[guessed].iloc[0]!r} is read as in {year_of(values[guessed][0])}."
-                " If that is wrong, write them with four digits."
+                " If that is wrong, write them with four digits.",
+                text[guessed],
             )
     elif (
         isinstance(column, NumberColumn)
@@ -167,7 +188,9 @@ def prediction_warnings(column: Column, cells: Cells, name: str, values: Array) 
 
 def _listed(cells: Iterable[str]) -> str:
     quoted = [repr(cell[:40]) if cell else "an empty cell" for cell in cells]
-    if len(quoted) > _MAX_EXAMPLES:
+    if len(quoted) > MAX_COUNTED:
+        quoted[_MAX_EXAMPLES:] = ["thousands more"]
+    elif len(quoted) > _MAX_EXAMPLES:
         quoted[_MAX_EXAMPLES:] = [f"{len(quoted) - _MAX_EXAMPLES:,} more"]
     return " and ".join(filter(None, [", ".join(quoted[:-1]), quoted[-1]]))
 

@@ -9,6 +9,7 @@ import pandas as pd
 from bdl_assets.core.arrays import Array
 from bdl_assets.tables.options import TableError, Wording
 
+VOTING_CELLS = 1000  # the first of each column that have a mark decide what it means
 _PLAIN = r"[+-]?((\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|(?i:inf|infinity))"
 _SPACE = "[ '’\u00a0\u202f]"
 _SIGNS = "".join(sign for sign in map(chr, range(0x20000)) if unicodedata.category(sign) == "Sc")
@@ -43,7 +44,7 @@ def decimal_mark(
     votes = dict.fromkeys(_MARKS, 0)
     ambiguous_cell, may_be_thousands = "", False
     for column in columns:
-        if (marked := column[column.str.contains("[.,]")].head(1000)).empty:
+        if (marked := column[column.str.contains("[.,]")].head(VOTING_CELLS)).empty:
             continue
         marked = _without_symbols(marked)
         for decimal, (mark, other_mark) in _MARKS.items():

@@ -62,6 +62,9 @@ class Streams:
     def gamma(self, concentration: float | Array, *shape: int) -> Array:
         return np.stack([rng.standard_gamma(concentration, shape) for rng in self._generators])
 
+    def keys(self, *shape: int) -> Array:
+        return np.stack([rng.integers(2**64, size=shape, dtype="u8") for rng in self._generators])
+
     def permutation(self, count: int) -> Array:
         return np.stack([rng.permutation(count) for rng in self._generators])
 

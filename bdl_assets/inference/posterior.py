@@ -20,6 +20,7 @@ from bdl_assets.inference.method import Problems
 from bdl_assets.inference.prior import SCALE_SHAPE, Blocks, prior_variance
 from bdl_assets.nets.engine import Engine, Examples
 from bdl_assets.nets.loops import Loop, Step
+from bdl_assets.nets.normals import weight_normals
 
 NOISE_SHAPE, NOISE_RATE = 1.0, 1e-4  # of the Gamma prior, which counts for two rows
 PROBES = 16  # sampled gradients in an estimate of the Fisher matrix
@@ -86,6 +87,10 @@ class Posterior:
             x, y = self.all_rows.x[fits, order], self.all_rows.y[fits, order]
             for rows in map(slice, cuts, cuts[1:]):
                 yield {"x": x[:, rows], "y": y[:, rows]}
+
+    def normals(self, random: Streams, steps: int, copies: int) -> Iterator[Array]:
+        """Each step's, for a loop or a trajectory. The host cannot read those of a card."""
+        return weight_normals(random, self.engine.device, steps, copies, self.network.parameters)
 
     def gamma(self, random: Streams) -> Array:
         """A draw of the precision given the weights, before `precision_from` scales it."""

@@ -53,12 +53,10 @@ def fit(problems: Problems, keys: Array, engine: Engine) -> Fit:
             step = config.step_size / (posterior.batches * max_curvature[..., None] * mass)
         prior_decay, noise_std = 1 - step / posterior.variance, np.sqrt(2 * step)
         gradient_scale = step * (posterior.batches * precision[..., None]).astype(np.float32)
+        noises = posterior.normals(random, config.thinning, config.chains)
         loop(
             {"weights": weights, "decay": prior_decay, "scale": gradient_scale, "std": noise_std},
-            (
-                batch | {"noise": random.normal(*weights.shape[1:])}
-                for batch in islice(batches, config.thinning)
-            ),
+            (batch | {"noise": next(noises)} for batch in islice(batches, config.thinning)),
         )
         if sample >= config.warmup:
             for fit, recorder in enumerate(recorders):

@@ -136,13 +136,13 @@ class Chains:
             self.posterior.draw_scales(self.weights[fits], fits, self._random.take(fits))
 
     def _follow(self, fits: Array, moves: Moves, gamma: Array | None) -> Path:
-        posterior, (_, chains, parameters) = self.posterior, self.weights.shape
+        posterior, chains = self.posterior, self.weights.shape[1]
         random, shape = self._random.take(fits), (len(fits), chains, len(moves.steps))
         gammas, tolerance = np.empty(shape), np.full(shape, DIVERGENCE_THRESHOLD)
-        normal = np.empty((*shape, parameters), np.float32)
+        normals: list[Array] = []
         for i in range(len(moves.steps)):  # so that no number depends on where a call ends
             gammas[..., i] = posterior.gamma(random) if i or gamma is None else gamma
-            normal[:, :, i] = random.normal(chains, parameters)
+            normals += posterior.normals(random, 1, chains)
             if not self._microcanonical:
                 # The Metropolis test: a Gamma(1) variate is −log of a uniform one.
                 tolerance[..., i] = random.gamma(1, chains)
@@ -164,7 +164,7 @@ class Chains:
                 steps=moves.steps,
                 step_size=np.concatenate(np.broadcast_to(moves.step_size, shape)),
                 persistence=np.broadcast_to(moves.persistence, shape[:2]).ravel(),
-                normal=np.concatenate(normal),
+                normal=np.stack(normals, axis=2).reshape(len(fits) * chains, len(normals), -1),
                 gamma=np.concatenate(gammas),
                 tolerance=np.concatenate(tolerance),
             ),

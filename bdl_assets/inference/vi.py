@@ -60,12 +60,13 @@ def fit(problems: Problems, keys: Array, engine: Engine) -> Fit:
     }
 
     def given() -> Iterator[Arrays]:
+        normals = posterior.normals(random, iterations, 1)
         for step, batch in zip(range(iterations), posterior.epochs(random), strict=False):
             rate = cosine_decay(step, iterations) * problems.config.step_size
             # The noise is fixed for the first half, or it would grow to explain the signal before
             # the unused units have returned to the prior.
             yield batch | {
-                "normal": random.normal(*mean.shape[1:]),
+                "normal": next(normals),
                 "rate": np.float32(rate * bias_correction(step)),
                 "noise_rate": np.float64(0.02 * (step >= iterations // 2)),
             }

@@ -95,10 +95,15 @@ def checked_chains(
     loss: Loss,
     dynamics: Dynamics,
     trajectories: Trajectories,
+    *,
+    keyed: bool = False,
 ) -> tuple[Dynamics, Trajectories, Path]:
-    """The arguments that only sampling has, and the empty path that starts from them."""
+    """The arguments that only sampling has, and the empty path that starts from them.
+
+    If `keyed`, the trajectories have keys in the place of their normals.
+    """
     dynamics = _checked_dynamics(network, chains, loss, dynamics)
-    trajectories = _checked_trajectories(network, chains, trajectories)
+    trajectories = _checked_trajectories(network, chains, trajectories, keyed)
     velocity = shaped("velocity", velocity, np.float32, chains, network.parameters)
     return dynamics, trajectories, Path.empty(velocity, trajectories)
 
@@ -116,16 +121,19 @@ def _checked_dynamics(network: Network, chains: int, loss: Loss, dynamics: Dynam
     )
 
 
-def _checked_trajectories(network: Network, chains: int, given: Trajectories) -> Trajectories:
+def _checked_trajectories(
+    network: Network, chains: int, given: Trajectories, keyed: bool
+) -> Trajectories:
     steps = shaped("steps", given.steps, np.int64, None)
     if not len(steps) or steps.min() < 1:
         raise InputError("There must be at least one trajectory, and a step in each.")
     each = chains, len(steps)
+    dtype, normals = (np.uint64, 1) if keyed else (np.float32, network.parameters)
     return Trajectories(
         steps=steps,
         step_size=shaped("step_size", given.step_size, np.float64, *each),
         persistence=shaped("persistence", given.persistence, np.float32, chains),
-        normal=shaped("normal", given.normal, np.float32, *each, network.parameters),
+        normal=shaped("normal", given.normal, dtype, *each, normals),
         gamma=shaped("gamma", given.gamma, np.float64, *each),
         tolerance=shaped("tolerance", given.tolerance, np.float64, *each),
     )

@@ -44,7 +44,9 @@ class Trajectories:
     steps: Array  # [sample]
     step_size: Array  # [chain, sample]
     persistence: Array  # [chain]: the velocity's correlation before and after a refreshment
-    normal: Array  # [chain, sample, parameter]: for the velocity, and for a marginalised layer
+    # [chain, sample, parameter]: for the velocity, and for a marginalised layer. The torch engine
+    # also takes the keys of `nets.normals`.
+    normal: Array
     # [chain, sample]. The precision is this over (noise_rate + loss), or itself without a rate.
     gamma: Array
     tolerance: Array  # [chain, sample]: the trajectory is accepted if its energy error is less
@@ -63,7 +65,8 @@ class Path(NamedTuple):
     def empty(cls, velocity: Array, trajectories: Trajectories) -> "Path":
         """For an engine to fill. It starts with a copy of the velocity."""
         records = np.empty((3, *trajectories.gamma.shape))
-        return cls(np.empty_like(trajectories.normal), velocity.copy(), *records)
+        weights = np.empty((*trajectories.gamma.shape, velocity.shape[1]), np.float32)
+        return cls(weights, velocity.copy(), *records)
 
 
 class Kick(NamedTuple):

@@ -2,6 +2,7 @@
 
 A step finds its arrays by name, and changes them in place. It may use only what NumPy and torch
 share. A GPU records it once and replays it, so it can neither read a value nor keep Python state.
+In the place of the keys of `nets.normals`, it finds the normals that the device drew from them.
 """
 
 from collections.abc import Callable, Iterable, Mapping

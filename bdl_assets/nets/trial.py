@@ -1,6 +1,6 @@
 """A short trial of how fast an engine does some kind of work, on made-up rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from time import perf_counter
 from types import SimpleNamespace
@@ -8,11 +8,14 @@ from typing import Literal
 
 import numpy as np
 
+from bdl_assets.core.arrays import Array
+from bdl_assets.core.identity import Streams
 from bdl_assets.nets.architecture import Network
 from bdl_assets.nets.dynamics import Dynamics, Trajectories
 from bdl_assets.nets.engine import Engine, Examples, Recipe
 from bdl_assets.nets.initialisation import initial_weights
 from bdl_assets.nets.loops import Passes
+from bdl_assets.nets.normals import weight_normals
 
 Call = Literal["train", "loop", "sample", "marginalised"]
 """The call of the engine that takes most of a method's time. The last two are `sample`."""
@@ -58,12 +61,15 @@ def _steps_of(work: Workload, engine: Engine) -> Callable[[int], object]:
     y = np.sin(3 * x[..., :1]).repeat(network.outputs, axis=2)
     examples = Examples(x, y, np.zeros(count, np.int64))
 
+    def normals(steps: int) -> Iterator[Array]:
+        streams = Streams("trial", keys[:1])
+        return weight_normals(streams, engine.device, steps, count, network.parameters)
+
     def train(steps: int) -> object:
         return engine.train(network, weights, examples, keys, Recipe(steps, work.rows, 3e-3))
 
     def loop(steps: int) -> None:
-        noise = (random.standard_normal(weights.shape, np.float32) for _ in range(steps))
-        given = ({"x": x, "y": y, "noise": each} for each in noise)
+        given = ({"x": x, "y": y, "noise": each} for each in normals(steps))
         engine.loop(network, "squared", _langevin_step)({"weights": weights[None].copy()}, given)
 
     def sample(steps: int) -> object:
@@ -76,7 +82,7 @@ def _steps_of(work: Workload, engine: Engine) -> Callable[[int], object]:
             steps=np.array([steps]),
             step_size=np.full((count, 1), 1e-5),
             persistence=np.zeros(count),
-            normal=weights[:, None],
+            normal=next(normals(1)).swapaxes(0, 1),
             gamma=np.ones((count, 1)),
             tolerance=np.ones((count, 1)),
         )

@@ -110,7 +110,8 @@ def _without_comments(
     lines: Iterator[str], reading: Reading, note: Callable[[str], None]
 ) -> list[str]:
     """Takes enough lines to show the layout, and returns those that belong to the table."""
-    top, comments, body = [], [], []
+    comments: list[str] = []
+    top, body = [], []
     for line in lines:
         if is_comment(line) and len(comments) <= _MAX_COMMENTS:
             comments.append(line[:-1][:_MAX_LINE])

@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 import torch
+from scipy.special import ndtri
 
-from bdl_assets.nets.randomness import batch_rows, kept_units
+from bdl_assets.nets.randomness import batch_rows, kept_units, mix
 
 ACTIVATIONS = {"relu": torch.relu, "silu": torch.nn.functional.silu, "tanh": torch.tanh}
 
@@ -90,3 +91,10 @@ class ReferenceEngine:
         for w, inputs, output_errors in zip(weights, points, errors, strict=True):
             (forward(network, tensor(w), inputs) * tensor(output_errors)).sum().backward()
         return points.grad.numpy()
+
+
+def normals_of(keys, count):
+    """What a card draws from keys [..., 1]."""
+    low, high = keys.astype(np.uint32), (keys >> 32).astype(np.uint32)
+    words = mix(np.arange(count, dtype=np.uint32) * (low | 1) + high)
+    return ndtri(((words ^ 2**31) // 256 + 0.5) / 2**24).astype(np.float32)

@@ -11,17 +11,20 @@ from bdl_assets.core.errors import InputError
 from bdl_assets.core.identity import Streams
 from bdl_assets.data.dataset import Split
 from bdl_assets.evaluation import attacks
-from bdl_assets.inference import METHODS, descent
+from bdl_assets.inference import METHODS, descent, posterior
 from bdl_assets.inference.method import Problems
 from bdl_assets.inference.settings import Training
+from bdl_assets.nets import normals
+from bdl_assets.nets.architecture import Network
 from bdl_assets.nets.fused import FusedEngine
 from bdl_assets.nets.initialisation import initial_weights
 from bdl_assets.nets.perturbation import Ball, Box
 from bdl_assets.nets.stacked import TorchEngine, chains, loop
+from bdl_assets.nets.trial import Workload, seconds_for
 from bdl_assets.work.fitted import FittedModel
 from bdl_assets_tests.brief import BRIEF
 from bdl_assets_tests.nets.cases import assert_close
-from bdl_assets_tests.nets.reference import ReferenceEngine
+from bdl_assets_tests.nets.reference import ReferenceEngine, normals_of
 
 KEYS, FUSED = np.array([3, 4], np.uint64), FusedEngine()
 
@@ -121,14 +124,36 @@ def test_a_row_that_does_not_exist_is_refused(monkeypatch):
 @pytest.mark.parametrize(
     ("method", "config"), [*BRIEF.items(), ("mclmc", BRIEF["mclmc"] | {"marginalise": False})]
 )
-def test_every_method_draws_alike_on_the_torch_engine(replaying, method, config):
+def test_every_method_draws_alike_on_the_torch_engine(replaying, method, config, monkeypatch):
+    """It draws its normals as on a card, and the fused engine is given the same ones."""
     module = METHODS[method]
     given = problems(module.Config(**config), steps=40)
-    actual, expected = (
-        module.predict(module.fit(given, KEYS, engine), given.x, 4, engine).draws
-        for engine in (replaying, FUSED)
-    )
-    np.testing.assert_allclose(actual, expected, atol=0.02)
+
+    def draws(engine):
+        return module.predict(module.fit(given, KEYS, engine), given.x, 4, engine).draws
+
+    def on_the_host(*arguments):
+        return (normals_of(keys, arguments[-1]) for keys in normals.weight_normals(*arguments))
+
+    monkeypatch.setattr(normals, "draws_its_own", lambda device: True)
+    actual = draws(replaying)
+    monkeypatch.setattr(posterior, "weight_normals", on_the_host)
+    np.testing.assert_allclose(actual, draws(FUSED), atol=0.02)
+
+
+def test_a_sampler_records_its_step_once(replaying, monkeypatch):
+    record, steps = chains.run_and_record, []
+    monkeypatch.setattr(chains, "run_and_record", lambda *a: steps.append(1) or record(*a))
+    METHODS["hmc"].fit(problems(METHODS["hmc"].Config(**BRIEF["hmc"])), KEYS, replaying)
+    assert len(steps) == 1
+
+
+@pytest.mark.parametrize("call", ["loop", "sample"])
+def test_a_trial_sends_a_card_keys_as_the_methods_do(replaying, call, monkeypatch):
+    monkeypatch.setattr(normals, "draws_its_own", lambda device: True)
+    monkeypatch.delattr(Streams, "normal")
+    work = Workload(call=call, network=Network(4, 1), networks=3, rows=8, steps=8)
+    assert seconds_for(work, replaying) > 0
 
 
 @pytest.mark.parametrize(

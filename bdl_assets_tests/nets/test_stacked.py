@@ -1,19 +1,25 @@
 from functools import partial
+from itertools import cycle
+from unittest.mock import MagicMock
 
 import numpy as np
 import pytest
 import torch
 from numpy.testing import assert_array_equal
+from scipy import stats
 from torch.fx.experimental.proxy_tensor import make_fx
 
+from bdl_assets.core.identity import Streams
 from bdl_assets.nets.architecture import Network
 from bdl_assets.nets.engine import Recipe
+from bdl_assets.nets.normals import weight_normals
 from bdl_assets.nets.randomness import batch_rows, kept_units
 from bdl_assets.nets.stacked import TorchEngine, training
-from bdl_assets.nets.stacked.device import in_stacks
-from bdl_assets.nets.stacked.schedule import STEPS_PER_REFILL, Schedule
+from bdl_assets.nets.stacked.device import from_host, in_stacks, on_device, run_and_record
+from bdl_assets.nets.stacked.schedule import STEPS_PER_REFILL, Schedule, drawn_normals
 from bdl_assets.nets.stacked.stack import Stack
 from bdl_assets_tests.nets.cases import CASES, CHECKS, WIDE
+from bdl_assets_tests.nets.reference import normals_of
 
 
 @pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
@@ -117,3 +123,55 @@ def test_the_caller_s_torch_settings_neither_matter_nor_change(engine, request):
     assert torch.backends.cuda.matmul.fp32_precision == "tf32"
     assert torch.backends.mkldnn.matmul.fp32_precision == "bf16"
     assert np.array_equal(torch.get_rng_state(), random)
+
+
+def keys_of(fits, steps):
+    return np.stack([*weight_normals(Streams("test", fits), "cuda", steps, 2, 999)])
+
+
+def test_the_normals_of_a_device_are_standard_and_independent(engine):
+    keys = keys_of([1], 300).reshape(-1, 1)
+    drawn = drawn_normals(from_host(keys).to(engine.device), 1000).cpu().numpy()
+    np.testing.assert_allclose(drawn, normals_of(keys, 1000), atol=1e-4)
+    assert stats.kstest(drawn.ravel(), "norm").pvalue > 0.01
+    for rows in (drawn, drawn.T, drawn**2, drawn.T**2):  # among steps, and among weights
+        scores = np.corrcoef(rows)[np.triu_indices(len(rows), 1)] * rows.shape[1] ** 0.5
+        assert scores.std() == pytest.approx(1, abs=0.01) and np.abs(scores).max() < 7
+
+
+def test_a_fit_s_normals_do_not_depend_on_the_other_fits():
+    assert_array_equal(keys_of([1, 2], 3)[:, 1:], keys_of([2], 3))
+
+
+def test_no_two_living_graphs_share_a_stream(monkeypatch):
+    """With a mock of CUDA, whose pool has two streams."""
+    pool, used = [MagicMock(), MagicMock()], []
+
+    class Graph:
+        def replay(self):
+            pass
+
+    monkeypatch.setattr(torch.cuda, "Stream", partial(next, cycle(pool)))
+    monkeypatch.setattr(torch.cuda, "CUDAGraph", Graph)
+    monkeypatch.setattr(torch.cuda, "graph", lambda _, stream, **__: used.append(stream) or stream)
+    for name in ("stream", "current_stream"):
+        monkeypatch.setattr(torch.cuda, name, MagicMock())
+    record = partial(run_and_record, step := MagicMock(), torch.device("cuda"))
+    living = [record(), record()]
+    assert record() is step  # with no stream to spare, it is not captured
+    living.pop()
+    living.append(record())
+    assert used == [pool[0], pool[1], pool[1]]
+
+
+@pytest.mark.gpu
+def test_a_graph_replays_after_another_is_destroyed():
+    with on_device(device := torch.device("cuda")):
+        x, out = torch.ones(32768, 640, device=device), torch.empty(640, 640, device=device)
+        record = partial(run_and_record, lambda: torch.mm(x.T, x, out=out), device)
+        replay = record()
+        record()
+        torch.cuda.empty_cache()
+        out.zero_()
+        replay()
+        assert (out == len(x)).all()

@@ -3,14 +3,20 @@
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from functools import cache
+from weakref import WeakKeyDictionary
 
+import numpy as np
 import torch
+
+from bdl_assets.core.arrays import Array
+from bdl_assets.nets.normals import are_keys
 
 CPU_BYTES = 2**27  # a larger stack would not fit in the caches
 GPU_SHARE = 0.8  # of the free memory
 
 _lock = threading.Lock()  # precision is global, and a process may capture one graph at a time
+_POOLED_STREAMS = 32  # torch hands out so many in turn
+_streams: WeakKeyDictionary[torch.cuda.CUDAGraph, torch.cuda.Stream] = WeakKeyDictionary()
 
 
 @contextmanager
@@ -27,6 +33,12 @@ def on_device(device: torch.device) -> Iterator[None]:
             undo.callback(setattr, matmul, "fp32_precision", restored)
             matmul.fp32_precision = "ieee"
         yield
+
+
+def from_host(array: Array) -> torch.Tensor:
+    """A copy on the host. A key becomes its two halves, as torch has little uint64 arithmetic."""
+    copy = np.array(array, order="C")
+    return torch.from_numpy(copy.view(np.int32) if are_keys(copy) else copy)
 
 
 def usable_bytes(device: torch.device) -> int:
@@ -63,10 +75,11 @@ def _out_of_memory(error: Exception) -> bool:
 
 def run_and_record(step: Callable[[], None], device: torch.device) -> Callable[[], None]:
     """Take one step, and return a function that takes each further one."""
-    if device.type != "cuda":
+    if device.type != "cuda" or (stream := _spare_stream()) is None:
         step()
         return step
-    graph, stream = torch.cuda.CUDAGraph(), _capture_stream(torch.cuda.current_device())
+    graph = torch.cuda.CUDAGraph()
+    _streams[graph] = stream
     stream.wait_stream(torch.cuda.current_stream())
     with torch.cuda.stream(stream):
         step()  # cuBLAS sets itself up for this stream, which it may not do during a capture
@@ -76,7 +89,11 @@ def run_and_record(step: Callable[[], None], device: torch.device) -> Callable[[
     return graph.replay
 
 
-@cache
-def _capture_stream(index: int) -> torch.cuda.Stream:
-    """One for all captures, since cuBLAS keeps a workspace for every stream that it has seen."""
-    return torch.cuda.Stream(index)
+def _spare_stream() -> torch.cuda.Stream | None:
+    """One on which no living graph was captured.
+
+    A graph holds the address of its stream's cuBLAS workspace, and torch frees that workspace when
+    it destroys any graph of the stream (https://github.com/pytorch/pytorch/issues/193402).
+    """
+    streams, taken = (torch.cuda.Stream() for _ in range(_POOLED_STREAMS)), [*_streams.values()]
+    return next((stream for stream in streams if stream not in taken), None)

@@ -1,7 +1,7 @@
 """The `Engine` interface over stacks of networks."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,6 +23,7 @@ from bdl_assets.nets.engine import Examples, Recipe
 from bdl_assets.nets.fallbacks import descend_in_a_loop
 from bdl_assets.nets.loops import Loop, Step
 from bdl_assets.nets.loss import Loss
+from bdl_assets.nets.normals import are_keys
 from bdl_assets.nets.randomness import key_halves, order_bits
 from bdl_assets.nets.stacked import training
 from bdl_assets.nets.stacked.chains import ChainStack
@@ -35,6 +36,9 @@ from bdl_assets.nets.stacked.warm_up import warm_up
 from bdl_assets.nets.startup import once
 
 ACTIVATIONS_AT_ONCE = 2**22  # of one network; beyond this, the rows pass in chunks
+# A sampler calls `sample` once for each sample of its warmup. So the last stack of chains stays,
+# with its graph, until another is needed or new networks are trained. `on_device` guards it.
+_last_chains: dict[Hashable, ChainStack] = {}
 
 
 @dataclass(frozen=True)
@@ -63,6 +67,7 @@ class TorchEngine:
         trained = np.empty_like(weights)
 
         def work(part: slice) -> None:
+            _last_chains.clear()
             stack = Stack.of(network, self._tensor(weights[part]))
             data = x[source[part]], y[source[part]], halves[part]
             inputs, targets, key = map(self._tensor, data)
@@ -122,17 +127,28 @@ class TorchEngine:
         weights = checked_weights(network, weights)
         x, y, source = checked_examples(network, len(weights), examples, loss)
         dynamics, trajectories, path = checked_chains(
-            network, len(weights), velocity, loss, dynamics, trajectories
+            network,
+            len(weights),
+            velocity,
+            loss,
+            dynamics,
+            trajectories,
+            keyed=are_keys(trajectories.normal),
         )
 
         def work(part: slice) -> None:
-            x_part, y_part = self._tensor(x[source[part]]), self._tensor(y[source[part]])
-            chains = ChainStack(network, x_part, y_part, loss, dynamics, part)
-            found = chains.run(weights[part], path.velocity[part], trajectories)
+            start, rows = (weights[part], path.velocity[part]), (x[source[part]], y[source[part]])
+            kind = self.device, network, loss, dynamics.isokinetic, dynamics.marginalised
+            key = kind, rows[0].shape, rows[1].shape, torch.is_inference_mode_enabled()
+            chains = _last_chains.pop(key, None)
+            _last_chains.clear()
+            chains = chains or ChainStack(network, loss, dynamics, torch.device(self.device))
+            found = chains.run(start, rows, dynamics, trajectories, part)
             for whole, values in zip(path, [each.cpu().numpy() for each in found], strict=True):
                 whole[part] = values
+            _last_chains[key] = chains
 
-        floats = (3 * len(trajectories.steps) + 10) * network.parameters
+        floats = (4 * len(trajectories.steps) + 24) * network.parameters
         self._in_stacks(work, len(weights), floats + 12 * x.shape[1] * _units(network))
         return path
 

@@ -55,6 +55,17 @@ def product_at_least(a: Tensor, b: Tensor, threshold: int) -> Tensor:
     return (a * b).bitwise_xor_(-SIGN) >= threshold - SIGN
 
 
+def drawn_normals(keys: Tensor, count: int) -> Tensor:
+    """From int32 [..., two halves of a key] to float32 [..., count]. They lie within ±5.5.
+
+    Each inverts the normal distribution at 24 bits of a hash of the key and its place. Torch's own
+    generator would make a network's normals depend on the rest of its stack.
+    """
+    places, low, high = Words(_arange(0, count, keys.device)), keys[..., :1], keys[..., 1:]
+    odd = randomness.mix(places * Words(low | 1) + Words(high)).bits >> 7 | 1  # within ±2²⁴
+    return odd.float().mul_(2**-24).erfinv_().mul_(math.sqrt(2))
+
+
 class Schedule:
     def __init__(self, network: Network, keys: Tensor, rows: int, recipe: Recipe) -> None:
         """Keys are int32 [network, low and high half]."""

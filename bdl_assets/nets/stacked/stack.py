@@ -18,7 +18,10 @@ Tape = list[tuple[Tensor, Tensor]]  # per hidden layer: z for the derivative, an
 
 @dataclass(frozen=True)
 class Stack:
-    """Ordered by layer and then by network, so that each product's operands are contiguous."""
+    """Ordered by layer and then by network, so that each product's operands are contiguous.
+
+    `flat` may also be contiguous [network, parameter], which saves the copies of a single pass.
+    """
 
     network: Network
     flat: Tensor
@@ -32,14 +35,19 @@ class Stack:
     def zeros(self) -> "Stack":
         return Stack(self.network, torch.zeros_like(self.flat))
 
+    def empty(self) -> "Stack":
+        return Stack(self.network, torch.empty_like(self.flat))
+
     def by_network(self) -> Tensor:
         return torch.cat([part.flatten(1) for layer in self.layers for part in layer], dim=1)
 
     @cached_property
     def layers(self) -> list[tuple[Tensor, Tensor]]:
         """Views [network, fan_in, fan_out] and [network, 1, fan_out]."""
-        count = len(self.flat) // self.network.parameters
-        parts = iter(self.flat.split([count * size for size in _sizes(self.network)]))
+        count, sizes = self.flat.numel() // self.network.parameters, _sizes(self.network)
+        if self.flat.ndim == 1:
+            sizes = [count * size for size in sizes]
+        parts = iter(self.flat.split(sizes, dim=-1))
         return [
             (next(parts).view(count, fan_in, fan_out), next(parts).view(count, 1, fan_out))
             for fan_in, fan_out in self.network.layers

@@ -9,6 +9,7 @@ from bdl_assets.nets.engine import Recipe
 from bdl_assets.nets.loss import Loss, outputs_per_target
 from bdl_assets.nets.stacked import training
 from bdl_assets.nets.stacked.device import on_device
+from bdl_assets.nets.stacked.schedule import drawn_normals
 from bdl_assets.nets.stacked.stack import Stack
 
 _NETWORKS, _ROWS, _WIDTH, _DEPTH = 2, 8, 4, 2
@@ -19,6 +20,7 @@ def warm_up(device: torch.device) -> None:
     with on_device(device):
         x = torch.zeros(_NETWORKS, _ROWS, 1, device=device)
         keys = torch.zeros(_NETWORKS, 2, dtype=torch.int32, device=device)
+        drawn_normals(keys, _WIDTH)
         masks = x.new_ones(_NETWORKS, 1, _DEPTH, _WIDTH)
         for activation in get_args(Activation):
             network = Network(_WIDTH, _DEPTH, inputs=1, outputs=2, activation=activation)

@@ -6,6 +6,7 @@ import click
 
 from bdl_assets.cli.care import gc, rebuild, status, verify
 from bdl_assets.cli.compare import compare
+from bdl_assets.cli.export import export
 from bdl_assets.cli.lineage import lineage
 from bdl_assets.cli.models import evaluate, explain, predict
 from bdl_assets.cli.options import interruptible
@@ -51,6 +52,7 @@ _WRONG_PATH = (FileExistsError, FileNotFoundError, NotADirectoryError, Permissio
         predict,
         explain,
         evaluate,
+        export,
         example,
         status,
         verify,

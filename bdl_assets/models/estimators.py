@@ -28,6 +28,7 @@ from bdl_assets.core.errors import InputError
 from bdl_assets.core.process_state import WARNING_FILTERS
 from bdl_assets.models import joint
 from bdl_assets.models.formats import folder, migrations
+from bdl_assets.models.formats.exporting import write_onnx
 from bdl_assets.models.formats.files import from_files, to_files
 from bdl_assets.models.frames import (
     add_column,
@@ -197,6 +198,14 @@ class TableEstimator(BaseEstimator):
         """Save the model in a new or empty folder, or over another model."""
         check_is_fitted(self)
         folder.save(self._model, Path(path))
+
+    def to_onnx(self, path: str | os.PathLike[str], level: float = 0.9) -> None:
+        """Write one file that ONNX Runtime runs alone. Its metadata describes each input.
+
+        Its outputs are `mean`, and `lower` and `upper` at `level`; or `class` and `probabilities`.
+        """
+        check_is_fitted(self)
+        write_onnx(self._model, Path(path), level)
 
     def _read(self, X: Any, with_target: bool = False) -> NewRows:
         check_is_fitted(self)

@@ -122,7 +122,8 @@ def predict(
 def _noting_extrapolation(model: "Model", parts: "Iterable[Part]") -> "Iterator[Part]":
     rows = extrapolating = 0
     for part in parts:
-        rows, extrapolating = rows + len(part.rows), extrapolating + part.rows.extrapolating.sum()
+        rows += len(part.rows)
+        extrapolating += model.extrapolating(part.rows).sum()
         if part.is_last and extrapolating:
             _remark(
                 f"{extrapolating:,} of {rows:,} rows lie outside what the model has seen;"

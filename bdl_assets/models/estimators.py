@@ -212,10 +212,8 @@ class TableEstimator(BaseEstimator):
         messages: list[str] = []
         with WARNING_FILTERS:
             frame = self._with_fitted_names(from_any_frame(X))
-            if not with_target:
-                frame = frame.drop(columns=self._model.target, errors="ignore")
             frame = frame.set_axis(pd.RangeIndex(1, len(frame) + 1))
-            rows = self._model.read(frame, Reading(), warn=messages.append)
+            rows = self._model.read(frame, Reading(), messages.append, labelled=with_target)
             for message in messages:
                 warnings.warn(message, stacklevel=3)
         return rows

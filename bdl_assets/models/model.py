@@ -1,8 +1,9 @@
 """A trained model, with everything that a prediction needs."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -17,15 +18,16 @@ from bdl_assets.models.predict.stand_ins import StandIns
 from bdl_assets.models.tasks.task import Task
 from bdl_assets.nets.architecture import Network
 from bdl_assets.tables.categories import concealed
-from bdl_assets.tables.columns import CategoryColumn
-from bdl_assets.tables.encoding import Encoding
+from bdl_assets.tables.columns import CategoryColumn, NumberColumn
+from bdl_assets.tables.encoding import Encoding, raw_inputs
 from bdl_assets.tables.header import find_column, match
-from bdl_assets.tables.notes import decimal_notes
+from bdl_assets.tables.notes import decimal_notes, prediction_warnings
 from bdl_assets.tables.options import Reading
+from bdl_assets.tables.typed import distinct_texts
 from bdl_assets.tables.values import Cells
 
 Warn = Callable[[str], None]
-_ROWS_AT_ONCE = 2_000
+_ROWS_AT_ONCE = 1_024
 _NAMED_LABELS = 5
 
 
@@ -35,7 +37,6 @@ class NewRows:
 
     values: list[Array]  # each column's, as `Column.read` gives them
     inputs: Array  # [row, input], not standardised
-    extrapolating: Array  # [row]
     y: Array | None  # if they come with the target
     new_levels: Array  # [row]: a hash of its categories that the model has not seen, or else 0
     unknown_labels: tuple[str, ...] = ()  # the commonest that are none of the model's classes
@@ -119,31 +120,57 @@ class Model:
             raise InputError("This model kept nothing to explain itself by. Fit it again.")
         return self.reference
 
-    def read(self, frame: pd.DataFrame, reading: Reading, warn: Warn | None = None) -> NewRows:
-        """`warn` gets a sentence for each column with unseen categories or a doubtful reading."""
-        names = [
-            find_column(column.name, frame, "the model's input") for column in self.encoding.columns
-        ]
-        target = match(self.target, frame)
-        used = frame[[name for name in frame if name in (target, *names)]]
-        cells = Cells.of(used, reading.with_na(self.na), self.decimal)
+    def read(
+        self,
+        frame: pd.DataFrame,
+        reading: Reading,
+        warn: Warn | None = None,
+        *,
+        labelled: bool = True,
+    ) -> NewRows:
+        """`warn` gets a sentence for each column with unseen categories or a doubtful reading.
+
+        Unless the rows may be `labelled`, a column that is named as the target is left unread.
+        """
+        columns, header = self.encoding.columns, tuple(frame.columns.tolist())
+        names = _input_names(tuple(column.name for column in columns), header)
+        target = match(self.target, header) if labelled else None
+        reading = reading.with_na(self.na)
+        cells = Cells(frame, reading.decimal or self.decimal, reading.na, reading.dates)
+        numbers = [n for c, n in zip(columns, names, strict=True) if isinstance(c, NumberColumn)]
+        if not all(map(cells.is_typed, [*numbers, target] if target else numbers)):
+            used = frame[[name for name in header if name in (target, *names)]]
+            cells = Cells.of(used, reading, self.decimal)
+        values = [column.read(cells, name) for column, name in zip(columns, names, strict=True)]
         if warn:
-            for note in decimal_notes(cells):
-                warn(note.text.flags)  # only a file has a separator to cast that doubt
-        values, inputs, extrapolating = self.encoding.encode(cells, names, warn)
-        new_levels = np.zeros(len(inputs), np.uint64)
-        for at, (column, name) in enumerate(zip(self.encoding.columns, names, strict=True)):
+            for message in self._doubts(cells, names, values):
+                warn(message)
+        new_levels = np.zeros(len(frame), np.uint64)
+        for at, (column, name) in enumerate(zip(columns, names, strict=True)):
             if isinstance(column, CategoryColumn) and (is_new := values[at] < 0).any():
-                codes, labels = pd.factorize(cells.categories(name, column.keep_case)[is_new])
-                levels = np.array([f"{at}{concealed(label)[1:]}" for label in labels], object)
-                new_levels[is_new] += pd.util.hash_array(levels)[codes]
-            matters = self.reference and self.reference.importances[at, 1] > 0
-            if warn and matters and len(inputs) and (cells.text(name) == "").all():
-                warn(f"{name!r} matters to the model, and is missing in every row.")
-        for reach in self.reaches:
-            extrapolating |= reach.in_hole(inputs)
-        rows = NewRows(values, inputs, extrapolating, None, new_levels)
+                places, texts = distinct_texts(cells.column(name)[is_new])
+                labels = (
+                    f"{at}{concealed(cells.category(t, column.keep_case))[1:]}" for t in texts
+                )
+                new_levels[is_new] += pd.util.hash_array(
+                    np.array([*labels], object), categorize=False
+                )[places]
+        rows = NewRows(values, raw_inputs(columns, values), None, new_levels)
         return rows if target is None else self.with_target(rows, cells, target)
+
+    def _doubts(self, cells: Cells, names: Sequence[str], values: list[Array]) -> Iterator[str]:
+        for note in decimal_notes(cells):
+            yield note.text.flags  # only a file has a separator to cast that doubt
+        for at, (column, name) in enumerate(zip(self.encoding.columns, names, strict=True)):
+            yield from prediction_warnings(column, cells, name, values[at])
+            if self.reference and self.reference.importances[at, 1] > 0 and cells.is_empty(name):
+                yield f"{name!r} matters to the model, and is missing in every row."
+
+    def extrapolating(self, rows: NewRows, part: slice = slice(None)) -> Array:
+        """Marks the rows that lie outside what the model has seen."""
+        inputs = rows.inputs[part]
+        outside = self.encoding.extrapolating([each[part] for each in rows.values], inputs)
+        return np.any([outside, *(reach.in_hole(inputs) for reach in self.reaches)], axis=0)
 
     def with_target(self, rows: NewRows, cells: Cells, name: str) -> NewRows:
         rows = replace(rows, y=(y := self.task.read_new(cells, name)))
@@ -155,18 +182,19 @@ class Model:
     def forecast(self, inputs: Array) -> tuple[Any, Array]:
         """The task's prediction of these rows, and its epistemic uncertainty."""
         doubts = np.array([each.doubt(inputs) for each in self.stand_ins])
-        familiar = inputs.copy()
-        for each, doubt in zip(self.stand_ins, doubts, strict=True):
-            each.make_familiar(familiar, doubt > 0)
+        familiar = np.array(inputs, order="F")
+        for at in np.flatnonzero(doubts.any(axis=-1)):
+            self.stand_ins[at].make_familiar(familiar, doubts[at] > 0)
         prediction, epistemic = self.task.predict(self._mixture, familiar)
-        if doubts.any():
-            usual = self.task.point_and_uncertainty(prediction)[0]
-            points = self._with_stand_ins(familiar, doubts > 0, usual)
-            prediction, added = self.task.among(prediction, points, doubts.max(axis=0))
-            epistemic = epistemic + added
-        if ((factors := widening(self.reaches, inputs)) > 1).any():
-            prediction, added = self.task.spread_out(prediction, epistemic, factors)
-            epistemic = epistemic + added
+        if (rows := doubts.any(axis=0)).any():
+            points = self._with_stand_ins(familiar[rows], doubts[:, rows] > 0)
+            doubt = doubts[:, rows].max(axis=0)
+            prediction[rows], added = self.task.among(prediction[rows], points, doubt)
+            epistemic[rows] += added
+        if (rows := (factors := widening(self.reaches, inputs)) > 1).any():
+            off_the_data = prediction[rows], epistemic[rows], factors[rows]
+            prediction[rows], added = self.task.spread_out(*off_the_data)
+            epistemic[rows] += added
         return prediction, epistemic
 
     def level_variances(self, inputs: Array) -> Array:
@@ -174,33 +202,38 @@ class Model:
         if not self.stand_ins:
             return np.zeros(len(inputs))
         is_new = np.array([each.is_new(inputs) for each in self.stand_ins])
-        return self._with_stand_ins(inputs, is_new, np.zeros((len(inputs), 1)))[..., 0].var(axis=0)
+        return self._with_stand_ins(inputs, is_new)[..., 0].var(axis=0)
 
-    def _with_stand_ins(self, inputs: Array, replaced: Array, usual: Array) -> Array:
-        """[level, row, target]. `replaced` is [column, row], and other rows get the `usual`."""
-        chosen = replaced.any(axis=0)
-        points = np.repeat(usual[None], len(self.stand_ins[0].inputs), axis=0)
-        for level, of_level in enumerate(points):
-            varied = inputs[chosen]
-            for at, each in enumerate(self.stand_ins):
+    def _with_stand_ins(self, inputs: Array, replaced: Array) -> Array:
+        """[level, row, target]. `replaced` is [column, row]."""
+        levels, points = len(self.stand_ins[0].inputs), []
+        for start in range(0, len(inputs), step := _ROWS_AT_ONCE // levels):
+            part = slice(start, start + step)
+            varied = np.repeat(inputs[None, part], levels, axis=0)
+            for at in np.flatnonzero(replaced[:, part].any(axis=1)):
                 # Each column goes through its levels in another order, so that they do not add up.
-                each.put_into(varied, replaced[at, chosen], level * (2 * at + 1) % len(points))
-            prediction, _ = self.task.predict(self._mixture, varied)
-            of_level[chosen] = self.task.point_and_uncertainty(prediction)[0]
-        return points
+                order = np.arange(levels) * (2 * at + 1) % levels
+                self.stand_ins[at].put_into(varied, replaced[at, part], order)
+            prediction, _ = self.task.predict(self._mixture, np.concatenate(varied))
+            points.append(self.task.point_of(prediction).reshape(*varied.shape[:2], -1))
+        return np.concatenate(points, axis=1)
 
     def _mixture(self, inputs: Array) -> tuple[Any, Array]:
         task, parts, disagreement = self.task, [], np.zeros(len(inputs))
+        inputs = np.asfortranarray(inputs)
         for component in self.components:
-            x = component.features(inputs)
-            outputs = np.stack([component.outputs(fold, x) for fold in component.weights])
+            outputs = component.outputs_by_fold(inputs)
             parts.append(task.of_outputs(component, outputs))
-            disagreement += component.share * task.disagreement(component, np.concatenate(outputs))
+            by_network = outputs.reshape(math.prod(outputs.shape[:2]), *outputs.shape[2:])
+            disagreement += component.share * task.disagreement(component, by_network)
         mixed = task.mix(parts, [component.share for component in self.components])
         return self.calibration(mixed), disagreement
 
-    def point_and_uncertainty(self, inputs: Array) -> tuple[Array, Array]:
-        return self.task.point_and_uncertainty(self.forecast(inputs)[0])
+    def points(self, inputs: Array) -> Array:
+        return self.task.point_of(self.forecast(inputs)[0])
+
+    def uncertainties(self, inputs: Array) -> Array:
+        return self.task.uncertainty(self.forecast(inputs)[0])
 
     def ask(self, rows: NewRows, question: Callable[[Any], Array]) -> Array:
         """The answers to a question about the rows' prediction, which is made part by part."""
@@ -213,7 +246,7 @@ class Model:
         for part in rows.parts():
             prediction, epistemic = self.forecast(rows.inputs[part])
             columns = self.task.columns(prediction, epistemic, self.calibration, level)
-            columns["extrapolating"] = rows.extrapolating[part]
+            columns["extrapolating"] = self.extrapolating(rows, part)
             if rows.y is not None:
                 columns |= self.task.columns_given(prediction, rows.y[part])
             tables.append(pd.DataFrame(columns))
@@ -244,3 +277,8 @@ class Model:
             return found
 
         return self.ask(rows, probabilities)
+
+
+@lru_cache(maxsize=64)
+def _input_names(inputs: tuple[str, ...], header: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(find_column(name, header, "the model's input") for name in inputs)

@@ -4,33 +4,38 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from decimal import Decimal
-from functools import lru_cache
+from functools import cached_property
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
 
-from bdl_assets.core.arrays import Array
 from bdl_assets.core.identity import digest
 
 CONCEALED = "\0"  # starts the hash that a model holds in the place of a rare level's name
 BOOLEANS = {"false": 0, "true": 1}
+_SPACES, _POINT_ZERO = re.compile(r"[\t\n\f\r ]+"), re.compile(r"-?[0-9]+\.0")
 _NUMBER = re.compile(r"\+?(-?)0*(\d+?)(?:[.,](\d*?)0*)?")
 _EXPONENT = re.compile(r"-?\d(\.\d+)?e[+-]\d\d?")
 _INTERVAL = re.compile(r"([(\[])([^,]+), ?([^,]+)([)\]])")
 _CLOCK = re.compile(r"(?i)(.*\d\d:\d\d:\d\d)(?:(\.\d*[1-9])0*|\.0+)?(z|[+-]\d\d:?\d\d)?")
 
 
-def as_categories(text: pd.Series, keep_case: bool) -> pd.Series:
+def category_of(text: str, keep_case: bool) -> str:
     """Evens out Unicode forms, spaces and, unless it is kept, letter case."""
-    text = text.str.normalize("NFKC")
-    if not keep_case:
-        text = text.str.casefold()
-    return _without_point_zero(text.str.replace(r"\s+", " ", regex=True))
+    text = normalize("NFKC", text)
+    return _without_point_zero(_SPACES.sub(" ", text if keep_case else text.casefold()))
+
+
+def as_categories(text: pd.Series, keep_case: bool) -> pd.Series:
+    codes, distinct = text.factorize()
+    categories = pd.array([category_of(each, keep_case) for each in distinct.tolist()], "string")
+    return pd.Series(categories.take(codes), text.index, name=text.name)
 
 
 def merged_spellings(text: pd.Series, keep_case: bool) -> list[list[str]]:
     """Returns the spellings of each category that has several."""
-    spellings = _without_point_zero(text).drop_duplicates().sort_values()
+    spellings = text.drop_duplicates().map(_without_point_zero).drop_duplicates().sort_values()
     categories = as_categories(spellings, keep_case)
     shared = categories.duplicated(keep=False).to_numpy(bool)
     groups = spellings[shared].groupby(categories[shared].to_numpy())
@@ -41,27 +46,29 @@ def concealed(label: str) -> str:
     return CONCEALED + digest(_value(label).encode(errors="replace"))
 
 
-def category_indices(labels: pd.Series, categories: Sequence[str]) -> Array:
-    """Returns each label's index among the categories, or −1 if it is none of them.
+class Levels:
+    """Finds labels among categories.
 
     Programs rewrite cells: `02134` comes back as `2134`, and `True` as `1`. So a label that is not
     a category itself is the one category with the same value, if there is exactly one.
     """
-    codes, distinct = pd.factorize(labels)
-    exact, by_value = _lookups(tuple(categories))
-    indices = []
-    for label in distinct:
-        matches = by_value.get(_value(label)) or by_value.get(concealed(label), [])
-        indices.append(exact.get(label, matches[0] if len(matches) == 1 else -1))
-    return np.array(indices, int)[codes]
 
+    def __init__(self, categories: Sequence[str]) -> None:
+        self._exact = {category: index for index, category in enumerate(categories)}
 
-@lru_cache(maxsize=64)
-def _lookups(categories: tuple[str, ...]) -> tuple[dict[str, int], dict[str, list[int]]]:
-    by_value = defaultdict(list)
-    for index, category in enumerate(categories):
-        by_value[_value(category)].append(index)
-    return {category: index for index, category in enumerate(categories)}, by_value
+    def index(self, label: str) -> int:
+        """It is −1 for a label that is none of them."""
+        if label in self._exact:
+            return self._exact[label]
+        matches = self._by_value.get(_value(label)) or self._by_value.get(concealed(label), [])
+        return matches[0] if len(matches) == 1 else -1
+
+    @cached_property
+    def _by_value(self) -> dict[str, list[int]]:
+        by_value = defaultdict(list)
+        for category, index in self._exact.items():
+            by_value[_value(category)].append(index)
+        return by_value
 
 
 def _value(label: str) -> str:
@@ -89,6 +96,6 @@ def _value(label: str) -> str:
     return label.removesuffix(" 00:00:00")
 
 
-def _without_point_zero(text: pd.Series) -> pd.Series:
+def _without_point_zero(text: str) -> str:
     # One missing value makes pandas hold integer codes as floats.
-    return text.str.replace(r"^(-?\d+)\.0$", r"\1", regex=True)
+    return text[:-2] if _POINT_ZERO.fullmatch(text) else text

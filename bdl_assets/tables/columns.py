@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import sparse
 
 from bdl_assets.core.arrays import Array
-from bdl_assets.tables.categories import CONCEALED, category_indices, concealed
+from bdl_assets.tables.categories import CONCEALED, Levels, concealed
 from bdl_assets.tables.dates import has_short_year, is_duration, last_year_around
 from bdl_assets.tables.disclosure import LEAST_ROWS, are_uneven, smoothed, weighted_curve
 from bdl_assets.tables.limits import MAX_INDICATORS
@@ -63,15 +63,25 @@ class Column:
         """[token]: the kind of each level, word or code whose effect is to be learnt."""
         return np.empty(0, int)
 
+    def token_of(self, values: Array) -> Array:
+        """Each row's one token, or −1 if it has none."""
+        raise NotImplementedError
+
     def tokens(self, values: Array) -> sparse.csr_array:
         """How much of each token the rows have, [row, token]."""
-        raise NotImplementedError
+        known = (tokens := self.token_of(values)) >= 0
+        entries = np.ones(known.sum()), tokens[known], np.r_[0, known.cumsum()]
+        return sparse.csr_array(entries, (len(tokens), len(self.token_kinds)))
+
+    def _effects_of(self, values: Array, effects: Array) -> Array:
+        tokens = self.token_of(values)
+        return np.where(tokens[:, None] < 0, 0, effects[tokens])
 
     def inputs(self, values: Array) -> Array:
         plain = self.plain_inputs(values)
         if self.effects is None:
             return plain
-        return np.hstack([plain, self.tokens(values) @ self.effects])
+        return np.concatenate([plain.T, self._effects_of(values, self.effects).T], dtype=float).T
 
     @property
     def learnt_inputs(self) -> int:
@@ -124,21 +134,27 @@ class CategoryColumn(Column):
         return cls(name=name, categories=categories, keep_case=keep_case), codes
 
     def read(self, cells: Cells, name: str) -> Array:
-        return category_indices(cells.categories(name, self.keep_case), self.categories)
+        return cells.indices(name, self._levels, self.keep_case)
+
+    @cached_property
+    def _levels(self) -> Levels:
+        return Levels(self.categories)
 
     def plain_inputs(self, values: Array) -> Array:
         first = 1 if len(self.categories) == 2 else 0  # two categories need only one input
         levels = (
             np.arange(first, len(self.categories)) if self.indicated is None else self.indicated
         )
-        return np.where(values[:, None] < 0, np.nan, values[:, None] == np.array(levels))
+        inputs = (np.array(levels)[:, None] == values).astype(float).T
+        inputs[values < 0] = np.nan
+        return inputs
 
     @property
     def token_kinds(self) -> Array:
         return np.zeros(0 if self.indicated is None else len(self.categories), int)
 
-    def tokens(self, values: Array) -> sparse.csr_array:
-        return _one_hot(values.astype(int), len(self.categories))
+    def token_of(self, values: Array) -> Array:
+        return values.astype(int)
 
     def summarised(self, values: Array, weights: Array | None = None) -> Self:
         counts = np.bincount(values, minlength=len(self.categories))
@@ -204,20 +220,20 @@ class NumberColumn(Column):
     def token_kinds(self) -> Array:
         return np.zeros(len(self.codes), int)
 
-    def tokens(self, values: Array) -> sparse.csr_array:
+    def token_of(self, values: Array) -> Array:
         """A fraction is the same code whether it was held in 32 bits or in 64."""
         codes, values = _narrowed(np.array(self.codes)), _narrowed(values)
         places = np.searchsorted(codes, values).clip(max=len(codes) - 1)
-        return _one_hot(np.where(codes[places] == values, places, -1), len(codes))
+        return np.where(codes[places] == values, places, -1)
 
     def plain_inputs(self, values: Array) -> Array:
-        inputs = [np.nan_to_num(values, nan=self.fill)]
+        inputs = [np.where(np.isnan(values), self.fill, values)]
         for period in self.cycles:
             angle = 2 * math.pi * (values % period) / period
             inputs += [np.sin(angle).round(12), np.cos(angle).round(12)]
         if self.gaps:
             inputs.append(np.isnan(values))
-        return np.column_stack(inputs)
+        return np.array(inputs, float).T
 
     def unseen(self, values: Array) -> Array:
         tolerance = _RANGE_TOLERANCE * (self.high - self.low)
@@ -369,14 +385,6 @@ class ExposureColumn(NumberColumn):
 @np.errstate(over="ignore")
 def _narrowed(values: Array) -> Array:
     return np.where((values % 1 == 0) | (np.abs(values) > 1e4), values, values.astype(np.float32))
-
-
-def _one_hot(codes: Array, size: int) -> sparse.csr_array:
-    """A code of −1 has no token."""
-    known = codes >= 0
-    return sparse.csr_array(
-        (np.ones(known.sum()), codes[known], np.r_[0, known.cumsum()]), (len(codes), size)
-    )
 
 
 def _moment(days: float) -> pd.Timestamp:

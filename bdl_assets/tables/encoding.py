@@ -1,6 +1,6 @@
 """Turning columns into standardised inputs, and finding rows unlike the training rows."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -9,8 +9,6 @@ import numpy as np
 from bdl_assets.core.arrays import Array
 from bdl_assets.tables.columns import Column, ExposureColumn, NumberColumn
 from bdl_assets.tables.disclosure import LEAST_ROWS, smoothed_in_place
-from bdl_assets.tables.notes import prediction_warnings
-from bdl_assets.tables.values import Cells
 
 _MAX_Z_SCORE = 1e4  # a larger input would overflow a network's arithmetic
 _DOMINANT = 0.4  # a row that holds this share of an input's variance stands out in its covariances
@@ -76,27 +74,11 @@ class Encoding:
         variances, axes = np.linalg.eigh(covariance - explained * (column[:, None] != column))
         return replace(self, whitening=axes / np.sqrt(variances.clip(0) + _RIDGE))
 
-    def encode(
-        self, cells: Cells, names: list[str], warn: Callable[[str], None] | None = None
-    ) -> tuple[list[Array], Array, Array]:
-        """Returns the columns' values, the raw inputs, and which rows are extrapolations.
-
-        `names` are the names that `columns` have in `cells`. `warn` is told of doubtful cells.
-        """
-        values = [
-            column.read(cells, name) for column, name in zip(self.columns, names, strict=True)
-        ]
-        raw = raw_inputs(self.columns, values)
-        unseen = [
-            column.unseen(column_values)
-            for column, column_values in zip(self.columns, values, strict=True)
-        ]
-        if warn:
-            for column, name, column_values in zip(self.columns, names, values, strict=True):
-                for message in prediction_warnings(column, cells, name, column_values):
-                    warn(message)
+    def extrapolating(self, values: list[Array], raw: Array) -> Array:
+        """Marks the rows that have an unseen value, or lie far from the training rows."""
+        unseen = [column.unseen(each) for column, each in zip(self.columns, values, strict=True)]
         distances = np.linalg.norm(self.whitened(raw), axis=1)  # Mahalanobis's
-        return values, raw, np.any(unseen, axis=0) | (distances > self.radius)
+        return np.any(unseen, axis=0) | (distances > self.radius)
 
     def standardised(self, raw: Array) -> Array:
         z_scores = np.nan_to_num((raw - self.mean) / self.std, copy=False)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Generator, Iterable, Iterator
 from difflib import get_close_matches
+from functools import lru_cache
 from itertools import chain
 from unicodedata import normalize
 
@@ -178,6 +179,7 @@ def _not_a_column(name: str, columns: list[str]) -> str:
     return f"{name!r} is not a column. The nearest are {', '.join(nearest)}."
 
 
+@lru_cache(maxsize=10_000)
 def _normalised(name: str) -> str:
     # A date in an xlsx header is named with its midnight, and in a CSV header without.
     return " ".join(normalize("NFKC", name).casefold().split()).removesuffix(" 00:00:00")

@@ -164,11 +164,10 @@ def unseen_categories(name: str, rows: int, cells: pd.Series) -> str:
 
 def prediction_warnings(column: Column, cells: Cells, name: str, values: Array) -> Iterator[str]:
     """Names the cells that a model has not seen, or whose century or unit it has to guess."""
-    unseen = column.unseen(values)
-    if column.kind == "category" and unseen.any():
+    if column.kind == "category" and (unseen := column.unseen(values)).any():
         text = cells.text(name)[unseen]
         yield CellWarning.of(unseen_categories(name, len(text), text), text, are_categories=True)
-    elif column.kind == "date" and unseen.any():
+    elif column.kind == "date" and (unseen := column.unseen(values)).any():
         text = cells.text(name)
         if (guessed := unseen & has_short_year(text) & ~np.isnan(values)).any():
             yield CellWarning.of(

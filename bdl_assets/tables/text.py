@@ -107,5 +107,8 @@ class TextColumn(Column):
         shape = len(texts), len(self.vocabulary)
         return sparse.csr_array((weights, (rows, tokens)), shape)[codes]
 
+    def _effects_of(self, values: Array, effects: Array) -> Array:
+        return self.tokens(values) @ effects
+
     def unseen(self, values: Array) -> Array:
         return np.diff(self.tokens(values).indptr) == 0

@@ -15,6 +15,8 @@ from pandas.api.types import is_bool_dtype, is_numeric_dtype, is_object_dtype
 from bdl_assets.core.arrays import Array
 from bdl_assets.tables.options import TableError, Wording
 
+_FEW_CELLS = 32
+
 
 def as_text(column: pd.Series) -> pd.Series:
     """Returns the cells as text, which is empty where one is missing."""
@@ -33,6 +35,24 @@ def as_text(column: pd.Series) -> pd.Series:
                 keys="Leave it out with drop in [[data]].",
             ),
         ) from error
+
+
+def distinct_texts(column: pd.Series) -> tuple[Array, list[str]]:
+    """Each cell's place in a list of texts, as `as_text` writes them. Few cells are written out."""
+    if len(column) > _FEW_CELLS:
+        # Among other objects and floats, equal values may be written differently: 1 and True.
+        alike = isinstance(column.dtype, pd.StringDtype | pd.CategoricalDtype)
+        alike |= column.dtype.kind in "biu"
+        places, distinct = (column if alike else as_text(column)).factorize(use_na_sentinel=False)
+        return places, _texts(pd.Series(distinct, name=column.name))
+    return np.arange(len(column)), _texts(column)
+
+
+def _texts(column: pd.Series) -> list[str]:
+    cells = column.tolist()
+    if all(type(cell) in (str, int, bool) for cell in cells):  # pandas has a high fixed cost
+        return [str(cell).strip() for cell in cells]
+    return as_text(column).tolist()
 
 
 def typed_numbers(column: pd.Series) -> Array:

@@ -1,14 +1,17 @@
 """What the cells of a column mean: numbers, dates, times of day or categories."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache, cached_property, lru_cache
+from numbers import Real
 from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_bool_dtype, is_datetime64_any_dtype, is_numeric_dtype
+from pandas.api.types import is_bool_dtype, is_numeric_dtype
 
 from bdl_assets.core.arrays import Array
-from bdl_assets.tables.categories import BOOLEANS, as_categories
+from bdl_assets.tables.categories import BOOLEANS, Levels, as_categories, category_of
 from bdl_assets.tables.dates import (
     date_order,
     days_since_1970,
@@ -26,7 +29,7 @@ from bdl_assets.tables.options import (
     mark_as_missing,
     setting,
 )
-from bdl_assets.tables.typed import as_text, typed_numbers
+from bdl_assets.tables.typed import as_text, distinct_texts, typed_numbers
 from bdl_assets.tables.zones import has_zone
 
 Kind = Literal["number", "date", "time", "category"]
@@ -54,15 +57,24 @@ class Cells:
     @classmethod
     def of(cls, frame: pd.DataFrame, reading: Reading, decimal: str | None = None) -> Self:
         """`decimal` is the mark to use if neither the reading nor the cells decide it."""
+        if reading.decimal:
+            return cls(frame, reading.decimal, reading.na, reading.dates)
         texts = [
             as_text(column[~typed_numbers(column)])
             for _, column in frame.items()
             if _kind_of_dtype(column) is None
         ]
-        if reading.decimal:
-            return cls(frame, reading.decimal, reading.na, reading.dates)
         found = decimal_mark(texts, decimal, reading.separator)
         return cls(frame, found.mark, reading.na, reading.dates, found.guessed_for)
+
+    @cached_property
+    def column(self) -> Callable[[str], pd.Series]:
+        """Gives the column of a name. To pandas that is more work than predicting a row is."""
+        return cache(self.frame.__getitem__)
+
+    def is_typed(self, name: str) -> bool:
+        """Whether the column has a type of numbers or dates, and so nothing to parse."""
+        return _kind_of_dtype(self.column(name)) is not None
 
     def input_kind(self, name: str) -> Kind:
         """As `kind`, but numbers are dates if every one of them is a day such as 20240428."""
@@ -76,7 +88,7 @@ class Cells:
 
     def kind(self, name: str) -> Kind:
         """Returns the kind of most of the column's cells, or of most of its distinct values."""
-        column = self.frame[name]
+        column = self.column(name)
         if kind := _kind_of_dtype(column):
             return kind
         text = self.text(name)
@@ -103,7 +115,9 @@ class Cells:
 
     def text(self, name: str) -> pd.Series:
         """Returns the cells as text, which is empty where one is missing."""
-        text = as_text(self.frame[name])
+        text = as_text(self.column(name))
+        if not self.na:
+            return text
         return text.mask(text.str.lower().isin([token.lower() for token in self.na]), "")
 
     def written(self, name: str) -> pd.Series:
@@ -114,8 +128,28 @@ class Cells:
         """Returns each cell's category, which is empty where it is missing."""
         return as_categories(self.text(name), keep_case)
 
+    def indices(self, name: str, levels: Levels, keep_case: bool) -> Array:
+        """Returns the index of each cell's category, or −1 if it is none of the levels."""
+        places, texts = distinct_texts(self.column(name))
+        return np.array([levels.index(self.category(t, keep_case)) for t in texts], int)[places]
+
+    def category(self, text: str, keep_case: bool) -> str:
+        return "" if self._means_missing(text) else category_of(text, keep_case)
+
+    def is_empty(self, name: str) -> bool:
+        """Whether there are cells, and all are missing."""
+        if not len(column := self.column(name)):
+            return False
+        first = column.array[0]  # which usually settles it
+        if isinstance(first, str | Real) and first == first and not self._means_missing(str(first)):
+            return False
+        return bool((self.text(name) == "").all())
+
+    def _means_missing(self, text: str) -> bool:
+        return text.strip().lower() in ("", *map(str.lower, self.na))
+
     def holds_durations(self, name: str) -> bool:
-        column = self.frame[name]
+        column = self.column(name)
         if _kind_of_dtype(column):
             return column.dtype.kind == "m"
         text = self.text(name)
@@ -124,7 +158,7 @@ class Cells:
 
     def zoned(self, name: str) -> bool | None:
         """Whether a column's dates have a time zone. None if it has no date; a mix is an error."""
-        column = self.frame[name]
+        column = self.column(name)
         if _kind_of_dtype(column) == "date":
             known = column.dropna()
             return getattr(known.iloc[0], "tzinfo", None) is not None if len(known) else None
@@ -139,7 +173,7 @@ class Cells:
 
     def date_order(self, name: str, fallback: DateOrder | None = None) -> DateOrder | None:
         """Returns the order of day and month in a column of text."""
-        if _kind_of_dtype(self.frame[name]):
+        if _kind_of_dtype(self.column(name)):
             return None
         text = self.text(name)
         if not self.dates:
@@ -160,7 +194,7 @@ class Cells:
 
         Dates and times of day are in days, and durations in seconds.
         """
-        column = self.frame[name]
+        column = self.column(name)
         if _kind_of_dtype(column) != kind:
             values = self._parse(name, kind, order, last_year)
         elif kind == "date":
@@ -168,8 +202,8 @@ class Cells:
         elif column.dtype.kind == "m":
             values = seconds_in(column)
         else:
-            values = column.to_numpy(float, na_value=np.nan)
-        if kind == "number":
+            values = column.to_numpy(float, copy=True)
+        if kind == "number" and self.na:
             values = np.where(self._is_placeholder(values), np.nan, values)
         if (too_large := np.abs(values) > MAX_MAGNITUDE).any():
             raise TableError(
@@ -189,7 +223,7 @@ class Cells:
         elif kind == "time":
             values = parse_times(text)
         else:
-            typed = typed_numbers(self.frame[name])
+            typed = typed_numbers(self.column(name))
             values = _with_booleans(_numbers(text, typed, self.decimal), text)
             if self.holds_durations(name):  # a bare number among them has no unit, so it is refused
                 values = seconds_in(text.where(is_duration(text)))
@@ -212,8 +246,13 @@ class Cells:
     def _is_placeholder(self, values: Array) -> Array:
         if not self.na:
             return np.zeros(len(values), bool)
-        tokens = pd.Series(self.na, dtype="string")
-        return np.isin(values, [parse_numbers(tokens, mark) for mark in {".", self.decimal}])
+        return np.isin(values, _placeholders(self.na, self.decimal))
+
+
+@lru_cache
+def _placeholders(na: tuple[str, ...], decimal: str) -> Array:
+    tokens = pd.Series(na, dtype="string")
+    return np.concatenate([parse_numbers(tokens, mark) for mark in {".", decimal}])
 
 
 def _numbers(text: pd.Series, typed: Array, decimal: str) -> Array:
@@ -233,10 +272,11 @@ def _with_booleans(numbers: Array, text: pd.Series) -> Array:
 
 
 def _kind_of_dtype(column: pd.Series) -> Kind | None:
-    if is_datetime64_any_dtype(column):
+    if (kind := column.dtype.kind) == "M":
         return "date"
-    is_number = is_numeric_dtype(column) and not is_bool_dtype(column)
-    return "number" if is_number or column.dtype.kind == "m" else None
+    if kind in "iufm":
+        return "number"
+    return "number" if is_numeric_dtype(column) and not is_bool_dtype(column) else None
 
 
 def _share_parsed(values: Array) -> float:

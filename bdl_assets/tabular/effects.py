@@ -22,9 +22,9 @@ _AVERAGED_ROWS, _SHUFFLED_ROWS, _GRID_ROWS = 60, 150, 1000
 def importances(model: Model, rows: ModelRows) -> pd.DataFrame:
     """The rows of `importances`."""
     inputs = rows.inputs[rows.drawn(_SHUFFLED_ROWS, generator("uncertainty"))]
-    usual, others = model.point_and_uncertainty(inputs)[1], np.roll(inputs, 1, axis=0)
+    usual, others = model.uncertainties(inputs), np.roll(inputs, 1, axis=0)
     changes = [
-        np.abs(model.point_and_uncertainty(np.where(rows.owners == at, others, inputs))[1] - usual)
+        np.abs(model.uncertainties(np.where(rows.owners == at, others, inputs)) - usual)
         for at in model.explained.ranking
     ]
     table = importance_table(model).rename(columns={"column": "input"})
@@ -50,7 +50,7 @@ def _effects(model: Model, rows: ModelRows) -> Iterator[pd.DataFrame]:
         grid = _grid(column, model.explained.marginals[at].spread(_GRID_ROWS))
         varied = np.tile(inputs, (len(grid), 1))
         varied[:, rows.owners == at] = np.repeat(column.inputs(grid), len(inputs), axis=0)
-        points = np.stack([each.point_and_uncertainty(varied)[0] for each in folds])
+        points = np.stack([each.points(varied) for each in folds])
         curves = points.reshape(len(folds), len(grid), len(inputs), -1).mean(axis=2)
         for target, label in _targets(rows):
             yield pd.DataFrame(

@@ -28,7 +28,7 @@ from bdl_assets.models.fit import recipes
 from bdl_assets.models.frames import from_any_frame
 from bdl_assets.models.predict.reference import Marginal
 from bdl_assets.models.table import prepare
-from bdl_assets.tables.categories import category_indices
+from bdl_assets.tables.categories import Levels
 from bdl_assets.tables.columns import NumberColumn
 from bdl_assets.tables.options import Reading, Roles
 
@@ -104,7 +104,7 @@ def test_a_row_is_predicted_the_same_alone_and_in_any_company(fitted, rows):
     ],
 )
 def test_a_level_is_known_however_its_dtype_writes_it(known, new):
-    assert category_indices(pd.Series([new, "[0, 20)"]), ["other", known]).tolist() == [1, -1]
+    assert list(map(Levels(["other", known]).index, [new, "[0, 20)"])) == [1, -1]
 
 
 def test_weights_act_as_copies_in_what_describes_the_table():

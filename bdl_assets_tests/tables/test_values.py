@@ -11,7 +11,9 @@ import pytest
 
 from bdl_assets.core.errors import InputError
 from bdl_assets.models.table import prepare, read_table
+from bdl_assets.tables.encoding import raw_inputs
 from bdl_assets.tables.files import read_cells
+from bdl_assets.tables.notes import prediction_warnings
 from bdl_assets.tables.options import Reading, Roles, naming_flags
 from bdl_assets.tables.values import Cells
 
@@ -47,10 +49,11 @@ def fitted(cells, **roles):
 
 def encoded(table, frame):
     """The inputs that a model of the table would get for these rows, and its warnings."""
-    names, warnings = [column.name for column in table.encoding.columns], []
-    cells = Cells.of(frame, Reading(), table.decimal)
-    inputs = table.encoding.encode(cells, names, warnings.append)[1]
-    return table.encoding.standardised(inputs), warnings
+    columns, cells = table.encoding.columns, Cells.of(frame, Reading(), table.decimal)
+    values = [column.read(cells, column.name) for column in columns]
+    read = zip(columns, values, strict=True)
+    warnings = [each for c, v in read for each in prediction_warnings(c, cells, c.name, v)]
+    return table.encoding.standardised(raw_inputs(columns, values)), warnings
 
 
 def predicted(table, cells):

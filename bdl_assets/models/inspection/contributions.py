@@ -39,11 +39,9 @@ def contributions(model: Model, rows: NewRows) -> pd.DataFrame:
 
     A classifier's is the probability of the second of two classes, or else of the likeliest.
     """
-    points = np.concatenate([model.point_and_uncertainty(rows.inputs[p])[0] for p in rows.parts()])
+    points = np.concatenate([model.points(rows.inputs[p]) for p in rows.parts()])
     targets = np.ones(len(rows), int) if points.shape[1] == 2 else points.argmax(axis=1)
-    base = model.point_and_uncertainty(_evenly_spread(model, _BACKGROUND_ROWS))[0].mean(axis=0)[
-        targets
-    ]
+    base = model.points(_evenly_spread(model, _BACKGROUND_ROWS)).mean(axis=0)[targets]
     found = sum(
         each.share * _of_component(model, each, rows.inputs, targets) for each in model.components
     )

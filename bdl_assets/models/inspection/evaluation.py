@@ -112,7 +112,7 @@ def evaluate(model: Model, rows: NewRows, sampling: Sampling) -> dict[str, Any]:
         "coverage_low": float(bounds.low),
         "coverage_high": float(bounds.high),
         "falls_short": bool(p_value < _COVERAGE_ALPHA),
-        "extrapolating": int(rows.extrapolating[scored].sum()),
+        "extrapolating": int(model.extrapolating(rows)[scored].sum()),
         "at_fitting": reference and dict(reference.errors),
         "drifted": reference and _drifted(model, reference, rows, units, sampling.weights),
     }

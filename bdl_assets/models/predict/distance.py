@@ -39,9 +39,9 @@ class Reach:
 
     def distances(self, inputs: Array) -> Array:
         """To the nearest stretch, in spreads."""
-        x = inputs[:, [self.input]]
-        inside = np.minimum(x - self.gaps[:, 0], self.gaps[:, 1] - x)
-        return np.nan_to_num(inside.max(axis=1)).clip(0) / self.spread
+        x = inputs[:, self.input]
+        inside = np.minimum(x - self.gaps[:, :1], self.gaps[:, 1:] - x)
+        return np.fmax.reduce(inside, axis=0, initial=0) / self.spread
 
     def in_hole(self, inputs: Array) -> Array:
         x = inputs[:, self.input]
@@ -53,7 +53,7 @@ class Reach:
         It grows in proportion, as a random walk's does. In time, the first step already loses the
         neighbours that a random fold had on both sides.
         """
-        u = (self.distances(inputs) / _UNIT).clip(max=1e3)
+        u = np.minimum(self.distances(inputs) / _UNIT, 1e3)
         return (np.sqrt(u) + u) / 2 if self.is_time else u
 
 
@@ -70,5 +70,5 @@ def _holes(known: Array, spread: float) -> list[tuple[float, float]]:
 
 def widening(reaches: Sequence[Reach], inputs: Array) -> Array:
     """The factor on each row's deviation. Inputs often move together, so the worst one counts."""
-    added = [reach.growth * reach.shape(inputs) for reach in reaches]
+    added = [reach.growth * reach.shape(inputs) for reach in reaches if reach.growth]
     return np.sqrt(1 + np.max([np.zeros(len(inputs)), *added], axis=0))

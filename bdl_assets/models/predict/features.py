@@ -115,6 +115,13 @@ class Features:
             return features
         return np.column_stack([features, inputs[rows, self.exposure]])
 
+    def of(self, inputs: Array) -> Array:
+        """The same for a few rows, unrounded and in Fortran's order."""
+        features = self._of(inputs)
+        if self.exposure is None:
+            return features
+        return np.vstack([features.T, inputs[:, self.exposure]]).T
+
     @property
     def sources(self) -> Array:
         """The input behind each column that a call gives."""
@@ -122,17 +129,17 @@ class Features:
 
     @np.errstate(over="ignore")
     def _of(self, inputs: Array) -> Array:
-        z = inputs[:, self.source]
-        z -= self.origin
-        z /= self.scale
-        plain, ramps = z[:, : self.plain], z[:, self.plain :]
+        z = np.ascontiguousarray(inputs.T, float)[self.source]
+        z -= self.origin[:, None]
+        z /= self.scale[:, None]
+        plain, ramps = z[: self.plain], z[self.plain :]
         plain.clip(-1e6, 1e6, out=plain)
         plain /= np.sqrt(1 + np.square(plain / _CLIP))
         ramps.clip(0, 1, out=ramps)
         ramps *= self.gain
-        z -= self.mean
+        z -= self.mean[:, None]
         z[np.isnan(z)] = 0
-        return z
+        return z.T
 
 
 def _ramps(curves: dict[int, Array], bins: int) -> list[tuple[int, float, float]]:

@@ -6,13 +6,15 @@ so their parameters are averaged as logarithms, which widens nothing. Models sav
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal, Self
 
 import numpy as np
 import scipy  # which loads `optimize` only when it is used
-from scipy.special import expit, logit, ndtr, ndtri, softmax
+from scipy.special import expit, ndtr, ndtri
 
 from bdl_assets.core.arrays import Array
+from bdl_assets.models.predict.probabilities import softmax, total
 from bdl_assets.models.predict.quantiles import (
     KNOTS,
     LEVELS,
@@ -51,6 +53,7 @@ _ERROR_SHAPE = _error_shape()
 # The bins' edges, as ranks from 0 to 1. The outer bins are narrow, since the mean depends on them.
 _EVEN = np.linspace(0, 1, _BINS + 1)
 _EDGES = 0.2 * _EVEN + 0.4 * (1 - np.cos(np.pi * _EVEN))
+_WIDTHS = np.diff(_EDGES)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -104,10 +107,10 @@ class GaussianHead:
         return ((transformed - self.mean) / self.std).astype(np.float32)
 
     def parameters(self, outputs: Array) -> Array:
-        """From [member, row, output] to each row's mean and log variance."""
+        """From [member, ..., row, output] to each row's mean and log variance."""
         mean, spread, noise = _moments(outputs)
         variance = noise + self.spread_factor * spread + self.least_variance
-        return np.column_stack([mean, np.log(variance)])
+        return np.stack([mean, np.log(variance)], axis=-1)
 
     def tuned(self, outputs: Array, y: Array, weights: Array) -> Self:
         """The corrections under which these held-out errors are likeliest, as a Student-t's."""
@@ -130,7 +133,9 @@ class GaussianHead:
         return replace(self, spread_factor=spread_factor, least_variance=least * typical)
 
     def quantiles(self, parameters: Array) -> Array:
-        return self._restored(parameters[:, :1] + np.exp(parameters[:, 1:] / 2) * _ERROR_SHAPE)
+        z = np.multiply.outer(_ERROR_SHAPE, np.exp(parameters[:, 1] / 2))
+        z += parameters[:, 0].copy()
+        return self._restored(z).T
 
     def centres(self, outputs: Array) -> Array:
         """Each member's own prediction, [member, row]."""
@@ -150,7 +155,8 @@ class GaussianHead:
         return values.mean(axis=1), np.column_stack(by_output)
 
     def _restored(self, z: Array) -> Array:
-        transformed = self.mean + self.std * z
+        transformed = self.std * z
+        transformed += self.mean
         # A trend may run past the largest target, but it may not explode.
         if self.knee:
             centre, scale, least = self.knee
@@ -160,8 +166,12 @@ class GaussianHead:
             return centre + scale * (np.sinh(inside) + np.cosh(inside) * (transformed - inside))
         if self.shift is None:
             return transformed
-        inside = np.minimum(transformed, np.log(self.largest + self.shift))
-        return np.exp(inside) * (1 + transformed - inside) - self.shift
+        inside = transformed.clip(-np.inf, np.log(self.largest + self.shift))
+        transformed += 1
+        transformed -= inside
+        transformed *= np.exp(inside, out=inside)
+        transformed -= self.shift
+        return transformed
 
 
 def _moments(outputs: Array) -> tuple[Array, Array, Array]:
@@ -201,35 +211,37 @@ class HistogramHead:
         return np.diff(below, prepend=0, append=1).astype(np.float32)[label_of_row]
 
     def parameters(self, outputs: Array) -> Array:
-        """From [member, row, bin] to each row's log probabilities."""
-        return np.log(sum(softmax(outputs, axis=-1)) / len(outputs) + 1e-12)
+        """From [member, ..., row, bin] to each row's log probabilities."""
+        return np.log(sum(softmax(outputs)) / len(outputs) + 1e-12)
 
     def tuned(self, outputs: Array, y: Array, weights: Array) -> Self:
         return self
 
     def quantiles(self, parameters: Array) -> Array:
-        rows = np.arange(len(parameters))[:, None]
-        cumulative = np.pad(np.exp(parameters).cumsum(axis=1), [(0, 0), (1, 0)])
-        cumulative /= cumulative[:, -1:]
-        # A level's bin is the number of inner edges below it, which this counts for all rows.
-        first_above = np.searchsorted(LEVELS, cumulative[:, 1:-1]) + rows * (len(LEVELS) + 1)
-        counts = np.bincount(first_above.ravel(), minlength=len(rows) * (len(LEVELS) + 1))
-        bins = counts.reshape(len(rows), len(LEVELS) + 1).cumsum(axis=1)[:, :-1]
-        low, high = cumulative[rows, bins], cumulative[rows, bins + 1]
-        ranks = _EDGES[bins] + np.diff(_EDGES)[bins] * (LEVELS - low) / (high - low)
-        return np.interp(logit(ranks.clip(0, 1)), KNOTS, self.marginal)
+        rows = len(parameters)
+        cumulative = np.zeros((rows, _BINS + 1))
+        np.exp(parameters).cumsum(axis=1, out=cumulative[:, 1:])
+        cumulative[:, 1:] /= cumulative[:, -1:].copy()
+        # A bin holds the levels between its edges.
+        levels_held = np.diff(np.searchsorted(LEVELS, cumulative)).ravel()
+        starts, slopes = cumulative[:, :-1], _WIDTHS / np.diff(cumulative).clip(1e-300)
+        ranks = LEVELS - starts.repeat(levels_held).reshape(rows, len(LEVELS))
+        ranks *= slopes.repeat(levels_held).reshape(ranks.shape)
+        ranks += np.tile(_EDGES[:-1], rows).repeat(levels_held).reshape(ranks.shape)
+        ranks.clip(1e-12, 1 - 1e-12, out=ranks)
+        return np.interp(np.log(ranks / (1 - ranks)).T, KNOTS, self.marginal).T
 
     def centres(self, outputs: Array) -> Array:
         """Each member's own prediction, [member, row]."""
-        return (softmax(outputs, axis=-1) * self._middles).sum(axis=-1)
+        return total(softmax(outputs) * self._middles)
 
     def mean_and_slopes(self, outputs: Array, recalibration: Recalibration) -> tuple[Array, Array]:
         """One network's uncalibrated mean, and its gradient in outputs [row, bin]."""
-        probabilities = softmax(outputs, axis=-1)
+        probabilities = softmax(outputs)
         mean = probabilities @ self._middles
         return mean, probabilities * (self._middles - mean[:, None])
 
-    @property
+    @cached_property
     def _middles(self) -> Array:
         return Quantiles(self.marginal[None]).at((_EDGES[:-1] + _EDGES[1:]) / 2)[0]
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,9 @@ import numpy as np
 from bdl_assets.core.arrays import Array
 from bdl_assets.models.predict.features import Features
 from bdl_assets.nets.architecture import Network
+
+_BLOCK = 16  # rows. In a larger block, OpenBLAS with AVX2 rounds the last ones in another way
+_CACHED_VALUES = 60_000  # of a layer, which then stay in the processor's second cache
 
 
 def _sigmoid(z: Array) -> Array:
@@ -23,15 +27,62 @@ _ACTIVATIONS: dict[str, tuple[Callable[[Array], Array], Callable[[Array], Array]
 }
 
 
-def network_outputs(network: Network, weights: Array, x: Array) -> Array:
-    """[member, row, output] for weights [member, parameter] and features x.
+class Stack:
+    """Networks of one shape, of which each layer is one product in float32.
 
-    How a matrix product rounds depends on its number of rows. So it is taken in float64 and
-    rounded to float32, which leaves a row the same result in any company.
+    How a product rounds depends on its shape. So rows always go in blocks of one size, which leaves
+    a row the same result in any company.
     """
-    x = x.astype(float)
-    outputs = [_before_activations(network, member, x)[-1] for member in weights]
-    return np.array(outputs, np.float32).astype(float)
+
+    def __init__(self, network: Network, weights: Array) -> None:
+        """`weights` are [member, parameter]."""
+        self._network, self._members, self._layers = network, len(weights), []
+        for layer, (matrix, bias) in enumerate(network.unflatten(weights.astype(np.float32))):
+            # SiLU is h (1 + tanh h) for h = z / 2, so its layers give the half.
+            factor = 0.5 if network.activation == "silu" and layer < network.depth else 1
+            matrix = np.ascontiguousarray(matrix.swapaxes(1, 2)) * factor
+            self._layers.append((matrix, factor * bias[..., None]))
+
+    def __call__(self, x: Array) -> Array:
+        """[member, row, output] for features x. The rows lie next to each other in memory."""
+        (rows, features), network = x.shape, self._network
+        count = -(-rows // _BLOCK)
+        padded = np.zeros((features, count * _BLOCK), np.float32)
+        padded[:, :rows] = x.T
+        blocks = padded.reshape(features, count, _BLOCK).swapaxes(0, 1)
+        outputs = np.empty((self._members, network.outputs, count, _BLOCK))
+        step = max(1, _CACHED_VALUES // (self._members * network.width * _BLOCK))
+        biases = [bias.repeat(_BLOCK, axis=2) for _, bias in self._layers]  # which adds faster
+        for start in range(0, count, step):
+            found = self._of_blocks(blocks[start : start + step], biases)
+            outputs[:, :, start : start + step] = found.transpose(1, 2, 0, 3)
+        by_output = outputs.reshape(self._members, network.outputs, count * _BLOCK)
+        return by_output[..., :rows].swapaxes(1, 2)
+
+    def _of_blocks(self, x: Array, biases: list[Array]) -> Array:
+        """From [block, feature, row] to [block, member, output, row]."""
+        network, first = self._network, self._layers[0][0]
+        z = (first.reshape(-1, x.shape[1]) @ x).reshape(len(x), *biases[0].shape)
+        z += biases[0]
+        for layer, (matrix, _) in enumerate(self._layers[1:]):
+            x = network.hidden_values(layer, x, self._activated(z))
+            z = matrix @ x
+            z += biases[layer + 1]
+        return z
+
+    def _activated(self, z: Array) -> Array:
+        if self._network.activation == "relu":
+            return z.clip(0, np.inf, out=z)  # thrice as fast as `maximum` with a scalar
+        result = np.tanh(z)
+        if self._network.activation == "silu":
+            result *= z
+            result += z
+        return result
+
+
+def network_outputs(network: Network, weights: Array, x: Array) -> Array:
+    """[member, row, output] for weights [member, parameter] and features x."""
+    return Stack(network, weights)(x)
 
 
 def input_gradient(network: Network, weights: Array, x: Array, errors: Array) -> Array:
@@ -69,7 +120,19 @@ class Component:
 
     def outputs(self, weights: Array, x: Array) -> Array:
         """An exposure follows the features in x, and then the outputs too."""
-        outputs = network_outputs(self.network, weights, x[:, : len(self.features)])
+        return self._through(Stack(self.network, weights), x)
+
+    def outputs_by_fold(self, inputs: Array) -> Array:
+        """Those of all its networks, [fold, member, row, output]."""
+        outputs = self._through(self._stack, self.features.of(inputs))
+        return outputs.reshape(*self.weights.shape[:2], *outputs.shape[1:])
+
+    @cached_property
+    def _stack(self) -> Stack:
+        return Stack(self.network, np.concatenate(self.weights))
+
+    def _through(self, stack: Stack, x: Array) -> Array:
+        outputs = stack(x[:, : len(self.features)])
         if self.features.exposure is None:
             return outputs
         return np.dstack([outputs, np.broadcast_to(x[:, -1], outputs.shape[:2])])

@@ -15,6 +15,19 @@ _BIAS_PRECISION = 4.0  # of the Gaussian prior on each class's bias
 _SET_LEVELS = np.r_[np.arange(1, 1000) / 1000, np.arange(9991, 10_000) / 10_000]
 
 
+def total(values: Array) -> Array:
+    """The sum over the last axis. NumPy's own changes its order with the number of rows."""
+    return np.asarray(sum(values.T)).T
+
+
+def softmax(logits: Array) -> Array:
+    """Over the last axis. SciPy's has a high fixed cost, and uses NumPy's sum."""
+    odds = logits - logits.max(axis=-1, keepdims=True)
+    np.exp(odds, out=odds)
+    odds /= total(odds)[..., None]
+    return odds
+
+
 def of_true_class(probabilities: Array, y: Array) -> Array:
     """[row]. A class of −1 is one that the model does not know."""
     return np.where(y < 0, 0, probabilities[np.arange(len(y)), y.astype(int)])
@@ -50,8 +63,8 @@ class TemperatureScaling:
         return cls(float(found[0]), found[1:])
 
     def __call__(self, logits: Array) -> Array:
-        """Log probabilities, [..., class]."""
-        return log_softmax(self.factor * logits + self.biases, axis=-1)
+        """Probabilities, [..., class]."""
+        return softmax(self.factor * logits + self.biases)
 
 
 @dataclass(frozen=True)
@@ -66,7 +79,7 @@ class ClassCalibration:
     @classmethod
     def fit(cls, mixed: Array, y: Array, masses: Array) -> Self:
         scaling = TemperatureScaling.fit(-log_loss(mixed), y, masses)
-        scores = of_true_class(np.exp(scaling(-log_loss(mixed))), y)
+        scores = of_true_class(scaling(-log_loss(mixed)), y)
         order, by_class = np.argsort(-scores, kind="stable"), []
         for of_class in (order[y[order] == each] for each in range(mixed.shape[1])):
             levels = masses[of_class].cumsum() / (masses[of_class].sum() + 1)
@@ -86,7 +99,7 @@ class ClassCalibration:
         return replace(self, scores=self.scores[places[supported]], levels=_SET_LEVELS[supported])
 
     def __call__(self, mixed: Array) -> Array:
-        return np.exp(self.scaling(-log_loss(mixed)))
+        return self.scaling(-log_loss(mixed))
 
     def sets(self, probabilities: Array, level: float) -> Array:
         """Booleans [row, class]. The likeliest class is always in, so no set is empty."""

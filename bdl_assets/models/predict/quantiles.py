@@ -52,29 +52,37 @@ _MASSES = np.diff(LEVELS) / np.ptp(LEVELS)  # between neighbouring knots
 class Quantiles:
     """A distribution for each row."""
 
-    values: Array  # [row, knot], ascending along the knots
+    values: Array  # [row, knot], ascending along the knots. Fortran's order is the faster one
     floor: float = -np.inf  # no quantile lies below it
 
     @classmethod
     def of(cls, values: Array, floor: float) -> Self:
         """What would lie below the floor becomes a lump at it."""
-        return cls(np.maximum.accumulate(np.maximum(values, floor), axis=1), floor)
+        values = values.clip(floor, np.inf)
+        if (descends := (values[:, 1:] < values[:, :-1]).any(axis=1)).any():
+            values[descends] = np.maximum.accumulate(values[descends], axis=1)
+        return cls(values, floor)
 
     @classmethod
     def average(cls, parts: Sequence[Self], shares: Sequence[float] | Array) -> Self:
         """The weighted mean of the quantiles. Where all parts agree, it has no rounding error."""
-        first = parts[0]
-        steps = (
-            share * (part.values - first.values) for part, share in zip(parts, shares, strict=True)
-        )
-        return cls.of(first.values + sum(steps), first.floor)
+        first, total = parts[0].values, np.zeros_like(parts[0].values)
+        for part, share in zip(parts[1:], shares[1:], strict=True):
+            step = part.values - first
+            step *= share
+            total += step
+        total += first
+        return cls.of(total, parts[0].floor)
 
-    def __getitem__(self, rows: Array) -> "Quantiles":
-        return Quantiles(self.values[rows], self.floor)
+    def __getitem__(self, rows: Array | slice) -> Self:
+        return replace(self, values=self.values[rows])
+
+    def __setitem__(self, rows: Array, others: "Quantiles") -> None:
+        self.values[rows] = others.values
 
     def moved(self, shifts: Array, variances: Array) -> "Quantiles":
         """Shifted, and with about so much more variance in a logistic distribution's shape."""
-        growth = np.sqrt(np.square(self.std) + variances) - self.std
+        growth = np.sqrt(np.square(std := self.std) + variances) - std
         shifted = np.where(self.values > self.floor, self.values + shifts[:, None], self.floor)
         wider = Quantiles.of(shifted + growth[:, None] * KNOTS * 3**0.5 / np.pi, self.floor)
         if self.floor == -np.inf:
@@ -87,7 +95,7 @@ class Quantiles:
         return Quantiles(self.floor + factors[:, None] * (wider.values - self.floor), self.floor)
 
     def up_to(self, ceiling: float) -> "Quantiles":
-        return Quantiles(np.minimum(self.values, ceiling), self.floor)
+        return Quantiles(self.values.clip(-np.inf, ceiling), self.floor)
 
     @property
     def mean(self) -> Array:
@@ -110,9 +118,12 @@ class Quantiles:
     def at_logits(self, logits: Array) -> Array:
         left = np.searchsorted(KNOTS[1:-1], logits)
         along = (logits - KNOTS[left]) / (KNOTS[left + 1] - KNOTS[left])
-        rows = np.arange(len(self.values))[:, None]
-        low, high = self.values[rows, left], self.values[rows, left + 1]
-        return np.maximum(low + along * (high - low), self.floor)
+        rows = np.arange(len(self.values))[:, None] if left.ndim == 2 else slice(None)
+        low, result = self.values[rows, left], self.values[rows, left + 1]
+        result -= low
+        result *= along
+        result += low
+        return result.clip(self.floor, np.inf, out=result)
 
     def cdf(self, y: Array) -> Array:
         """The probability of at most y, [row]."""
@@ -175,13 +186,16 @@ class Rounded(Quantiles):
 
     def _moment(self, power: int) -> Array:
         """About the median. Between two knots the unrounded value is taken to be uniform."""
-        z = self.values - self._middle
-        whole, widths = z.round(), np.diff(z)
-        up_to_whole = whole**2 / 2 if power == 1 else whole * (2 * whole**2 + 1) / 6
-        integrals = np.diff(up_to_whole + whole**power * (z - whole))
-        crosses = np.diff(whole) > 0
-        means = np.where(crosses, integrals / np.where(crosses, widths, 1), whole[:, 1:] ** power)
-        return (means * _MASSES).sum(axis=1)
+        z = np.subtract(self.values.T, self._middle.T, order="C")
+        whole = z.round()
+        if power == 1:
+            powers, integrals = whole, whole * (z - whole / 2)
+        else:
+            powers = np.square(whole)
+            integrals = whole * (2 * powers + 1) / 6 + powers * (z - whole)
+        crosses = whole[1:] > whole[:-1]
+        means = np.divide(integrals[1:] - integrals[:-1], z[1:] - z[:-1], powers[1:], where=crosses)
+        return np.multiply(means.T, _MASSES, order="C").sum(axis=1)
 
     def at_logits(self, logits: Array) -> Array:
         return super().at_logits(logits).round() + 0.0  # which turns −0 into 0
@@ -306,9 +320,10 @@ class MixtureCalibration:
 
     def __call__(self, raw: Quantiles) -> Quantiles:
         values = self.recalibration(_lumped(raw, self.threshold)).values
-        for stretch, tail in zip(self.stretches, _tails(values, values), strict=True):
-            values = values + (stretch - 1) * tail
-        return Quantiles(np.maximum(values, raw.floor), raw.floor)
+        lower, upper = values[:, :-_TAIL_KNOT], values[:, _TAIL_KNOT:]
+        lower += (self.stretches[0] - 1) * (lower - lower[:, -1:])
+        upper += (self.stretches[1] - 1) * (upper - upper[:, :1])
+        return Quantiles(values.clip(raw.floor, np.inf, out=values), raw.floor)
 
 
 def _tails(values: Array, quantiles: Array) -> tuple[Array, Array]:

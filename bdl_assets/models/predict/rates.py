@@ -65,6 +65,12 @@ class Exposed:
     scatter: Scatter
     added: Array  # variance, where the mean itself is in doubt
 
+    def __getitem__(self, rows: Array) -> Self:
+        return replace(self, mean=self.mean[rows], added=self.added[rows])
+
+    def __setitem__(self, rows: Array, others: Self) -> None:
+        self.mean[rows], self.added[rows] = others.mean, others.added
+
     def _parts(self) -> tuple[Array, Any]:
         """The probability of a lump at 0, and the distribution of the rest, as columns."""
         mean, scatter = np.maximum(self.mean, _LEAST_MEAN)[:, None], self.scatter

@@ -57,7 +57,7 @@ class StandIns:
         if self.known is None:
             return np.isnan(last).astype(float)
         shortfall = self.known - last
-        return np.where(last == 0, self.known, np.where(shortfall > 0.1, shortfall, 0))
+        return shortfall * ((last == 0) | (shortfall > 0.1))
 
     def make_familiar(self, inputs: Array, doubtful: Array) -> None:
         """Makes doubtful levels as well known as those in training. `doubt` stands for the rest.
@@ -67,5 +67,6 @@ class StandIns:
         if self.known is not None:
             inputs[doubtful, self._last] = self.known
 
-    def put_into(self, inputs: Array, doubtful: Array, level: int) -> None:
-        inputs[doubtful, self.first : self.first + self.inputs.shape[1]] = self.inputs[level]
+    def put_into(self, inputs: Array, doubtful: Array, order: Array) -> None:
+        """`inputs` are [level, row, input], and get the levels in this order."""
+        inputs[:, doubtful, self.first : self._last + 1] = self.inputs[order, None]

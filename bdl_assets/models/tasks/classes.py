@@ -3,11 +3,10 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import entr, log_softmax, softmax
 
 from bdl_assets.core.arrays import Array
 from bdl_assets.core.errors import InputError
@@ -18,11 +17,13 @@ from bdl_assets.models.predict.probabilities import (
     TemperatureScaling,
     log_loss,
     of_true_class,
+    softmax,
+    total,
 )
 from bdl_assets.models.tasks.task import LEVEL, Columns, Label, Task
 from bdl_assets.nets.likelihood import Categorical, Likelihood
 from bdl_assets.tables import notes
-from bdl_assets.tables.categories import BOOLEANS, as_categories, category_indices
+from bdl_assets.tables.categories import BOOLEANS, Levels, as_categories
 from bdl_assets.tables.limits import MAX_CLASSES
 from bdl_assets.tables.notes import Note
 from bdl_assets.tables.options import Roles, TableError
@@ -86,7 +87,7 @@ class ClassTask(Task[Array]):
         indices = np.full(len(text), -1)
         for keep_case in (True, False):  # the exact spelling comes first
             if (spellings := as_categories(known, keep_case)).is_unique:
-                found = category_indices(as_categories(text, keep_case), spellings.tolist())
+                found = cells.indices(name, Levels(spellings.tolist()), keep_case)
                 indices = np.where(indices < 0, found, indices)
         missing = (text == "").to_numpy(bool)
         if not isinstance(self.classes[0], str):
@@ -133,11 +134,11 @@ class ClassTask(Task[Array]):
     def disagreement(self, component: Component, outputs: Array) -> Array:
         """The share of the entropy that is mutual information between class and network."""
         each, count = self.point(component, outputs), len(outputs)
-        total, within = entr(sum(each) / count).sum(axis=1), sum(entr(each).sum(axis=2)) / count
-        return ((total - within) / total.clip(1e-300)).clip(0, 1)
+        overall, within = _entropy(sum(each) / count), sum(_entropy(each)) / count
+        return ((overall - within) / overall.clip(1e-300)).clip(0, 1)
 
     def point(self, component: Component, outputs: Array) -> Array:
-        return np.exp(component.calibration(outputs))
+        return component.calibration(outputs)
 
     def slopes(self, component: Component, outputs: Array, targets: Array) -> Array:
         probabilities = self.point(component, outputs)
@@ -157,29 +158,32 @@ class ClassTask(Task[Array]):
     def among(self, prediction: Array, points: Array, doubt: Array) -> tuple[Array, Array]:
         mean = np.asarray(sum(points)) / len(points)
         mixed = prediction + doubt[:, None] * (mean - prediction)
-        information = entr(mean).sum(axis=1) - sum(entr(points).sum(axis=2)) / len(points)
-        return mixed, doubt * information / entr(mixed).sum(axis=1).clip(1e-300)
+        information = _entropy(mean) - sum(_entropy(points)) / len(points)
+        return mixed, doubt * information / _entropy(mixed).clip(1e-300)
 
     def spread_out(
         self, prediction: Array, epistemic: Array, factors: Array
     ) -> tuple[Array, Array]:
         """Noise in the logits acts much as dividing them does."""
-        flatter = softmax(-log_loss(prediction) / factors[:, None], axis=1)
+        flatter = softmax(-log_loss(prediction) / factors[:, None])
         flatter = np.where(factors[:, None] > 1, flatter, prediction)
-        before, after = (entr(each).sum(axis=1) for each in (prediction, flatter))
+        before, after = (_entropy(each) for each in (prediction, flatter))
         return flatter, (after - before) / after.clip(1e-300)
 
     def level_losses(self, prediction: Array, y: Array) -> Array:
         return self.point_losses(prediction, y)
 
-    def point_and_uncertainty(self, prediction: Array) -> tuple[Array, Array]:
-        return prediction, entr(prediction).sum(axis=1)
+    def point_of(self, prediction: Array) -> Array:
+        return prediction
+
+    def uncertainty(self, prediction: Array) -> Array:
+        return _entropy(prediction)
 
     def columns(
         self, prediction: Array, epistemic: Array, calibration: ClassCalibration, level: float
     ) -> Columns:
         epistemic = epistemic.clip(0, 1)
-        entropy, labels = entr(prediction).sum(axis=1), np.array(self.classes, object)
+        entropy, labels = _entropy(prediction), np.array(self.classes, object)
         names = np.array([str(label).replace("|", r"\|") for label in labels], object)
         sets = ["|".join(names[row]) for row in calibration.sets(prediction, level)]
         return {
@@ -237,11 +241,15 @@ def _number(text: str) -> int | float | None:
     return number if str(number) == text else None
 
 
+def _entropy(probabilities: Any) -> Array:
+    return 0.0 - total(probabilities * np.log(probabilities.clip(1e-300, 1)))
+
+
 def _pooled(outputs: Array) -> Array:
     """Logits from [fold, member, row, class].
 
     A fold's members are averaged as probabilities, and the calibration sees that. It cannot see
     how folds disagree, so they are averaged as logarithms, which makes them no less sure.
     """
-    by_fold = [np.log(sum(np.exp(log_softmax(each, axis=-1))) + 1e-30) for each in outputs]
+    by_fold = np.log(sum(softmax(outputs).swapaxes(0, 1)) + 1e-30)
     return np.asarray(sum(by_fold)) / len(by_fold)

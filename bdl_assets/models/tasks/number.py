@@ -197,21 +197,27 @@ class NumberTask(Task[Quantiles]):
         """
         low, high = self.input_range
         edge = np.where(np.isnan(low), inputs, inputs.clip(low, high))
-        distribution, variance = mixture(edge)
-        if (beyond := (np.abs(inputs - edge) > 0).any(axis=1)).any():
-            edge, at_edge = edge[beyond], distribution[beyond]
-            step = np.nan_to_num((inputs[beyond] - edge).clip(low - high, high - low))
-            reach = (np.abs(step) / np.where(high > low, high - low, 1)).max(axis=1)
-            near = at_edge.mean - mixture(edge - step)[0].mean
-            across = edge - step / np.where(reach > 0, reach, 1)[:, None]
-            far = reach * (at_edge.mean - mixture(across)[0].mean)
-            variance[beyond] += np.maximum(np.square(near), np.square(far))
-            move = np.median([near, far, np.zeros(len(far))], axis=0)
-            distribution.values[beyond] = at_edge.moved(move, variance[beyond]).values
+        if not (beyond := (np.abs(inputs - edge) > 0).any(axis=1)).any():
+            distribution, variance = mixture(edge)
+            return self.bounded(distribution), variance
+        step = np.nan_to_num((inputs[beyond] - edge[beyond]).clip(low - high, high - low))
+        reach = (np.abs(step) / np.where(high > low, high - low, 1)).max(axis=1)
+        across = step / np.where(reach > 0, reach, 1)[:, None]
+        found, variance = mixture(np.vstack([edge, edge[beyond] - step, edge[beyond] - across]))
+        distribution, variance = found[: len(edge)], variance[: len(edge)]
+        at_edge = distribution[beyond]
+        near, far = at_edge.mean - found[len(edge) :].mean.reshape(2, -1)
+        far *= reach
+        variance[beyond] += np.maximum(np.square(near), np.square(far))
+        move = near.clip(np.minimum(far, 0), np.maximum(far, 0))
+        distribution.values[beyond] = at_edge.moved(move, variance[beyond]).values
         return self.bounded(distribution), variance
 
-    def point_and_uncertainty(self, prediction: Quantiles) -> tuple[Array, Array]:
-        return prediction.mean[:, None], prediction.std
+    def point_of(self, prediction: Quantiles) -> Array:
+        return prediction.mean[:, None]
+
+    def uncertainty(self, prediction: Quantiles) -> Array:
+        return prediction.std
 
     def columns(
         self, prediction: Quantiles, epistemic: Array, calibration: Any, level: float
@@ -281,5 +287,5 @@ class NumberTask(Task[Quantiles]):
 
 
 def _uncalibrated(component: Component, outputs: Array) -> Quantiles:
-    parameters = np.asarray(sum(map(component.head.parameters, outputs))) / len(outputs)
+    parameters = np.asarray(sum(component.head.parameters(outputs.swapaxes(0, 1)))) / len(outputs)
     return Quantiles.of(component.head.quantiles(parameters), -np.inf)

@@ -159,8 +159,12 @@ class Task(ABC, Generic[Prediction]):
         return mixture(inputs)
 
     @abstractmethod
-    def point_and_uncertainty(self, prediction: Prediction) -> tuple[Array, Array]:
-        """The mean or the probabilities, [row, target], and the deviation or the entropy."""
+    def point_of(self, prediction: Prediction) -> Array:
+        """The mean or the probabilities, [row, target]."""
+
+    @abstractmethod
+    def uncertainty(self, prediction: Prediction) -> Array:
+        """The deviation or the entropy."""
 
     @abstractmethod
     def columns(

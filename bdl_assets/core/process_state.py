@@ -1,7 +1,9 @@
 """Settings of the whole process, which fits in several threads must leave as they found them."""
 
+import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ContextDecorator, ExitStack, contextmanager
+from functools import lru_cache
 from threading import Lock, RLock
 
 from threadpoolctl import ThreadpoolController
@@ -11,7 +13,7 @@ from threadpoolctl import ThreadpoolController
 WARNING_FILTERS = RLock()
 
 
-class _SharedLimit:
+class _SharedLimit(ContextDecorator):
     """The first thread to enter sets the limit, and the last to leave lifts it."""
 
     def __init__(self) -> None:
@@ -36,5 +38,11 @@ ONE_BLAS_THREAD = _SharedLimit()
 @contextmanager
 def one_thread(api: str) -> Iterator[None]:
     """Unlike `threadpool_limits`, it does not set the pools of other APIs back on leaving."""
-    with ThreadpoolController().select(user_api=api).limit(limits=1):
+    with _pools(api, len(sys.modules)).limit(limits=1):
         yield
+
+
+@lru_cache(maxsize=4)
+def _pools(api: str, modules: int) -> ThreadpoolController:
+    """The search takes milliseconds. It is repeated after an import, which may bring a library."""
+    return ThreadpoolController().select(user_api=api)

@@ -11,6 +11,7 @@ import pandas as pd
 
 from bdl_assets.core.arrays import Array
 from bdl_assets.core.errors import InputError
+from bdl_assets.core.process_state import ONE_BLAS_THREAD
 from bdl_assets.models.predict.distance import Reach, widening
 from bdl_assets.models.predict.networks import Component
 from bdl_assets.models.predict.reference import Reference
@@ -179,6 +180,7 @@ class Model:
         unknown = cells.text(name)[y < 0].value_counts().index[:_NAMED_LABELS]
         return replace(rows, unknown_labels=tuple(unknown))
 
+    @ONE_BLAS_THREAD  # so that the stacks need not each set the limit
     def forecast(self, inputs: Array) -> tuple[Any, Array]:
         """The task's prediction of these rows, and its epistemic uncertainty."""
         doubts = np.array([each.doubt(inputs) for each in self.stand_ins])

@@ -98,7 +98,6 @@ def _sliced(rows: NewRows, place: slice) -> NewRows:
         rows,
         values=[each[place] for each in rows.values],
         inputs=rows.inputs[place],
-        extrapolating=rows.extrapolating[place],
         y=None if rows.y is None else rows.y[place],
         new_levels=rows.new_levels[place],
     )

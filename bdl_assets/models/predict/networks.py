@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from bdl_assets.core.arrays import Array
+from bdl_assets.core.process_state import ONE_BLAS_THREAD
 from bdl_assets.models.predict.features import Features
 from bdl_assets.nets.architecture import Network
 
@@ -43,6 +44,7 @@ class Stack:
             matrix = np.ascontiguousarray(matrix.swapaxes(1, 2)) * factor
             self._layers.append((matrix, factor * bias[..., None]))
 
+    @ONE_BLAS_THREAD  # in such small products, threads would mostly wait for each other
     def __call__(self, x: Array) -> Array:
         """[member, row, output] for features x. The rows lie next to each other in memory."""
         (rows, features), network = x.shape, self._network

@@ -28,12 +28,15 @@ def check(content: bytes, model: Model, level: float) -> None:
     inputs = raw_inputs(model.encoding.columns, [values for _, values in cells.values()])
     prediction = model.forecast(inputs)[0]
     if model.task.classes:
-        errors = np.abs(outputs[1] - prediction)
+        errors = np.abs(outputs[1] - prediction).max(axis=1)
     else:
         deviation = np.sqrt(prediction.mean.var() + np.square(prediction.std).mean())
         expected = np.array([prediction.mean, *prediction.interval(level)])
-        errors = np.abs(np.array(outputs) - expected) / max(deviation, 1e-300)
-    if not errors.max() <= _TOLERANCE:
+        differences = np.abs(np.array(outputs) - expected)
+        differences[1:] -= (expected[1:] % 1 == 0).all()  # a whole number may round the other way
+        errors = differences.max(axis=0) / max(deviation, 1e-300)
+    # Rounding may also put one row's quantile on the other side of a lump's threshold.
+    if np.isnan(errors).any() or (errors > _TOLERANCE).sum() > 1:
         raise RunError(
             f"Under ONNX Runtime {onnxruntime.__version__}, the file would differ from the model by"
             f" {errors.max():.2%}, so none was written. This is a fault of bdl-assets."

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -15,14 +15,13 @@ from bdl_assets.nets.architecture import Network
 
 _ACTIVATIONS = {
     "relu": lambda z: z.op("Relu"),
-    # ONNX Runtime 1.22 fuses the first form into an operator that it lacks for float64.
-    "silu": lambda z: z * z.op("Sigmoid") if z.dtype == np.float32 else z / (1 + z.op("Neg").exp()),
+    "silu": lambda z: z * z.op("Sigmoid"),
     "tanh": lambda z: z.op("Tanh"),
 }
 
 
-def component_outputs(components: Sequence[Component], inputs: Tensor, dtype: Any) -> list[Tensor]:
-    """Each one's outputs, [network, row, output], with the products taken in `dtype`."""
+def component_outputs(components: Sequence[Component], inputs: Tensor) -> list[Tensor]:
+    """Each one's outputs, [network, row, output], in float32."""
     features = [each.features for each in components]
     source, origin, scale, mean = (
         np.concatenate([getattr(each, name) for each in features])
@@ -34,21 +33,19 @@ def component_outputs(components: Sequence[Component], inputs: Tensor, dtype: An
     clipped = z.maximum(np.where(is_plain, -1e6, 0)).minimum(np.where(is_plain, 1e6, 1))
     clipped = clipped / (1 + (clipped * (is_plain / _CLIP)).square()).sqrt()
     x = (clipped * np.where(is_plain, 1, gain) - mean).mask(z.is_nan(), 0)
-    parts = x.cast(np.float32).cast(dtype).split(list(map(len, features)), 1)
+    parts = x.cast(np.float32).split(list(map(len, features)), 1)
     pairs = zip(components, parts, strict=True)
     return [stacked_outputs(each.network, each.weights, part) for each, part in pairs]
 
 
 def stacked_outputs(network: Network, weights: Array, x: Tensor) -> Tensor:
-    """One product a layer for all weights [fold, member, parameter]. The result is float32."""
+    """One product a layer for all weights [fold, member, parameter]."""
     z = x
     for layer, (matrix, bias) in enumerate(network.unflatten(np.concatenate(weights))):
         if layer:
             x = network.hidden_values(layer - 1, x, _ACTIVATIONS[network.activation](z))
-        stored = (x.graph.constant(each, np.float32) for each in (matrix, bias[:, None]))
-        matrices, biases = (each.cast(x.dtype) for each in stored)
-        z = x @ matrices + biases
-    return z.cast(np.float32)
+        z = x @ matrix + bias[:, None]
+    return z
 
 
 @dataclass(frozen=True)

@@ -53,7 +53,7 @@ class TaskGraph(ABC):
 class ClassGraph(TaskGraph):
     def predict(self, inputs: Tensor) -> tuple[Tensor, Epistemic]:
         components, scaling = self.model.components, self.model.calibration.scaling
-        outputs = concat(component_outputs(components, inputs, np.float32)).cast(float)
+        outputs = concat(component_outputs(components, inputs)).cast(float)
         pooled = Pooling.of([each.weights for each in components]).logarithms(outputs, 1e-30)
         factors, biases, shares = (
             np.array(values).reshape(len(components), 1, -1)
@@ -87,7 +87,7 @@ class NumberGraph(TaskGraph):
 
     def _mixture(self, inputs: Tensor) -> tuple[Tensor, Epistemic]:
         components, floor = sorted(self.model.components, key=heads.head_kind), self._task.floor
-        outputs = component_outputs(components, inputs, self._precision)
+        outputs = component_outputs(components, inputs)
         raw = heads.raw_quantiles(components, outputs).transpose(1, 0, 2).reshape(0, -1)
         logits = np.array([each.calibration.logits for each in components])
         parts = quantiles.at_logits(raw, logits, floor).reshape(0, -1, len(KNOTS))
@@ -99,13 +99,6 @@ class NumberGraph(TaskGraph):
         return values, lambda: heads.disagreement(
             components, map(heads.centres, components, outputs)
         )
-
-    @property
-    def _precision(self) -> Any:
-        """Where a quantile can jump, float32 would now and then land on the other side."""
-        errors = self.model.reference.errors if self.model.reference else {}
-        rounds = self._task.whole and errors.get("rmse", 0) < 500
-        return float if rounds or self.model.calibration.threshold > -np.inf else np.float32
 
     def predict(self, inputs: Tensor) -> tuple[Tensor, Epistemic]:
         """The rows by which the trend is found go through the networks with all others."""
@@ -191,9 +184,7 @@ class RateGraph(NumberGraph):
         exposure = inputs.take([components[0].features.exposure], 1)
         centres = [
             (logits.cast(float) @ [[-1], [1]]).clip(-20, 10).exp() * (each.head.rate * exposure)
-            for each, logits in zip(
-                components, component_outputs(components, inputs, float), strict=True
-            )
+            for each, logits in zip(components, component_outputs(components, inputs), strict=True)
         ]
         pooling = Pooling.of([each.weights for each in components])
         shares = [each.share for each in components] @ pooling.components @ pooling.folds

@@ -43,7 +43,7 @@ def merged_spellings(text: pd.Series, keep_case: bool) -> list[list[str]]:
 
 
 def concealed(label: str) -> str:
-    return CONCEALED + digest(_value(label).encode(errors="replace"))
+    return CONCEALED + digest(value_of(label).encode(errors="replace"))
 
 
 class Levels:
@@ -60,22 +60,22 @@ class Levels:
         """It is −1 for a label that is none of them."""
         if label in self._exact:
             return self._exact[label]
-        matches = self._by_value.get(_value(label)) or self._by_value.get(concealed(label), [])
+        matches = self._by_value.get(value_of(label)) or self._by_value.get(concealed(label), [])
         return matches[0] if len(matches) == 1 else -1
 
     @cached_property
     def _by_value(self) -> dict[str, list[int]]:
         by_value = defaultdict(list)
         for category, index in self._exact.items():
-            by_value[_value(category)].append(index)
+            by_value[value_of(category)].append(index)
         return by_value
 
 
-def _value(label: str) -> str:
+def value_of(label: str) -> str:
     """One spelling for all the ways to write a number, a boolean, a moment or an interval."""
     if interval := _INTERVAL.fullmatch(label):
         opening, low, high, closing = interval.groups()
-        return f"{opening}{_value(low)}, {_value(high)}{closing}"
+        return f"{opening}{value_of(low)}, {value_of(high)}{closing}"
     if _EXPONENT.fullmatch(label):
         label = f"{Decimal(label):f}"
     if label.lower() in BOOLEANS:

@@ -222,7 +222,7 @@ class NumberColumn(Column):
 
     def token_of(self, values: Array) -> Array:
         """A fraction is the same code whether it was held in 32 bits or in 64."""
-        codes, values = _narrowed(np.array(self.codes)), _narrowed(values)
+        codes, values = narrowed(np.array(self.codes)), narrowed(values)
         places = np.searchsorted(codes, values).clip(max=len(codes) - 1)
         return np.where(codes[places] == values, places, -1)
 
@@ -383,7 +383,7 @@ class ExposureColumn(NumberColumn):
 
 
 @np.errstate(over="ignore")
-def _narrowed(values: Array) -> Array:
+def narrowed(values: Array) -> Array:
     return np.where((values % 1 == 0) | (np.abs(values) > 1e4), values, values.astype(np.float32))
 
 

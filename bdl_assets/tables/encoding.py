@@ -10,7 +10,7 @@ from bdl_assets.core.arrays import Array
 from bdl_assets.tables.columns import Column, ExposureColumn, NumberColumn
 from bdl_assets.tables.disclosure import LEAST_ROWS, smoothed_in_place
 
-_MAX_Z_SCORE = 1e4  # a larger input would overflow a network's arithmetic
+MAX_Z_SCORE = 1e4  # a larger input would overflow a network's arithmetic
 _DOMINANT = 0.4  # a row that holds this share of an input's variance stands out in its covariances
 _RIDGE = 0.01  # added to the covariance's eigenvalues
 _RADIUS_FACTOR = 1.25  # times the distance of the farthest training row
@@ -82,7 +82,7 @@ class Encoding:
 
     def standardised(self, raw: Array) -> Array:
         z_scores = np.nan_to_num((raw - self.mean) / self.std, copy=False)
-        return z_scores.clip(-_MAX_Z_SCORE, _MAX_Z_SCORE).astype(np.float32)
+        return z_scores.clip(-MAX_Z_SCORE, MAX_Z_SCORE).astype(np.float32)
 
     def whitened(self, raw: Array) -> Array:
         """Inputs that are uncorrelated in the training rows, with a variance of about 1."""

@@ -246,11 +246,11 @@ class Cells:
     def _is_placeholder(self, values: Array) -> Array:
         if not self.na:
             return np.zeros(len(values), bool)
-        return np.isin(values, _placeholders(self.na, self.decimal))
+        return np.isin(values, placeholders(self.na, self.decimal))
 
 
 @lru_cache
-def _placeholders(na: tuple[str, ...], decimal: str) -> Array:
+def placeholders(na: tuple[str, ...], decimal: str) -> Array:
     tokens = pd.Series(na, dtype="string")
     return np.concatenate([parse_numbers(tokens, mark) for mark in {".", decimal}])
 

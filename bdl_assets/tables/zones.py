@@ -36,7 +36,7 @@ _ABBREVIATIONS = {
 _OFFSETS = {name: offset for offset, names in _ABBREVIATIONS.items() for name in names.split()}
 _END_OF_CLOCK = r":\d\d(?:[.,]\d+)?\s*(?:[AaPp]\.?[Mm]\.?)?\s*"
 _ZONE = r"(?:[Zz]$|UTC|GMT|[+-]\d)"
-_DAYS_WITH_RULES = (-100_000, 100_000)  # from 1696 to 2243, which every zone library covers
+DAYS_WITH_RULES = (-100_000, 100_000)  # from 1696 to 2243, which every zone library covers
 
 
 def named_zones(text: pd.Series) -> dict[str, str]:
@@ -72,7 +72,7 @@ def zone_of(column: pd.Series) -> str | None:
 
 def offsets_in(zone: str, days: Array) -> Array:
     """The minutes by which a zone is ahead of UTC at these days since 1970."""
-    seconds = (np.nan_to_num(days).clip(*_DAYS_WITH_RULES) * 86_400).round()
+    seconds = (np.nan_to_num(days).clip(*DAYS_WITH_RULES) * 86_400).round()
     utc = pd.DatetimeIndex(seconds.astype("int64").astype("datetime64[s]"))
     local = utc.tz_localize("UTC").tz_convert(zone).tz_localize(None)
     return ((local - utc).total_seconds().to_numpy() / 60).round()

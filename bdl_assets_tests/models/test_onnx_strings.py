@@ -13,7 +13,7 @@ from bdl_assets.models.formats.onnx import spellings
 from bdl_assets.models.formats.onnx.characters import code_points, utf8
 from bdl_assets.models.formats.onnx.graph import Graph
 from bdl_assets.models.formats.onnx.sha256 import sha256
-from bdl_assets.tables.categories import _value, as_categories
+from bdl_assets.tables.categories import as_categories, value_of
 from bdl_assets.tables.typed import as_text
 from benchmarks.onnx_feed import session_of
 
@@ -61,4 +61,4 @@ def test_spellings_are_evened_out_as_the_model_does_or_else_marked(strings, keep
     expected = as_categories(as_text(pd.Series(strings)), keep_case).tolist()
     assert decoded(categories) == expected
     for string, value, category in zip(strings, decoded(values), expected, strict=True):
-        assert value == _value(category) or re.fullmatch(spellings.UNREAD, string)
+        assert value == value_of(category) or re.fullmatch(spellings.UNREAD, string)

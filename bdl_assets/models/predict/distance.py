@@ -14,7 +14,7 @@ from bdl_assets.tables.outliers import lone_values
 _HOLE_WIDTH, _HOLE_SPACINGS, _NEIGHBOURS = 0.06, 10, 10
 _GRID = 0.01  # in spreads. A hole's ends are rounded inwards to it
 _FLAGGED = 0.02  # the distance from which a row in a hole is said to be outside the data
-_UNIT = 0.2  # the distance at which the variance has grown by `growth`
+DISTANCE_UNIT = 0.2  # the distance at which the variance has grown by `growth`
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,12 +48,12 @@ class Reach:
         return (self.distances(inputs) > _FLAGGED) & (x > self.gaps[0, 1]) & (x < self.gaps[-1, 0])
 
     def shape(self, inputs: Array) -> Array:
-        """How the added variance depends on the distance. It is 1 at `_UNIT`.
+        """How the added variance depends on the distance. It is 1 at `DISTANCE_UNIT`.
 
         It grows in proportion, as a random walk's does. In time, the first step already loses the
         neighbours that a random fold had on both sides.
         """
-        u = np.minimum(self.distances(inputs) / _UNIT, 1e3)
+        u = np.minimum(self.distances(inputs) / DISTANCE_UNIT, 1e3)
         return (np.sqrt(u) + u) / 2 if self.is_time else u
 
 

@@ -14,7 +14,7 @@ from bdl_assets.core.arrays import Array
 from bdl_assets.tables.disclosure import are_uneven, shared_weights, smoothed
 from bdl_assets.tables.outliers import far_values
 
-_CLIP = 3.0  # in interquartile ranges
+CLIP = 3.0  # in interquartile ranges
 _LEAST_ROWS = 3  # that must differ from an input's usual value, or lie far from the others
 _VALUES_AT_ONCE = 1_000_000
 
@@ -134,7 +134,7 @@ class Features:
         z /= self.scale[:, None]
         plain, ramps = z[: self.plain], z[self.plain :]
         plain.clip(-1e6, 1e6, out=plain)
-        plain /= np.sqrt(1 + np.square(plain / _CLIP))
+        plain /= np.sqrt(1 + np.square(plain / CLIP))
         ramps.clip(0, 1, out=ramps)
         ramps *= self.gain
         z -= self.mean[:, None]

@@ -29,7 +29,7 @@ from bdl_assets.tables.outliers import far_values
 HeadName = Literal["gaussian", "log_gaussian", "histogram", "classes", "rate"]
 
 _SHIFTS = (0, 0.03, 0.1, 0.3, 1, 3, 10)  # that are tried before the logarithm, in medians
-_LOG_VARIANCES = (-25, 3)  # of the standardised target
+LOG_VARIANCES = (-25, 3)  # of the standardised target
 _NORMAL_UP_TO = 4.0  # in logits. The tails beyond are exponential, as real errors' tend to be
 _DEGREES = 4  # of freedom, so that no single error decides the corrections
 _QUADRATURE = (np.arange(12) + 0.5) / 12
@@ -49,11 +49,11 @@ def _normal_density(z: Array) -> Array:
     return np.exp(-np.square(z) / 2) / np.sqrt(2 * np.pi)
 
 
-_ERROR_SHAPE = _error_shape()
+ERROR_SHAPE = _error_shape()
 # The bins' edges, as ranks from 0 to 1. The outer bins are narrow, since the mean depends on them.
 _EVEN = np.linspace(0, 1, _BINS + 1)
-_EDGES = 0.2 * _EVEN + 0.4 * (1 - np.cos(np.pi * _EVEN))
-_WIDTHS = np.diff(_EDGES)
+BIN_EDGES = 0.2 * _EVEN + 0.4 * (1 - np.cos(np.pi * _EVEN))
+_WIDTHS = np.diff(BIN_EDGES)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -133,7 +133,7 @@ class GaussianHead:
         return replace(self, spread_factor=spread_factor, least_variance=least * typical)
 
     def quantiles(self, parameters: Array) -> Array:
-        z = np.multiply.outer(_ERROR_SHAPE, np.exp(parameters[:, 1] / 2))
+        z = np.multiply.outer(ERROR_SHAPE, np.exp(parameters[:, 1] / 2))
         z += parameters[:, 0].copy()
         return self._restored(z).T
 
@@ -145,9 +145,9 @@ class GaussianHead:
         """One network's mean by a coarse quadrature, and its gradient in outputs [row, output]."""
         if self.shift is None and not self.knee:  # the errors' own mean is near 0
             return self._restored(outputs[:, 0]), np.broadcast_to([self.std, 0], outputs.shape)
-        noise = np.exp(outputs[:, 1:].clip(*_LOG_VARIANCES))
+        noise = np.exp(outputs[:, 1:].clip(*LOG_VARIANCES))
         variance = noise + self.least_variance
-        shape = recalibration(Quantiles(_ERROR_SHAPE[None])).at(_QUADRATURE)
+        shape = recalibration(Quantiles(ERROR_SHAPE[None])).at(_QUADRATURE)
         errors = np.sqrt(variance) * shape
         values = self._restored(outputs[:, :1] + errors)
         slopes = (self._restored(outputs[:, :1] + errors + 1e-6) - values) / 1e-6
@@ -176,7 +176,7 @@ class GaussianHead:
 
 def _moments(outputs: Array) -> tuple[Array, Array, Array]:
     """The mean of the members' means, their variance, and the mean of their noise variances."""
-    means, noises = outputs[..., 0], np.exp(outputs[..., 1].clip(*_LOG_VARIANCES))
+    means, noises = outputs[..., 0], np.exp(outputs[..., 1].clip(*LOG_VARIANCES))
     # Python's sum adds member by member. NumPy's changes its order with the number of rows.
     mean, count = np.asarray(sum(means)) / len(means), len(means)
     return mean, np.asarray(sum(np.square(means - mean))) / count, np.asarray(sum(noises)) / count
@@ -203,7 +203,7 @@ class HistogramHead:
         start, stop = (np.searchsorted(self.marginal, y, side) for side in ("left", "right"))
         rank, tied = expit(np.interp(y, self.marginal, KNOTS)), stop > start
         ends = [np.where(tied, LEVELS.take(at, mode="clip"), rank) for at in (start, stop - 1)]
-        first, last = (np.rint(np.interp(end, _EDGES, _EVEN) * _RANK_STEPS) for end in ends)
+        first, last = (np.rint(np.interp(end, BIN_EDGES, _EVEN) * _RANK_STEPS) for end in ends)
         codes, label_of_row = np.unique(first * (_RANK_STEPS + 1) + last, return_inverse=True)
         first, last = np.divmod(codes, _RANK_STEPS + 1)
         ranks = np.linspace(first, last, 2 * _BINS)[..., None] / _RANK_STEPS
@@ -227,23 +227,23 @@ class HistogramHead:
         starts, slopes = cumulative[:, :-1], _WIDTHS / np.diff(cumulative).clip(1e-300)
         ranks = LEVELS - starts.repeat(levels_held).reshape(rows, len(LEVELS))
         ranks *= slopes.repeat(levels_held).reshape(ranks.shape)
-        ranks += np.tile(_EDGES[:-1], rows).repeat(levels_held).reshape(ranks.shape)
+        ranks += np.tile(BIN_EDGES[:-1], rows).repeat(levels_held).reshape(ranks.shape)
         ranks.clip(1e-12, 1 - 1e-12, out=ranks)
         return np.interp(np.log(ranks / (1 - ranks)).T, KNOTS, self.marginal).T
 
     def centres(self, outputs: Array) -> Array:
         """Each member's own prediction, [member, row]."""
-        return total(softmax(outputs) * self._middles)
+        return total(softmax(outputs) * self.middles)
 
     def mean_and_slopes(self, outputs: Array, recalibration: Recalibration) -> tuple[Array, Array]:
         """One network's uncalibrated mean, and its gradient in outputs [row, bin]."""
         probabilities = softmax(outputs)
-        mean = probabilities @ self._middles
-        return mean, probabilities * (self._middles - mean[:, None])
+        mean = probabilities @ self.middles
+        return mean, probabilities * (self.middles - mean[:, None])
 
     @cached_property
-    def _middles(self) -> Array:
-        return Quantiles(self.marginal[None]).at((_EDGES[:-1] + _EDGES[1:]) / 2)[0]
+    def middles(self) -> Array:
+        return Quantiles(self.marginal[None]).at((BIN_EDGES[:-1] + BIN_EDGES[1:]) / 2)[0]
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,7 @@ _TAIL_STRETCH = 2.5  # a tail goes on with the slope of this many logits
 _NEXT_ROW = 0.7  # the logits between the farthest value and the next
 _MAX_STEEPENING = 3  # of a tail, by the farthest value alone
 _POOLED_ROWS = 2000
-_TAIL_KNOT = int(np.searchsorted(LEVELS, 0.95))  # the mean is calibrated by the tail beyond it
+TAIL_KNOT = int(np.searchsorted(LEVELS, 0.95))  # the mean is calibrated by the tail beyond it
 _TAIL_MATTERS = 0.05  # from this ratio of a tail's part in the mean to the mean absolute error
 
 
@@ -44,8 +44,8 @@ def _moment_weights() -> tuple[Array, Array, Array]:
     return by_knot(1), by_knot(2), mass @ (right * (1 - right))
 
 
-_MEAN, _SQUARE, _PRODUCT = _moment_weights()
-_MASSES = np.diff(LEVELS) / np.ptp(LEVELS)  # between neighbouring knots
+MEAN_WEIGHTS, SQUARE_WEIGHTS, PRODUCT_WEIGHTS = _moment_weights()
+KNOT_MASSES = np.diff(LEVELS) / np.ptp(LEVELS)  # between neighbouring knots
 
 
 @dataclass(frozen=True)
@@ -99,13 +99,13 @@ class Quantiles:
 
     @property
     def mean(self) -> Array:
-        return (np.ascontiguousarray(self.values) * _MEAN).sum(axis=1)
+        return (np.ascontiguousarray(self.values) * MEAN_WEIGHTS).sum(axis=1)
 
     @property
     def std(self) -> Array:
         centred = np.ascontiguousarray(self.values) - self.mean[:, None]
-        products = (centred[:, :-1] * centred[:, 1:] * _PRODUCT).sum(axis=1)
-        return np.sqrt((np.square(centred) * _SQUARE).sum(axis=1) + 2 * products)
+        products = (centred[:, :-1] * centred[:, 1:] * PRODUCT_WEIGHTS).sum(axis=1)
+        return np.sqrt((np.square(centred) * SQUARE_WEIGHTS).sum(axis=1) + 2 * products)
 
     def at(self, levels: Array) -> Array:
         """The quantiles, [row, level], at levels [level] or [row, level]."""
@@ -195,7 +195,7 @@ class Rounded(Quantiles):
             integrals = whole * (2 * powers + 1) / 6 + powers * (z - whole)
         crosses = whole[1:] > whole[:-1]
         means = np.divide(integrals[1:] - integrals[:-1], z[1:] - z[:-1], powers[1:], where=crosses)
-        return np.multiply(means.T, _MASSES, order="C").sum(axis=1)
+        return np.multiply(means.T, KNOT_MASSES, order="C").sum(axis=1)
 
     def at_logits(self, logits: Array) -> Array:
         return super().at_logits(logits).round() + 0.0  # which turns −0 into 0
@@ -297,7 +297,7 @@ class MixtureCalibration:
         threshold, kind = -np.inf, Rounded if whole else Quantiles
         if not whole and (share := np.average(y == raw.floor, weights=masses)):
             some = slice(None, None, 1 + len(y) // _POOLED_ROWS)
-            weights = np.outer(masses[some], _MEAN)
+            weights = np.outer(masses[some], MEAN_WEIGHTS)
             threshold = np.quantile(raw.values[some], share, weights=weights, method="inverted_cdf")
         scores = kind(_lumped(raw, threshold).values, raw.floor).scores(y)
         calibration = cls(float(threshold), Recalibration.fit(scores, masses))
@@ -307,7 +307,7 @@ class MixtureCalibration:
         predicted, observed = (
             np.average(np.stack(tails), axis=1, weights=masses)
             for tails in (
-                [tail @ _MEAN for tail in _tails(values, values)],
+                [tail @ MEAN_WEIGHTS for tail in _tails(values, values)],
                 [tail[:, 0] for tail in _tails(y[:, None], values)],
             )
         )
@@ -320,7 +320,7 @@ class MixtureCalibration:
 
     def __call__(self, raw: Quantiles) -> Quantiles:
         values = self.recalibration(_lumped(raw, self.threshold)).values
-        lower, upper = values[:, :-_TAIL_KNOT], values[:, _TAIL_KNOT:]
+        lower, upper = values[:, :-TAIL_KNOT], values[:, TAIL_KNOT:]
         lower += (self.stretches[0] - 1) * (lower - lower[:, -1:])
         upper += (self.stretches[1] - 1) * (upper - upper[:, :1])
         return Quantiles(values.clip(raw.floor, np.inf, out=values), raw.floor)
@@ -328,7 +328,7 @@ class MixtureCalibration:
 
 def _tails(values: Array, quantiles: Array) -> tuple[Array, Array]:
     """How far the values lie below their row's lower tail's start, and above its upper tail's."""
-    lower, upper = quantiles[:, [-1 - _TAIL_KNOT]], quantiles[:, [_TAIL_KNOT]]
+    lower, upper = quantiles[:, [-1 - TAIL_KNOT]], quantiles[:, [TAIL_KNOT]]
     return np.minimum(values - lower, 0), np.maximum(values - upper, 0)
 
 

@@ -12,7 +12,7 @@ from scipy.special import expit
 
 from bdl_assets.core.arrays import Array
 
-_LEAST_MEAN = 1e-100  # stands for 0 in the formulas
+LEAST_MEAN = 1e-100  # stands for 0 in the formulas
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ class Exposed:
 
     def _parts(self) -> tuple[Array, Any]:
         """The probability of a lump at 0, and the distribution of the rest, as columns."""
-        mean, scatter = np.maximum(self.mean, _LEAST_MEAN)[:, None], self.scatter
+        mean, scatter = np.maximum(self.mean, LEAST_MEAN)[:, None], self.scatter
         constant, falling, hazard, slope = scatter.parameters
         relative, doubt = mean / scatter.typical, self.added[:, None] / np.square(mean)
         if scatter.whole:

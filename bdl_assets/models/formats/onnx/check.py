@@ -6,13 +6,14 @@ import onnxruntime
 from bdl_assets.core.arrays import Array
 from bdl_assets.core.errors import RunError
 from bdl_assets.core.identity import generator
-from bdl_assets.models.formats.onnx.inputs import DAY, placeholders
+from bdl_assets.models.formats.onnx.inputs import DAY
 from bdl_assets.models.formats.onnx.interface import FileInput, file_inputs
 from bdl_assets.models.formats.onnx.levels import level_names, read_strings
 from bdl_assets.models.model import Model
 from bdl_assets.tables.categories import CONCEALED
 from bdl_assets.tables.columns import DateColumn, NumberColumn
 from bdl_assets.tables.encoding import raw_inputs
+from bdl_assets.tables.values import placeholders
 from bdl_assets.tables.zones import offsets_in
 
 _ROWS = 64
@@ -60,7 +61,8 @@ def _made_up(model: Model, file_input: FileInput) -> tuple[Array, Array]:
     if column.kind == "exposure":
         return (np.nan_to_num(values).clip(column.fill / 100),) * 2
     if column.kind == "number":
-        return values, np.where(np.isin(values, placeholders(model)), np.nan, values)
+        missing = np.isin(values, placeholders(model.na, model.decimal))
+        return values, np.where(missing, np.nan, values)
     seconds = (values * DAY).round()
     days = seconds / DAY
     if isinstance(column, DateColumn) and file_input.clock == "UTC":

@@ -8,8 +8,8 @@ from bdl_assets.models.formats.onnx.inputs import EncodedRows
 from bdl_assets.models.formats.onnx.networks import Pooling, stacked_outputs
 from bdl_assets.models.formats.onnx.tasks import GRAPHS, Epistemic, TaskGraph
 from bdl_assets.models.model import Model
-from bdl_assets.models.predict.distance import _UNIT
-from bdl_assets.tables.encoding import _MAX_Z_SCORE
+from bdl_assets.models.predict.distance import DISTANCE_UNIT
+from bdl_assets.tables.encoding import MAX_Z_SCORE
 
 
 def results(model: Model, rows: EncodedRows, level: float) -> Tensor:
@@ -75,7 +75,7 @@ def _spread_out(
 
     def wider() -> Tensor:
         distances = (x - starts).minimum(ends - x).where(inside, 0)
-        u = (distances / [each.spread * _UNIT for each in reaches]).minimum(1e3)
+        u = (distances / [each.spread * DISTANCE_UNIT for each in reaches]).minimum(1e3)
         shape = u.mask(x.graph.constant([each.is_time for each in reaches]), (u.sqrt() + u) / 2)
         return task.spread_out(prediction, epistemic, (shape * [r.growth for r in reaches]).max())
 
@@ -84,7 +84,7 @@ def _spread_out(
 
 def _of_format_1(model: GaussianModel, inputs: Tensor, level: float) -> Tensor:
     encoding, calibration, members = model.encoding, model.calibration, model.weights.shape[1]
-    x = ((inputs - encoding.mean) / encoding.std).fill(0).clip(-_MAX_Z_SCORE, _MAX_Z_SCORE)
+    x = ((inputs - encoding.mean) / encoding.std).fill(0).clip(-MAX_Z_SCORE, MAX_Z_SCORE)
     outputs = stacked_outputs(model.network, model.weights, x.cast(np.float32)).cast(float)
     pooling = Pooling.of([model.weights])
     mean, spread = pooling.moments(outputs.take(0, 2))

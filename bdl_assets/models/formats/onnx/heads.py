@@ -13,7 +13,7 @@ from bdl_assets.core.arrays import Array
 from bdl_assets.models.formats.onnx.graph import Tensor, concat
 from bdl_assets.models.formats.onnx.networks import Pooling
 from bdl_assets.models.formats.onnx.quantiles import MIDDLE
-from bdl_assets.models.predict.heads import _EDGES, _ERROR_SHAPE, _LOG_VARIANCES, GaussianHead
+from bdl_assets.models.predict.heads import BIN_EDGES, ERROR_SHAPE, LOG_VARIANCES, GaussianHead
 from bdl_assets.models.predict.networks import Component
 from bdl_assets.models.predict.quantiles import KNOTS, LEVELS
 
@@ -40,7 +40,7 @@ def raw_quantiles(components: Sequence[Component], outputs: Sequence[Tensor]) ->
 def centres(component: Component, outputs: Tensor) -> Tensor:
     """Each network's own prediction, [network, row, 1]."""
     if head_kind(component) == "histogram":
-        return outputs.cast(float).op("Softmax") @ component.head._middles[:, None]
+        return outputs.cast(float).op("Softmax") @ component.head.middles[:, None]
     return _restored([component], outputs[:, :, :1].cast(float))
 
 
@@ -60,13 +60,13 @@ def _fields(components: Sequence[Component], name: str) -> Array:
 def _of_gaussians(components: Sequence[Component], outputs: Tensor) -> Tensor:
     pooling = Pooling.of([each.weights for each in components])
     mean, spread = pooling.moments(outputs.take(0, 2))
-    noise = pooling.folds @ outputs.take(1, 2).clip(*_LOG_VARIANCES).exp()
+    noise = pooling.folds @ outputs.take(1, 2).clip(*LOG_VARIANCES).exp()
     factor, least = (
         _fields(components, name)[pooling.components.argmax(axis=0), 0]
         for name in ("spread_factor", "least_variance")
     )
     deviation = (pooling.components / 2 @ (noise + factor * spread + least).log()).exp()
-    z = (pooling.components @ mean)[:, :, None] + deviation[:, :, None] * _ERROR_SHAPE
+    z = (pooling.components @ mean)[:, :, None] + deviation[:, :, None] * ERROR_SHAPE
     kinds = list(map(head_kind, components))
     groups = [[c for c in components if head_kind(c) == kind] for kind in dict.fromkeys(kinds)]
     return concat(list(map(_restored, groups, z.split(list(map(len, groups))))))
@@ -94,7 +94,7 @@ def _of_histograms(components: Sequence[Component], outputs: Tensor) -> Tensor:
     masses = pooling.logarithms(outputs, 1e-12).op("Softmax")
     below = masses.op("CumSum", -1, exclusive=1)
     passed = ((LEVELS[:, None] - below[:, :, None]) / masses[:, :, None]).clip(0, 1)
-    ranks = (passed * np.diff(_EDGES)).sum(keep=False).clip(LEVELS[0], LEVELS[-1])
+    ranks = (passed * np.diff(BIN_EDGES)).sum(keep=False).clip(LEVELS[0], LEVELS[-1])
     logits = (ranks / (1 - ranks)).log()
     # The knots are the hyperbolic sines of even steps.
     steps = logits.cast(np.float32).op("Asinh") / np.arcsinh(KNOTS[MIDDLE + 1]) + MIDDLE

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 
 from bdl_assets.core.arrays import Array
 from bdl_assets.models.formats.onnx import levels
@@ -15,11 +14,10 @@ from bdl_assets.tables.columns import (
     ExposureColumn,
     NumberColumn,
     TimeColumn,
-    _narrowed,
+    narrowed,
 )
-from bdl_assets.tables.numbers import parse_numbers
-from bdl_assets.tables.values import MAX_MAGNITUDE
-from bdl_assets.tables.zones import _DAYS_WITH_RULES, offsets_in
+from bdl_assets.tables.values import MAX_MAGNITUDE, placeholders
+from bdl_assets.tables.zones import DAYS_WITH_RULES, offsets_in
 
 DAY = 86_400  # seconds
 _Part = tuple[Tensor, Sequence[int]]  # [row, value], and each value's input, or −1 for none
@@ -74,17 +72,10 @@ def encoded(model: Model, numbers: Tensor | None, strings: Tensor | None) -> Enc
     return EncodedRows(inputs, doubts, concat(faults, 1).sum())
 
 
-def placeholders(model: Model) -> Array:
-    """The numbers that mean missing."""
-    tokens = pd.Series(model.na, dtype="string")
-    numbers = np.unique([parse_numbers(tokens, mark) for mark in {".", model.decimal}])
-    return numbers[~np.isnan(numbers)]
-
-
 def _values(model: Model, columns: list[NumberColumn], numbers: Tensor) -> Tensor:
     """As `Column.read` gives them. The file takes dates and times in seconds."""
     in_days = np.array([isinstance(each, DateColumn | TimeColumn) for each in columns])
-    for placeholder in placeholders(model):
+    for placeholder in np.unique(placeholders(model.na, model.decimal)):
         numbers = numbers.mask(numbers.equals(np.where(in_days, np.nan, placeholder)), np.nan)
     values = numbers / np.where(in_days, DAY, 1) if in_days.any() else numbers
     for at, column in enumerate(columns):
@@ -100,7 +91,7 @@ def _values(model: Model, columns: list[NumberColumn], numbers: Tensor) -> Tenso
 
 def _zone_rules(zone: str) -> tuple[Array, Array]:
     """The seconds at which a zone's offset changes, and its minutes before, between and after."""
-    days = np.arange(*_DAYS_WITH_RULES)
+    days = np.arange(*DAYS_WITH_RULES)
     offsets = offsets_in(zone, days)
     changes = np.flatnonzero(np.diff(offsets))
     last = days[changes] * DAY  # with the old offset, found by bisection
@@ -139,8 +130,8 @@ def _of_codes(columns: list[NumberColumn], values: Tensor) -> Tensor:
     effects = np.zeros((*codes.shape, columns[0].learnt_inputs))
     for at, column in enumerate(columns):
         assert column.effects is not None
-        distinct, firsts = np.unique(_narrowed(np.array(column.codes)), return_index=True)
+        distinct, firsts = np.unique(narrowed(np.array(column.codes)), return_index=True)
         codes[at, : len(firsts)], effects[at, : len(firsts)] = distinct, column.effects[firsts]
-    narrowed = values.where(values.abs() > 1e4, values.cast(np.float32).cast(float))
-    matches = narrowed.transpose(1, 0)[:, :, None].equals(codes[:, None]).cast(float)
+    rounded = values.where(values.abs() > 1e4, values.cast(np.float32).cast(float))
+    matches = rounded.transpose(1, 0)[:, :, None].equals(codes[:, None]).cast(float)
     return (matches @ effects).transpose(1, 0, 2).reshape(0, -1)

@@ -29,7 +29,7 @@ from bdl_assets.models.formats.onnx.sha256 import sha256
 from bdl_assets.models.formats.onnx.words import WHOLE, effects_of_parts
 from bdl_assets.models.model import Model
 from bdl_assets.models.predict.stand_ins import StandIns
-from bdl_assets.tables.categories import BOOLEANS, CONCEALED, _value
+from bdl_assets.tables.categories import BOOLEANS, CONCEALED, value_of
 from bdl_assets.tables.columns import CategoryColumn, Column
 from bdl_assets.tables.limits import MAX_TEXT_LENGTH
 from bdl_assets.tables.options import Reading
@@ -98,7 +98,7 @@ class LevelTables:
     def _usual_spellings(self, column: Column, named: list[str]) -> list[str]:
         usual = [*named, "", *self.model.na]
         if isinstance(column, CategoryColumn):
-            usual += [*BOOLEANS, *map(str.title, BOOLEANS), *map(_value, named)]
+            usual += [*BOOLEANS, *map(str.title, BOOLEANS), *map(value_of, named)]
             usual += [f"{name}.0" for name in named if name.isdigit()]
         if not _keeps_case(column):  # only ASCII letters are lowered before the look-up
             usual += [f(name) for name in named if not name.isascii() for f in _CASES]
@@ -114,7 +114,7 @@ class LevelTables:
                 continue
             self.by_name[fingerprint(name, at)] = number
             if isinstance(column, CategoryColumn):
-                by_value[fingerprint(_value(name), at)].append(number)
+                by_value[fingerprint(value_of(name), at)].append(number)
         for table, matches in ((self.by_value, by_value), (self.by_hash, by_hash)):
             table |= {key: each[0] if len(each) == 1 else new for key, each in matches.items()}
 

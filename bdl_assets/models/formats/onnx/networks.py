@@ -9,7 +9,7 @@ from scipy.linalg import block_diag
 
 from bdl_assets.core.arrays import Array
 from bdl_assets.models.formats.onnx.graph import Tensor
-from bdl_assets.models.predict.features import _CLIP
+from bdl_assets.models.predict.features import CLIP
 from bdl_assets.models.predict.networks import Component
 from bdl_assets.nets.architecture import Network
 
@@ -31,7 +31,7 @@ def component_outputs(components: Sequence[Component], inputs: Tensor) -> list[T
     gain = np.concatenate([np.full(len(each), each.gain) for each in features])
     z = (inputs.take(source, 1) - origin) / scale
     clipped = z.maximum(np.where(is_plain, -1e6, 0)).minimum(np.where(is_plain, 1e6, 1))
-    clipped = clipped / (1 + (clipped * (is_plain / _CLIP)).square()).sqrt()
+    clipped = clipped / (1 + (clipped * (is_plain / CLIP)).square()).sqrt()
     x = (clipped * np.where(is_plain, 1, gain) - mean).mask(z.is_nan(), 0)
     parts = x.cast(np.float32).split(list(map(len, features)), 1)
     pairs = zip(components, parts, strict=True)

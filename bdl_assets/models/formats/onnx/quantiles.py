@@ -5,12 +5,12 @@ import numpy as np
 from bdl_assets.core.arrays import Array
 from bdl_assets.models.formats.onnx.graph import Tensor
 from bdl_assets.models.predict.quantiles import (
-    _MASSES,
-    _MEAN,
-    _PRODUCT,
-    _SQUARE,
-    _TAIL_KNOT,
+    KNOT_MASSES,
     KNOTS,
+    MEAN_WEIGHTS,
+    PRODUCT_WEIGHTS,
+    SQUARE_WEIGHTS,
+    TAIL_KNOT,
     MixtureCalibration,
 )
 
@@ -22,7 +22,7 @@ def mean(values: Tensor, whole: bool = False) -> Tensor:
     if whole:
         middle = values.take([MIDDLE], 1).round()
         return middle + _rounded_moment(values - middle, 1)
-    return values @ _MEAN[:, None]
+    return values @ MEAN_WEIGHTS[:, None]
 
 
 def variance(values: Tensor, whole: bool = False) -> Tensor:
@@ -30,8 +30,8 @@ def variance(values: Tensor, whole: bool = False) -> Tensor:
         z = values - values.take([MIDDLE], 1).round()
         return (_rounded_moment(z, 2) - _rounded_moment(z, 1).square()).maximum(0)
     centred = values - mean(values)
-    products = (centred[:, :-1] * centred[:, 1:]) @ (2 * _PRODUCT[:, None])
-    return centred.square() @ _SQUARE[:, None] + products
+    products = (centred[:, :-1] * centred[:, 1:]) @ (2 * PRODUCT_WEIGHTS[:, None])
+    return centred.square() @ SQUARE_WEIGHTS[:, None] + products
 
 
 def _rounded_moment(z: Tensor, power: int) -> Tensor:
@@ -42,7 +42,7 @@ def _rounded_moment(z: Tensor, power: int) -> Tensor:
         powers = whole.square()
         integrals = whole * (2 * powers + 1) / 6 + powers * (z - whole)
     means = (_steps(integrals) / _steps(z)).where(_steps(whole) > 0, powers[:, 1:])
-    return means @ _MASSES[:, None]
+    return means @ KNOT_MASSES[:, None]
 
 
 def _steps(values: Tensor) -> Tensor:
@@ -70,9 +70,9 @@ def calibrated(values: Tensor, calibration: MixtureCalibration, floor: float) ->
     result = values = at_logits(values, calibration.recalibration.logits, floor)
     lower, upper = calibration.stretches
     if lower != 1:
-        result = result + (lower - 1) * (values - values.take([-1 - _TAIL_KNOT], 1)).minimum(0)
+        result = result + (lower - 1) * (values - values.take([-1 - TAIL_KNOT], 1)).minimum(0)
     if upper != 1:
-        result = result + (upper - 1) * (values - values.take([_TAIL_KNOT], 1)).maximum(0)
+        result = result + (upper - 1) * (values - values.take([TAIL_KNOT], 1)).maximum(0)
     return bounded(result, floor)
 
 

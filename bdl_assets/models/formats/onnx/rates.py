@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from bdl_assets.models.formats.onnx.graph import Tensor
-from bdl_assets.models.predict.rates import _LEAST_MEAN, Scatter
+from bdl_assets.models.predict.rates import LEAST_MEAN, Scatter
 
 _COUNTS_AT_ONCE, _MAX_COUNT = 256, 10**8  # a greater quantile is NaN
 _MAX_STEPS, _TOLERANCE = 100, 1e-9
@@ -28,7 +28,7 @@ class Scattered:
     @classmethod
     def of(cls, scatter: Scatter, means: Tensor, added: Tensor) -> Self:
         constant, falling, hazard, slope = scatter.parameters
-        mean = means.maximum(_LEAST_MEAN)
+        mean = means.maximum(LEAST_MEAN)
         relative, positive = mean / scatter.typical, mean * 0 + 1
         if not scatter.whole:
             risk = (hazard + slope * relative.log()).exp()

@@ -3,10 +3,30 @@
 from contextlib import contextmanager
 from unittest.mock import patch
 
+import matplotlib.style
 from PIL import Image
 
 from bdl_assets.reporting import render
+from bdl_assets.reporting.canvas import STYLE
 from bdl_assets.sweeps.kind import SWEEPS
+
+_BLANK = Image.new("RGB", (1, 1)), b"%PDF"
+
+
+@contextmanager
+def unpainted_figures():
+    """Our code builds each figure, but matplotlib is spared the layout and the painting.
+
+    It suits a run whose data are of a shape that no other test gives to the figures.
+    """
+
+    def build(draw):
+        with matplotlib.style.context(STYLE, after_reset=True):
+            draw()
+        return _BLANK
+
+    with patch.object(render, "_images", build):
+        yield
 
 
 @contextmanager
@@ -20,9 +40,8 @@ def blank_figures(*names):
     def named(study):
         return [spec for spec in figures(study) if not names or spec.name in names]
 
-    blank = Image.new("RGB", (1, 1)), b"%PDF"
     with (
-        patch.object(render, "_images", return_value=blank),
+        patch.object(render, "_images", return_value=_BLANK),
         patch.object(SWEEPS, "figures", named),
     ):
         yield

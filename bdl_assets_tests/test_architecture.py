@@ -3,6 +3,7 @@
 import ast
 import re
 from collections import Counter
+from functools import cache
 from pathlib import Path
 
 import bdl_assets
@@ -11,13 +12,18 @@ from bdl_assets.kinds import KINDS
 from bdl_assets.store.schema import derived_tables
 
 ROOT = Path(bdl_assets.__file__).parent
-TREES = {path.relative_to(ROOT): ast.parse(path.read_text("utf-8")) for path in ROOT.rglob("*.py")}
+
+
+@cache
+def trees():
+    files = ROOT.rglob("*.py")
+    return {path.relative_to(ROOT): ast.parse(path.read_text("utf-8")) for path in files}
 
 
 def nodes(node_type, outside=()):
     return [
         (path, node)
-        for path, tree in TREES.items()
+        for path, tree in trees().items()
         if path.parts[0] not in outside
         for node in ast.walk(tree)
         if isinstance(node, node_type)

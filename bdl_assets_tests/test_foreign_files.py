@@ -63,7 +63,7 @@ def restore(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setitem(
             recipes.RECIPES,
-            "regression",
+            "recipes.toml",
             {"brief": recipes.RECIPES["recipes.toml"]["shallow"] | {"steps": 5}},
         )
         with chdir(project):

@@ -19,6 +19,7 @@ from bdl_assets.store.migrations import upgrade_rows, upgrade_tables
 from bdl_assets.store.publish import publish
 from bdl_assets.store.schema import create_tables, table_names
 from bdl_assets.store.verify import deleted_results, verify_shards
+from bdl_assets_tests.figures import unpainted_figures
 from bdl_assets_tests.processes import slow_study
 from bdl_assets_tests.studies import TABLE, rows, study_text, write_table
 
@@ -47,6 +48,7 @@ def assert_holds(found, released, columns, rtol):
 @pytest.mark.parametrize(
     ("sample", "sweep"), [(FIRST, "first"), (SECOND, "second")], ids=["1", "2"]
 )
+@unpainted_figures()
 def test_a_released_warehouse_keeps_every_row_and_trains_nothing_again(tmp_path, sample, sweep):
     shutil.unpack_archive(sample / "warehouse.tar.xz", tmp_path)
     layout, (columns, released) = Layout.at(tmp_path), contents(tmp_path)

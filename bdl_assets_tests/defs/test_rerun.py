@@ -22,6 +22,7 @@ TEXT = slow_study(steps=10)
 
 
 @pytest.fixture(scope="module")
+@blank_figures()
 def first(tmp_path_factory):
     folder = tmp_path_factory.mktemp("rerun")
     (folder / "slow.toml").write_text(TEXT)

@@ -12,7 +12,7 @@ from bdl_assets.defs.events import DATA_VERSION, asset_key, partition_key
 from bdl_assets.defs.instance import open_instance
 from bdl_assets.defs.resources import Compute, Warehouse
 from bdl_assets.store.layout import Layout
-from bdl_assets_tests.figures import blank_figures
+from bdl_assets_tests.figures import blank_figures, unpainted_figures
 from bdl_assets_tests.studies import rows, small_study, study_text
 
 
@@ -69,6 +69,7 @@ def test_a_study_runs_through_dagster_resumes_and_grows(tmp_path):
     assert (folder / figures[0][1]).stat().st_mtime_ns > drawn
 
 
+@unpainted_figures()
 def test_one_partition_gives_a_report_that_says_what_is_missing(tmp_path):
     study = small_study()
     assets = study_assets(study)

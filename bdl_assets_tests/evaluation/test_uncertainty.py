@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-import scoringrules
 
 from bdl_assets.evaluation import uncertainty
 from bdl_assets.evaluation.calibration import Calibrated, calibrate
@@ -54,6 +53,8 @@ def test_calibration_is_the_plain_search_in_any_units(seed):
 
 
 def test_nll_and_crps_agree_with_scoringrules():
+    import scoringrules  # slow to import
+
     points = ensemble(points=500)
     predictive = calibrate(points)(points)
     arguments = (points.y[0], points.mean[0], predictive.std[0])

@@ -22,6 +22,7 @@ from bdl_assets.models.rows import ModelRows
 from bdl_assets.models.table import prepare
 from bdl_assets.tables.disclosure import LEAST_ROWS, smoothed
 from bdl_assets.tables.options import Reading, Roles
+from bdl_assets_tests.figures import unpainted_figures
 from bdl_assets_tests.studies import rows
 
 SECOND = Path(__file__).parents[1] / "formats" / "2"
@@ -45,6 +46,7 @@ def people(count=240):
     return table.assign(same_weight=table["weight"])
 
 
+@unpainted_figures()
 def fit(*options):
     arguments = ["fit", "people.csv", "--target=cost", "--out=model", "--budget=0.05", *options]
     result = CliRunner().invoke(main, arguments, catch_exceptions=False)

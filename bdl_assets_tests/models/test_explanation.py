@@ -10,7 +10,6 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-import shap
 from click.testing import CliRunner
 
 from bdl_assets import BayesianClassifier, BayesianRegressor, load_model
@@ -75,9 +74,11 @@ def test_columns_that_stand_in_for_each_other_are_named():
 
 def assert_as_shap(model, predict, training):
     """With few columns the steps sample Shapley values. With many, gradients come near them."""
+    import shap  # slow to import
+
     x, background = training[:15], np.random.default_rng(0).permuted(training[:300], axis=0)
-    masker = shap.maskers.Independent(background, max_samples=300)
-    exact = shap.ExactExplainer(predict, masker)(x, silent=True).values
+    # With three columns it goes through every coalition. ExactExplainer would first be compiled.
+    exact = shap.KernelExplainer(predict, background).shap_values(x, l1_reg=False, silent=True)
     for few_columns, tolerance in ((12, 0.15), (0, 0.2)):
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(contributions, "FEW_COLUMNS", few_columns)

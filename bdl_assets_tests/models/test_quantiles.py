@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-import scoringrules
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import integrate, stats
@@ -70,6 +69,8 @@ def test_an_average_keeps_a_shared_lump_exactly():
 
 
 def test_the_crps_is_that_of_scoringrules():
+    import scoringrules  # slow to import
+
     y, quantiles = np.array([-1, 0.3, 4.0]), np.tile(stats.norm.ppf(CRPS_LEVELS), (3, 1))
     expected = scoringrules.crps_quantile(y, quantiles, CRPS_LEVELS)
     np.testing.assert_allclose(crps(quantiles, y), expected)

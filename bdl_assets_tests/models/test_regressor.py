@@ -38,7 +38,7 @@ def test_it_passes_the_checks_of_scikit_learn(estimator, check, monkeypatch):
     # The checks fit about a hundred times.
     monkeypatch.setitem(
         recipes.RECIPES,
-        "regression",
+        "recipes.toml",
         {"one": recipes.RECIPES["recipes.toml"]["shallow"] | {"steps": 2000}},
     )
     check(estimator)

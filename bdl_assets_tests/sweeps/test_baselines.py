@@ -13,6 +13,7 @@ from bdl_assets.defs.events import network_partitions
 from bdl_assets.kinds import parse_study, read_study
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.verify import deleted_results
+from bdl_assets_tests.figures import unpainted_figures
 from bdl_assets_tests.processes import slow_study
 from bdl_assets_tests.studies import compute, rows, small_study, study_text
 
@@ -29,6 +30,7 @@ METHODS = {"mc_dropout": {}, "gaussian_process": {}, '"mine:level"': {}}
 
 
 @pytest.fixture(scope="module")
+@unpainted_figures()
 def ran(tmp_path_factory):
     folder = tmp_path_factory.mktemp("baselines")
     (folder / "mine.py").write_text(MINE)
@@ -99,6 +101,7 @@ def test_a_users_method_may_have_the_baselines_name_unless_the_study_has_both(ra
         parse_study(study_text(methods=own | {"gaussian_process": {}}), path=path)
 
 
+@unpainted_figures()
 def test_a_study_may_have_no_network(tmp_path):
     (tmp_path / "a.toml").write_text(study_text(methods={"gaussian_process": {}}))
     run = bdl_assets.run_study(tmp_path / "a.toml", tmp_path / "w")

@@ -10,6 +10,7 @@ from bdl_assets.store.layout import Layout
 from bdl_assets.store.reader import connect
 from bdl_assets.sweeps.kind import SWEEPS
 from bdl_assets.sweeps.race import contests_of
+from bdl_assets_tests.figures import unpainted_figures
 from bdl_assets_tests.studies import rows, study_text
 
 
@@ -20,6 +21,7 @@ def text_with(widths=(8,), depths=(1,), **others):
 
 
 @pytest.fixture(scope="module")
+@unpainted_figures()
 def warehouse(tmp_path_factory):
     folder = tmp_path_factory.mktemp("own_grid")
     (folder / "small.toml").write_text(text_with())

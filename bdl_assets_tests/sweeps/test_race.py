@@ -25,6 +25,7 @@ from bdl_assets.store.registration import register
 from bdl_assets.sweeps.analysis.cube import read_cubes
 from bdl_assets.sweeps.race import Contest, with_race
 from bdl_assets.work.runner import Runner
+from bdl_assets_tests.figures import unpainted_figures
 from bdl_assets_tests.studies import compute, rows, study_text
 
 SETTINGS = {
@@ -59,6 +60,7 @@ def finished(study, layout, error_of, status_of=lambda width: "ok"):
 
 
 @pytest.fixture(scope="module")
+@unpainted_figures()
 def raced(tmp_path_factory):
     folder = tmp_path_factory.mktemp("race")
     (folder / "small.toml").write_text(TEXT)

@@ -19,6 +19,7 @@ from bdl_assets.study.tuning import edge_of
 from bdl_assets.sweeps.race import with_race
 from bdl_assets.work.runner import Runner
 from bdl_assets_tests.defs.test_status import materialise, reload, shown
+from bdl_assets_tests.figures import unpainted_figures
 from bdl_assets_tests.studies import compute, rows, small_study, study_text
 
 RUNNER = Runner("fused", "cpu", threads=1)
@@ -39,6 +40,7 @@ def tuned_study(*settings, **changes):
 
 
 @pytest.fixture(scope="module")
+@unpainted_figures()
 def whole(tmp_path_factory):
     folder = tmp_path_factory.mktemp("tuning")
     text = tuned_text(top={"replicates": 3, "max_replicates": 6})

@@ -25,11 +25,13 @@ from bdl_assets.pipeline.reproduction import reproduce
 from bdl_assets.reporting.figure import literal
 from bdl_assets.reporting.reader import Reader
 from bdl_assets.store.layout import Layout
+from bdl_assets.store.manifest import study_names
 from bdl_assets.tables.notes import placeholder_warnings, total_warnings
 from bdl_assets.tabular import fold_fits
 from bdl_assets.tabular.kind import MODELS
 from bdl_assets.work.runner import Runner
 from bdl_assets_tests.brief import BRIEF
+from bdl_assets_tests.figures import unpainted_figures
 from bdl_assets_tests.studies import OF_A_MODEL, rows
 
 AWKWARD = "<b>$x^{'=1"
@@ -60,7 +62,7 @@ def fitted():
 
 
 def study_name():
-    [name] = (name for name in known_studies(Layout.at())[0] if name.startswith("fit-my-model-"))
+    [name] = (name for name in study_names(Layout.at()) if name.startswith("fit-my-model-"))
     return name
 
 
@@ -129,6 +131,7 @@ def test_lineage_lists_the_fits_of_the_model_with_their_keys_and_shards(fitted, 
         assert fit_id in printed and shard in printed
 
 
+@unpainted_figures()
 def test_only_a_fold_whose_fit_is_lost_is_trained_again(fitted, monkeypatch):
     trained, train_fold = [], fold_fits.train_recipe
 
@@ -218,6 +221,7 @@ def test_the_recipes_are_scored_as_any_study_s_fits_and_reproduce(fitted):
     assert reproduce(study, Layout.at(), Runner("fused"), 3, "").summary.startswith("3 of 3")
 
 
+@unpainted_figures()
 def test_weights_groups_and_the_budget_reach_the_report(fitted):
     table = pd.read_csv("pumps.csv")[:120]
     table.assign(site=table.index % 4, hours=table.index % 3).to_csv("sites.csv", index=False)
@@ -316,6 +320,7 @@ def test_the_report_keeps_a_column_s_name_as_text(fitted):
     assert page.count("<img") >= len(OF_A_MODEL) and "<b>$" not in page
 
 
+@unpainted_figures()
 def test_a_baseline_that_wins_is_reported_first_and_time_splits_forward():
     rng = np.random.default_rng(0)
     x = rng.uniform(-1, 1, 60)
@@ -361,6 +366,7 @@ def test_a_refit_that_fails_marks_the_report_beside_the_old_model(fitted, tmp_pa
     assert load(out).target == "power"
 
 
+@unpainted_figures()
 def test_a_study_file_compares_methods_on_a_table(fitted):
     methods = "".join(
         f"[methods.{name}]\n" + "".join(f"{key} = {value}\n" for key, value in BRIEF[name].items())

@@ -14,7 +14,7 @@ from numpy.testing import assert_array_equal
 from bdl_assets.nets.architecture import Network
 from bdl_assets.nets.engine import Recipe
 from bdl_assets.nets.fused import FusedEngine, target
-from bdl_assets.nets.fused.engine import worth_sparsity
+from bdl_assets.nets.fused.trainer import worth_sparsity
 from bdl_assets_tests.nets.cases import WIDE, Case, assert_same_steps
 
 ENGINE = FusedEngine()
@@ -43,7 +43,7 @@ def test_sparse_training_matches_the_reference(name):
 )
 def test_sparse_training_matches_the_reference_at_any_size(network, batch_size, rows):
     case = Case(network, Recipe(3, batch_size, 0.001, dropout=0.1), rows, networks=1)
-    with patch("bdl_assets.nets.fused.engine.worth_sparsity", return_value=True):
+    with patch("bdl_assets.nets.fused.trainer.worth_sparsity", return_value=True):
         assert_same_steps(ENGINE, case)
 
 
@@ -72,14 +72,17 @@ def test_narrower_vectors_match_the_reference(cpu, features, lanes):
     script = f"""
 from bdl_assets_tests.nets.cases import CASES, CHECKS, assert_same_steps
 from bdl_assets_tests.nets.test_fused import ENGINE, SPARSE, target
-from bdl_assets.nets.fused import engine
-engine.block_rows = lambda batch: 16 if batch <= 16 else 64  # one kernel fewer to compile
+from bdl_assets_tests.nets.test_differences import TABLES, assert_same_steps_on_differences
+from bdl_assets.nets.fused import trainer
+trainer.block_rows = lambda batch: 16 if batch <= 16 else 64  # one kernel fewer to compile
 assert target.LANES == {lanes}
 for case in CASES.values():
     for check in CHECKS if case.network.activation == "relu" else CHECKS[:1]:
         check(ENGINE, case)
 for case in SPARSE.values():
     assert_same_steps(ENGINE, case)
+for case in TABLES.values():
+    assert_same_steps_on_differences(case)
 """
     environment = os.environ | {"NUMBA_CPU_NAME": cpu, "NUMBA_CPU_FEATURES": features}
     root = Path(__file__).parents[2]

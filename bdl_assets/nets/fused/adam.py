@@ -1,5 +1,6 @@
 """Adam, applied to each tile of weights while its gradient is still in the registers."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +13,7 @@ from bdl_assets.nets.fused.maths import divide_by_sqrt, fma
 from bdl_assets.nets.fused.passes import GradientSink
 from bdl_assets.nets.fused.products import Gradients
 from bdl_assets.nets.fused.target import LINE
-from bdl_assets.nets.fused.values import Pointer, Value
+from bdl_assets.nets.fused.values import Pointer, Value, splat
 from bdl_assets.nets.fused.workspace import Workspace
 
 BETA_1, EPSILON = 0.9, 1e-8
@@ -68,7 +69,7 @@ class Optimiser:
     plain: bool = False  # SGD in place of Adam
 
     def __call__(self, start: Value, gradients: Gradients) -> None:
-        plan, rate_and_more = self.work.plan, [self.coefficients[i] for i in range(COEFFICIENTS)]
+        plan, update = self.work.plan, self.updater()
         sums = [(self.work.memory + start + at, Variable(vector)) for at, vector in gradients]
         with when(self.is_first_block.equals(0)):
             for weights, total in sums:
@@ -78,7 +79,12 @@ class Optimiser:
                 weights.store(plan.to_gradient, total.value)
         with when(self.is_last_block):
             for weights, total in sums:
-                self._update(weights, total.value, *rate_and_more)
+                update(weights, total.value)
+
+    def updater(self) -> Callable[[Pointer, Value], None]:
+        """A function that updates one vector of weights, given its gradient over the batch."""
+        rate_and_more = [splat(self.coefficients[i]) for i in range(COEFFICIENTS)]
+        return lambda weights, gradient: self._update(weights, gradient, *rate_and_more)
 
     def _update(
         self,

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, get_type_hints
 
@@ -32,7 +33,8 @@ Kernel = Callable[..., None]
 def _fingerprint() -> str:
     """Numba's cache watches only this file, so all else that shapes the code goes in the name."""
     folder = Path(__file__).parent
-    sources = sorted(set(folder.rglob("*.py")) - {folder / "engine.py"})  # it only calls kernels
+    callers = {folder / f"{name}.py" for name in ("engine", "trainer", "differences")}
+    sources = sorted(set(folder.rglob("*.py")) - callers)  # those only call kernels
     sources += [Path(randomness.__file__), Path(engine.__file__), Path(dynamics.__file__)]
     text = b"".join(source.read_bytes() for source in sources)
     return hashlib.sha256(text + f"{CPU}{FEATURES}".encode()).hexdigest()[:16]
@@ -58,12 +60,13 @@ def _compile(name: str, kernel: Kernel, choices: tuple[object, ...]) -> Kernel:
     hints = get_type_hints(kernel, include_extras=True).values()
     arguments = [hint.__metadata__[0] for hint in hints if hasattr(hint, "__metadata__")]
     signature = types.void(types.StarArgTuple(arguments))
+    jit = partial(njit, signature, nogil=True, no_cfunc_wrapper=True)  # only Python calls it
     try:
-        return njit(signature, nogil=True, cache=True)(entry)
+        return jit(cache=True)(entry)
     except (RuntimeError, OSError):
         # Numba found no folder to write to, or its cache is closed or full. An error with any
         # other cause is raised again here.
-        return njit(signature, nogil=True)(entry)
+        return jit()(entry)
 
 
 @intrinsic(prefer_literal=True)

@@ -1,8 +1,9 @@
 """Run-time loops, conditions and variables of a kernel, and the processor's own controls."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from typing import Any
+from itertools import pairwise
+from typing import Any, TypeVar
 
 from llvmlite import ir
 from numba.core import cgutils
@@ -19,6 +20,8 @@ from bdl_assets.nets.fused.values import (
     constant,
     splat,
 )
+
+Item = TypeVar("Item")
 
 
 class Variable:
@@ -75,6 +78,20 @@ def _no_unrolling(module: Any) -> Any:
     node = ir.MDValue(module, hints, name=str(len(module.metadata)))
     node.operands = (node, *hints)  # LLVM wants a loop's node to begin with itself
     return node
+
+
+def interleaved(items: Iterable[Item]) -> Iterator[Item]:
+    """A Python loop whose turns' instructions alternate. They must be independent, and not branch.
+
+    A processor looks too little ahead to overlap long chains of operations that follow each other.
+    """
+    instructions = BUILDER.get().block.instructions
+    ends = [len(instructions)]
+    for item in items:
+        yield item
+        ends.append(len(instructions))
+    turns = [instructions[start:end] for start, end in pairwise(ends)]
+    instructions[ends[0] :] = [each for together in zip(*turns, strict=True) for each in together]
 
 
 def when(condition: Value) -> AbstractContextManager[Any]:

@@ -68,8 +68,7 @@ def descend(
             copy_floats(mask, masks + number * masked_units, masked_units)
             for start, count in blocks(size):
                 work, first = whole.filled(count), number * batch_size + start
-                work.gather(plan.features, x, plan.inputs, count, lambda i: batches[first + i])
-                work.gather(plan.targets, y, targets, count, lambda i: batches[first + i])
+                work.gather_examples(x, y, targets, count, lambda i: batches[first + i])
                 with when(attack_steps > 0):
                     ball = _Ball(work, boxes + network * plan.inputs * BOX_FIELDS)
                     ball.start(starts + first * plan.inputs, count)

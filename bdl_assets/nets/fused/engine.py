@@ -3,13 +3,12 @@
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import partial
 
 import numpy as np
 
 from bdl_assets.core.arrays import Array
 from bdl_assets.core.errors import InputError
-from bdl_assets.nets import randomness
 from bdl_assets.nets.architecture import Network
 from bdl_assets.nets.checks import (
     check_recipe,
@@ -26,10 +25,9 @@ from bdl_assets.nets.fallbacks import HostLoop
 from bdl_assets.nets.fused import adam, chain, kernels
 from bdl_assets.nets.fused.compiler import Kernel, compiled
 from bdl_assets.nets.fused.descent import BOX_FIELDS, descend
-from bdl_assets.nets.fused.layout import ChainLayout, DenseLayout
+from bdl_assets.nets.fused.layout import ChainLayout, layout_of, skips_in_training
 from bdl_assets.nets.fused.losses import LOSSES
-from bdl_assets.nets.fused.sparse.layout import SparseLayout
-from bdl_assets.nets.fused.target import BLOCK, LANES
+from bdl_assets.nets.fused.trainer import Trainer, block_rows
 from bdl_assets.nets.loops import Loop, Step
 from bdl_assets.nets.loss import Loss
 from bdl_assets.nets.perturbation import stride
@@ -37,21 +35,6 @@ from bdl_assets.nets.perturbation import stride
 MIN_WORK_PER_THREAD = 10_000_000  # parameters × rows; less is done before a thread could start
 MAX_WORK_PER_CALL = 2_000_000_000  # about a tenth of a second, which Ctrl-C must wait for
 _OVERHEAD = 200  # what a row costs in any network, in parameters
-MIN_SPARSE_WIDTH = 24 if LANES == 8 else 48
-
-layout_of = lru_cache(maxsize=256)(DenseLayout)
-
-
-def worth_sparsity(network: Network) -> bool:
-    """Whether skipping inactive units saves more time than listing the active ones costs."""
-    width, depth = network.width, network.depth
-    wide = width >= MIN_SPARSE_WIDTH and width * depth >= 3 * MIN_SPARSE_WIDTH
-    return network.activation == "relu" and depth >= 2 and wide and not network.residual
-
-
-def block_rows(batch: int) -> int:
-    """The rows that a kernel computes of each block. Each number needs a kernel of its own."""
-    return next((rows for rows in (BLOCK // 4, BLOCK // 2) if batch <= rows), BLOCK)
 
 
 def _kernel_for(network: Network, kernel: Kernel, *choices: object) -> Kernel:
@@ -87,43 +70,14 @@ class FusedEngine:
         weights = checked_weights(network, weights)
         x, y, source = checked_examples(network, len(weights), examples, recipe.loss)
         keys = shaped("keys", keys, np.uint64, len(weights))
-        _, rows, targets = y.shape
-        check_recipe(recipe, rows)
-        sparse, batch = worth_sparsity(network), min(recipe.batch_size, rows)
-        kernel = _kernel_for(network, kernels.train, sparse, BLOCK if sparse else block_rows(batch))
-        layout = (
-            SparseLayout(network, self.skip_idle)
-            if sparse
-            else layout_of(network, for_training=True, skip_idle=self._skips_in_training(network))
-        )
-        bits, schedule = randomness.order_bits(rows), adam.schedule(recipe).ravel()
-        halves, trained = randomness.key_halves(keys), np.empty_like(weights)
+        check_recipe(recipe, x.shape[1])
+        trainer = Trainer(network, recipe, x.shape[1], self.skip_idle)
+        trained = np.empty_like(weights)
 
         def train_part(part: slice) -> None:
-            kernel(
-                layout.table,
-                layout.buffer(),
-                len(source[part]),
-                weights[part].ravel(),
-                source[part],
-                x.ravel(),
-                y.ravel(),
-                rows,
-                targets,
-                halves[part].ravel(),
-                np.empty(2**bits, np.uint32),
-                bits,
-                recipe.steps,
-                batch,
-                schedule,
-                LOSSES.index(recipe.loss),
-                recipe.beta,
-                randomness.threshold(recipe.dropout),
-                1 / (1 - recipe.dropout),
-                trained[part].ravel(),
-            )
+            trained[part] = trainer.train(weights[part], Examples(x, y, source[part]), keys[part])
 
-        self._in_parts(train_part, weights, recipe.steps * batch)
+        self._in_parts(train_part, weights, recipe.steps * trainer.batch)
         return trained
 
     def descend(
@@ -313,8 +267,7 @@ class FusedEngine:
         return HostLoop(self, network, loss, step)
 
     def _skips_in_training(self, network: Network) -> bool:
-        """Only ReLU leaves a unit at zero in all rows, and only a product of two layers gains."""
-        return self.skip_idle and network.activation == "relu" and network.depth > 1
+        return self.skip_idle and skips_in_training(network)
 
     def _in_parts(self, task: Callable[[slice], None], weights: Array, rows: int) -> None:
         """A call takes many networks, since each return to Python waits for the GIL."""

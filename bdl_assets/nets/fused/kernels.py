@@ -3,12 +3,15 @@
 # Closures here are called within the iteration that makes them.
 # ruff: noqa: B023
 
+from functools import partial
+
 from bdl_assets.nets import randomness
 from bdl_assets.nets.architecture import Activation
 from bdl_assets.nets.fused.adam import COEFFICIENTS, Optimiser, accumulating
 from bdl_assets.nets.fused.batches import shuffle_rows, sort_rows, write_factors
 from bdl_assets.nets.fused.compiler import Doubles, Index, Indices, Real, Reals, Word, Words
 from bdl_assets.nets.fused.control import Variable, loop, when, where
+from bdl_assets.nets.fused.first_layer import FirstLayer
 from bdl_assets.nets.fused.losses import output_errors
 from bdl_assets.nets.fused.maths import sum_of_lanes, zeros
 from bdl_assets.nets.fused.passes import backward, backward_to_inputs, forward, unmasked
@@ -38,6 +41,11 @@ def train(
     source: Indices,
     all_x: Reals,
     all_y: Reals,
+    linked: Reals,
+    usual: Reals,
+    starts: Indices,
+    columns: Words,
+    values: Reals,
     rows: Index,
     targets: Index,
     keys: Words,
@@ -52,34 +60,50 @@ def train(
     scale: Real,
     trained: Reals,
 ) -> None:
-    """Train several networks in turn. `order` is scratch space for 2 ** order_bits words."""
+    """Train several networks in turn. `order` is scratch space for 2 ** order_bits words.
+
+    With `plan.differenced`, the arrays from `linked` to `values` hold more inputs of the one set.
+    """
     whole = (SparseWorkspace if sparse else Workspace)(
-        activation, residual, table, buffer, block_rows
+        activation, residual, table, buffer, block_rows, may_have_differences=True
     )
     plan, per_epoch = whole.plan, (rows + batch_size - 1) // batch_size
     by_row = (whole.memory + plan.row_factors).to(WORD)
     by_unit = (whole.memory + plan.unit_factors).to(WORD)
+    differenced = plan.differenced.differs(0)
+    first_layer = partial(FirstLayer, whole, linked, usual, starts, columns, values)
 
     def dropout(unit: Value, row: Value, vector: Value) -> Value:
         word = by_unit.load(unit) * by_row[row] if sparse else by_row.load(row) * by_unit[unit]
         return where(word >= threshold, vector * scale, 0.0)
 
     def take_step(step: Value, batch: Pointer, size: Value, row_seed: Value) -> None:
+        if not sparse:
+            with when(differenced):
+                first_layer().sum_weights()
         for start, count in blocks(size):
             work, chosen = whole.filled(count), batch + start
             write_factors(by_row, row_seed, start, block_rows)
             if sparse:
                 sort_rows(work, x, chosen, by_row, count)
-            work.gather(plan.features, x, plan.inputs, count, lambda i: chosen[i].to(INDEX))
-            work.gather(plan.targets, y, targets, count, lambda i: chosen[i].to(INDEX))
+            work.gather_examples(x, y, targets, count, lambda i: chosen[i].to(INDEX))
             if sparse:
                 sparse_passes.forward(work, dropout)
             else:
+                with when(differenced):
+                    first_layer().forward(chosen, count)
                 forward(work, dropout, for_training=True)
             output_errors(work, loss, targets, count, 1.0 / size.to(REAL), beta)
             first, last = start.equals(0), size.equals(start + count)
             adam = Optimiser(work, schedule + step * COEFFICIENTS, first, last)
-            (sparse_passes.backward if sparse else backward)(work, scale, adam)
+            if sparse:
+                sparse_passes.backward(work, scale, adam)
+            else:
+                backward(work, scale, adam)
+                with when(differenced):
+                    first_layer().backward(chosen, count)
+                    with when(last):
+                        first_layer().update(adam)
 
     for network in loop(networks):
         key, first_row = (keys[network * 2], keys[network * 2 + 1]), source[network] * rows
@@ -132,10 +156,9 @@ def summed_gradient(
     work: Workspace, x: Pointer, y: Pointer, rows: Value, targets: Value, loss: Value
 ) -> Value:
     """The loss of all rows, whose gradient is left in the buffer."""
-    plan, total = work.plan, Variable(zeros().to(DOUBLE))
+    total = Variable(zeros().to(DOUBLE))
     for start, count in blocks(rows):
-        work.gather(plan.features, x, plan.inputs, count, lambda i: start + i)
-        work.gather(plan.targets, y, targets, count, lambda i: start + i)
+        work.gather_examples(x, y, targets, count, lambda i: start + i)
         forward(work, unmasked, for_training=True)
         output_errors(work, loss, targets, count, 1.0, 0.0, total)
         backward(work.filled(count), 1.0, accumulating(work, start.equals(0)))

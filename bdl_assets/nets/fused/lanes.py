@@ -5,7 +5,16 @@ from numba.core.cgutils import global_constant
 
 from bdl_assets.nets.fused.control import call
 from bdl_assets.nets.fused.target import LANES
-from bdl_assets.nets.fused.values import BUILDER, INDEX, WORD, Value, lane_numbers, shuffle
+from bdl_assets.nets.fused.values import (
+    BUILDER,
+    INDEX,
+    REAL,
+    WORD,
+    Pointer,
+    Value,
+    lane_numbers,
+    shuffle,
+)
 
 
 def nonzero(vectors: list[Value]) -> Value:
@@ -47,6 +56,13 @@ def true_lanes(words: Value, lanes: Value) -> Value:
         word = builder.extract_element(words.code, builder.extract_element(numbers.code, lane))
         moved = builder.insert_element(moved, word, lane)
     return Value(moved)
+
+
+def first_lanes(source: Pointer, count: Value) -> Value:
+    """A vector of at most `count` floats, and then zeros. Nothing after them is read."""
+    kind, lanes = ir.VectorType(REAL, LANES), lane_numbers() < count.to(WORD)
+    arguments = source.to(kind).code, WORD(4), lanes.code, kind(None)
+    return call(f"llvm.masked.load.v{LANES}f32.p0", kind, *arguments)
 
 
 def _halves(a: Value, b: Value, level: int) -> tuple[Value, Value]:

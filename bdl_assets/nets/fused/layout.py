@@ -5,6 +5,7 @@ mostly padding, and is [output][input]. Activations and their errors are [unit][
 An error is the loss's gradient with respect to a unit's weighted sum.
 """
 
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -42,6 +43,8 @@ class BufferPlan(NamedTuple):
     carried: Any = 0  # what its skip connections carry: values upwards, and then errors down
     active: Any = 0  # the list of units that a dense product runs over
     corners: Any = 0  # of the ball that an attack on the inputs stays in: all low, then all high
+    differenced: Any = 0  # whether a Layer for the inputs given as `differences` follows the last
+    to_sums: Any = 0  # from a weight of that Layer to its running sum
     ones: Any = 0  # the constant input that a sparse layer's bias multiplies
 
 
@@ -137,16 +140,28 @@ class Buffer:
 
 class DenseLayout(Buffer):
     def __init__(
-        self, network: Network, for_training: bool, skip_idle: bool, copies: int = 4, kept: int = 1
+        self,
+        network: Network,
+        for_training: bool,
+        skip_idle: bool,
+        differenced: int = 0,
+        copies: int = 4,
+        kept: int = 1,
     ) -> None:
-        """For training it has `copies` of the weights' shape, and the units of `kept` blocks."""
+        """For training it has `copies` of the weights' shape, and the units of `kept` blocks.
+
+        The first layer has `differenced` more inputs, whose weights end the flat ones.
+        """
         depth, width = network.depth, network.width
         matrices = [
             self._allocate_layer(fan_in, fan_out, by_output=i == depth and fan_out <= FEW_UNITS)
             for i, (fan_in, fan_out) in enumerate(network.layers)
         ]
         self._ends = matrices[-1][0], self.size  # of the hidden layers' weights, and of all
-        self._stride = stride = self._repeat(copies if for_training else 1)
+        first_units = network.layers[0][1]
+        if differenced:
+            extra = self._allocate_layer(differenced, first_units, by_output=False)
+        self._stride = stride = self._repeat(copies + (differenced > 0) if for_training else 1)
 
         start = self.size
         inputs = self._allocate_units(network.inputs)
@@ -167,11 +182,13 @@ class DenseLayout(Buffer):
             depth=depth,
             inputs=network.inputs,
             outputs=network.outputs,
-            parameters=network.parameters,
+            parameters=network.parameters + differenced * first_units,
             skip_idle=skip_idle,
             to_gradient=stride,
             to_mean=2 * stride,
             to_square=3 * stride,
+            differenced=differenced > 0,
+            to_sums=copies * stride,
             to_derivative=to_derivative,
             to_mask=to_mask,
             floats=None,
@@ -187,6 +204,11 @@ class DenseLayout(Buffer):
             carried=self._allocate_units(widest * network.has_skips),
         )
         self._tabulate(network, plan, matrices, units, errors)
+        if differenced:
+            layer = Layer(
+                differenced, first_units, network.parameters, *extra, 0, units[1], 0, errors[1]
+            )
+            self.table = np.append(self.table, layer)
 
     def _allocate_layer(
         self, fan_in: int, fan_out: int, by_output: bool
@@ -197,6 +219,14 @@ class DenseLayout(Buffer):
         pitch += LINE * (pitch % (PAGE // 8) == 0)  # or a column would lie in a few cache sets
         matrix, bias = self._allocate(padded(lines) * pitch), self._allocate(fan_out)
         return (matrix, bias, 1, pitch) if by_output else (matrix, bias, pitch, 1)
+
+
+layout_of = lru_cache(maxsize=256)(DenseLayout)
+
+
+def skips_in_training(network: Network) -> bool:
+    """Only ReLU leaves a unit at zero in all rows, and only a product of two layers gains."""
+    return network.activation == "relu" and network.depth > 1
 
 
 class ChainLayout(DenseLayout):

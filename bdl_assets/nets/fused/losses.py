@@ -66,6 +66,7 @@ def _gaussian(
 def _categorical(
     outputs: Pointer, y: Pointer, end: Value, beta: Operand, write_error: WriteError
 ) -> Value:
+    """It overwrites the outputs."""
     largest = Variable(outputs.load(0))
     for offset in loop(end, BLOCK):
         largest.value = where(
@@ -74,12 +75,13 @@ def _categorical(
     partition, target_sum, target_logit = (Variable(zeros()) for _ in range(3))
     for offset in loop(end, BLOCK):
         logit = outputs.load(offset) - largest.value
-        partition.value += exp(logit)
+        outputs.store(offset, exp(logit))
+        partition.value += outputs.load(offset)
         target_sum.value += y.load(offset)
         target_logit.value += y.load(offset) * logit
     normaliser = target_sum.value / partition.value
     for offset in loop(end, BLOCK):
-        write_error(offset, exp(outputs.load(offset) - largest.value) * normaliser - y.load(offset))
+        write_error(offset, outputs.load(offset) * normaliser - y.load(offset))
     return target_sum.value * log(partition.value) - target_logit.value
 
 

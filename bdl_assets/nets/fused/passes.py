@@ -1,19 +1,21 @@
 """One block of rows through the network: the forward and backward passes."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 
-from bdl_assets.nets.fused.control import loop, when, where
+from bdl_assets.nets.fused.control import interleaved, loop, when, where
 from bdl_assets.nets.fused.layout import FEW_UNITS, Layer
 from bdl_assets.nets.fused.maths import activate, fma, zeros
 from bdl_assets.nets.fused.products import (
     DenseProduct,
     Gradients,
+    Sums,
     bias_gradient,
     dot_products,
     outer_products,
     tiles,
 )
-from bdl_assets.nets.fused.target import BLOCK, LANES, LINE
+from bdl_assets.nets.fused.target import BLOCK, LANES, LINE, VECTORS
 from bdl_assets.nets.fused.values import REAL, Operand, Pointer, Value
 from bdl_assets.nets.fused.workspace import Workspace
 
@@ -34,33 +36,66 @@ def forward(work: Workspace, mask: Mask, for_training: bool) -> None:
     product = DenseProduct(work, memory + last.below, last.fan_in, last.per_input)
     for first in loop(last.fan_out, 2):
         weights, bias = memory + (last.matrix + first * last.per_output), memory + last.bias
+        above = memory + (last.above + first * BLOCK)
         for size, applies in ((1, first + 1 >= last.fan_out), (2, first + 1 < last.fan_out)):
             with when(applies):
-                for i, row, z in product.tile(size, weights, last.per_output, bias + first):
-                    memory.store(last.above + (first + i) * BLOCK + row, z)
+                for sums in product.sums(size, weights, last.per_output, bias + first):
+                    for i, row, z in _with_differences(work, work.plan.depth, above, sums):
+                        above.store(row + i * BLOCK, z)
 
 
 def forward_hidden(work: Workspace, mask: Mask, for_training: bool) -> None:
     memory, plan = work.memory, work.plan
+    # Plain ReLU is applied to each tile. The others need more registers than a tile leaves.
+    in_tiles = work.activation == "relu" and not work.residual
     for number in loop(plan.depth):
         layer = work.layer(number)
         product = DenseProduct(work, memory + layer.below, layer.fan_in, layer.per_input)
         for first, size in tiles(layer.fan_out):
             weights, bias = memory + (layer.matrix + first), memory + (layer.bias + first)
-            above = memory + (layer.above + first * BLOCK)
-            for i, row, z in product.tile(size, weights, 1, bias, ahead=LINE):
-                value, derivative = activate(work.activation, z)
-                place, unit = above + (row + i * BLOCK), number * plan.width + first + i
+            above, unit = memory + (layer.above + first * BLOCK), number * plan.width + first
+            for sums in product.sums(size, weights, 1, bias, ahead=LINE):
+                for i, row, z in _with_differences(work, number, above, sums):
+                    value = activate("relu", z, partial(mask, unit + i, row))[0] if in_tiles else z
+                    above.store(row + i * BLOCK, value)
+        if not in_tiles:
+            _activate_layer(work, number, mask, for_training)
+
+
+def _with_differences(
+    work: Workspace, number: Value, above: Pointer, sums: Sums
+) -> list[tuple[int, Value, Value]]:
+    """A tile's sums, plus those that `first_layer` wrote in their place if this is layer 0."""
+    if work.may_have_differences:
+        with when(number < work.plan.differenced):
+            for i, row, z in sums:
+                z.value += above.load(row + i * BLOCK)
+    return [(i, row, z.value) for i, row, z in sums]
+
+
+def _activate_layer(work: Workspace, number: Value, mask: Mask, for_training: bool) -> None:
+    """Replace the weighted sums by the units' values, two units at a time."""
+    plan, above = work.plan, work.memory + work.layer(number).above
+    rows = range(0, min(work.rows, VECTORS * LANES), LANES)
+    for first in loop(plan.width, 2):
+        for start in loop(work.rows, rows.stop):
+            results: list[tuple[Value, Value]] = []  # stored last, so that loads can be shared
+            for unit, row in interleaved([(first + i, start + j) for i in (0, 1) for j in rows]):
+                at, masked = unit * BLOCK + row, partial(mask, number * plan.width + unit, row)
                 if work.residual:
-                    carried = memory + (plan.carried + (first + i) * BLOCK + row)
+                    value, derivative = activate(work.activation, above.load(at))
+                    carried = work.memory + (plan.carried + at)
                     value, derivative = _with_skip(work, number, carried, value, derivative)
-                place.store(0, mask(unit, row, value))
+                    value = masked(value)
+                else:
+                    value, derivative = activate(work.activation, above.load(at), masked)
+                results.append((at, value))
                 if for_training and derivative is not None:
+                    results.append((at + plan.to_derivative, derivative))
                     if work.residual:
-                        place.store(plan.to_mask, mask(unit, row, zeros() + 1.0))
-                    else:
-                        derivative = mask(unit, row, derivative)
-                    place.store(plan.to_derivative, derivative)
+                        results.append((at + plan.to_mask, masked(zeros() + 1.0)))
+            for at, vector in results:
+                above.store(at, vector)
 
 
 def _with_skip(

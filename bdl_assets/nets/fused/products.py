@@ -1,6 +1,7 @@
 """The matrix products, on tiles that stay in registers."""
 
 from collections.abc import Iterator
+from itertools import product
 
 from bdl_assets.nets.fused.control import Variable, in_register, loop, prefetch, when, where
 from bdl_assets.nets.fused.lanes import LaneSums, as_bits, nonzero, transposed
@@ -24,6 +25,7 @@ MIN_UNITS_TO_SKIP = 12  # among fewer units, looking for inactive ones costs mor
 _NARROW = [size for size in (4, 8) if size < LANES]  # a vector holds several lines of this size
 
 Gradients = list[tuple[Value, Value]]  # (offset, vector)s, all in registers
+Sums = list[tuple[int, Value, Variable]]  # (output, first row, vector)s, likewise
 
 
 def tiles(units: Value) -> Iterator[tuple[Value, int]]:
@@ -61,14 +63,22 @@ class DenseProduct:
         self._count = count.value
 
     def tile(
+        self, size: int, weights: Pointer, stride: Operand, bias: Pointer | None = None
+    ) -> Iterator[tuple[int, Value, Value]]:
+        """(output, first row, vector) for `size` outputs whose weights lie `stride` apart."""
+        for sums in self.sums(size, weights, stride, bias):
+            for i, row, total in sums:
+                yield i, row, total.value
+
+    def sums(
         self,
         size: int,
         weights: Pointer,
         stride: Operand,
         bias: Pointer | None = None,
         ahead: int = 0,
-    ) -> Iterator[tuple[int, Value, Value]]:
-        """(output, first row, vector) for `size` outputs whose weights lie `stride` apart."""
+    ) -> Iterator[Sums]:
+        """The same, in lists of all that are in the registers at once."""
         # A tile of few outputs takes more rows, or each multiply-add would wait for the last.
         rows = range(0, min(self._rows, VECTORS * max(SMALL_TILE // size, 1) * LANES), LANES)
         for start in loop(self._rows, rows.stop):
@@ -86,9 +96,11 @@ class DenseProduct:
                     weight = splat(scalars[stride * i])
                     for vector, total in zip(vectors, sums, strict=True):
                         total.value = fma(weight, vector, total.value)
-            for i, sums in enumerate(tile):
-                for row, total in zip(rows, sums, strict=True):
-                    yield i, start + row, total.value
+            yield [
+                (i, start + row, total)
+                for i, sums in enumerate(tile)
+                for row, total in zip(rows, sums, strict=True)
+            ]
 
 
 def outer_products(
@@ -97,12 +109,7 @@ def outer_products(
     """A matrix's gradient as a sum over the rows, for which the errors are transposed."""
     by_row, left = work.memory + work.plan.scratch, fan_out % LANES
     outputs = where(left > max(_NARROW, default=0), padded(fan_out, LANES), fan_out - left)
-    for first in loop(outputs, LANES):
-        for row in loop(work.rows, LANES):
-            square = errors + (first * BLOCK + row)
-            columns = transposed([square.load(unit * BLOCK) for unit in range(LANES)])
-            for k, vector in enumerate(columns):
-                by_row.store(first * BLOCK + (row + k) * LANES, vector)
+    write_by_row(work, errors, outputs)
     paired = outputs // (2 * LANES) * (2 * LANES)
     for unit, size in tiles(fan_in):
 
@@ -128,6 +135,19 @@ def outer_products(
                 ]
 
 
+def write_by_row(work: Workspace, block: Pointer, units: Value) -> None:
+    """Copy a block to the scratch space, as [vector of units][row][lane]."""
+    for first in loop(units, LANES):
+        for row in loop(work.rows, LANES):
+            target = work.memory + (work.plan.scratch + first * BLOCK + row * LANES)
+            transpose_square(block + (first * BLOCK + row), BLOCK, target, LANES)
+
+
+def transpose_square(source: Pointer, pitch: int, target: Pointer, target_pitch: int) -> None:
+    for k, vector in enumerate(transposed([source.load(i * pitch) for i in range(LANES)])):
+        target.store(k * target_pitch, vector)
+
+
 def _moved_to_front(vector: Value, first: int, count: int) -> Value:
     return shuffle(vector, zeros(), [first + i if i < count else LANES for i in range(LANES)])
 
@@ -143,8 +163,9 @@ def _summed_over_rows(
         values, above = in_register(inputs + start), in_register(errors + start * LANES)
         for row in range(2):
             loaded = [above.load((v * BLOCK + row) * LANES) for v in range(vectors)]
+            factors = [splat(values[i * BLOCK + row]) for i in range(size)]
             for (i, v), total in halves[row % len(halves)].items():
-                total.value = fma(splat(values[i * BLOCK + row]), loaded[v], total.value)
+                total.value = fma(factors[i], loaded[v], total.value)
     first, *second = halves
     return {at: sum((half[at].value for half in second), first[at].value) for at in places}
 
@@ -166,11 +187,12 @@ def dot_products(
 def _dots(work: Workspace, left: Pointer, right: Pointer, across: int) -> Value:
     """A vector of dot products: each of a few units on the left with `across` on the right."""
     sums, right = LaneSums(), in_register(right)
-    for lane in range(LANES):
-        a, b = left + lane // across * BLOCK, right + lane % across * BLOCK
-        dot = a.load(0) * b.load(0)
-        for column in work.columns[1:]:
-            dot = fma(a.load(column), b.load(column), dot)
+    lefts = [[left.load(i * BLOCK + c) for c in work.columns] for i in range(LANES // across)]
+    rights = [[right.load(j * BLOCK + c) for c in work.columns] for j in range(across)]
+    for a, b in product(lefts, rights):
+        dot = a[0] * b[0]
+        for pair in zip(a[1:], b[1:], strict=True):
+            dot = fma(*pair, dot)
         sums.add(dot)
     return sums.result()
 

@@ -122,6 +122,8 @@ class Pointer:
         self.element = code.type.pointee
 
     def __add__(self, offset: Operand) -> "Pointer":
+        if not isinstance(offset, Value) and offset == 0:  # fewer instructions compile sooner
+            return self
         return Pointer(BUILDER.get().gep(self.code, [constant(offset).code], inbounds=True))
 
     def __getitem__(self, offset: Operand) -> Value:

@@ -5,11 +5,14 @@ from copy import copy
 from typing import Self
 
 from bdl_assets.nets.architecture import Activation
-from bdl_assets.nets.fused.control import loop, when, where
-from bdl_assets.nets.fused.lanes import transposed
+from bdl_assets.nets.fused.control import Variable, loop, prefetch, when, where
+from bdl_assets.nets.fused.lanes import first_lanes, transposed
 from bdl_assets.nets.fused.layout import BufferPlan, Layer, padded
+from bdl_assets.nets.fused.maths import zeros
 from bdl_assets.nets.fused.target import BLOCK, LANES, LINE
 from bdl_assets.nets.fused.values import BUILDER, INDEX, Operand, Pointer, Value, constant
+
+_FEW_COLUMNS = LANES // 4  # are copied faster one number at a time than as a square
 
 
 class Workspace:
@@ -20,10 +23,11 @@ class Workspace:
         table: Pointer,
         buffer: Pointer,
         rows: int = BLOCK,
+        may_have_differences: bool = False,
     ) -> None:
         """Only the first `rows` of a block are computed."""
         self.activation, self.rows, self.columns = activation, rows, range(0, rows, LANES)
-        self.residual = residual
+        self.residual, self.may_have_differences = residual, may_have_differences
         self.count = constant(rows)  # of those, the ones that may have an error
         self.plan = BufferPlan(*(table[i] for i in range(len(BufferPlan._fields))))
         self._layers = table + len(BufferPlan._fields)
@@ -62,6 +66,19 @@ class Workspace:
         for in_flat, in_buffer in self._offsets():
             flat[in_flat] = self.memory[in_buffer + offset]
 
+    def gather_examples(
+        self, x: Pointer, y: Pointer, targets: Value, count: Value, row: Callable[[Value], Value]
+    ) -> None:
+        """Both in one run-time loop, so that the code is compiled once."""
+        for turn in loop(2):
+            is_x, plan = turn.equals(0), self.plan
+            table = Pointer(BUILDER.get().select(is_x.code, x.code, y.code))
+            offset, columns = (
+                where(is_x, plan.features, plan.targets),
+                where(is_x, plan.inputs, targets),
+            )
+            self.gather(offset, table, columns, count, row)
+
     def gather(
         self,
         offset: Value,
@@ -71,15 +88,24 @@ class Workspace:
         row: Callable[[Value], Value],
     ) -> None:
         """Transpose `count` rows of a table into a block. The last is repeated to fill it."""
-        in_squares = columns // LANES * LANES
+        in_squares = where(columns % LANES > _FEW_COLUMNS, columns, columns // LANES * LANES)
         with when(in_squares > 0):
             for first in loop(self.rows, LANES):
                 numbers = (where(first + i < count, first + i, count - 1) for i in range(LANES))
                 lines = [table + row(number) * columns for number in numbers]
                 for column in loop(in_squares, LANES):
                     block = self.memory + (offset + column * BLOCK + first)
-                    for k, vector in enumerate(transposed([line.load(column) for line in lines])):
-                        block.store(k * BLOCK, vector)
+                    square = [Variable(zeros()) for _ in lines]
+                    is_whole = column + LANES <= columns
+                    with when(is_whole):
+                        for vector, line in zip(square, lines, strict=True):
+                            vector.value = line.load(column)
+                            prefetch(line + column + 3 * LINE)
+                    with when(is_whole.equals(0)):
+                        for vector, line in zip(square, lines, strict=True):
+                            vector.value = first_lanes(line + column, columns - column)
+                    for k, values in enumerate(transposed([vector.value for vector in square])):
+                        block.store(k * BLOCK, values)
         for left in loop(columns - in_squares):
             block = self.memory + (offset + (in_squares + left) * BLOCK)
             for i in loop(count):
@@ -89,13 +115,13 @@ class Workspace:
 
     def _offsets(self) -> Iterator[tuple[Value, Value]]:
         """Each parameter's offset in flat weights, and in the buffer."""
-        for number in loop(self.plan.depth + 1):
+        for number in loop(self.plan.depth + 1 + self.plan.differenced):
             layer = self.layer(number)
             for i in loop(layer.fan_in):
                 start = layer.matrix + i * layer.per_input
                 for j in loop(layer.fan_out):
                     yield layer.flat + i * layer.fan_out + j, start + j * layer.per_output
-            for j in loop(layer.fan_out):
+            for j in loop(where(number > self.plan.depth, 0, layer.fan_out)):
                 yield layer.flat + layer.fan_in * layer.fan_out + j, layer.bias + j
 
 

@@ -19,7 +19,8 @@ CONTENDERS = {
     "jax-vmap": "JAX with jit, scan and vmap",
     "jax-each": "JAX with jit and scan, one network at a time",
 }
-PEERS = ("loop", "vmap", "jax-vmap", "jax-each")
+JAX_PEERS = ("jax-vmap", "jax-each")
+PEERS = ("loop", "vmap", *JAX_PEERS)
 
 DATASETS = 54  # of the paper, and so its networks of each shape
 STACK_FLOPS = 1e8  # a step of a whole stack on the CPU; this much dwarfs a framework's overhead

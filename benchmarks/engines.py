@@ -21,22 +21,33 @@ from bdl_assets.core.errors import InputError
 from bdl_assets.nets.architecture import Network
 from bdl_assets.nets.choice import check_choice
 from benchmarks import peak
-from benchmarks.contenders import CONTENDERS, PEERS, available
-from benchmarks.results import Results, cpu_targets, gpu_targets, print_results
+from benchmarks.contenders import CONTENDERS, available
+from benchmarks.results import (
+    Results,
+    cpu_targets,
+    gpu_targets,
+    lead_over_jax,
+    print_results,
+    table_targets,
+)
 from benchmarks.tables import Target, print_table, print_targets
-from benchmarks.timing import ROUNDS, measure, pin_to_one_core, thread_gain
+from benchmarks.timing import measure, pin_to_one_core, thread_gain
 from benchmarks.work import BATCH, DROPOUT, SHORT_STEPS, STUDY_STEPS, Work
 
 SHAPES = [*product((6, 30, 70, 140), (1, 4, 15)), (10, 8), (100, 8), (300, 4), (1000, 3)]
-# The shapes of some recipes of `bdl fit`, with their batches, and then a small batch.
-OTHER_SHAPES = [
-    (Network(64, 1, inputs=20), 64),
-    (Network(32, 3, inputs=20, activation="silu"), 256),
-    (Network(48, 2, inputs=100, activation="silu"), 64),
-    (Network(64, 2, inputs=400, activation="silu"), 256),
-    (Network(30, 4), 8),
-    (Network(100, 4), 8),
+# Network, batch and bins. First the shapes of four recipes of `bdl fit`, on dense inputs.
+TABLE_SHAPES = [
+    (Network(64, 1, inputs=20), 64, 0),
+    (Network(32, 3, inputs=20, activation="silu"), 256, 0),
+    (Network(48, 2, inputs=100, activation="silu"), 64, 0),
+    (Network(64, 2, inputs=400, activation="silu"), 256, 0),
 ]
+BINNED_SHAPES = [  # the last two again, on ten numbers and their ramps
+    (Network(48, 2, inputs=100, activation="silu"), 64, 9),
+    (Network(64, 2, inputs=400, activation="silu"), 256, 39),
+]
+OTHER_SHAPES = [*TABLE_SHAPES, *BINNED_SHAPES, (Network(30, 4), 8, 0), (Network(100, 4), 8, 0)]
+OTHER_ROUNDS, OTHER_PATIENCE = 9, 4.0
 THREADED = Work(Network(10, 4), 54, STUDY_STEPS), Work(Network(100, 4), 6, STUDY_STEPS)
 
 
@@ -49,14 +60,19 @@ def main() -> int:
     parser.add_argument("--shapes", nargs="+", type=_shape, default=shapes, metavar="WIDTHxDEPTH")
     parser.add_argument("--contenders", nargs="+", metavar="NAME", help=" ".join(CONTENDERS))
     parser.add_argument("--no-threads", action="store_true", help="do not time two threads")
+    parser.add_argument("--tables", action="store_true", help="time only the shapes of tables")
     options = parser.parse_args()
+    if options.tables and options.device != "cpu":
+        parser.error("--tables runs only on the CPU")
+    networks = [] if options.tables else options.shapes
     try:
-        return run(options.device, options.shapes, options.contenders, not options.no_threads)
+        return run(options.device, networks, options.contenders, not options.no_threads)
     except InputError as error:
         parser.exit(2, f"Error: {error}\n")
 
 
 def run(device: str, networks: list[Network], chosen: list[str] | None, threads: bool) -> int:
+    """Without networks, it times only `OTHER_SHAPES`."""
     check_choice("torch", device)
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # JAX would take the GPU from torch
     cores = pin_to_one_core() if device == "cpu" else []
@@ -65,6 +81,8 @@ def run(device: str, networks: list[Network], chosen: list[str] | None, threads:
         raise InputError(f"{name!r} cannot run here on {device}. Choose from {', '.join(names)}.")
     names = [name for name in names if chosen is None or name in chosen]
     _print_setting(device, names)
+    if not networks:
+        return print_targets(_time_other_shapes(names))
     shapes = {}
     for network in networks:
         start = time.perf_counter()
@@ -77,7 +95,7 @@ def run(device: str, networks: list[Network], chosen: list[str] | None, threads:
         return print_targets(gpu_targets(results))
     targets = cpu_targets(results)
     if len(networks) == len(SHAPES):
-        _print_other_shapes(names)
+        targets += _time_other_shapes(names)
     for work in THREADED:
         gain = thread_gain(work, cores) if threads and len(cores) > 1 else math.nan
         what = f"{work.networks} networks of {work.network.width} × {work.network.depth}"
@@ -85,15 +103,17 @@ def run(device: str, networks: list[Network], chosen: list[str] | None, threads:
     return print_targets(targets)
 
 
-def _print_other_shapes(names: list[str]) -> None:
-    rows = []
-    for network, batch in OTHER_SHAPES:
-        micros = {n: t.micros for n, t in measure(network, names, "cpu", batch).timings.items()}
-        fastest = min((micros[name] for name in PEERS if name in micros), default=math.nan)
-        shape = f"{network.width} × {network.depth}, {network.activation}", network.inputs, batch
-        rows.append([*shape, *micros.values(), fastest / micros.get("fused-long", math.nan)])
-    header = ["", "inputs", "batch", *names, "fastest peer / fused-long"]
+def _time_other_shapes(names: list[str]) -> list[Target]:
+    rows: list[list[str | float]] = []
+    times = []
+    for network, batch, bins in OTHER_SHAPES:
+        measured = measure(network, names, "cpu", batch, bins, OTHER_ROUNDS, OTHER_PATIENCE)
+        times.append(micros := {name: each.micros for name, each in measured.timings.items()})
+        shape = f"{network.width} × {network.depth}, {network.activation}", network.inputs
+        rows.append([*shape, bins, batch, *micros.values(), lead_over_jax(micros)])
+    header = ["", "inputs", "ramps a number", "batch", *names, "JAX / fused-long"]
     print_table("Tables and small batches, µs per network step", header, rows)
+    return table_targets(times[: len(TABLE_SHAPES)])
 
 
 def _shape(text: str) -> Network:
@@ -115,7 +135,7 @@ def _print_setting(device: str, names: list[str]) -> None:
     packages = ["numba", "torch"] + ["jax"] * any(name.startswith("jax") for name in names)
     print(f"{hardware}; {', '.join(f'{name} {version(name)}' for name in packages)}.")
     print(f"float32, batch {BATCH}, Adam, dropout {DROPOUT}, {SHORT_STEPS} steps unless stated.")
-    print(f"Times are the least of up to {ROUNDS} turns, after compilation.\n")
+    print("Times are the least of several turns, after compilation.\n")
     for name in names:
         print(f"- `{name}`: {CONTENDERS[name]}")
 

@@ -14,17 +14,17 @@ LANES = next((n for f, n in (("+avx512f", 16), ("+avx", 8)) if f in _FEATURES.sp
 CHAINS = 12 if _TRIPLE.startswith("x86_64") and LANES < 16 else 24
 TURNS = 4_000_000
 FLOPS = 2 * LANES * CHAINS * TURNS
-_DOT = "llvm.x86.avx512bf16.dpbf16ps.512"
+DOT = "llvm.x86.avx512bf16.dpbf16ps.512"
 
 
-class _BFloat16(ir.Type):
+class BFloat16(ir.Type):
     """llvmlite has no such type of its own."""
 
     def _to_string(self) -> str:
         return "bfloat"
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, _BFloat16)
+        return isinstance(other, BFloat16)
 
     __hash__ = ir.Type.__hash__
 
@@ -41,9 +41,9 @@ def _chains(typing_context: Any, factor: Any, in_bfloat16: Any) -> Any:
         def step(x: Any) -> Any:
             if not in_bfloat16.literal_value:
                 return builder.call(fma, [x, a, a])
-            pairs = builder.bitcast(a, ir.VectorType(_BFloat16(), 2 * LANES))
+            pairs = builder.bitcast(a, ir.VectorType(BFloat16(), 2 * LANES))
             kind = ir.FunctionType(vector, [vector, pairs.type, pairs.type])
-            dot = cgutils.get_or_insert_function(builder.module, kind, _DOT)
+            dot = cgutils.get_or_insert_function(builder.module, kind, DOT)
             return builder.call(dot, [x, pairs, pairs])
 
         # Every lane starts elsewhere and reaches the result, so that none can be optimised away.

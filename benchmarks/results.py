@@ -7,7 +7,7 @@ from itertools import product
 
 from bdl_assets.nets.architecture import Network
 from benchmarks import grid
-from benchmarks.contenders import PEERS
+from benchmarks.contenders import JAX_PEERS, PEERS
 from benchmarks.tables import Target, print_table
 from benchmarks.timing import Shape, Timing
 from benchmarks.work import flops
@@ -55,10 +55,27 @@ def cpu_targets(results: Results) -> list[Target]:
             Target(f"{ours} over the fastest peer, widths to 30", results.lead(ours, PEERS, 30), 5),
             Target(f"{ours} over the fastest peer, worst shape to width {widest}", least, 2),
         ]
+    jax = results.lead("fused-long", JAX_PEERS)
+    targets.append(Target("fused-long over JAX, paper's grid", jax, 2.4))
     share = "% of peak, worst shape of widths 100 to 300 and depth 4 or more"
     return targets + [
         Target(f"{ours}, {share}", results.least_share(ours), 65)
         for ours in ("fused-long", "fused-dense")
+    ]
+
+
+def lead_over_jax(micros: dict[str, float]) -> float:
+    """Over its faster form at one shape."""
+    if not {"fused-long", *JAX_PEERS} <= micros.keys():
+        return math.nan
+    return min(micros[name] for name in JAX_PEERS) / micros["fused-long"]
+
+
+def table_targets(shapes: list[dict[str, float]]) -> list[Target]:
+    leads = [lead_over_jax(micros) for micros in shapes]
+    return [
+        Target("fused-long over JAX, mean of the shapes of tables", sum(leads) / len(leads), 2),
+        Target("fused-long over JAX, worst shape of tables", min(leads), 1.5),
     ]
 
 

@@ -50,13 +50,25 @@ def pin_to_one_core() -> list[int]:
     return cores
 
 
-def measure(network: Network, names: Iterable[str], device: str, batch: int = BATCH) -> Shape:
-    works = {name: replace(work_for(name, network, device), batch=batch) for name in names}
+def measure(
+    network: Network,
+    names: Iterable[str],
+    device: str,
+    batch: int = BATCH,
+    bins: int = 0,
+    rounds: int = ROUNDS,
+    patience: float = PATIENCE,
+) -> Shape:
+    """On the CPU it counts the process's own time, which other work on the core does not add to."""
+    works = {
+        name: replace(work_for(name, network, device), batch=batch, bins=bins) for name in names
+    }
     calls: dict[str, Callable[[], Any]] = {}
     if device == "cpu":
         calls["peak"] = lambda: peak.multiply_add(0.5)
     calls |= {name: prepare(name, work, device) for name, work in works.items()}
-    seconds, trained = in_turns(calls, ROUNDS, PATIENCE)
+    clock = time.process_time if device == "cpu" else time.perf_counter
+    seconds, trained = in_turns(calls, rounds, patience, clock)
     timings = {
         name: Timing(w, 1e6 * seconds[name] / (w.networks * w.steps), w.loss(trained[name]))
         for name, w in works.items()
@@ -72,21 +84,21 @@ def thread_gain(work: Work, cores: list[int], rounds: int = ROUNDS) -> float:
     os.sched_setaffinity(0, cores[:2])
     try:
         calls = {str(n): on_engine(FusedEngine(threads=n), work) for n in (1, 2)}
-        seconds, _ = in_turns(calls, rounds, math.inf)
+        seconds, _ = in_turns(calls, rounds, math.inf, time.perf_counter)
     finally:
         os.sched_setaffinity(0, before)
     return seconds["1"] / seconds["2"]
 
 
 def in_turns(
-    calls: dict[str, Callable[[], Any]], rounds: int, patience: float
+    calls: dict[str, Callable[[], Any]], rounds: int, patience: float, clock: Callable[[], float]
 ) -> tuple[dict[str, float], dict[str, Any]]:
     """Each call's least time, and its result."""
     seconds, results = {name: list[float]() for name in calls}, {}
     for _ in range(rounds):
         for name, call in calls.items():
             if sum(seconds[name]) < patience:
-                start = time.perf_counter()
+                start = clock()
                 results[name] = call()
-                seconds[name].append(time.perf_counter() - start)
+                seconds[name].append(clock() - start)
     return {name: min(times) for name, times in seconds.items()}, results

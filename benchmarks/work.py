@@ -28,6 +28,7 @@ class Work:
     steps: int = SHORT_STEPS
     dropout: float = DROPOUT
     batch: int = BATCH  # it divides ROWS
+    bins: int = 0  # if any, the inputs are numbers, and then so many ramps of each
 
     @property
     def recipe(self) -> Recipe:
@@ -43,8 +44,11 @@ class Work:
 
     @cached_property
     def examples(self) -> Examples:
-        shape = self.networks, ROWS, self.network.inputs
+        shape = self.networks, ROWS, self.network.inputs // (1 + self.bins)
         x = np.random.default_rng(0).uniform(-1, 1, shape)
+        if self.bins:
+            ramps = ((x[..., None] + 1) / 2 * self.bins - np.arange(self.bins)).clip(0, 1)
+            x = np.dstack([x, (ramps - ramps.mean(axis=1, keepdims=True)).reshape(*shape[:2], -1)])
         first = x[..., :1]
         y = 4 * first**3 - 3 * first + np.random.default_rng(1).normal(0, 0.1, first.shape)
         return Examples(x.astype(np.float32), y.astype(np.float32), np.arange(self.networks))

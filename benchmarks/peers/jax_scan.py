@@ -16,7 +16,7 @@ from bdl_assets.nets import randomness
 from benchmarks.work import Training, Work
 
 
-def prepare(work: Work, device: str, vmap: bool, products: str = "float32") -> Training:
+def prepare(work: Work, device: str, vmap: bool) -> Training:
     layers = work.network.unflatten(work.weights)
     given = layers, work.examples.x, work.examples.y, (work.batches, *work.factors)
     if vmap:
@@ -24,21 +24,19 @@ def prepare(work: Work, device: str, vmap: bool, products: str = "float32") -> T
     else:
         calls = [jax.tree.map(lambda a, i=i: a[i], given) for i in range(work.networks)]
     calls = jax.device_put(calls, jax.devices(device)[0])
-    loss = partial(_loss, getattr(jax.nn, work.network.activation), work.dropout, products)
+    loss = partial(_loss, getattr(jax.nn, work.network.activation), work.dropout)
     train = partial(_train, np.array(work.rates, np.float32), loss)
     with jax.default_matmul_precision("float32"):
         compiled = jax.jit(jax.vmap(train) if vmap else train).lower(*calls[0]).compile()
     return lambda: np.vstack([compiled(*call) for call in calls])
 
 
-def _loss(activate: Any, dropout: float, products: str, layers: Any, *batch: Any) -> Any:
-    """Weights and sums are float32, whatever the type of a hidden layer's products."""
+def _loss(activate: Any, dropout: float, layers: Any, *batch: Any) -> Any:
     x, y, by_row, by_unit = batch
     *hidden, (last_matrix, last_bias) = layers
     for layer, (matrix, bias) in enumerate(hidden):
         kept = by_row[:, None] * by_unit[layer] >= np.uint32(randomness.threshold(dropout))
-        z = jnp.dot(x.astype(products), matrix.astype(products), preferred_element_type="float32")
-        x = jnp.where(kept, activate(z + bias) * (1 / (1 - dropout)), 0)
+        x = jnp.where(kept, activate(x @ matrix + bias) * (1 / (1 - dropout)), 0)
     return jnp.square(x @ last_matrix + last_bias - y).mean() / 2
 
 

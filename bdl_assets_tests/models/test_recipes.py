@@ -95,6 +95,15 @@ def test_rows_are_repeated_in_proportion_to_their_weights():
     ]
 
 
+@pytest.mark.parametrize("rows", [0, 1, 17, 700])
+def test_a_stack_gives_each_network_s_own_outputs(rows):
+    rng, network = np.random.default_rng(0), Network(48, 2, 5, 3, "silu", residual=True)
+    weights = rng.normal(0, 0.3, (6, network.parameters)).astype(np.float32)
+    x = rng.normal(size=(700, 5)).astype(np.float32)
+    expected = ENGINE.predict(network, weights, np.stack([x] * 6))[:, 0, :rows]
+    np.testing.assert_allclose(network_outputs(network, weights, x[:rows]), expected, atol=1e-5)
+
+
 @pytest.mark.parametrize("activation", ["relu", "silu", "tanh"])
 @pytest.mark.parametrize("depth", [0, 1, 3])
 def test_numpy_gives_the_engine_s_outputs_and_input_gradients(activation, depth):

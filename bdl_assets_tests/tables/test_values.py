@@ -8,9 +8,12 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from bdl_assets.core.errors import InputError
 from bdl_assets.models.table import prepare, read_table
+from bdl_assets.tables.categories import Levels
 from bdl_assets.tables.encoding import raw_inputs
 from bdl_assets.tables.files import read_cells
 from bdl_assets.tables.notes import prediction_warnings
@@ -288,3 +291,28 @@ def test_a_code_is_the_same_category_however_it_is_written(at_fitting, at_predic
     values, warnings = predicted(fitted(at_fitting, category=("a",)), at_prediction)
     assert values == indices
     assert len(warnings) == (-1 in indices)
+
+
+CELLS = {
+    "str": st.sampled_from(
+        ["a", " A\u00a0", "a  b", "a\tb", "ß", "SS", "1.0", "1", "N/A", "", None]
+    ),
+    "Int64": st.sampled_from([1, -3, None]),
+    "int64": st.sampled_from([1, -3]),
+    "float32": st.sampled_from([1, 0.1, -0.0, 0.0, None]),
+    "boolean": st.sampled_from([True, False, None]),
+    "object": st.sampled_from([1, 1.0, True, "1", " a", date(2024, 1, 2), timedelta(1), None]),
+}
+
+
+@pytest.mark.parametrize("dtype", CELLS)
+@settings(derandomize=True, deadline=None, max_examples=12)
+@given(data=st.data(), copies=st.sampled_from([1, 40]), categorical=st.booleans())
+def test_looking_up_distinct_cells_finds_each_cell_s_own_category(dtype, data, copies, categorical):
+    column = pd.Series(data.draw(st.lists(CELLS[dtype], max_size=4)) * copies, dtype=dtype)
+    frame = column.astype("category" if categorical else dtype).to_frame("a")
+    cells = Cells.of(frame, Reading(na=("n/a",)))
+    written = cells.categories("a").tolist()
+    known = sorted(set(written))
+    assert [known[at] for at in cells.indices("a", Levels(known), keep_case=False)] == written
+    assert cells.is_empty("a") == (known == [""])

@@ -5,22 +5,19 @@ again with gaps, new levels, other spellings and numbers beyond the range. The f
 --python, which needs only NumPy and ONNX Runtime. Exits with 1 on a missed target.
 """
 
-import argparse
-import pickle
 import subprocess
 import sys
 import tempfile
-import warnings
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from catboost import CatBoostClassifier, CatBoostRegressor
 from pandas.api.types import is_bool_dtype, is_numeric_dtype
 
-from bdl_assets import BayesianClassifier, BayesianRegressor
-from benchmarks import onnx_feed, suite_tables
-from benchmarks.suite_tables import Split
+from bdl_assets import BayesianClassifier
+from benchmarks import onnx_feed
+from benchmarks.prediction import fits, parser_of
+from benchmarks.suite_tables import Split, with_strings
 from benchmarks.tables import Target, print_table, print_targets
 
 
@@ -50,19 +47,6 @@ def disturbed(x: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
-def for_catboost(x: pd.DataFrame) -> pd.DataFrame:
-    text = [name for name in x if not is_numeric_dtype(x[name])]
-    return x.assign(**{name: x[name].astype(object).fillna("").map(str) for name in text})
-
-
-def fitted(task: str, data: Split) -> tuple:
-    ours = BayesianRegressor if task == "regression" else BayesianClassifier
-    theirs = CatBoostRegressor if task == "regression" else CatBoostClassifier
-    text = [name for name in data.x if not is_numeric_dtype(data.x[name])]
-    rival = theirs(cat_features=text, verbose=False, allow_writing_files=False)
-    return ours().fit(data.x, data.y), tuple(data), rival.fit(for_catboost(data.x), data.y)
-
-
 def measured(model, data: Split, rival, python: str) -> dict[str, float]:
     x = pd.concat([test := plain(data.x_test), disturbed(test)], ignore_index=True)
     if isinstance(model, BayesianClassifier):
@@ -75,7 +59,7 @@ def measured(model, data: Split, rival, python: str) -> dict[str, float]:
         np.savez(rows, **{name: np.array(cells.tolist()) for name, cells in x.items()})
         subprocess.run([python, "-I", onnx_feed.__file__, file, rows, out], check=True)
         outputs, size = dict(np.load(out)), file.stat().st_size
-    frame, ours = for_catboost(data.x_test), outputs["seconds"]
+    frame, ours = with_strings(data.x_test), outputs["seconds"]
     single = [frame.iloc[[row]] for row in range(len(ours))]
     theirs = onnx_feed.seconds_each(lambda row: rival.predict(row, thread_count=1), single)
     return {
@@ -89,22 +73,13 @@ def measured(model, data: Split, rival, python: str) -> dict[str, float]:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("file", type=Path)
+    parser = parser_of(__doc__)
     parser.add_argument("--python", default=sys.executable)
-    parser.add_argument("--cache", type=Path, help="a folder that keeps the fits, as NAME.pkl")
-    options, results = parser.parse_args(), {}
-    warnings.simplefilter("ignore")
-    for task in ("regression", "classification"):
-        for name, entry in suite_tables.read_suite(options.file, task).items():
-            kept = options.cache and options.cache / f"{name}.pkl"
-            if kept and kept.exists():
-                model, data, rival = pickle.loads(kept.read_bytes())
-            else:
-                model, data, rival = fitted(task, suite_tables.load_split(entry, 0))
-                if kept:
-                    kept.write_bytes(pickle.dumps((model, data, rival)))
-            results[name] = measured(model, Split(*data), rival, options.python)
+    options = parser.parse_args()
+    results = {
+        name: measured(*fitted, options.python)
+        for name, *fitted in fits(options.file, options.cache)
+    }
     table = pd.DataFrame(results).T
     worst = table.max(skipna=False).fillna(np.inf)
     table["difference"] = table["difference"].map("{:.0e}".format)

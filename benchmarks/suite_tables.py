@@ -42,6 +42,12 @@ def load_split(entry: dict, split: int) -> Split:
     return Split(x[cut:], y[cut:], x[:cut], y[:cut])
 
 
+def with_strings(x: pd.DataFrame) -> pd.DataFrame:
+    """CatBoost takes no gaps in its categories."""
+    text = [name for name in x if not is_numeric_dtype(x[name])]
+    return x.assign(**{name: x[name].astype(object).fillna("").map(str) for name in text})
+
+
 def one_hot(data: Split) -> Split:
     """CatBoost is several times as fast on these columns as on categories of its own."""
     x, cut = pd.get_dummies(pd.concat([data.x, data.x_test]), dtype=float), len(data.y)
@@ -71,10 +77,7 @@ def catboost_probabilities(data: Split) -> np.ndarray:
 def _bagged(learner: type, data: Split, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The out-of-fold predictions, and the folds' mean prediction of the test rows."""
     text = [name for name in data.x if not is_numeric_dtype(data.x[name])]
-    x, x_test = (
-        frame.assign(**{name: frame[name].astype(object).fillna("").map(str) for name in text})
-        for frame in (data.x, data.x_test)
-    )
+    x, x_test = with_strings(data.x), with_strings(data.x_test)
     classifies = learner is CatBoostClassifier
     folding = (StratifiedKFold if classifies else KFold)(FOLDS, shuffle=True, random_state=0)
     rows, held_out, tests = [], [], []

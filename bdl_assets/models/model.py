@@ -181,19 +181,22 @@ class Model:
         return replace(rows, unknown_labels=tuple(unknown))
 
     @ONE_BLAS_THREAD  # so that the stacks need not each set the limit
-    def forecast(self, inputs: Array) -> tuple[Any, Array]:
-        """The task's prediction of these rows, and its epistemic uncertainty."""
+    def forecast(self, inputs: Array, *, apportion: bool = True) -> tuple[Any, Array]:
+        """The task's prediction of these rows and, if it is to `apportion`, its epistemic part."""
+        factors = widening(self.reaches, inputs)
         doubts = np.array([each.doubt(inputs) for each in self.stand_ins])
         familiar = np.array(inputs, order="F")
         for at in np.flatnonzero(doubts.any(axis=-1)):
             self.stand_ins[at].make_familiar(familiar, doubts[at] > 0)
-        prediction, epistemic = self.task.predict(self._mixture, familiar)
+        prediction, epistemic = self.task.predict(
+            self._mixture, familiar, apportion | (factors > 1)
+        )
         if (rows := doubts.any(axis=0)).any():
             points = self._with_stand_ins(familiar[rows], doubts[:, rows] > 0)
             doubt = doubts[:, rows].max(axis=0)
             prediction[rows], added = self.task.among(prediction[rows], points, doubt)
             epistemic[rows] += added
-        if (rows := (factors := widening(self.reaches, inputs)) > 1).any():
+        if (rows := factors > 1).any():
             off_the_data = prediction[rows], epistemic[rows], factors[rows]
             prediction[rows], added = self.task.spread_out(*off_the_data)
             epistemic[rows] += added
@@ -216,30 +219,33 @@ class Model:
                 # Each column goes through its levels in another order, so that they do not add up.
                 order = np.arange(levels) * (2 * at + 1) % levels
                 self.stand_ins[at].put_into(varied, replaced[at, part], order)
-            prediction, _ = self.task.predict(self._mixture, np.concatenate(varied))
+            rows = np.concatenate(varied)
+            prediction, _ = self.task.predict(self._mixture, rows, np.zeros(len(rows), bool))
             points.append(self.task.point_of(prediction).reshape(*varied.shape[:2], -1))
         return np.concatenate(points, axis=1)
 
-    def _mixture(self, inputs: Array) -> tuple[Any, Array]:
+    def _mixture(self, inputs: Array, wanted: Array) -> tuple[Any, Array]:
         task, parts, disagreement = self.task, [], np.zeros(len(inputs))
-        inputs = np.asfortranarray(inputs)
+        inputs, rows = np.asfortranarray(inputs), slice(None) if wanted.all() else wanted
         for component in self.components:
             outputs = component.outputs_by_fold(inputs)
             parts.append(task.of_outputs(component, outputs))
-            by_network = outputs.reshape(math.prod(outputs.shape[:2]), *outputs.shape[2:])
-            disagreement += component.share * task.disagreement(component, by_network)
+            if wanted.any():
+                by_network = outputs.reshape(-1, *outputs.shape[2:])[:, rows]
+                disagreement[rows] += component.share * task.disagreement(component, by_network)
         mixed = task.mix(parts, [component.share for component in self.components])
         return self.calibration(mixed), disagreement
 
     def points(self, inputs: Array) -> Array:
-        return self.task.point_of(self.forecast(inputs)[0])
+        return self.task.point_of(self.forecast(inputs, apportion=False)[0])
 
     def uncertainties(self, inputs: Array) -> Array:
-        return self.task.uncertainty(self.forecast(inputs)[0])
+        return self.task.uncertainty(self.forecast(inputs, apportion=False)[0])
 
     def ask(self, rows: NewRows, question: Callable[[Any], Array]) -> Array:
         """The answers to a question about the rows' prediction, which is made part by part."""
-        return np.concatenate([question(self.forecast(rows.inputs[p])[0]) for p in rows.parts()])
+        forecasts = (self.forecast(rows.inputs[part], apportion=False) for part in rows.parts())
+        return np.concatenate([question(prediction) for prediction, _ in forecasts])
 
     def predict(self, rows: NewRows, level: float) -> pd.DataFrame:
         """The columns of `bdl predict`."""

@@ -25,7 +25,7 @@ from bdl_assets.tabular.definition import METHOD, ModelStudy
 from bdl_assets.tabular.targets import report_of
 from bdl_assets.work.runner import Runner
 
-VERSION = 10  # raise it when any of the stage's rows change
+VERSION = 11  # raise it when any of the stage's rows change
 _TABLES = ("candidates", "model_fits", "coverages", "importances", "effects", "findings")
 
 

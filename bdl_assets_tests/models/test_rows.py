@@ -134,11 +134,17 @@ def test_opposite_errors_are_mixed_to_cancel_and_weights_decide_whose_rows_count
     y = np.random.default_rng(0).normal(size=4000)
     guesses = [Quantiles(np.tile(stats.norm.ppf(LEVELS) + bias, (4000, 1))) for bias in (-3, 7, 30)]
     values = np.stack([NumberTask().forecast(guess, y) for guess in guesses])
-    assert Forecasts(values, y, np.ones(4000), NumberTask().loss).shares().tolist() == [
-        0.7,
-        0.3,
-        0,
-    ]
+    loss, costs = NumberTask().loss, np.ones(3)
+    assert Forecasts(values, y, np.ones(4000), loss, costs).shares().tolist() == [0.7, 0.3, 0]
     y[:40] += 30
     weights = np.where(np.arange(4000) < 40, 1e6, 1)
-    assert Forecasts(values, y, weights, NumberTask().loss).shares().tolist() == [0, 0, 1]
+    assert Forecasts(values, y, weights, loss, costs).shares().tolist() == [0, 0, 1]
+
+
+@pytest.mark.parametrize(("bias", "expected"), [(0.02, [0, 1]), (0.2, [0.5, 0.5])])
+def test_the_costlier_of_two_candidates_stays_only_if_it_matters(bias, expected):
+    y = stats.norm.ppf((np.arange(4000) + 0.5) / 4000)
+    guesses = [Quantiles(np.tile(stats.norm.ppf(LEVELS) + b, (4000, 1))) for b in (-bias, bias)]
+    values = np.stack([NumberTask().forecast(guess, y) for guess in guesses])
+    forecasts = Forecasts(values, y, np.ones(4000), NumberTask().loss, np.array([9, 1]))
+    assert forecasts.shares().tolist() == expected

@@ -8,7 +8,8 @@ import numpy as np
 
 from bdl_assets.core.arrays import Array
 
-ROUNDS = 10  # so shares are whole tenths
+ROUNDS = 10
+_TOLERANCE = 0.001  # the share by which the loss may rise, so that predictions are quicker
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,7 @@ class Forecasts:
     y: Array
     weights: Array
     loss: Callable[[Array, Array, Array], Array]  # a `Task.loss`
+    costs: Array  # [candidate]: of a prediction
 
     def take(self, rows: Array) -> Self:
         return replace(
@@ -38,4 +40,14 @@ class Forecasts:
             best = self.loss((total + self.values) / size, self.y, self.weights).argmin()
             counts[best] += 1
             total += self.values[best]
-        return counts / ROUNDS
+        return self._pruned(counts / ROUNDS)
+
+    def _pruned(self, shares: Array) -> Array:
+        """Without the candidates that hardly help. The costliest is the first to be tried."""
+        limit = self.loss_of_mixture(shares) * (1 + _TOLERANCE)
+        for place in np.argsort(-self.costs, kind="stable"):
+            if 0 < shares[place] < 1:
+                others = np.where(np.arange(len(shares)) == place, 0, shares)
+                if self.loss_of_mixture(others := others / others.sum()) <= limit:
+                    shares = others
+        return shares

@@ -99,7 +99,8 @@ def fit_model(search: Search, trainer: Trainer) -> SearchResult:
     rows, task = search.rows, search.rows.task
     candidates, y = _trained_candidates(search, trainer), rows.y[rows.sample]
     values = np.stack([task.forecast(each.of_sample, y) for each in candidates])
-    forecasts = Forecasts(values, y, rows.weights[rows.sample], task.loss)
+    costs = np.array([each.weights.size for each in candidates])
+    forecasts = Forecasts(values, y, rows.weights[rows.sample], task.loss, costs)
     shares = forecasts.shares()
     ranking = np.lexsort([forecasts.losses(), -shares])
     chosen = [int(place) for place in ranking if shares[place]]

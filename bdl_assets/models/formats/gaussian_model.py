@@ -64,7 +64,7 @@ class GaussianModel(Model):
     def main(self) -> tuple[Network, int]:
         return self.network, math.prod(self.weights.shape[:2])
 
-    def forecast(self, inputs: Array) -> tuple[Quantiles, Array]:
+    def forecast(self, inputs: Array, *, apportion: bool = True) -> tuple[Quantiles, Array]:
         x, calibration = self.encoding.standardised(inputs), self.calibration
         moments = sum(self._moments(weights, x) for weights in self.weights)
         mean, spread, noise = np.asarray(moments) / len(self.weights)

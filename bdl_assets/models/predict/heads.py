@@ -229,7 +229,7 @@ class HistogramHead:
         ranks *= slopes.repeat(levels_held).reshape(ranks.shape)
         ranks += np.tile(BIN_EDGES[:-1], rows).repeat(levels_held).reshape(ranks.shape)
         ranks.clip(1e-12, 1 - 1e-12, out=ranks)
-        return np.interp(np.log(ranks / (1 - ranks)).T, KNOTS, self.marginal).T
+        return np.asfortranarray(np.interp(np.log(ranks / (1 - ranks)), KNOTS, self.marginal))
 
     def centres(self, outputs: Array) -> Array:
         """Each member's own prediction, [member, row]."""

@@ -1,6 +1,6 @@
 """A target that is a number. Its prediction is a quantile function."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
@@ -21,7 +21,7 @@ from bdl_assets.models.predict.quantiles import (
     crps,
 )
 from bdl_assets.models.tasks.bounds import bounded_targets, ceiling_of, floor_of
-from bdl_assets.models.tasks.task import LEVEL, Columns, Task
+from bdl_assets.models.tasks.task import LEVEL, Columns, Mixture, Task
 from bdl_assets.nets.likelihood import ConstantGaussian, Likelihood
 from bdl_assets.tables import notes
 from bdl_assets.tables.disclosure import smoothed
@@ -187,9 +187,7 @@ class NumberTask(Task[Quantiles]):
         values = np.where(variances[:, None] > 0, wider, prediction.values)
         return self.bounded(Quantiles(values, prediction.floor))
 
-    def predict(
-        self, mixture: Callable[[Array], tuple[Quantiles, Array]], inputs: Array
-    ) -> tuple[Quantiles, Array]:
+    def predict(self, mixture: Mixture, inputs: Array, wanted: Array) -> tuple[Quantiles, Array]:
         """Beyond an input's range the networks level off and agree too well.
 
         So the prediction at the edge moves on by the lesser of two trends, if they agree: that
@@ -198,12 +196,13 @@ class NumberTask(Task[Quantiles]):
         low, high = self.input_range
         edge = np.where(np.isnan(low), inputs, inputs.clip(low, high))
         if not (beyond := (np.abs(inputs - edge) > 0).any(axis=1)).any():
-            distribution, variance = mixture(edge)
+            distribution, variance = mixture(edge, wanted)
             return self.bounded(distribution), variance
         step = np.nan_to_num((inputs[beyond] - edge[beyond]).clip(low - high, high - low))
         reach = (np.abs(step) / np.where(high > low, high - low, 1)).max(axis=1)
         across = step / np.where(reach > 0, reach, 1)[:, None]
-        found, variance = mixture(np.vstack([edge, edge[beyond] - step, edge[beyond] - across]))
+        probed = np.vstack([edge, edge[beyond] - step, edge[beyond] - across])
+        found, variance = mixture(probed, np.r_[wanted | beyond, np.zeros(2 * len(step), bool)])
         distribution, variance = found[: len(edge)], variance[: len(edge)]
         at_edge = distribution[beyond]
         near, far = at_edge.mean - found[len(edge) :].mean.reshape(2, -1)

@@ -1,6 +1,6 @@
 """A count or an amount whose mean is proportional to an exposure, such as years insured."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -14,6 +14,7 @@ from bdl_assets.models.predict.heads import Head, HeadName, RateHead
 from bdl_assets.models.predict.networks import Component
 from bdl_assets.models.predict.rates import Scatter
 from bdl_assets.models.tasks.number import NumberTask
+from bdl_assets.models.tasks.task import Mixture
 from bdl_assets.tables.notes import Note
 from bdl_assets.tables.options import Roles
 from bdl_assets.tables.values import Cells
@@ -83,8 +84,8 @@ class RateTask(NumberTask):
     def bounded(self, prediction: Any) -> Any:
         return prediction
 
-    def predict(self, mixture: Callable[[Array], tuple[Any, Array]], inputs: Array) -> Any:
-        return mixture(inputs)
+    def predict(self, mixture: Mixture, inputs: Array, wanted: Array) -> Any:
+        return mixture(inputs, wanted)
 
     def widened(self, prediction: Any, variances: Array) -> Any:
         return replace(prediction, added=prediction.added + variances)

@@ -19,6 +19,7 @@ LEVEL = 0.9  # of the intervals and sets that are scored
 Label = str | bool | int | float
 Prediction = TypeVar("Prediction")  # a distribution for each row
 Columns = dict[str, Array]
+Mixture = Callable[[Array, Array], tuple[Any, Array]]  # a calibrated one, called as `predict` is
 
 
 class Task(ABC, Generic[Prediction]):
@@ -152,11 +153,9 @@ class Task(ABC, Generic[Prediction]):
         """A calibrated prediction within what the target can be."""
         return prediction
 
-    def predict(
-        self, mixture: Callable[[Array], tuple[Prediction, Array]], inputs: Array
-    ) -> tuple[Prediction, Array]:
-        """The prediction and its epistemic uncertainty, from a `mixture` that gives both."""
-        return mixture(inputs)
+    def predict(self, mixture: Mixture, inputs: Array, wanted: Array) -> tuple[Prediction, Array]:
+        """The prediction and, at least for the `wanted` rows, its epistemic uncertainty."""
+        return mixture(inputs, wanted)
 
     @abstractmethod
     def point_of(self, prediction: Prediction) -> Array:

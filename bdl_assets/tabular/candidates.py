@@ -84,12 +84,13 @@ def _reason(result: SearchResult) -> str:
     if len(shares) == 1:
         return (
             f"Of {count(len(recipes), 'recipe')}, {best} had the least out-of-fold loss, and mixing"
-            " in another did not lower it."
+            " in another lowered it too little to be kept."
         )
     ratio = result.forecasts.loss_of_mixture(result.shares) / losses.min().clip(1e-300)
     return (
         f"Of {len(recipes)} recipes the model mixes {listed(shares)}, adding at each step the one"
-        " that lowered the out-of-fold loss most. On the rows that chose it, the mixture's loss is"
+        " that lowered the out-of-fold loss most, and then dropping those that hardly helped. On"
+        " the rows that chose it, the mixture's loss is"
         f" {percent(np.abs(1 - ratio))} {'below' if ratio <= 1 else 'above'} that of the best"
         f" single recipe, {best}."
     )

@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING
 
 import psutil
 
+from bdl_assets.core.collector import collect_seldom
 from bdl_assets.nets.cores import usable_cores
 
 if TYPE_CHECKING:  # a process loads the slow libraries only once it ignores Ctrl-C
@@ -28,9 +29,10 @@ _MAX_PROCESSES = 4  # each loads the libraries for itself
 
 @contextmanager
 def drawing_pool(figures: "Sequence[FigureSpec]") -> Iterator[Executor | None]:
-    """None if one process would do, or if this one is a daemon, which may have no children."""
-    processes = min(usable_cores(), len(figures), _MAX_PROCESSES)
-    if processes < 2 or multiprocessing.current_process().daemon:
+    """None if it would gain nothing, or if this process is a daemon, which may have no children."""
+    # The caller needs a core too: it records each figure in Dagster while the next is drawn.
+    processes = min(usable_cores() - 1, len(figures), _MAX_PROCESSES)
+    if not processes or len(figures) < 2 or multiprocessing.current_process().daemon:
         yield None
         return
     from joblib.externals.loky import ProcessPoolExecutor  # slow to import
@@ -71,6 +73,7 @@ def _start_worker(parent: int, modules: list[str]) -> None:
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=end_with_parent, daemon=True).start()
+    collect_seldom()
     from bdl_assets.reporting.render import warm_up
 
     warm_up(modules)

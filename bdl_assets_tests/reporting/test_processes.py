@@ -15,7 +15,7 @@ from bdl_assets_tests.studies import compute, small_study
 
 @pytest.fixture
 def study(tmp_path, monkeypatch):
-    monkeypatch.setattr(processes, "usable_cores", lambda: 2)
+    monkeypatch.setattr(processes, "usable_cores", lambda: 3)
     compute(study := small_study(), tmp_path)
     return study
 

@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: run test ui install bench gpu
+.PHONY: run test types pytest ui install bench gpu
 
 run: $(INSTALLED)
 	$(BIN)/bdl run quick
@@ -13,10 +13,16 @@ ui: $(INSTALLED)
 test: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(MAKE) --jobs 2 --no-print-directory types pytest
+
+types: $(INSTALLED)
+	$(BIN)/mypy
+
+# More workers than cores, since two of them mostly wait for a Dagster daemon.
+pytest: $(INSTALLED)
 	$(BIN)/python -m compileall -q bdl_assets
-	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder
+	$(BIN)/pytest -n 4 --dist loadfile --no-loadscope-reorder
 
 bench: $(INSTALLED)
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[bench]"

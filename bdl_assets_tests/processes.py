@@ -26,10 +26,10 @@ training = {{ steps = [{steps}, {2 * steps}] }}
 """
 
 
-def undisturbed(folder):
+def undisturbed(folder, **changes):
     """Writes slow.toml, and gives its scores from a warehouse of their own."""
-    (folder / "slow.toml").write_text(slow_study())
-    compute(parse_study(slow_study()), folder / "undisturbed")
+    (folder / "slow.toml").write_text(text := slow_study(**changes))
+    compute(parse_study(text), folder / "undisturbed")
     return rows(folder / "undisturbed", SCORES)
 
 

@@ -3,11 +3,15 @@
 import json
 import os
 import time
+from contextlib import contextmanager
+from unittest.mock import patch
 
-from bdl_assets.kinds import parse_study
+from bdl_assets.kinds import KINDS, parse_study
 from bdl_assets.pipeline.datasets import make_datasets
 from bdl_assets.pipeline.fit import fit_architectures
 from bdl_assets.pipeline.score import score_ensembles
+from bdl_assets.pipeline.stage import StageContext
+from bdl_assets.pipeline.stages import all_stages
 from bdl_assets.store.layout import Layout
 from bdl_assets.store.publish import publish
 from bdl_assets.store.reader import connect
@@ -66,6 +70,20 @@ def compute(study, folder, runner=None):
         list(score_ensembles(study, method, wanted, layout, runner))
     publish(layout)
     return trained
+
+
+@contextmanager
+def without_dagster():
+    """A whole run does all its work, but in a plain loop that leaves no history."""
+
+    def run_assets(study, layout, resources, plan, datasets, *_):
+        assert datasets is None
+        compute(study, layout.root, resources.runner())
+        for stage in all_stages(study, KINDS):
+            stage.run(StageContext(study, layout, resources.runner))
+
+    with patch("bdl_assets.defs.materialise._run_assets", run_assets):
+        yield
 
 
 def rows(folder, sql):

@@ -14,7 +14,7 @@ from bdl_assets.library import preset
 from bdl_assets.reporting.reader import Reader
 from bdl_assets.store.layout import Layout
 from bdl_assets_tests.figures import blank_figures
-from bdl_assets_tests.studies import rows
+from bdl_assets_tests.studies import rows, without_dagster
 
 PLAIN = "methods.mc_dropout.rate = 0"
 SMALL = "validation_size = 16, test_size = 16, ood_size = 16"
@@ -135,6 +135,7 @@ def test_each_series_is_stored_with_the_scales_of_its_axes(ran):
 
 
 @blank_figures()
+@without_dagster()
 def test_a_model_is_not_named_by_a_setting_that_its_case_names(tmp_path):
     text = text_of("attacks").replace("steps = 20", "steps = [10, 20]")
     (tmp_path / "mine.toml").write_text(text.replace("replicates = 6", "replicates = 1"))

@@ -23,7 +23,7 @@ from bdl_assets.models.table import prepare
 from bdl_assets.tables.disclosure import LEAST_ROWS, smoothed
 from bdl_assets.tables.options import Reading, Roles
 from bdl_assets_tests.figures import unpainted_figures
-from bdl_assets_tests.studies import rows
+from bdl_assets_tests.studies import rows, without_dagster
 
 SECOND = Path(__file__).parents[1] / "formats" / "2"
 NUMBERS = ["income", "score", "gappy", "cost", "weight"]
@@ -47,6 +47,7 @@ def people(count=240):
 
 
 @unpainted_figures()
+@without_dagster()
 def fit(*options):
     arguments = ["fit", "people.csv", "--target=cost", "--out=model", "--budget=0.05", *options]
     result = CliRunner().invoke(main, arguments, catch_exceptions=False)

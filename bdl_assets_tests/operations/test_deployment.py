@@ -25,10 +25,16 @@ GRID = ["four/datasets", "four/mc_dropout/networks", "four/mc_dropout/ensembles"
 SETTINGS = """
 storage: {postgres: {postgres_url: "%s"}}
 telemetry: {enabled: false}
+run_queue: {dequeue_interval_seconds: 1}
 """
 PROJECT = """
 import dagster as dg
 import bdl_assets
+from bdl_assets.sweeps.kind import SWEEPS
+
+# Each figure takes a process. Two show that they can be drawn at once.
+every_figure = SWEEPS.figures
+SWEEPS.figures = lambda study: every_figure(study)[:2]
 
 METRICS = dg.AssetKey(["four", "metrics"])
 
@@ -136,15 +142,15 @@ def test_a_study_is_backfilled_read_and_edited_beside_a_project_that_is_left_alo
     assert report.metadata["report"].url == "https://example.org/r/four/index.html"
     assert b"Incomplete" in (team.warehouse / "reports" / "four" / "index.html").read_bytes()
 
-    team.until(lambda: team.succeeded(schedule_name="nightly_replicates"))
-    l1 = latest(dg.AssetKey("summary")).asset_materialization.metadata["l1"].value
-    assert l1 > 0 and rows(team.warehouse, SCORE) == [(l1,)]
-
     # Two ensemble sizes make two runs, which need the same networks.
     backfill = team.backfill(GRID[2:], [f"w0005-d0{d}|m00{m}" for d in (1, 2) for m in (1, 2)])
     assert len(team.succeeded(backfill=backfill)) == 2
     assert team.fits_trained("w0005-d01") == team.fits_trained("w0005-d02") == 4 * 2
     assert list(map(team.materialised, GRID)) == [4, 2, 4]
+
+    team.until(lambda: team.succeeded(schedule_name="nightly_replicates"))
+    l1 = latest(dg.AssetKey("summary")).asset_materialization.metadata["l1"].value
+    assert l1 > 0 and rows(team.warehouse, SCORE) == [(l1,)]
 
     (team.folder / "four.toml").write_text(four_datasets(steps=21))
     team.reload()

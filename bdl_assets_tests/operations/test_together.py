@@ -14,7 +14,7 @@ FROM scores WHERE metric = 'l1' GROUP BY study
 
 
 def test_runs_at_once_all_succeed_while_a_reader_sees_only_whole_databases(tmp_path):
-    expected, warehouse = undisturbed(tmp_path), tmp_path / "warehouse"
+    expected, warehouse = undisturbed(tmp_path, steps=2000), tmp_path / "warehouse"
     (tmp_path / "other.toml").write_text(slow_study("other", steps=50))
     compute(small_study(), warehouse)
     seen = set()

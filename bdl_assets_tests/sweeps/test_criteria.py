@@ -16,7 +16,7 @@ from bdl_assets.sweeps.analysis.rule import Landscape, fitted_rules
 from bdl_assets.sweeps.analysis.verdicts import NO_ROOM, claim_cases, judge
 from bdl_assets.sweeps.criteria import Criteria
 from bdl_assets_tests.figures import blank_figures
-from bdl_assets_tests.studies import rows
+from bdl_assets_tests.studies import rows, without_dagster
 from bdl_assets_tests.sweeps.synthetic import warehouse
 from bdl_assets_tests.sweeps.test_analysis import CUBIC, known_cube
 
@@ -185,6 +185,7 @@ verdicts.metrics = ["signal_l1"]
 
 
 @blank_figures()
+@without_dagster()
 def test_a_study_is_judged_only_by_what_it_asks_for(tmp_path):
     text = STUDY.replace("test_size = 64", 'test_size = 64, ood = "gap", fresh_signal = true')
     file, layout = tmp_path / "mine.toml", tmp_path / "warehouse"

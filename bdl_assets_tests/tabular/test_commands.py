@@ -32,7 +32,7 @@ from bdl_assets.tabular.kind import MODELS
 from bdl_assets.work.runner import Runner
 from bdl_assets_tests.brief import BRIEF
 from bdl_assets_tests.figures import unpainted_figures
-from bdl_assets_tests.studies import OF_A_MODEL, rows
+from bdl_assets_tests.studies import OF_A_MODEL, rows, without_dagster
 
 AWKWARD = "<b>$x^{'=1"
 
@@ -132,6 +132,7 @@ def test_lineage_lists_the_fits_of_the_model_with_their_keys_and_shards(fitted, 
 
 
 @unpainted_figures()
+@without_dagster()
 def test_only_a_fold_whose_fit_is_lost_is_trained_again(fitted, monkeypatch):
     trained, train_fold = [], fold_fits.train_recipe
 
@@ -222,6 +223,7 @@ def test_the_recipes_are_scored_as_any_study_s_fits_and_reproduce(fitted):
 
 
 @unpainted_figures()
+@without_dagster()
 def test_weights_groups_and_the_budget_reach_the_report(fitted):
     table = pd.read_csv("pumps.csv")[:120]
     table.assign(site=table.index % 4, hours=table.index % 3).to_csv("sites.csv", index=False)
@@ -321,6 +323,7 @@ def test_the_report_keeps_a_column_s_name_as_text(fitted):
 
 
 @unpainted_figures()
+@without_dagster()
 def test_a_baseline_that_wins_is_reported_first_and_time_splits_forward():
     rng = np.random.default_rng(0)
     x = rng.uniform(-1, 1, 60)
@@ -367,6 +370,7 @@ def test_a_refit_that_fails_marks_the_report_beside_the_old_model(fitted, tmp_pa
 
 
 @unpainted_figures()
+@without_dagster()
 def test_a_study_file_compares_methods_on_a_table(fitted):
     methods = "".join(
         f"[methods.{name}]\n" + "".join(f"{key} = {value}\n" for key, value in BRIEF[name].items())

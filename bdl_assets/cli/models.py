@@ -75,6 +75,7 @@ def predict(
 
     from bdl_assets.models.formats import folder
     from bdl_assets.models.tasks import NumberTask
+    from bdl_assets.tables.header import beside
 
     check_out(out, file)
     model = folder.load(model_folder)
@@ -109,7 +110,7 @@ def predict(
             at_most = model.cdf(part.rows, np.array(thresholds))
             for each, column in zip(thresholds, at_most.T, strict=True):
                 table[f"p_above_{each:.15g}"] = 1 - column
-        return _beside(part.kept, table)
+        return beside(part.kept, table)
 
     with _read(model, file, Reading(**reading), (by,) if by else keep) as (parts, examples):
         parts = _noting_extrapolation(model, parts)
@@ -138,6 +139,7 @@ def _totals(model: "Model", parts: "Iterable[Part]", level: float) -> "pd.DataFr
     import pandas as pd
 
     from bdl_assets.models.joint import Totals
+    from bdl_assets.tables.header import beside
 
     totals, names = Totals(model), pd.DataFrame()
     for part in parts:
@@ -150,9 +152,7 @@ def _totals(model: "Model", parts: "Iterable[Part]", level: float) -> "pd.DataFr
                 names = names.astype("category")  # parts with other categories join as text
         totals.add(part.rows, numbers, part.groups)
     table = totals.table(level)
-    return _beside(
-        names.reset_index(drop=True), table.head(len(names)) if names.shape[1] else table
-    )
+    return beside(names.reset_index(drop=True), table.head(len(names)) if names.shape[1] else table)
 
 
 @click.command()
@@ -168,6 +168,7 @@ def explain(
     """Give each column's importance, or what it adds to the prediction of each row of FILE."""
     from bdl_assets.models.formats import folder
     from bdl_assets.models.inspection import contributions
+    from bdl_assets.tables.header import beside
 
     check_out(out, file)
     if keep and not file:
@@ -179,7 +180,7 @@ def explain(
         write_table(contributions.importance_table(model), out)
     else:
         with _read(model, file, Reading(**reading), keep, whole=True) as ([part], _):
-            write_table(_beside(part.kept, contributions.contributions(model, part.rows)), out)
+            write_table(beside(part.kept, contributions.contributions(model, part.rows)), out)
 
 
 @click.command()
@@ -236,12 +237,3 @@ def _read(
 
 def _remark(text: str) -> None:
     click.echo(text, err=True)
-
-
-def _beside(kept: "pd.DataFrame", table: "pd.DataFrame") -> "pd.DataFrame":
-    """A kept column gives way to a result of the same name, since programs read those by name."""
-    for position, (name, column) in enumerate(kept.items()):
-        while name in table:
-            name = f"{name}_kept"
-        table.insert(position, name, column)
-    return table

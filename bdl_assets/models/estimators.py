@@ -43,15 +43,16 @@ from bdl_assets.models.frames import (
 from bdl_assets.models.inspection import contributions, evaluation
 from bdl_assets.models.model import Model, NewRows
 from bdl_assets.models.rows import ModelRows
+from bdl_assets.models.suggestions import advice
 from bdl_assets.models.table import Table, prepare
 from bdl_assets.models.tasks import ClassTask
 from bdl_assets.nets.cores import threads_for
 from bdl_assets.tables.dates import seconds_in
 from bdl_assets.tables.header import match
-from bdl_assets.tables.options import Reading, Roles, TaskName
+from bdl_assets.tables.options import Goal, Reading, Roles, TaskName
 from bdl_assets.tables.values import Cells
 
-_PRIVATE = ("_model", "_shared_notes")
+_PRIVATE = ("_model", "_shared_notes", "_results")
 
 
 class TableEstimator(BaseEstimator):
@@ -92,7 +93,7 @@ class TableEstimator(BaseEstimator):
         check_budget(self.budget, "budget")
         threads = threads_for(self.n_jobs)
         with WARNING_FILTERS:
-            table = self._table(X, y, sample_weight, groups, times, keep_case)
+            frame, table = self._table(X, y, sample_weight, groups, times, keep_case)
         seed = self.random_state
         if not isinstance(seed, Integral):
             seed = check_random_state(seed).randint(2**31)
@@ -103,11 +104,16 @@ class TableEstimator(BaseEstimator):
             if remark.matters:
                 warnings.warn(remark.text.python.removeprefix("Warning: "), stacklevel=2)
         search = Search.of_default_recipes(rows, int(seed), float(self.budget))
-        return self._set_model(fit_model(search, LocalTrainer(threads)).model)
+        found = fit_model(search, LocalTrainer(threads))
+        self._remember(frame, rows, found.held_out)
+        return self._set_model(found.model)
+
+    def _remember(self, frame: pd.DataFrame, rows: ModelRows, held_out: pd.DataFrame) -> None:
+        """Keeps what is needed of the rows while the estimator is in memory."""
 
     def _table(
         self, X: Any, y: Any, sample_weight: Any, groups: Any, times: Any, keep_case: Any
-    ) -> Table:
+    ) -> tuple[pd.DataFrame, Table]:
         name = getattr(y, "name", None)
         cased = [keep_case] if isinstance(keep_case, str | int) else list(keep_case)
         X = from_any_frame(X)
@@ -141,7 +147,7 @@ class TableEstimator(BaseEstimator):
             task=self._task,
             exposure=self._exposure(X),
         )
-        return self._labelled(prepare(frame, Reading(), roles))
+        return frame, self._labelled(prepare(frame, Reading(), roles))
 
     def _target(self, y: Any) -> Array:
         """y as the table's target column."""
@@ -252,6 +258,7 @@ class TableEstimator(BaseEstimator):
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds the model in its versioned format, and so names no internal class."""
         state = dict(super().__getstate__())
+        state.pop("_results", None)
         if "_model" in state:
             state["_model_files"] = to_files(state.pop("_model"))
         if "_shared_notes" in state:
@@ -369,6 +376,37 @@ class BayesianRegressor(RegressorMixin, TableEstimator):
             groups = pd.factorize(as_column(groups), use_na_sentinel=False)[0]
         parts = joint.draws(self._model, rows, int(n), check_random_state(random_state), groups)
         return np.concatenate([drawn for _, drawn in parts])
+
+    def suggest(self, candidates: Any, count: int = 5, goal: Goal = "maximize") -> pd.DataFrame:
+        """Return the rows to run next, under the candidates' index and in the order of choice.
+
+        `goal` is "maximize", "minimize" or "explore". Each row is followed by its `mean`, the
+        `lower` and `upper` end of its 90% interval and, unless it explores, its `chance` to beat
+        the best result. `attrs["outlook"]` says whether more experiments are likely to gain.
+        """
+        check_is_fitted(self)
+        written = as_frame(candidates := from_any_frame(candidates))
+        advice.check_request(goal, count, len(written))
+        with WARNING_FILTERS:
+            frame = self._with_fitted_names(candidates)
+            frame = frame.set_axis(pd.RangeIndex(1, len(frame) + 1))
+            if (results := getattr(self, "_results", None)) is None:
+                warnings.warn(
+                    "A saved model holds no rows, so it does not know what has been tried, and its"
+                    " best result is rounded. A model that was just fitted suggests better.",
+                    stacklevel=2,
+                )
+                results = advice.Results.without_values(pd.DataFrame(columns=self._model.offered))
+            rows = self._model.read(frame, Reading(), labelled=False)
+            places = advice.places_of(results, frame, Reading(na=self._model.na), self._model)
+        seed = self.random_state if isinstance(self.random_state, Integral) else 0
+        found = advice.advise(self._model, results, rows, places, goal, int(count), int(seed))
+        table = found.table(written)
+        table.attrs["outlook"] = found.outlook
+        return table
+
+    def _remember(self, frame: pd.DataFrame, rows: ModelRows, held_out: pd.DataFrame) -> None:
+        self._results = advice.Results.of(frame, rows, held_out)
 
     def _target(self, y: Any) -> Array:
         # scikit-learn would let a duration through as a count of its dtype's own unit.

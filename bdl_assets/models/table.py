@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from bdl_assets.core.arrays import Array
-from bdl_assets.core.errors import InputError
 from bdl_assets.core.formatting import count
 from bdl_assets.core.identity import changed_fields, digest
 from bdl_assets.models.column_choice import ColumnChooser
@@ -30,7 +29,14 @@ from bdl_assets.tables.files import blaming_file, read_cells
 from bdl_assets.tables.header import find_column, find_option_column, match
 from bdl_assets.tables.limits import check_encoded_size, check_size
 from bdl_assets.tables.notes import Note
-from bdl_assets.tables.options import Reading, Roles, TableError, Wording, fold_column
+from bdl_assets.tables.options import (
+    Reading,
+    Roles,
+    TableError,
+    TooLittleToLearnError,
+    Wording,
+    fold_column,
+)
 from bdl_assets.tables.values import Cells
 
 
@@ -102,7 +108,7 @@ def prepare(
     A sweep learns nothing from the target before its folds, so it takes no large category or text.
     """
     check_size(*frame.shape)
-    roles = _resolve_roles(roles, frame)
+    roles = resolve_roles(roles, frame)
     not_inputs = (roles.target, roles.group, roles.weight)
     offered = [name for name in frame if name not in (*not_inputs, *roles.drop)]
     used = [match(name, frame) for name in (*offered, *not_inputs, roles.time) if name is not None]
@@ -161,7 +167,9 @@ def prepare(
     remarks += task.notes(cells, roles, y, numeric)
     if not columns:
         reasons = [Wording.join(" ", remark.text) for remark in remarks]
-        raise TableError(f"no column is left to predict {roles.target!r} from.", *reasons)
+        raise TooLittleToLearnError(
+            f"no column is left to predict {roles.target!r} from.", *reasons
+        )
 
     kept_as = columns if for_sweep else [c.summarised(values[c.name]) for c in columns]
     check_encoded_size(len(y), sum(column.width for column in kept_as))
@@ -183,7 +191,7 @@ def prepare(
     )
 
 
-def _resolve_roles(roles: Roles, frame: pd.DataFrame) -> Roles:
+def resolve_roles(roles: Roles, frame: pd.DataFrame) -> Roles:
     """Returns the roles with each column's name spelt as in the table."""
     roles = Roles(
         target=find_column(roles.target, frame, "the target"),
@@ -248,7 +256,7 @@ def read_weights(cells: Cells, name: str, has_target: Array) -> Array:
 
 def _check_rows(rows: int, name: str, least: int) -> None:
     if rows < least:
-        raise InputError(
+        raise TooLittleToLearnError(
             f"too few rows: the target {name!r} has {count(rows, 'sample')},"
             f" and {least} are needed."
         )

@@ -173,6 +173,15 @@ def match(name: str, columns: Iterable[str]) -> str | None:
     return matches[0] if matches else None
 
 
+def beside(kept: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
+    """A kept column gives way to a result of the same name, since programs read those by name."""
+    for position, (name, column) in enumerate(kept.items()):
+        while name in table:
+            name = f"{name}_kept"
+        table.insert(position, name, column)
+    return table
+
+
 def _not_a_column(name: str, columns: list[str]) -> str:
     quoted = {_normalised(column): repr(column[:40]) for column in columns}
     nearest = [quoted[key] for key in get_close_matches(_normalised(name), quoted, 5, cutoff=0)]

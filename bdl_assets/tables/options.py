@@ -15,6 +15,7 @@ from bdl_assets.core.errors import InputError
 
 DateOrder = Literal["day-first", "month-first"]
 TaskName = Literal["regression", "classification"]
+Goal = Literal["maximize", "minimize", "explore"]
 
 
 @dataclass(frozen=True)
@@ -105,6 +106,10 @@ class TableError(InputError):
         self.wording = Wording.join(*parts)
         self.suggests_misreading = suggests_misreading
         super().__init__(self.wording.python)
+
+
+class TooLittleToLearnError(TableError):
+    """A table is sound, and has too few rows or too little variety for a model."""
 
 
 @contextmanager

@@ -92,6 +92,7 @@ class SearchResult:
     ensembles: list[Ensembles]  # behind the model and its calibration
     by_fold: dict[int, FoldMixture]
     shifts: list[Shift]
+    held_out: pd.DataFrame  # the `Task.scores` of `ModelRows.sample`, each by its fold's mixture
 
 
 def fit_model(search: Search, trainer: Trainer) -> SearchResult:
@@ -148,6 +149,7 @@ def fit_model(search: Search, trainer: Trainer) -> SearchResult:
     return SearchResult(
         model=model,
         shifts=shifts,
+        held_out=scores,
         candidates=candidates,
         forecasts=forecasts,
         shares=shares,

@@ -19,7 +19,7 @@ from bdl_assets.nets.likelihood import Likelihood
 from bdl_assets.nets.startup import working_clock
 from bdl_assets.work.fitting import COLLAPSED_BELOW, Fitted, fit_batch
 
-VERSION = 4  # part of the id of a recipe's fits: raise it when their weights change
+VERSION = 5  # part of the id of a recipe's fits: raise it when their weights change
 MAX_VALUES = 20_000_000  # rows × features that bins or weights may bring a table up to
 # Limits on a network's training error: against a constant's, and against the first member's.
 _DIVERGED_ABOVE, _BEHIND_ABOVE = 2.0, 2.0

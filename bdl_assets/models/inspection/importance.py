@@ -12,7 +12,7 @@ from bdl_assets.core.identity import generator
 from bdl_assets.models.predict.networks import Component
 from bdl_assets.models.predict.reference import Marginal, Reference
 from bdl_assets.models.rows import ModelRows
-from bdl_assets.tables.disclosure import are_uneven, evenly_by_weight
+from bdl_assets.tables.disclosure import are_uneven, evenly_by_weight, smoothed
 
 CORRELATED_ABOVE = 0.9  # by rank
 _CORRELATED_ROWS = 1000
@@ -35,6 +35,7 @@ def reference_of(
         errors=errors,
         weight_column=rows.table.weight_column,
         group_column=rows.folding.column if rows.folding.by == "group" else None,
+        target_ends=() if rows.task.classes else tuple(smoothed(rows.observed)[[0, -1]].tolist()),
     )
 
 

@@ -67,6 +67,7 @@ class Reference:
     errors: dict[str, float]  # out of fold, by the names that an evaluation gives them
     weight_column: str | None
     group_column: str | None
+    target_ends: tuple[float, ...] = ()  # those of a number's smoothed curve
 
     @property
     def ranking(self) -> Array:

@@ -1,0 +1,78 @@
+"""Where results and candidates lie, in coordinates that they share."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from bdl_assets.core.arrays import Array
+from bdl_assets.models.column_choice import ColumnChooser
+from bdl_assets.tables.columns import UnusableColumnError
+from bdl_assets.tables.values import Cells
+
+_LEAST_COUNTED = 10
+
+
+@dataclass(frozen=True)
+class Places:
+    """A number runs from 0 to 1. A category is a code, and any two of them are 1 apart."""
+
+    coordinates: Array  # [axis, row]
+    is_category: Array  # [axis]
+
+    @classmethod
+    def of(cls, cells: Cells, keep_case: Collection[str]) -> Self:
+        """A column counts even if only the candidates differ in it, which a model cannot use."""
+        axes = [*_axes(cells, keep_case)] or [(np.zeros(len(cells.frame)), True)]
+        coordinates, is_category = zip(*axes, strict=True)
+        return cls(np.array(coordinates), np.array(is_category))
+
+    def __len__(self) -> int:
+        return self.coordinates.shape[1]
+
+    def __getitem__(self, rows: Array | slice) -> "Places":
+        return Places(self.coordinates[:, rows], self.is_category)
+
+    @property
+    def identities(self) -> Array:
+        """A number for each row, which the rows at one place share."""
+        return np.unique(self.coordinates, axis=1, return_inverse=True)[1].ravel()
+
+    def squared_distances(self, others: "Places") -> Array:
+        """[axis, row, other row]."""
+        own, theirs = (each.coordinates.astype(np.float32) for each in (self, others))
+        return np.square(own[:, :, None] - theirs[:, None]).clip(0, 1)
+
+
+def counts_rows(cells: Cells, name: str) -> bool:
+    """Whether a column only numbers the rows, most of which the other columns tell apart."""
+    if len(cells.frame) < _LEAST_COUNTED or cells.kind(name) != "number":
+        return False
+    steps = np.diff(np.sort(cells.values(name, "number")))
+    if (steps == 1).mean() < 0.9 or not steps.all():
+        return False
+    others = cells.frame.drop(columns=name)
+    return not others.empty and others.astype("string").duplicated().mean() < 0.5
+
+
+def _axes(cells: Cells, keep_case: Collection[str]) -> Iterator[tuple[Array, bool]]:
+    names = [name for name in cells.frame if not counts_rows(cells, name)]
+    chooser = ColumnChooser(cells, np.zeros((len(cells.frame), 1)), names)
+    for name in names:
+        try:
+            column, values = chooser.learn(name, name in keep_case, may_be_id=True)
+        except UnusableColumnError:
+            continue
+        if not column.is_ordered:
+            yield pd.factorize(values)[0].astype(float), True
+            continue
+        if (gaps := np.isnan(values)).any():
+            yield gaps.astype(float), True
+        if len(distinct := np.unique(values[~gaps])) > 1:
+            # Halfway to the rank, the steps of 0.001, 0.01, 0.1 and 1 all count.
+            evened = (
+                np.linspace(0, 1, len(distinct)) + (distinct - distinct[0]) / np.ptp(distinct)
+            ) / 2
+            yield np.where(gaps, 0.5, np.interp(values, distinct, evened)), False

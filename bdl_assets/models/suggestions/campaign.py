@@ -6,6 +6,7 @@ from typing import Self
 
 import pandas as pd
 
+from bdl_assets.core import formatting
 from bdl_assets.core.errors import InputError
 from bdl_assets.models.folds import FOLDS
 from bdl_assets.models.rows import ModelRows

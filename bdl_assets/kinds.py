@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from bdl_assets.campaigns.kind import CAMPAIGNS
 from bdl_assets.experiments.image.kind import IMAGE_ATTACKS
 from bdl_assets.experiments.kind import EXPERIMENTS
 from bdl_assets.pipeline.kind import Kinds
@@ -12,7 +13,7 @@ from bdl_assets.sweeps.kind import SWEEPS
 from bdl_assets.tabular.kind import MODELS
 
 # The first that recognises a file reads it. A sweep is whatever the others leave.
-KINDS: Kinds = (EXPERIMENTS, IMAGE_ATTACKS, MODELS, SWEEPS)
+KINDS: Kinds = (EXPERIMENTS, IMAGE_ATTACKS, CAMPAIGNS, MODELS, SWEEPS)
 
 
 def parse_study(

@@ -185,11 +185,11 @@ def stored_name(wanted: str | os.PathLike[str], layout: Layout) -> str:
 
 def table_files(stored: Manifest) -> list[Path]:
     """The files of the tables that a study names, found without reading them."""
-    if not any(row["signal"] == "table" for row in stored.datasets):
-        return []
     folder = Path(stored.file).parent if stored.file else Path.cwd()
     document = tomllib.loads(stored.text)
-    files = [folder / Path(block["file"]).expanduser() for block in as_list(document["data"])]
+    names = [block.get("file") for block in as_list(document.get("data", []))]
+    names.append(document.get("suggest", {}).get("candidates"))
+    files = [folder / Path(name).expanduser() for name in names if name]
     if "watch" in document and (watched := folder / Path(document["watch"]).expanduser()).exists():
         files.append(watched)
     return files

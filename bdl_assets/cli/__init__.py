@@ -12,6 +12,7 @@ from bdl_assets.cli.models import evaluate, explain, predict
 from bdl_assets.cli.options import interruptible
 from bdl_assets.cli.sql import sql
 from bdl_assets.cli.studies import init, plan, run, studies
+from bdl_assets.cli.suggest import suggest
 from bdl_assets.cli.tables import example, fit
 from bdl_assets.cli.ui import ui
 from bdl_assets.core.collector import collect_seldom
@@ -53,6 +54,7 @@ _WRONG_PATH = (FileExistsError, FileNotFoundError, NotADirectoryError, Permissio
         explain,
         evaluate,
         export,
+        suggest,
         example,
         status,
         verify,

@@ -3,7 +3,6 @@
 import csv
 import json
 import math
-import re
 import sys
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -12,11 +11,10 @@ from typing import Any
 
 import click
 
-from bdl_assets.core.formatting import escape_formula
+from bdl_assets.core.formatting import escape_formula, printable
 from bdl_assets.core.typesetting import Entry, TextTable, rounded
 
 Row = Sequence[Any]
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
 def echo_table(columns: Sequence[str], rows: Iterable[Row]) -> None:
@@ -101,7 +99,7 @@ def echo_heading(text: str) -> None:
 def _shown(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:.6g}"
-    return "NULL" if value is None else _CONTROL.sub(lambda m: repr(m[0])[1:-1], str(value))
+    return "NULL" if value is None else printable(str(value))
 
 
 def _plain(value: Any) -> Any:

@@ -1,6 +1,6 @@
 """`bdl fit` and `bdl example`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, get_args
 
@@ -33,12 +33,35 @@ _READING_OPTIONS = (
         help="How to read dates such as 01/02/2024.",
     ),
 )
+_COLUMN_OPTIONS = (
+    click.option(
+        "--drop", multiple=True, metavar="COLUMN", help="A column to leave out. May be repeated."
+    ),
+    click.option(
+        "--category",
+        multiple=True,
+        metavar="COLUMN",
+        help="A column whose numbers are codes. May be repeated.",
+    ),
+    click.option(
+        "--keep-case",
+        multiple=True,
+        metavar="COLUMN",
+        help="A column in which AA and aa are two categories. May be repeated.",
+    ),
+)
 
 
-def reading_options(command: Callable) -> Callable:
-    for option in reversed(_READING_OPTIONS):
-        command = option(command)
-    return command
+def _together(options: Sequence[Callable]) -> Callable:
+    def add(command: Callable) -> Callable:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return add
+
+
+reading_options, column_options = _together(_READING_OPTIONS), _together(_COLUMN_OPTIONS)
 
 
 @click.command()
@@ -54,21 +77,7 @@ def reading_options(command: Callable) -> Callable:
     metavar="N",
     help="One seed gives one model.",
 )
-@click.option(
-    "--drop", multiple=True, metavar="COLUMN", help="A column to leave out. May be repeated."
-)
-@click.option(
-    "--category",
-    multiple=True,
-    metavar="COLUMN",
-    help="A column whose numbers are codes. May be repeated.",
-)
-@click.option(
-    "--keep-case",
-    multiple=True,
-    metavar="COLUMN",
-    help="A column in which AA and aa are two categories. May be repeated.",
-)
+@column_options
 @click.option("--group", metavar="COLUMN", help="Rows that share it stay in one fold.")
 @click.option("--time", metavar="COLUMN", help="Test only on rows later than those learnt from.")
 @click.option(

@@ -26,6 +26,8 @@ def check_out(out: Path | None, file: Path | None) -> None:
         raise InputError(f"--out {out} must end in .csv or .parquet.")
     if out and file and out.exists() and file.exists() and out.samefile(file):
         raise InputError(f"--out {out} is the table itself, which was left as it is.")
+    if out and file and file.is_dir() and out.resolve().is_relative_to(file.resolve()):
+        raise InputError(f"--out {out} would become a part of the table {file}. Choose another.")
 
 
 def write_table(table: "pd.DataFrame", out: Path | None) -> None:

@@ -5,8 +5,10 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+# Also the marks that reverse the rest of a line, and bytes of a file's name that are not text.
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r\n]")
-_NUMBER = re.compile(r"[+\-]?\d+(\.\d+)?([eE][+\-]?\d+)?")
+_NUMBER = re.compile(r"[+\-]?\d+([.,]\d+)?([eE][+\-]?\d+)?")
 
 
 def count(number: int, noun: str) -> str:
@@ -26,6 +28,13 @@ def percent(share: float) -> str:
         return f"{share * 100:.1g}%"
     digits = 0 if abs(share) >= 0.2 else 1  # near the 10% margin, the decimal matters
     return f"{round(share * 100, digits) + 0.0:,.{digits}f}%"
+
+
+def chance(probability: float) -> str:
+    """Such as `31%`. An estimate is never shown as a certainty."""
+    if probability < 0.01:
+        return "under 1%"
+    return "over 99%" if probability > 0.99 else f"{probability:.0%}"
 
 
 def change(ratio: float) -> str:
@@ -60,6 +69,11 @@ def escape_formula(value: Any) -> Any:
     if isinstance(value, str) and _FORMULA.match(value) and not _NUMBER.fullmatch(value):
         return f"'{value}"
     return value
+
+
+def printable(text: str) -> str:
+    """Writes control characters as Python does, so that a terminal does not obey them."""
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def significant(value: float) -> str:

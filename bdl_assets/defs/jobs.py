@@ -86,7 +86,7 @@ def rerun(
         study,
         layout,
         compute,
-        why_idle,
+        why_idle if study.methods else "Brought up to date.",
         reports_url,
         select_datasets(study, config.datasets),
     )

@@ -41,6 +41,7 @@ class Answer:
     reason: str = ""  # a sentence that follows the headline
     more: SectionLink | None = None  # the rows that the table has no room for
     claims_title: str = ""  # whose claims they are
+    wide: bool = False  # the table needs the whole width of the page
 
     @property
     def words(self) -> int:

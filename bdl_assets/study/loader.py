@@ -65,7 +65,7 @@ class StudyFile:
             "name": self.checked.name,
             "title": self.checked.title,
             "seed": self.checked.seed,
-            "replicates": self.checked.replicates,
+            "replicates": getattr(self.checked, "replicates", 1),
             "max_replicates": self.max_replicates,
             "text": self.text,
             "source": self.source,

@@ -37,6 +37,16 @@ def as_text(column: pd.Series) -> pd.Series:
         ) from error
 
 
+def as_written(cells: pd.DataFrame) -> pd.DataFrame:
+    """The cells as text for people. A whole number among fractions gains no `.0`."""
+
+    def written(column: pd.Series) -> pd.Series:
+        text = as_text(column)
+        return text.mask(typed_numbers(column), text.str.removesuffix(".0"))
+
+    return cells.apply(written)
+
+
 def distinct_texts(column: pd.Series) -> tuple[Array, list[str]]:
     """Each cell's place in a list of texts, as `as_text` writes them. Few cells are written out."""
     if len(column) > _FEW_CELLS:

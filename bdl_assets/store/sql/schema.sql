@@ -17,7 +17,7 @@ CREATE TABLE studies (
     ensemble_sizes INTEGER[], -- The grid's ensemble sizes, ascending.
     definition_id VARCHAR,    -- Hash of the study's definition.
     results_id VARCHAR,       -- Hash of the definition and of the cells scored so far.
-    kind VARCHAR,             -- synthetic, table, model, experiments or image.
+    kind VARCHAR,             -- synthetic, table, model, experiments, image or campaign.
     looks INTEGER[],          -- The replicates at which verdicts may be read, up to max_replicates.
     verdict_metrics VARCHAR[], -- The metrics by which a sweep is judged; the first leads. This and the next two are NULL for l1 and bd, on test and ood, with a margin of 0.1.
     verdict_splits VARCHAR[], -- The splits on which it is judged; the first leads.

@@ -1,0 +1,1 @@
+"""Suggestions of the experiments to run next, as a study. `models.suggestions` chooses them."""

@@ -7,6 +7,7 @@ import pandas as pd
 import pyarrow as pa
 
 from bdl_assets.campaigns.study import CampaignStudy, blaming
+from bdl_assets.core.formatting import printable
 from bdl_assets.nets.cores import usable_cores
 from bdl_assets.pipeline.stage import Stage, StageContext, StageResult
 from bdl_assets.pipeline.stages import METRICS
@@ -48,7 +49,7 @@ def _run(context: StageContext[CampaignStudy]) -> StageResult:
         derived = results.derived("suggestions", VERSION, *TABLES)
     if not derived.is_stored():
         derived.write(*_tables(context.study))
-    return StageResult(derived.results_id, {"path": context.study.paths[-1]})
+    return StageResult(derived.results_id)
 
 
 def _tables(study: CampaignStudy) -> list[pd.DataFrame]:
@@ -64,15 +65,15 @@ def _tables(study: CampaignStudy) -> list[pd.DataFrame]:
     summary = {
         "goal": study.goal,
         "target": campaign.roles.target,
-        "file": str(study.paths[0]),
-        "candidates_file": str(study.paths[-1]),
+        "file": printable(str(study.paths[0])),
+        "candidates_file": printable(str(study.paths[-1])),
         "best": suggested.best,
         "outlook": suggested.outlook,
         "notes": list(notes),
         "cautions": [text for text, matters in notes.items() if matters],
     }
     candidates = suggested.predictions.reindex(columns=PREDICTIONS).reset_index(names="row")
-    cells = as_written(campaign.candidates).iloc[suggested.chosen].to_dict("records")
+    cells = as_written(campaign.candidates.iloc[suggested.chosen]).to_dict("records")
     batch = candidates.iloc[suggested.chosen].assign(
         choice=range(1, len(cells) + 1),
         cells=pd.arrays.ArrowExtensionArray(pa.array(cells, pa.map_(pa.string(), pa.string()))),

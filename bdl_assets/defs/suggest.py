@@ -9,7 +9,7 @@ import pandas as pd
 from bdl_assets.campaigns.kind import campaign_study
 from bdl_assets.campaigns.report import batch_of, campaign_of
 from bdl_assets.campaigns.stages import PREDICTIONS
-from bdl_assets.core.errors import RunError
+from bdl_assets.core.errors import InputError, RunError
 from bdl_assets.core.formatting import printable, slug
 from bdl_assets.core.identity import content_id
 from bdl_assets.defs.outcome import StudyRun, remembered
@@ -32,8 +32,8 @@ class SuggestedBatch:
     def table(self, *, typed: bool) -> pd.DataFrame:
         """The rows, and then their numbers and whatever is predicted of them."""
         ours = pd.DataFrame(self.rows)[["row", *PREDICTIONS]].dropna(axis=1)
-        cells = self.cells if typed else as_written(self.cells)
-        return beside(cells.loc[ours["row"]].reset_index(drop=True), ours)
+        cells = self.cells.loc[ours["row"]].reset_index(drop=True)
+        return beside(cells if typed else as_written(cells), ours)
 
 
 def suggest_batch(
@@ -48,6 +48,11 @@ def suggest_batch(
     seed: int,
 ) -> SuggestedBatch:
     """A sheet and its target are one study, which the latest request defines."""
+    for path in filter(None, (file, candidates)):
+        if path.exists() and not (path.is_file() or path.is_dir()):
+            raise InputError(
+                f"{path} is not a file, and a study must read it again. Save it first."
+            )
     digest = content_id(str(file.resolve()), reading.sheet, roles.target)[:6]
     name = "-".join(filter(None, ["suggest", slug(file.stem)[:25], digest]))
     other_file = {"candidates": str(candidates.resolve())} if candidates else {}

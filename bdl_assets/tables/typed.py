@@ -38,13 +38,22 @@ def as_text(column: pd.Series) -> pd.Series:
 
 
 def as_written(cells: pd.DataFrame) -> pd.DataFrame:
-    """The cells as text for people. A whole number among fractions gains no `.0`."""
+    """The cells as text for people, with typed numbers as a spreadsheet shows them."""
 
     def written(column: pd.Series) -> pd.Series:
         text = as_text(column)
-        return text.mask(typed_numbers(column), text.str.removesuffix(".0"))
+        numbers = typed_numbers(column) & (text != "").to_numpy(bool)
+        text[numbers] = [_plain_number(each) for each in text[numbers]]
+        return text
 
     return cells.apply(written)
+
+
+def _plain_number(text: str) -> str:
+    """A whole number gains no `.0`, and 0.1 + 0.2 loses its error of rounding."""
+    if "." in text and len(text) > 16 and (short := f"{float(text):.10g}") == f"{float(text):.15g}":
+        return short
+    return text.removesuffix(".0")
 
 
 def distinct_texts(column: pd.Series) -> tuple[Array, list[str]]:

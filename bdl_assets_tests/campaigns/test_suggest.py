@@ -155,6 +155,7 @@ def test_the_sensor_renews_the_suggestions_and_withdraws_them_when_no_candidate_
         (["--count", "28"], "only 27 candidates"),
         (["--category", "dos"], "--category 'dos' is not a column"),
         (["--candidates", "pool.csv"], "pool.csv: No such file"),
+        (["--candidates", os.devnull], "is not a file"),
         (["--out", "lab.csv"], "is the table itself"),
         (["--out", "next.csv", "--candidates", "next.csv"], "is the table itself"),
         (["--out", "warehouse/a.parquet", "--candidates", "warehouse"], "a part of the table"),
@@ -199,10 +200,10 @@ def test_a_study_file_spreads_a_first_batch_and_follows_its_file_of_candidates(
 
 def test_a_workbook_s_cells_are_shown_as_they_were_typed():
     days = [datetime(2024, 1, 2), None, datetime(2024, 3, 4)]
-    cells = pd.DataFrame({"x": [1, 2.5, None], "mixed": ["1.0", 2.0, True], "day": days})
+    cells = pd.DataFrame({"x": [1, 0.1 + 0.2, None], "mixed": ["1.0", 1 / 3, True], "day": days})
     assert as_written(cells).to_dict("list") == {
-        "x": ["1", "2.5", ""],
-        "mixed": ["1.0", "2", "True"],
+        "x": ["1", "0.3", ""],
+        "mixed": ["1.0", str(1 / 3), "True"],
         "day": ["2024-01-02", "", "2024-03-04"],
     }
 

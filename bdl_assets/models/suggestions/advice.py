@@ -140,8 +140,10 @@ def advise(
     hopes = sign * belief.distribution.at(np.array([0.5 + sign * (_HOPE - 0.5)]))[:, 0]
     shortlist = np.lexsort([-hopes, tiers])[: count + _SHORTLIST]
     shortlist = shortlist[tiers[shortlist] <= tiers[shortlist[count - 1]]]
-    draws = sign * belief.draws(shortlist, random)
+    # With luck of their own, five copies of the best row would look like five chances.
+    draws = sign * belief.draws(shortlist, random, own_luck=False)
     taken = batch.improving(draws, sign * best[0], count, tiers[shortlist])
+    draws = sign * belief.draws(shortlist, random)
     # Bounds and rounding are left to the chances, so that they cannot hide which rows are better.
     beats = (-draws).argsort().argsort() < (chances[shortlist, None] * draws.shape[1]).round()
     of_batch, of_pool = (

@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 import scipy  # which loads `stats` only when it is used
-from scipy.special import log_ndtr
+from scipy.special import logit, ndtr
 
 from bdl_assets.core.arrays import Array
 from bdl_assets.models.predict.heads import ERROR_SHAPE
@@ -100,12 +100,16 @@ class Belief:
         mixed = Quantiles.average([own, networks], [1 - share, share])
         return cls(mixed, candidates, process, share, skill)
 
-    def draws(self, rows: Array, random: np.random.Generator) -> Array:
-        """[row, draw]. The process's correlations tie the rows together, by a Gaussian copula."""
-        covariance = self.process.covariance(self.candidates[rows])
-        normals = random.standard_normal((len(rows), _DRAWS // 2))
-        scores = np.linalg.cholesky(covariance) @ normals / np.sqrt(covariance.diagonal())[:, None]
-        logits = log_ndtr(scores) - log_ndtr(-scores)
+    def draws(self, rows: Array, random: np.random.Generator, *, own_luck: bool = True) -> Array:
+        """[row, draw]. The process's correlations tie the rows together, by a Gaussian copula.
+
+        Without their `own_luck`, rows at one place have the same noise too.
+        """
+        variances, axes = np.linalg.eigh(self.process.covariance(self.candidates[rows]))
+        root = axes * np.sqrt(variances.clip(1e-12) + own_luck * self.process.noise)
+        root /= np.linalg.norm(root, axis=1, keepdims=True)
+        scores = root @ random.standard_normal((len(rows), _DRAWS // 2))
+        logits = logit(ndtr(scores.clip(-7, 7)))
         return self.distribution[rows].at_logits(np.hstack([logits, -logits]))
 
 

@@ -37,8 +37,8 @@ class Places:
 
     @property
     def identities(self) -> Array:
-        """A number for each row, which the rows at one place share."""
-        return np.unique(self.coordinates, axis=1, return_inverse=True)[1].ravel()
+        """A number for each row, which those at one place, to a thousandth of each axis, share."""
+        return np.unique(self.coordinates.round(3), axis=1, return_inverse=True)[1].ravel()
 
     def squared_distances(self, others: "Places") -> Array:
         """[axis, row, other row]."""
@@ -70,9 +70,16 @@ def _axes(cells: Cells, keep_case: Collection[str]) -> Iterator[tuple[Array, boo
             continue
         if (gaps := np.isnan(values)).any():
             yield gaps.astype(float), True
-        if len(distinct := np.unique(values[~gaps])) > 1:
-            # Halfway to the rank, the steps of 0.001, 0.01, 0.1 and 1 all count.
-            evened = (
-                np.linspace(0, 1, len(distinct)) + (distinct - distinct[0]) / np.ptp(distinct)
-            ) / 2
-            yield np.where(gaps, 0.5, np.interp(values, distinct, evened)), False
+        if np.nanmax(values) > (least := np.nanmin(values)):
+            yield np.where(gaps, 0.5, _evened(values - least)), False
+
+
+def _evened(offsets: Array) -> Array:
+    """Halfway to their ranks, so that the steps between 0.001, 0.01, 0.1 and 1 all count.
+
+    Values that agree in their first two digits or so have one rank.
+    """
+    fractions, exponents = np.frexp(offsets[~np.isnan(offsets)])
+    steps = np.unique(np.ldexp((64 * fractions).round() / 64, exponents))
+    ranks = np.interp(offsets, steps, np.linspace(0, 1, len(steps)))
+    return (ranks + offsets / np.nanmax(offsets)) / 2

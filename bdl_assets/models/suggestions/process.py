@@ -83,7 +83,7 @@ def _drawn_scales(places: Places, y: Array, noise: Array, random: np.random.Gene
 
 @dataclass(frozen=True)
 class Process:
-    """The posterior of new results, noise included, with the moments of the chains' mixture."""
+    """The posterior with the moments of the chains' mixture."""
 
     places: Places
     y: Array
@@ -108,7 +108,7 @@ class Process:
         return self.y - (weights / np.square(self.inverse_factors).sum(axis=1)).mean(axis=0)
 
     def moments(self, places: Places) -> tuple[Array, Array]:
-        """Each row's mean and variance."""
+        """The mean and the variance of each row's result, noise included."""
         prior = 1 + self.scales[:, len(places.is_category) : -1].sum(axis=1, keepdims=True)
         size = len(self.y) * max(_CHAINS, len(places.is_category))
         step, means, variances = _VALUES_AT_ONCE // (size + 1) + 100, [], []
@@ -117,14 +117,16 @@ class Process:
             means.append(by_chain.mean(axis=0))
             left = (prior - np.square(explained).sum(axis=1)).clip(0)
             variances.append(left.mean(axis=0) + by_chain.var(axis=0))
-        return np.concatenate(means), np.concatenate(variances) + self._noise
+        return np.concatenate(means), np.concatenate(variances) + self.noise
 
     def covariance(self, places: Places) -> Array:
+        """That of the rows' expected results, and so without the noise."""
         by_chain, explained = self._conditioned(places)
         centred, explained = by_chain - by_chain.mean(axis=0), np.concatenate(explained)
-        prior = _kernels(self.scales, places, places).sum(axis=0, dtype=float)
+        pairs = _Pairs.of(places, places)
+        prior = sum(pairs.kernels(each[None])[0].astype(float) for each in self.scales)
         total = prior - explained.T @ explained + centred.T @ centred
-        return total / _CHAINS + self._noise * np.eye(len(places))
+        return total / _CHAINS
 
     def _conditioned(self, places: Places) -> tuple[Array, Array]:
         """The means, [chain, row], and the whitened covariances, [chain, result, row]."""
@@ -136,5 +138,5 @@ class Process:
         return self.inverse_factors @ self.y
 
     @property
-    def _noise(self) -> float:
+    def noise(self) -> float:
         return self.scales[:, -1].mean() + self.scatter + _LEAST_NOISE

@@ -16,6 +16,7 @@ from bdl_assets.models.suggestions import batch
 from bdl_assets.models.suggestions.campaign import Campaign
 from bdl_assets.models.suggestions.places import Places
 from bdl_assets.models.suggestions.process import Process, _kernels
+from bdl_assets.models.suggestions.warp import Warp
 from bdl_assets.tables.files import Sheet
 from bdl_assets.tables.options import Reading, Roles
 
@@ -66,6 +67,23 @@ def test_near_copies_of_the_best_candidate_do_not_fill_the_batch(on_hill):
     copies = pd.concat([first + 1e-6 * step for step in range(1, 9)]).assign(copy=True)
     found = model.suggest(pd.concat([candidates, copies]))
     assert (np.abs(found[["a", "b"]] - first.iloc[0]).max(axis=1) < 1e-3).sum() <= 2
+
+
+def test_failures_that_are_written_as_a_far_number_do_not_hide_the_top():
+    tried = GRID[hill(GRID) < 9.55].sample(30, random_state=0)
+    y = hill(tried).mask(hill(tried).rank() <= 3, -999)
+    found = fitted(tried, y).suggest(GRID.drop(tried.index))
+    assert hill(found).max() > 9.8 and found["upper"].max() < 20
+
+
+@settings(derandomize=True, deadline=None, max_examples=25)
+@given(
+    st.lists(st.sampled_from([-999, 0, 0.1, 1, 2, 3, 1e6]), max_size=12), st.sampled_from([1, -1])
+)
+def test_a_warp_keeps_the_order_of_results_and_can_be_undone(y, sign):
+    warp, values = Warp.of(np.array(y, float), sign), np.array([-2e3, -999, -5, 0, 0.5, 3, 50, 2e6])
+    assert (np.diff(warp(values)) > 0).all()
+    np.testing.assert_allclose(warp.undone(warp(values)), values, rtol=1e-6, atol=1e-6)
 
 
 def test_exploring_goes_where_nothing_has_been_tried():

@@ -30,6 +30,7 @@ from bdl_assets.tables.values import Cells
 MAX_COUNT = 500
 _SHORTLIST, _SAMPLE = 300, 1000  # candidates beside the batch's size: to improve, and to explore
 _HOPE = 0.98  # the level of the quantile by which the shortlist is made
+_UNLIKELY, _LIKELY = 0.25, 0.75
 _LEAST_SKILL, _LEAST_LEARNT = 0.05, 0.02
 
 
@@ -178,20 +179,19 @@ def _explored(
 
 
 def _outlook(best: float, of_batch: float, of_pool: float, skill: float) -> str:
-    chance = f"a chance of {_chance(of_batch)} to beat the best so far, {best:.6g}"
-    if of_pool < 0.5:
-        return (
-            f"More experiments are unlikely to gain anything: this batch has {chance}, and all"
-            f" candidates together have {_chance(of_pool)}."
-        )
-    if skill < _LEAST_SKILL:
+    chance = f"a chance of {_chance(of_batch)} to beat the best so far, {best:.8g}"
+    if of_pool < _UNLIKELY:
+        verdict = "are unlikely to gain anything"
+    elif skill < _LEAST_SKILL:
         return (
             "The results show no pattern yet, so it is too early to tell whether more experiments"
             f" would gain more than luck does: this batch has {chance}."
         )
+    else:
+        verdict = "are likely to gain something" if of_pool > _LIKELY else "may or may not gain"
     return (
-        f"More experiments are likely to gain something: this batch has {chance}, and all"
-        f" candidates together have {_chance(of_pool)}."
+        f"More experiments {verdict}: this batch has {chance}, and all candidates together have"
+        f" {_chance(of_pool)}."
     )
 
 

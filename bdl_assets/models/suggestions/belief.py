@@ -9,7 +9,6 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-import scipy  # which loads `stats` only when it is used
 from scipy.special import logit, ndtr
 
 from bdl_assets.core.arrays import Array
@@ -17,39 +16,11 @@ from bdl_assets.models.predict.heads import ERROR_SHAPE
 from bdl_assets.models.predict.quantiles import Quantiles
 from bdl_assets.models.suggestions.places import Places
 from bdl_assets.models.suggestions.process import Process
+from bdl_assets.models.suggestions.warp import Warp
 
 MAX_RESULTS = 1000  # that the process sees. Half are the best, and half are drawn from the others
 _DRAWS = 2048
 _SHARES = np.linspace(0, 1, 21)
-
-
-@dataclass(frozen=True)
-class _Warp:
-    """Yeo and Johnson's, between two standardisations. It keeps a long tail from deciding all."""
-
-    before: tuple[float, float]
-    power: float
-    after: tuple[float, float]
-
-    @classmethod
-    def of(cls, y: Array) -> Self:
-        if not len(y) or not np.ptp(y):
-            return cls((0, 1), 1, (0, 1))
-        z = (y - y.mean()) / y.std()
-        # Between these powers, every value can be turned back.
-        power = max(np.linspace(0.1, 1.9, 19), key=lambda each: scipy.stats.yeojohnson_llf(each, z))
-        z = scipy.stats.yeojohnson(z, power)
-        return cls((y.mean(), y.std()), power, (z.mean(), z.std()))
-
-    def __call__(self, y: Array) -> Array:
-        z = scipy.stats.yeojohnson((y - self.before[0]) / self.before[1], self.power)
-        return (z - self.after[0]) / self.after[1]
-
-    def undone(self, z: Array) -> Array:
-        z = self.after[0] + self.after[1] * z
-        powers = np.where(z > 0, self.power, 2 - self.power)
-        y = np.sign(z) * np.expm1(np.log1p(powers * np.abs(z)) / powers)
-        return self.before[0] + self.before[1] * y
 
 
 @dataclass(frozen=True)
@@ -76,7 +47,7 @@ class Belief:
         `results` has `y` and the networks' `held_out` mean. `sign` is that of a better result.
         Without `networks` the distribution is the process's alone.
         """
-        warp = _Warp.of(results["y"].to_numpy())
+        warp = Warp.of(results["y"].to_numpy(), sign)
         results = results.assign(z=warp(results["y"].to_numpy()), row=np.arange(len(results)))
         by_place = results.groupby(places[: len(results)].identities)
         means = by_place.mean().assign(row=by_place["row"].first(), repeats=by_place.size())
@@ -95,7 +66,8 @@ class Belief:
         own = Quantiles(warp.undone(mean + np.outer(ERROR_SHAPE, np.sqrt(variance))).T)
         if networks is None:
             return cls(own, candidates, process, 0, 0)
-        scored = means.assign(process=warp.undone(process.held_out_means)).dropna()
+        scored = means.assign(process=process.held_out_means).dropna()
+        scored["held_out"] = warp(scored["held_out"].to_numpy())
         share, skill = _share_and_skill(scored) if len(scored) > 1 else (1, 0)
         mixed = Quantiles.average([own, networks], [1 - share, share])
         return cls(mixed, candidates, process, share, skill)
@@ -115,7 +87,7 @@ class Belief:
 
 def _share_and_skill(scored: pd.DataFrame) -> tuple[float, float]:
     """The share is its posterior mean, if the held-out errors have a Laplace distribution."""
-    y, process, networks = (scored[name].to_numpy() for name in ("y", "process", "held_out"))
+    y, process, networks = (scored[name].to_numpy() for name in ("z", "process", "held_out"))
     errors = np.abs(y - process - np.outer(_SHARES, networks - process)).mean(axis=1).clip(1e-300)
     share = np.average(_SHARES, weights=(errors.min() / errors) ** len(y))
     of_constant = np.abs(y - np.median(y)).mean().clip(1e-300)

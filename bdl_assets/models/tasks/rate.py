@@ -55,7 +55,7 @@ class RateTask(NumberTask):
         return y  # the loss bounds each row's pull on the networks, and totals need every row
 
     def of_rows(self, inputs: Array, y: Array) -> tuple[Self, list[Note]]:
-        return self, []
+        return replace(self, floor=0.0), []
 
     def head(self, name: HeadName, y: Array, exposure: Array) -> Head:
         return RateHead.learn(y, exposure)

@@ -103,7 +103,8 @@ def test_noise_is_not_said_to_promise_a_gain():
 def test_a_saved_model_holds_no_results_and_says_that_it_suggests_without_them(on_hill, tmp_path):
     model, candidates = on_hill
     model.save(tmp_path)
-    assert b"Results" not in (pickled := pickle.dumps(model))
+    pickled = pickle.dumps(model)
+    assert b"Results" not in pickled
     for loaded in (load_model(tmp_path), pickle.loads(pickled)):
         with pytest.warns(UserWarning, match="does not know what has been tried"):
             found = loaded.suggest(candidates)

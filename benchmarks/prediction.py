@@ -7,6 +7,7 @@ a time, and repeated up to 30,000 rows. Exits with 1 on a missed target.
 import argparse
 import pickle
 import sys
+import time
 import warnings
 from collections.abc import Iterator
 from functools import partial
@@ -67,7 +68,8 @@ def milliseconds(model, rival, x: pd.DataFrame, calls: list) -> list[float]:
         side: partial(_each, predict, [frame.iloc[rows] for rows in calls])
         for side, (predict, frame) in sides.items()
     }
-    ours, theirs = (1e3 * each / len(calls) for each in in_turns(turns, 3, 10)[0].values())
+    seconds, _ = in_turns(turns, 3, 10, time.process_time)
+    ours, theirs = (1e3 * each / len(calls) for each in seconds.values())
     return [ours, theirs, ours / theirs]
 
 

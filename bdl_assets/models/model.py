@@ -156,7 +156,7 @@ class Model:
                 new_levels[is_new] += pd.util.hash_array(
                     np.array([*labels], object), categorize=False
                 )[places]
-        rows = NewRows(values, raw_inputs(columns, values), None, new_levels)
+        rows = NewRows(values, raw_inputs(columns, values, "F"), None, new_levels)
         return rows if target is None else self.with_target(rows, cells, target)
 
     def _doubts(self, cells: Cells, names: Sequence[str], values: list[Array]) -> Iterator[str]:

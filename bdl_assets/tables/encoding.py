@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 
@@ -95,11 +95,13 @@ class Encoding:
         return ~(exposure[owners(self.columns)] | learnt_inputs(self.columns))
 
 
-def raw_inputs(columns: Sequence[Column], values: list[Array]) -> Array:
-    blocks = [
-        column.inputs(column_values) for column, column_values in zip(columns, values, strict=True)
-    ]
-    return np.concatenate(blocks, axis=1, dtype=float)
+def raw_inputs(
+    columns: Sequence[Column], values: list[Array], order: Literal["C", "F"] = "C"
+) -> Array:
+    """Fortran's order is the faster one. But it rounds sums in another way, which ids would show."""
+    blocks = [column.inputs(each) for column, each in zip(columns, values, strict=True)]
+    inputs = np.empty((len(blocks[0]), sum(block.shape[1] for block in blocks)), order=order)
+    return np.concatenate(blocks, axis=1, out=inputs)
 
 
 def owners(columns: Sequence[Column]) -> Array:

@@ -10,7 +10,7 @@ from numbers import Real
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_bool_dtype, is_numeric_dtype, is_object_dtype
+from pandas.api.types import infer_dtype, is_bool_dtype, is_numeric_dtype, is_object_dtype
 
 from bdl_assets.core.arrays import Array
 from bdl_assets.tables.options import TableError, Wording
@@ -61,7 +61,7 @@ def distinct_texts(column: pd.Series) -> tuple[Array, list[str]]:
     if len(column) > _FEW_CELLS:
         # Among other objects and floats, equal values may be written differently: 1 and True.
         alike = isinstance(column.dtype, pd.StringDtype | pd.CategoricalDtype)
-        alike |= column.dtype.kind in "biu"
+        alike |= column.dtype.kind in "biu" or infer_dtype(column) == "string"
         places, distinct = (column if alike else as_text(column)).factorize(use_na_sentinel=False)
         return places, _texts(pd.Series(distinct, name=column.name))
     return np.arange(len(column)), _texts(column)

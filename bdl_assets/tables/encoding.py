@@ -98,7 +98,7 @@ class Encoding:
 def raw_inputs(
     columns: Sequence[Column], values: list[Array], order: Literal["C", "F"] = "C"
 ) -> Array:
-    """Fortran's order is the faster one. But it rounds sums in another way, which ids would show."""
+    """Fortran's order is faster, but it rounds sums in another way, which ids would show."""
     blocks = [column.inputs(each) for column, each in zip(columns, values, strict=True)]
     inputs = np.empty((len(blocks[0]), sum(block.shape[1] for block in blocks)), order=order)
     return np.concatenate(blocks, axis=1, out=inputs)

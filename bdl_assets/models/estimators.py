@@ -44,6 +44,7 @@ from bdl_assets.models.inspection import contributions, evaluation
 from bdl_assets.models.model import Model, NewRows
 from bdl_assets.models.rows import ModelRows
 from bdl_assets.models.suggestions import advice
+from bdl_assets.models.suggestions.sides import Sides
 from bdl_assets.models.table import Table, prepare
 from bdl_assets.models.tasks import ClassTask
 from bdl_assets.nets.cores import threads_for
@@ -396,11 +397,21 @@ class BayesianRegressor(RegressorMixin, TableEstimator):
                     " best result is rounded. A model that was just fitted suggests better.",
                     stacklevel=2,
                 )
-                results = advice.Results.without_values(pd.DataFrame(columns=self._model.offered))
-            rows = self._model.read(frame, Reading(), labelled=False)
-            places = advice.places_of(results, frame, Reading(na=self._model.na), self._model)
+                results = advice.Results.none_of(self._model)
+            model = self._model
+            rows = model.read(frame, Reading(), labelled=False)
+            cells = (Cells(each, model.decimal, model.na, None) for each in (results.inputs, frame))
+            sides = Sides.of(*cells)
+            for name in (
+                each.name for each in model.encoding.columns if each.name in sides.unusable
+            ):
+                warnings.warn(
+                    f"{name!r} cannot guide the choice: {sides.unusable[name]}. Fit the model"
+                    " without it for better suggestions.",
+                    stacklevel=2,
+                )
         seed = self.random_state if isinstance(self.random_state, Integral) else 0
-        found = advice.advise(self._model, results, rows, places, goal, int(count), int(seed))
+        found = advice.advise(model, results, rows, sides, goal, int(count), int(seed))
         table = found.table(written)
         table.attrs["outlook"] = found.outlook
         return table

@@ -14,7 +14,7 @@ from bdl_assets.core.identity import digest
 
 CONCEALED = "\0"  # starts the hash that a model holds in the place of a rare level's name
 BOOLEANS = {"false": 0, "true": 1}
-_SPACES, _POINT_ZERO = re.compile(r"[\t\n\f\r ]+"), re.compile(r"-?[0-9]+\.0")
+_SPACES, _POINT_ZERO = re.compile(r"\s+"), re.compile(r"-?\d+\.0")
 _NUMBER = re.compile(r"\+?(-?)0*(\d+?)(?:[.,](\d*?)0*)?")
 _EXPONENT = re.compile(r"-?\d(\.\d+)?e[+-]\d\d?")
 _INTERVAL = re.compile(r"([(\[])([^,]+), ?([^,]+)([)\]])")

@@ -143,10 +143,53 @@ def test_with_nothing_to_learn_the_batch_tries_every_level_and_repeats_no_result
     ]
 
 
-def test_a_column_that_is_measured_only_afterwards_is_not_learnt_from():
-    y = hill(GRID).where(GRID.index % 37 == 0)
-    campaign = Campaign.of(sheet(GRID.assign(purity=2 * y, y=y)), Roles("y"))
-    assert campaign.roles.drop == ("purity",) and len(campaign.y) == 12
+TRIED = GRID.index % 37 == 0
+
+
+@pytest.mark.parametrize(
+    ("later", "reason"),
+    [
+        (hill(GRID).where(TRIED), "no candidate has"),
+        (hill(GRID).where(TRIED | (GRID.index == 1)), "few candidates have"),
+        (np.where(TRIED, np.where(hill(GRID) > 5, "good", "poor"), "planned"), "no result has"),
+    ],
+)
+def test_a_column_that_is_filled_in_afterwards_is_not_learnt_from(later, reason):
+    campaign = Campaign.of(sheet(GRID.assign(later=later, y=hill(GRID).where(TRIED))), Roles("y"))
+    assert list(campaign.sides.results.frame) == ["a", "b"] and len(campaign.y) == 12
+    assert reason in campaign.notes[0].text.flags
+
+
+def test_a_model_that_leans_on_such_a_column_warns_and_still_finds_the_top():
+    tried = GRID[hill(GRID) < 9.55].sample(30, random_state=0)
+    model = fitted(tried.assign(purity=hill(tried)), hill(tried))
+    with pytest.warns(UserWarning, match="'purity' cannot guide the choice"):
+        found = model.suggest(GRID.drop(tried.index).assign(purity=np.nan))
+    assert hill(found).max() > 9.9 and found["chance"].max() > 0.5
+
+
+def test_a_row_that_has_only_a_name_is_no_candidate():
+    frame = GRID.assign(y=hill(GRID).where(TRIED)).reindex(range(len(GRID) + 3))
+    frame = frame.astype({"a": object}).fillna({"a": "-"})
+    campaign = Campaign.of(sheet(frame.assign(name=frame.index.map("run {}".format))), Roles("y"))
+    assert len(campaign.candidates) == (~TRIED).sum() and "3 rows" in campaign.notes[0].text.flags
+
+
+def test_each_file_has_its_own_decimal_mark():
+    results = GRID[TRIED].assign(y=hill(GRID)).round(2)
+    with_commas = results.map(lambda cell: str(cell).replace(".", ","))
+    others = sheet(GRID[~TRIED].round(2).astype(str))
+    plain, mixed = (Campaign.of(sheet(each), Roles("y"), others) for each in (results, with_commas))
+    np.testing.assert_array_equal(
+        *(each.sides.places((), ()).coordinates for each in (plain, mixed))
+    )
+
+
+def test_a_percentage_that_has_reached_100_cannot_be_beaten():
+    tried = GRID.sample(20, random_state=0)
+    y = (hill(tried) - hill(tried).min()) / np.ptp(hill(tried)) * 100
+    found = fitted(tried, y).suggest(GRID.drop(tried.index))
+    assert found["upper"].max() == 100 and not found["chance"].any()
 
 
 @pytest.mark.parametrize(

@@ -316,3 +316,9 @@ def test_looking_up_distinct_cells_finds_each_cell_s_own_category(dtype, data, c
     known = sorted(set(written))
     assert [known[at] for at in cells.indices("a", Levels(known), keep_case=False)] == written
     assert cells.is_empty("a") == (known == [""])
+
+
+@pytest.mark.parametrize("space", ["\t", "\v", "\x85", "\u2028", "\u00a0", " \n "])
+def test_any_white_space_in_a_category_is_one_space(space):
+    cells = Cells.of(pd.DataFrame({"a": [f"Süd{space}Ost"]}), Reading())
+    assert cells.indices("a", Levels(["nord", "süd ost"]), keep_case=False).tolist() == [1]

@@ -1,6 +1,5 @@
 """From results and candidates to the next batch, and what to expect of it."""
 
-from collections.abc import Collection
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Self, get_args
@@ -19,17 +18,18 @@ from bdl_assets.models.rows import ModelRows
 from bdl_assets.models.suggestions import batch
 from bdl_assets.models.suggestions.belief import Belief
 from bdl_assets.models.suggestions.places import Places
+from bdl_assets.models.suggestions.sides import Sides
 from bdl_assets.models.tasks import NumberTask
 from bdl_assets.models.tasks.task import LEVEL
 from bdl_assets.tables.columns import CategoryColumn
-from bdl_assets.tables.header import beside, match
+from bdl_assets.tables.header import beside
 from bdl_assets.tables.notes import Note
-from bdl_assets.tables.options import Goal, Reading
-from bdl_assets.tables.values import Cells
+from bdl_assets.tables.options import Goal
 
 MAX_COUNT = 500
 _SHORTLIST, _SAMPLE = 300, 1000  # candidates beside the batch's size: to improve, and to explore
 _HOPE = 0.98  # the level of the quantile by which the shortlist is made
+_WHOLES = 1, 100  # results that reach exactly one of these are taken for shares, which end there
 _UNLIKELY, _LIKELY = 0.25, 0.75
 _LEAST_SKILL, _LEAST_LEARNT = 0.05, 0.02
 
@@ -85,47 +85,32 @@ class Results:
         return cls(inputs, pd.DataFrame({"y": table.y, "held_out": means}))
 
     @classmethod
-    def without_values(cls, inputs: pd.DataFrame) -> Self:
-        return cls(inputs, pd.DataFrame({"y": np.zeros(len(inputs)), "held_out": np.nan}))
+    def none_of(cls, model: Model) -> Self:
+        return cls(pd.DataFrame(columns=model.offered), _without_values(0))
 
 
-def places_of(
-    results: Results,
-    candidates: pd.DataFrame,
-    reading: Reading,
-    model: Model | None,
-    cased: Collection[str] = (),
-) -> Places:
-    """Those of the results, and then of the candidates, in the columns that both have."""
-    names = {name: found for name in results.inputs if (found := match(name, candidates))}
-    sides = (
-        results.inputs[list(names)],
-        candidates[list(names.values())].set_axis(list(names), axis=1),
-    )
-    frame = pd.concat([each for each in sides if len(each)], ignore_index=True)
-    categories = (
-        [c for c in model.encoding.columns if isinstance(c, CategoryColumn)] if model else []
-    )
-    codes = {c.name for c in categories} | set(results.inputs.select_dtypes("category"))
-    frame = frame.astype(dict.fromkeys(codes & set(names), "category"))
-    cells = Cells.of(
-        frame.set_axis(sides[0].index.append(sides[1].index)),
-        reading,
-        model.decimal if model else None,
-    )
-    return Places.of(cells, {*cased, *(c.name for c in categories if c.keep_case)})
+def _without_values(rows: int) -> pd.DataFrame:
+    return pd.DataFrame({"y": np.zeros(rows), "held_out": np.nan})
 
 
 @ONE_BLAS_THREAD
 def advise(
-    model: Model, results: Results, rows: NewRows, places: Places, goal: Goal, count: int, seed: int
+    model: Model, results: Results, rows: NewRows, sides: Sides, goal: Goal, count: int, seed: int
 ) -> Suggestions:
     """`rows` are the candidates, as the model has read them."""
     task, random, sign = model.task, generator("suggest", seed), -1 if goal == "minimize" else 1
     assert isinstance(task, NumberTask)
-    networks = Quantiles(model.ask(rows, lambda each: each.at_logits(KNOTS)))
+    y, columns = results.scores["y"], model.encoding.columns
+    categories = [each for each in columns if isinstance(each, CategoryColumn)]
+    places = sides.places([c.name for c in categories], [c.name for c in categories if c.keep_case])
+    networks = None
+    if y.empty or not any(column.name in sides.unusable for column in columns):
+        networks = Quantiles(model.ask(rows, lambda each: each.at_logits(KNOTS)))
     belief = Belief.of(places, results.scores, networks, sign, random)
-    bounded = task.bounded(Quantiles.of(belief.distribution.values, task.floor))
+    distribution = Quantiles.of(belief.distribution.values, task.floor)
+    if y.max() in _WHOLES and y.min() >= 0:
+        distribution = distribution.up_to(y.max())
+    bounded = task.bounded(distribution)
     lower, upper = bounded.interval(LEVEL)
     predictions = pd.DataFrame({"mean": bounded.mean, "lower": lower, "upper": upper})
     tiers = _tiers(places, len(results.scores))
@@ -133,7 +118,7 @@ def advise(
         chosen, learnt = _explored(belief, tiers, count, random)
         return Suggestions(chosen, predictions, _outlook_of_exploring(learnt))
 
-    known = results.scores["y"] if len(results.scores) else model.explained.target_ends
+    known = y if len(y) else model.explained.target_ends
     if not len(known):
         raise InputError("This model kept nothing of its best result. Fit it again.")
     best = np.full(len(rows), sign * np.max(sign * np.array(known)))
@@ -151,17 +136,16 @@ def advise(
         max(beats[some].any(axis=0).mean(), chances[shortlist[some]].max())
         for some in (taken, slice(None))
     )
-    skill = belief.skill if len(results.scores) else np.nan
-    outlook = _outlook(best[0], of_batch, of_pool, skill)
+    outlook = _outlook(best[0], of_batch, of_pool, belief.skill)
     return Suggestions(shortlist[taken], predictions, outlook, best[0], of_batch, of_pool)
 
 
 @ONE_BLAS_THREAD
-def spread(places: Places, results: Results, count: int, seed: int) -> Array:
+def spread(places: Places, tried: int, count: int, seed: int) -> Array:
     """A batch that covers the candidates, away from the results, whatever their values."""
     random = generator("suggest", seed)
-    belief = Belief.of(places, results.scores, None, 1, random)
-    return _explored(belief, _tiers(places, len(results.scores)), count, random)[0]
+    belief = Belief.of(places, _without_values(tried), None, 1, random)
+    return _explored(belief, _tiers(places, tried), count, random)[0]
 
 
 def _tiers(places: Places, results: int) -> Array:
@@ -179,7 +163,7 @@ def _explored(
 
 
 def _outlook(best: float, of_batch: float, of_pool: float, skill: float) -> str:
-    chance = f"a chance of {_chance(of_batch)} to beat the best so far, {best:.8g}"
+    chance = f"a chance of {formatting.chance(of_batch)} to beat the best so far, {best:.8g}"
     if of_pool < _UNLIKELY:
         verdict = "are unlikely to gain anything"
     elif skill < _LEAST_SKILL:
@@ -191,12 +175,8 @@ def _outlook(best: float, of_batch: float, of_pool: float, skill: float) -> str:
         verdict = "are likely to gain something" if of_pool > _LIKELY else "may or may not gain"
     return (
         f"More experiments {verdict}: this batch has {chance}, and all candidates together have"
-        f" {_chance(of_pool)}."
+        f" {formatting.chance(of_pool)}."
     )
-
-
-def _chance(chance: float) -> str:
-    return "under 1%" if chance < 0.01 else "over 99%" if chance > 0.99 else f"{chance:.0%}"
 
 
 def _outlook_of_exploring(learnt: float) -> str:

@@ -30,7 +30,6 @@ class Belief:
     distribution: Quantiles
     candidates: Places
     process: Process
-    share: float  # of the networks
     skill: float  # by how much the held-out errors are smaller than a constant's, as a share
 
     @classmethod
@@ -64,13 +63,13 @@ class Belief:
         candidates = places[len(results) :]
         mean, variance = process.moments(candidates)
         own = Quantiles(warp.undone(mean + np.outer(ERROR_SHAPE, np.sqrt(variance))).T)
+        means = means.assign(process=process.held_out_means)
         if networks is None:
-            return cls(own, candidates, process, 0, 0)
-        scored = means.assign(process=process.held_out_means).dropna()
-        scored["held_out"] = warp(scored["held_out"].to_numpy())
-        share, skill = _share_and_skill(scored) if len(scored) > 1 else (1, 0)
+            return cls(own, candidates, process, _share_and_skill(means, process.held_out_means)[1])
+        scored = means.dropna()
+        share, skill = _share_and_skill(scored, warp(scored["held_out"].to_numpy()))
         mixed = Quantiles.average([own, networks], [1 - share, share])
-        return cls(mixed, candidates, process, share, skill)
+        return cls(mixed, candidates, process, skill)
 
     def draws(self, rows: Array, random: np.random.Generator, *, own_luck: bool = True) -> Array:
         """[row, draw]. The process's correlations tie the rows together, by a Gaussian copula.
@@ -85,9 +84,11 @@ class Belief:
         return self.distribution[rows].at_logits(np.hstack([logits, -logits]))
 
 
-def _share_and_skill(scored: pd.DataFrame) -> tuple[float, float]:
-    """The share is its posterior mean, if the held-out errors have a Laplace distribution."""
-    y, process, networks = (scored[name].to_numpy() for name in ("z", "process", "held_out"))
+def _share_and_skill(scored: pd.DataFrame, networks: Array) -> tuple[float, float]:
+    """The networks' share is its posterior mean, if held-out errors are Laplace distributed."""
+    if len(scored) < 2:
+        return 1, np.nan
+    y, process = scored["z"].to_numpy(), scored["process"].to_numpy()
     errors = np.abs(y - process - np.outer(_SHARES, networks - process)).mean(axis=1).clip(1e-300)
     share = np.average(_SHARES, weights=(errors.min() / errors) ** len(y))
     of_constant = np.abs(y - np.median(y)).mean().clip(1e-300)

@@ -12,8 +12,6 @@ from bdl_assets.models.column_choice import ColumnChooser
 from bdl_assets.tables.columns import UnusableColumnError
 from bdl_assets.tables.values import Cells
 
-_LEAST_COUNTED = 10
-
 
 @dataclass(frozen=True)
 class Places:
@@ -46,19 +44,8 @@ class Places:
         return np.square(own[:, :, None] - theirs[:, None]).clip(0, 1)
 
 
-def counts_rows(cells: Cells, name: str) -> bool:
-    """Whether a column only numbers the rows, most of which the other columns tell apart."""
-    if len(cells.frame) < _LEAST_COUNTED or cells.kind(name) != "number":
-        return False
-    steps = np.diff(np.sort(cells.values(name, "number")))
-    if (steps == 1).mean() < 0.9 or not steps.all():
-        return False
-    others = cells.frame.drop(columns=name)
-    return not others.empty and others.astype("string").duplicated().mean() < 0.5
-
-
 def _axes(cells: Cells, keep_case: Collection[str]) -> Iterator[tuple[Array, bool]]:
-    names = [name for name in cells.frame if not counts_rows(cells, name)]
+    names = list(cells.frame)
     chooser = ColumnChooser(cells, np.zeros((len(cells.frame), 1)), names)
     for name in names:
         try:

@@ -46,6 +46,8 @@ def build_definitions(
         study = as_stored(layout, find_study(wanted, layout))
         if (other := found.setdefault(study.name, study)) is not study:
             raise InputError(f'{study.source}: name = "{study.name}" is taken by {other.source}.')
+    if not found:
+        raise InputError("studies is empty. Give at least one study file or preset.")
     gpu_tags = GPU_TAGS if device.startswith("cuda") and not scheduler else {}
     tags = {**gpu_tags, **(training_tags or {})}
     deployment = Deployment("bdl_", str(layout.root), reports_url, training_tags=tags)

@@ -397,7 +397,7 @@ class BayesianRegressor(RegressorMixin, TableEstimator):
                     " best result is rounded. A model that was just fitted suggests better.",
                     stacklevel=2,
                 )
-                results = advice.Results.none_of(self._model)
+                results = advice.Tried.none_of(self._model)
             model = self._model
             rows = model.read(frame, Reading(), labelled=False)
             cells = (Cells(each, model.decimal, model.na, None) for each in (results.inputs, frame))
@@ -417,7 +417,7 @@ class BayesianRegressor(RegressorMixin, TableEstimator):
         return table
 
     def _remember(self, frame: pd.DataFrame, rows: ModelRows, held_out: pd.DataFrame) -> None:
-        self._results = advice.Results.of(frame, rows, held_out)
+        self._results = advice.Tried.of(frame, rows, held_out)
 
     def _target(self, y: Any) -> Array:
         # scikit-learn would let a duration through as a count of its dtype's own unit.

@@ -104,7 +104,7 @@ def test_a_saved_model_holds_no_results_and_says_that_it_suggests_without_them(o
     model, candidates = on_hill
     model.save(tmp_path)
     pickled = pickle.dumps(model)
-    assert b"Results" not in pickled
+    assert model._results.scores["y"].to_numpy().tobytes() not in pickled
     for loaded in (load_model(tmp_path), pickle.loads(pickled)):
         with pytest.warns(UserWarning, match="does not know what has been tried"):
             found = loaded.suggest(candidates)

@@ -28,7 +28,7 @@ _ACTIVATIONS: dict[str, tuple[Callable[[Array], Array], Callable[[Array], Array]
 }
 
 
-class Stack:
+class StackedNetworks:
     """Networks of one shape, of which each layer is one product in float32.
 
     How a product rounds depends on its shape. So rows always go in blocks of one size, which leaves
@@ -84,7 +84,7 @@ class Stack:
 
 def network_outputs(network: Network, weights: Array, x: Array) -> Array:
     """[member, row, output] for weights [member, parameter] and features x."""
-    return Stack(network, weights)(x)
+    return StackedNetworks(network, weights)(x)
 
 
 def input_gradient(network: Network, weights: Array, x: Array, errors: Array) -> Array:
@@ -122,7 +122,7 @@ class Component:
 
     def outputs(self, weights: Array, x: Array) -> Array:
         """An exposure follows the features in x, and then the outputs too."""
-        return self._through(Stack(self.network, weights), x)
+        return self._through(StackedNetworks(self.network, weights), x)
 
     def outputs_by_fold(self, inputs: Array) -> Array:
         """Those of all its networks, [fold, member, row, output]."""
@@ -130,10 +130,10 @@ class Component:
         return outputs.reshape(*self.weights.shape[:2], *outputs.shape[1:])
 
     @cached_property
-    def _stack(self) -> Stack:
-        return Stack(self.network, np.concatenate(self.weights))
+    def _stack(self) -> StackedNetworks:
+        return StackedNetworks(self.network, np.concatenate(self.weights))
 
-    def _through(self, stack: Stack, x: Array) -> Array:
+    def _through(self, stack: StackedNetworks, x: Array) -> Array:
         outputs = stack(x[:, : len(self.features)])
         if self.features.exposure is None:
             return outputs

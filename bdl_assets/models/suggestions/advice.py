@@ -70,7 +70,7 @@ def check_request(goal: object, count: object, candidates: int) -> None:
 
 
 @dataclass(frozen=True)
-class Results:
+class Tried:
     """The experiments that have been run. Unlike a model, this is never saved."""
 
     inputs: pd.DataFrame
@@ -95,7 +95,7 @@ def _without_values(rows: int) -> pd.DataFrame:
 
 @ONE_BLAS_THREAD
 def advise(
-    model: Model, results: Results, rows: NewRows, sides: Sides, goal: Goal, count: int, seed: int
+    model: Model, results: Tried, rows: NewRows, sides: Sides, goal: Goal, count: int, seed: int
 ) -> Suggestions:
     """`rows` are the candidates, as the model has read them."""
     task, random, sign = model.task, generator("suggest", seed), -1 if goal == "minimize" else 1

@@ -10,7 +10,7 @@ from bdl_assets.core.errors import InputError
 from bdl_assets.models.folds import FOLDS
 from bdl_assets.models.rows import ModelRows
 from bdl_assets.models.suggestions import advice
-from bdl_assets.models.suggestions.advice import Results, Suggestions
+from bdl_assets.models.suggestions.advice import Suggestions, Tried
 from bdl_assets.models.suggestions.sides import Sides
 from bdl_assets.models.table import prepare, resolve_roles
 from bdl_assets.models.tasks import NumberTask
@@ -102,7 +102,7 @@ class Campaign:
             return self._spread(count, seed)
         rows = ModelRows.of(table, seed)
         found = fit_model(Search.of_default_recipes(rows, seed, 1.0), LocalTrainer(threads))
-        results = Results.of(frame, rows, found.held_out)
+        results = Tried.of(frame, rows, found.held_out)
         new = found.model.read(unrun.frame, self._reading(unrun), labelled=False)
         suggestions = advice.advise(found.model, results, new, self.sides, goal, count, seed)
         return replace(

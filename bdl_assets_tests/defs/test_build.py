@@ -84,3 +84,8 @@ def test_a_job_uses_the_instance_of_its_run_and_links_to_the_deployment_s_report
         assert Path(link) == warehouse / "reports" / "small" / "index.html"
     assert not (warehouse / "dagster").exists()
     assert not any(run.run_op_concurrency for run in instance.get_runs() if "small" in run.job_name)
+
+
+def test_an_empty_list_of_studies_is_refused(tmp_path):
+    with pytest.raises(ValueError, match="studies is empty"):
+        bdl_assets.build_definitions([], tmp_path)

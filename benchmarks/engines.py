@@ -20,6 +20,8 @@ from pathlib import Path
 from bdl_assets.core.errors import InputError
 from bdl_assets.nets.architecture import Network
 from bdl_assets.nets.choice import check_choice
+from bdl_assets.nets.fused.target import FAST_BFLOAT16
+from bdl_assets.nets.fused.trainer import MIN_BFLOAT16_INPUTS
 from benchmarks import peak
 from benchmarks.contenders import CONTENDERS, available
 from benchmarks.results import (
@@ -135,6 +137,8 @@ def _print_setting(device: str, names: list[str]) -> None:
     packages = ["numba", "torch"] + ["jax"] * any(name.startswith("jax") for name in names)
     print(f"{hardware}; {', '.join(f'{name} {version(name)}' for name in packages)}.")
     print(f"float32, batch {BATCH}, Adam, dropout {DROPOUT}, {SHORT_STEPS} steps unless stated.")
+    if device == "cpu" and FAST_BFLOAT16:
+        print(f"From {MIN_BFLOAT16_INPUTS} inputs on, fused weight gradients use bfloat16.")
     print("Times are the least of several turns, after compilation.\n")
     for name in names:
         print(f"- `{name}`: {CONTENDERS[name]}")

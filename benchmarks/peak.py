@@ -8,25 +8,14 @@ from numba.core import cgutils
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
+from bdl_assets.nets.fused.bfloat16 import DOT, PAIRS
+
 _TRIPLE, _, _FEATURES = cpu_target.target_context.codegen().magic_tuple()
 LANES = next((n for f, n in (("+avx512f", 16), ("+avx", 8)) if f in _FEATURES.split(",")), 4)
 # More than latency times ports, and fewer than the registers.
 CHAINS = 12 if _TRIPLE.startswith("x86_64") and LANES < 16 else 24
 TURNS = 4_000_000
 FLOPS = 2 * LANES * CHAINS * TURNS
-DOT = "llvm.x86.avx512bf16.dpbf16ps.512"
-
-
-class BFloat16(ir.Type):
-    """llvmlite has no such type of its own."""
-
-    def _to_string(self) -> str:
-        return "bfloat"
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, BFloat16)
-
-    __hash__ = ir.Type.__hash__
 
 
 @intrinsic(prefer_literal=True)
@@ -41,7 +30,7 @@ def _chains(typing_context: Any, factor: Any, in_bfloat16: Any) -> Any:
         def step(x: Any) -> Any:
             if not in_bfloat16.literal_value:
                 return builder.call(fma, [x, a, a])
-            pairs = builder.bitcast(a, ir.VectorType(BFloat16(), 2 * LANES))
+            pairs = builder.bitcast(a, PAIRS)
             kind = ir.FunctionType(vector, [vector, pairs.type, pairs.type])
             dot = cgutils.get_or_insert_function(builder.module, kind, DOT)
             return builder.call(dot, [x, pairs, pairs])

@@ -1,6 +1,7 @@
 import pytest
 
 from bdl_assets.nets.choice import choose_engine, gpu_count
+from bdl_assets.nets.fused import FusedEngine
 
 
 def pytest_runtest_setup(item):
@@ -12,4 +13,6 @@ def pytest_runtest_setup(item):
     params=["fused-cpu", "torch-cpu", pytest.param("torch-cuda", marks=pytest.mark.gpu)]
 )
 def engine(request):
+    if request.param == "fused-cpu":
+        return FusedEngine(bfloat16=False)  # bfloat16 has tests and tolerances of its own
     return choose_engine(*request.param.split("-"))

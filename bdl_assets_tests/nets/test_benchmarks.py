@@ -3,16 +3,12 @@
 import math
 from itertools import product
 
-import numpy as np
 import pytest
 
 from bdl_assets.nets.architecture import Network
-from bdl_assets.nets.fused import FusedEngine
-from bdl_assets.nets.fused.target import FEATURES
 from bdl_assets_tests.nets.cases import assert_close
 from bdl_assets_tests.nets.reference import ReferenceEngine
 from benchmarks import contenders, grid, peak, results
-from benchmarks.bfloat16_kernel import in_bfloat16
 from benchmarks.engines import SHAPES
 from benchmarks.timing import Shape, Timing
 from benchmarks.work import Work, flops
@@ -28,14 +24,6 @@ def test_a_peer_trains_as_the_reference_does(name, network, batch):
     work = Work(network, 2, 20, 0 if name == "loop" else 0.2, batch)  # its masks are its own
     expected = contenders.on_engine(ReferenceEngine(), work)() - work.weights
     assert_close(contenders.prepare(name, work, "cpu")() - work.weights, expected, 3e-3)
-
-
-@pytest.mark.skipif("+avx512bf16" not in FEATURES, reason="this CPU has no bfloat16")
-def test_the_bfloat16_kernel_trains_as_float32_does_to_its_precision():
-    work = Work(Network(32, 2, 21, 1, "silu"), 1, 20, batch=128)
-    train = contenders.on_engine(FusedEngine(), work)
-    expected, actual = train() - work.weights, in_bfloat16()(train)() - work.weights
-    assert 1e-4 < np.linalg.norm(actual - expected) / np.linalg.norm(expected) < 0.03
 
 
 def test_the_peak_kernel_computes_every_lane():

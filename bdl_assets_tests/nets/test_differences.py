@@ -16,7 +16,7 @@ from bdl_assets.nets.fused import FusedEngine, trainer
 from bdl_assets.nets.fused.differences import overhead, split_inputs
 from bdl_assets_tests.nets.cases import Case, assert_same_steps
 
-ENGINE = FusedEngine()
+ENGINE = FusedEngine(bfloat16=False)
 
 
 def table(rows, numbers, bins, levels, seed=0):
@@ -133,6 +133,6 @@ def test_a_network_does_not_depend_on_the_threads_or_on_the_others_rows():
     case = table_case(Network(20, 1), Recipe(300, 64, 0.01), networks=5)
     case.examples.source[:] = 0, 0, 1, 0, 1
     before = case.train(ENGINE)
-    assert_array_equal(case.train(FusedEngine(threads=3)), before)
+    assert_array_equal(case.train(replace(ENGINE, threads=3)), before)
     case.examples.x[1] = np.random.default_rng(0).normal(size=case.examples.x[1].shape)
     assert_array_equal(case.train(ENGINE)[[0, 1, 3]], before[[0, 1, 3]])

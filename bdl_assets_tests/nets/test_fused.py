@@ -17,7 +17,7 @@ from bdl_assets.nets.fused import FusedEngine, target
 from bdl_assets.nets.fused.trainer import worth_sparsity
 from bdl_assets_tests.nets.cases import WIDE, Case, assert_same_steps
 
-ENGINE = FusedEngine()
+ENGINE = FusedEngine(bfloat16=False)
 SPARSE = {
     "width 83": Case(Network(83, 4), Recipe(7, 64, 0.001, dropout=0.05), networks=2),
     "width 141": Case(Network(141, 2), Recipe(4, 64, 0.001, dropout=0.3), rows=131),

@@ -47,10 +47,14 @@ class FusedEngine:
 
     `skip_idle` leaves units that are zero in a block or group of rows out of the products. It
     changes no result; turn it off to measure dense arithmetic.
+
+    `bfloat16` lets `train` round the factors of the matrices' gradients, where that is faster. Turn
+    it off to compare with float32.
     """
 
     threads: int = 1
     skip_idle: bool = True
+    bfloat16: bool = True
 
     def __post_init__(self) -> None:
         if self.threads < 1:
@@ -71,7 +75,7 @@ class FusedEngine:
         x, y, source = checked_examples(network, len(weights), examples, recipe.loss)
         keys = shaped("keys", keys, np.uint64, len(weights))
         check_recipe(recipe, x.shape[1])
-        trainer = Trainer(network, recipe, x.shape[1], self.skip_idle)
+        trainer = Trainer(network, recipe, x.shape[1], self.skip_idle, self.bfloat16)
         trained = np.empty_like(weights)
 
         def train_part(part: slice) -> None:

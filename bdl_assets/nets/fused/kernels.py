@@ -17,7 +17,7 @@ from bdl_assets.nets.fused.maths import sum_of_lanes, zeros
 from bdl_assets.nets.fused.passes import backward, backward_to_inputs, forward, unmasked
 from bdl_assets.nets.fused.sparse import passes as sparse_passes
 from bdl_assets.nets.fused.sparse.layout import SparseWorkspace
-from bdl_assets.nets.fused.target import BLOCK, LANES
+from bdl_assets.nets.fused.target import BLOCK, FAST_BFLOAT16, LANES
 from bdl_assets.nets.fused.values import (
     DOUBLE,
     INDEX,
@@ -65,7 +65,13 @@ def train(
     With `plan.differenced`, the arrays from `linked` to `values` hold more inputs of the one set.
     """
     whole = (SparseWorkspace if sparse else Workspace)(
-        activation, residual, table, buffer, block_rows, may_have_differences=True
+        activation,
+        residual,
+        table,
+        buffer,
+        block_rows,
+        may_have_differences=True,
+        may_use_bfloat16=FAST_BFLOAT16 and block_rows == BLOCK and not sparse,
     )
     plan, per_epoch = whole.plan, (rows + batch_size - 1) // batch_size
     by_row = (whole.memory + plan.row_factors).to(WORD)

@@ -12,7 +12,7 @@ import numpy as np
 
 from bdl_assets.core.arrays import Array
 from bdl_assets.nets.architecture import Network
-from bdl_assets.nets.fused.target import BLOCK, LANES, LINE, SMALL_TILE
+from bdl_assets.nets.fused.target import BLOCK, LANES, LARGE_TILE, LINE, SMALL_TILE
 
 PAGE = 1024  # floats
 FEW_UNITS = 4
@@ -45,6 +45,7 @@ class BufferPlan(NamedTuple):
     corners: Any = 0  # of the ball that an attack on the inputs stays in: all low, then all high
     differenced: Any = 0  # whether a Layer for the inputs given as `differences` follows the last
     to_sums: Any = 0  # from a weight of that Layer to its running sum
+    pairs: Any = 0  # a tile's inputs in bfloat16; 0 if the matrices' gradients use float32
     ones: Any = 0  # the constant input that a sparse layer's bias multiplies
 
 
@@ -145,6 +146,7 @@ class DenseLayout(Buffer):
         for_training: bool,
         skip_idle: bool,
         differenced: int = 0,
+        bfloat16: bool = False,
         copies: int = 4,
         kept: int = 1,
     ) -> None:
@@ -202,6 +204,7 @@ class DenseLayout(Buffer):
             row_factors=self._allocate(BLOCK),
             unit_factors=self._allocate(depth * width + LINE),
             carried=self._allocate_units(widest * network.has_skips),
+            pairs=self._allocate_units(LARGE_TILE) if bfloat16 else 0,
         )
         self._tabulate(network, plan, matrices, units, errors)
         if differenced:

@@ -1,14 +1,16 @@
 """The matrix products, on tiles that stay in registers."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import product
 
+from bdl_assets.nets.fused.bfloat16 import fma_of_pairs, load_pairs
 from bdl_assets.nets.fused.control import Variable, in_register, loop, prefetch, when, where
 from bdl_assets.nets.fused.lanes import LaneSums, as_bits, nonzero, transposed
 from bdl_assets.nets.fused.layout import padded
 from bdl_assets.nets.fused.maths import fma, zeros
 from bdl_assets.nets.fused.target import BLOCK, LANES, LARGE_TILE, SMALL_TILE, VECTORS
 from bdl_assets.nets.fused.values import (
+    BUILDER,
     INDEX,
     WORD,
     Operand,
@@ -106,12 +108,20 @@ class DenseProduct:
 def outer_products(
     work: Workspace, inputs: Pointer, fan_in: Value, errors: Pointer, fan_out: Value, pitch: Value
 ) -> Iterator[Gradients]:
-    """A matrix's gradient as a sum over the rows, for which the errors are transposed."""
+    """A matrix's gradient as a sum over the rows, for which the errors are transposed.
+
+    It is the only product that may use bfloat16. Its rounding shrinks with the errors, which are
+    float32, so a target without noise is fitted as closely as in float32.
+    """
     by_row, left = work.memory + work.plan.scratch, fan_out % LANES
     outputs = where(left > max(_NARROW, default=0), padded(fan_out, LANES), fan_out - left)
-    write_by_row(work, errors, outputs)
+    for bfloat16 in _precisions(work):
+        write_by_row(work, errors, outputs, bfloat16)
     paired = outputs // (2 * LANES) * (2 * LANES)
     for unit, size in tiles(fan_in):
+        for bfloat16 in _precisions(work):
+            if bfloat16:
+                _write_pairs(work, inputs + unit * BLOCK, size)
 
         def tile(first: Value, vectors: int, unit: Value = unit, size: int = size) -> Gradients:
             sums = _summed_over_rows(
@@ -135,16 +145,41 @@ def outer_products(
                 ]
 
 
-def write_by_row(work: Workspace, block: Pointer, units: Value) -> None:
-    """Copy a block to the scratch space, as [vector of units][row][lane]."""
+def _precisions(work: Workspace) -> Iterator[bool]:
+    """Whether to use bfloat16. It is a run-time choice, so that one kernel serves both."""
+    if not work.may_use_bfloat16:
+        yield False
+        return
+    with BUILDER.get().if_else(work.plan.pairs.differs(0).code) as branches:
+        for branch, bfloat16 in zip(branches, (True, False), strict=True):
+            with branch:
+                yield bfloat16
+
+
+def _write_pairs(work: Workspace, block: Pointer, units: int) -> None:
+    """Copy some units to `plan.pairs`, as [unit][pair of rows]."""
+    pairs = work.memory + work.plan.pairs
+    for unit, row in product(range(0, units * BLOCK, BLOCK), work.columns[::2]):
+        pairs.store(unit + row // 2, load_pairs(block, unit + row))
+
+
+def write_by_row(work: Workspace, block: Pointer, units: Value, bfloat16: bool = False) -> None:
+    """Copy a block to the scratch space, as [vector of units][row, or pair of rows][lane]."""
+    load, in_a_lane = (load_pairs, 2) if bfloat16 else (Pointer.load, 1)
     for first in loop(units, LANES):
-        for row in loop(work.rows, LANES):
+        for row in loop(work.rows // in_a_lane, LANES):
             target = work.memory + (work.plan.scratch + first * BLOCK + row * LANES)
-            transpose_square(block + (first * BLOCK + row), BLOCK, target, LANES)
+            transpose_square(block + (first * BLOCK + row * in_a_lane), BLOCK, target, LANES, load)
 
 
-def transpose_square(source: Pointer, pitch: int, target: Pointer, target_pitch: int) -> None:
-    for k, vector in enumerate(transposed([source.load(i * pitch) for i in range(LANES)])):
+def transpose_square(
+    source: Pointer,
+    pitch: int,
+    target: Pointer,
+    target_pitch: int,
+    load: Callable[[Pointer, int], Value] = Pointer.load,
+) -> None:
+    for k, vector in enumerate(transposed([load(source, i * pitch) for i in range(LANES)])):
         target.store(k * target_pitch, vector)
 
 
@@ -159,13 +194,21 @@ def _summed_over_rows(
     places = [(i, v) for i in range(size) for v in range(vectors)]
     # One vector has too few sums to keep the processor busy, so even and odd rows are summed apart.
     halves = [{place: Variable(zeros()) for place in places} for _ in range(2 // vectors)]
-    for start in loop(work.count, 2):
-        values, above = in_register(inputs + start), in_register(errors + start * LANES)
-        for row in range(2):
-            loaded = [above.load((v * BLOCK + row) * LANES) for v in range(vectors)]
-            factors = [splat(values[i * BLOCK + row]) for i in range(size)]
-            for (i, v), total in halves[row % len(halves)].items():
-                total.value = fma(factors[i], loaded[v], total.value)
+
+    def add(block: Pointer, rows: Value, multiply_add: Callable[..., Value]) -> None:
+        for start in loop(rows, 2):
+            values, above = in_register(block + start), in_register(errors + start * LANES)
+            for row in range(2):
+                loaded = [above.load((v * BLOCK + row) * LANES) for v in range(vectors)]
+                factors = [splat(values[i * BLOCK + row]) for i in range(size)]
+                for (i, v), total in halves[row % len(halves)].items():
+                    total.value = multiply_add(factors[i], loaded[v], total.value)
+
+    for bfloat16 in _precisions(work):
+        if bfloat16:
+            add(work.memory + work.plan.pairs, (work.count + 1) // 2, fma_of_pairs)
+        else:
+            add(inputs, work.count, fma)
     first, *second = halves
     return {at: sum((half[at].value for half in second), first[at].value) for at in places}
 

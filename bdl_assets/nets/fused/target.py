@@ -8,6 +8,8 @@ ARM = TRIPLE.startswith(("aarch64", "arm64"))
 
 _enabled = FEATURES.split(",")
 LANES = 16 if "+avx512f" in _enabled else 8 if "+avx2" in _enabled else 4
+# Only Zen 5 is measured to gain. A Xeon has the same instructions, and loses by them.
+FAST_BFLOAT16 = CPU == "znver5" and LANES == 16 and "+avx512bf16" in _enabled
 
 BLOCK = 64  # rows that pass through the network together
 LARGE_TILE, SMALL_TILE = 6, 4  # units of a register tile

@@ -1,6 +1,7 @@
 """Calls of the training kernel, on the form of the inputs that is fastest for each set of rows."""
 
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -15,9 +16,10 @@ from bdl_assets.nets.fused.differences import NO_DIFFERENCES, Differences, overh
 from bdl_assets.nets.fused.layout import Buffer, layout_of, skips_in_training
 from bdl_assets.nets.fused.losses import LOSSES
 from bdl_assets.nets.fused.sparse.layout import SparseLayout
-from bdl_assets.nets.fused.target import BLOCK, LANES
+from bdl_assets.nets.fused.target import BLOCK, FAST_BFLOAT16, LANES
 
 MIN_SPARSE_WIDTH = 24 if LANES == 8 else 48
+MIN_BFLOAT16_INPUTS = 16
 
 
 def worth_sparsity(network: Network) -> bool:
@@ -25,6 +27,11 @@ def worth_sparsity(network: Network) -> bool:
     width, depth = network.width, network.depth
     wide = width >= MIN_SPARSE_WIDTH and width * depth >= 3 * MIN_SPARSE_WIDTH
     return network.activation == "relu" and depth >= 2 and wide and not network.residual
+
+
+def worth_bfloat16(network: Network, batch: int) -> bool:
+    """Whether dense training is faster with the factors of the matrices' gradients in bfloat16."""
+    return FAST_BFLOAT16 and network.inputs >= MIN_BFLOAT16_INPUTS and block_rows(batch) == BLOCK
 
 
 def block_rows(batch: int) -> int:
@@ -35,16 +42,23 @@ def block_rows(batch: int) -> int:
 class Trainer:
     """Its arguments have been checked. Any number of threads may call it."""
 
-    def __init__(self, network: Network, recipe: Recipe, rows: int, skip_idle: bool) -> None:
+    def __init__(
+        self, network: Network, recipe: Recipe, rows: int, skip_idle: bool, bfloat16: bool
+    ) -> None:
         self.batch = min(recipe.batch_size, rows)
         self._network, self._recipe = network, recipe
         self._schedule = adam.schedule(recipe).ravel()
         self._overhead = overhead(network, rows, self.batch, recipe.steps)
-        self._skip_idle = skip_idle and skips_in_training(network)
+        self._dense_layout = partial(
+            layout_of,
+            for_training=True,
+            skip_idle=skip_idle and skips_in_training(network),
+            bfloat16=bfloat16 and worth_bfloat16(network, self.batch),
+        )
         self._layout = (
             SparseLayout(network, skip_idle)
             if worth_sparsity(network)
-            else layout_of(network, for_training=True, skip_idle=self._skip_idle)
+            else self._dense_layout(network)
         )
 
     def train(self, weights: Array, examples: Examples, keys: Array) -> Array:
@@ -62,10 +76,8 @@ class Trainer:
         inputs = split_inputs(examples.x[0], self.batch, self._overhead)
         if inputs is None:
             return self._call(self._layout, weights, examples, keys)
-        layout = layout_of(
+        layout = self._dense_layout(
             replace(self._network, inputs=inputs.dense.shape[1]),
-            for_training=True,
-            skip_idle=self._skip_idle,
             differenced=len(inputs.differences.usual),
         )
         order, dense = inputs.order(self._network), replace(examples, x=inputs.dense)

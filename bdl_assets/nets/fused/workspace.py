@@ -24,10 +24,12 @@ class Workspace:
         buffer: Pointer,
         rows: int = BLOCK,
         may_have_differences: bool = False,
+        may_use_bfloat16: bool = False,
     ) -> None:
         """Only the first `rows` of a block are computed."""
         self.activation, self.rows, self.columns = activation, rows, range(0, rows, LANES)
         self.residual, self.may_have_differences = residual, may_have_differences
+        self.may_use_bfloat16 = may_use_bfloat16
         self.count = constant(rows)  # of those, the ones that may have an error
         self.plan = BufferPlan(*(table[i] for i in range(len(BufferPlan._fields))))
         self._layers = table + len(BufferPlan._fields)

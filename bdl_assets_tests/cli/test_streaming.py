@@ -107,7 +107,7 @@ def test_predictions_are_those_of_the_whole_table(folder, seed, rows):
         x=rng.choice(["1", "", "0,5", "-2", "1,25"], 8),
         day=rng.permutation(["13/04/21", *rng.choice(["03/04/21", "", "05/06/35"], 7)]),
         kind=rng.choice(["a", "B", "new", "=other", ""], 8),
-        y=rng.choice(["2020", "2021,5", ""], 8),
+        y=rng.choice(["2020", "2021,5"], 8),  # so that no row is wholly empty
     )
     cut = predict(file, rows=rows)
     model, sheet, warnings = model_folder.load(folder / "model"), read_cells(file, Reading()), []

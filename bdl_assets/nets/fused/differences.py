@@ -28,7 +28,7 @@ _ROUNDING = 4 * np.finfo(np.float32).eps
 _MAX_SCALE_RATIO = 4  # an input would be lost in the rounding of a much larger neighbour
 
 
-class Differences(NamedTuple):
+class SparseDifferences(NamedTuple):
     """The entries of d are in compressed sparse rows."""
 
     linked: Array  # [input + 1]; the last is 0
@@ -38,14 +38,14 @@ class Differences(NamedTuple):
     values: Array
 
 
-NO_DIFFERENCES = Differences(*(np.empty(0, kind) for kind in ("f4", "f4", "i8", "u4", "f4")))
+NO_DIFFERENCES = SparseDifferences(*(np.empty(0, kind) for kind in ("f4", "f4", "i8", "u4", "f4")))
 
 
 @dataclass(frozen=True)
 class SplitInputs:
     is_dense: Array  # [input]
     dense: Array  # [row, dense input]
-    differences: Differences  # of the other inputs
+    differences: SparseDifferences  # of the other inputs
 
     def order(self, network: Network) -> Array:
         """The flat weights of a network of the dense inputs, and then those of the others."""
@@ -99,7 +99,7 @@ def _savings(entries: Array, batch: int) -> Array:
 
 def _differences(
     x: Array, is_sparse: Array, linked: Array, usual: Array, tolerance: Array
-) -> Differences:
+) -> SparseDifferences:
     """A few rows at a time, which stay in the cache."""
     rows, inputs = x.shape
     factors, tolerance = linked.astype(np.float32), np.where(is_sparse, tolerance, np.inf)
@@ -118,7 +118,7 @@ def _differences(
         counts.append(np.diff(np.searchsorted(places, np.arange(len(part) + 1) * inputs)))
         columns.append(numbers.take(places - places // inputs * inputs))
         values.append(d.take(places))
-    return Differences(
+    return SparseDifferences(
         linked=np.append(factors[is_sparse], np.float32(0)),
         usual=usual[is_sparse],
         starts=np.concatenate(counts).cumsum(),

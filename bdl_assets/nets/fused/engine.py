@@ -27,7 +27,7 @@ from bdl_assets.nets.fused.compiler import Kernel, compiled
 from bdl_assets.nets.fused.descent import BOX_FIELDS, descend
 from bdl_assets.nets.fused.layout import ChainLayout, layout_of, skips_in_training
 from bdl_assets.nets.fused.losses import LOSSES
-from bdl_assets.nets.fused.trainer import Trainer, block_rows
+from bdl_assets.nets.fused.trainer import KernelTrainer, block_rows
 from bdl_assets.nets.loops import Loop, Step
 from bdl_assets.nets.loss import Loss
 from bdl_assets.nets.perturbation import stride
@@ -75,7 +75,7 @@ class FusedEngine:
         x, y, source = checked_examples(network, len(weights), examples, recipe.loss)
         keys = shaped("keys", keys, np.uint64, len(weights))
         check_recipe(recipe, x.shape[1])
-        trainer = Trainer(network, recipe, x.shape[1], self.skip_idle, self.bfloat16)
+        trainer = KernelTrainer(network, recipe, x.shape[1], self.skip_idle, self.bfloat16)
         trained = np.empty_like(weights)
 
         def train_part(part: slice) -> None:

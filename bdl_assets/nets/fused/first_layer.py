@@ -26,7 +26,7 @@ class FirstLayer:
     """
 
     def __init__(self, work: Workspace, *differences: Pointer) -> None:
-        """The pointers are the fields of a `Differences`."""
+        """The pointers are the fields of a `SparseDifferences`."""
         self._work, self._layer = work, work.layer(work.plan.depth + 1)
         self._linked, self._usual, self._starts, self._columns, self._values = differences
 

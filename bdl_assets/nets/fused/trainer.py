@@ -12,7 +12,12 @@ from bdl_assets.nets.architecture import Network
 from bdl_assets.nets.engine import Examples, Recipe
 from bdl_assets.nets.fused import adam, kernels
 from bdl_assets.nets.fused.compiler import compiled
-from bdl_assets.nets.fused.differences import NO_DIFFERENCES, Differences, overhead, split_inputs
+from bdl_assets.nets.fused.differences import (
+    NO_DIFFERENCES,
+    SparseDifferences,
+    overhead,
+    split_inputs,
+)
 from bdl_assets.nets.fused.layout import Buffer, layout_of, skips_in_training
 from bdl_assets.nets.fused.losses import LOSSES
 from bdl_assets.nets.fused.sparse.layout import SparseLayout
@@ -39,7 +44,7 @@ def block_rows(batch: int) -> int:
     return next((rows for rows in (BLOCK // 4, BLOCK // 2) if batch <= rows), BLOCK)
 
 
-class Trainer:
+class KernelTrainer:
     """Its arguments have been checked. Any number of threads may call it."""
 
     def __init__(
@@ -91,7 +96,7 @@ class Trainer:
         weights: Array,
         examples: Examples,
         keys: Array,
-        differences: Differences = NO_DIFFERENCES,
+        differences: SparseDifferences = NO_DIFFERENCES,
     ) -> Array:
         network, recipe, sparse = self._network, self._recipe, isinstance(layout, SparseLayout)
         choices = sparse, BLOCK if sparse else block_rows(self.batch)

@@ -104,6 +104,21 @@ def test_a_stack_gives_each_network_s_own_outputs(rows):
     np.testing.assert_allclose(network_outputs(network, weights, x[:rows]), expected, atol=1e-5)
 
 
+def test_silu_reaches_its_limits_without_a_warning():
+    x = np.array([[-1e6], [-90], [0], [90], [1e6]], np.float32)
+    with np.errstate(all="raise"):
+        found = network_outputs(Network(1, 1, 1, 1, "silu"), np.array([[1.0, 0, 1, 0]]), x)
+    np.testing.assert_allclose(found[0], x.clip(0), atol=1e-30)
+
+
+def test_a_row_has_the_same_features_alone_as_among_many():
+    inputs = np.random.default_rng(0).normal(size=(3000, 20))
+    features = Features.learn(inputs, bins=4, gain=0.5, most=200)
+    inputs[::7, 3] = np.nan
+    alone = [features(row[None])[0] for row in inputs[:9]]
+    np.testing.assert_array_equal(features(inputs)[:9], alone)
+
+
 @pytest.mark.parametrize("activation", ["relu", "silu", "tanh"])
 @pytest.mark.parametrize("depth", [0, 1, 3])
 def test_numpy_gives_the_engine_s_outputs_and_input_gradients(activation, depth):

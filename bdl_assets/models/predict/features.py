@@ -17,6 +17,7 @@ from bdl_assets.tables.outliers import far_values
 CLIP = 3.0  # in interquartile ranges
 _LEAST_ROWS = 3  # that must differ from an input's usual value, or lie far from the others
 _VALUES_AT_ONCE = 1_000_000
+_CACHED_VALUES = 20_000  # which stay in the processor's second cache from one step to the next
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -116,7 +117,7 @@ class Features:
         return np.column_stack([features, inputs[rows, self.exposure]])
 
     def of(self, inputs: Array) -> Array:
-        """The same for a few rows, unrounded and in Fortran's order."""
+        """The same for a few rows, in Fortran's order."""
         features = self._of(inputs)
         if self.exposure is None:
             return features
@@ -129,17 +130,23 @@ class Features:
 
     @np.errstate(over="ignore")
     def _of(self, inputs: Array) -> Array:
-        z = np.ascontiguousarray(inputs.T, float)[self.source]
-        z -= self.origin[:, None]
-        z /= self.scale[:, None]
-        plain, ramps = z[: self.plain], z[self.plain :]
-        plain.clip(-1e6, 1e6, out=plain)
-        plain /= np.sqrt(1 + np.square(plain / CLIP))
-        ramps.clip(0, 1, out=ramps)
-        ramps *= self.gain
-        z -= self.mean[:, None]
-        z[np.isnan(z)] = 0
-        return z.T
+        by_input = np.ascontiguousarray(inputs.T, float)
+        features = np.empty((len(self), len(inputs)), np.float32)
+        step = 1 + _CACHED_VALUES // (1 + len(inputs))
+        for start in range(0, len(self), step):
+            some = slice(start, start + step)
+            z = by_input[self.source[some]]
+            z -= self.origin[some, None]
+            z /= self.scale[some, None]
+            plain, ramps = z[: (count := max(self.plain - start, 0))], z[count:]
+            plain.clip(-1e6, 1e6, out=plain)
+            plain /= np.sqrt(1 + np.square(plain / CLIP))
+            ramps.clip(0, 1, out=ramps)
+            ramps *= self.gain
+            z -= self.mean[some, None]
+            features[some] = z
+        features[np.isnan(features)] = 0
+        return features.T
 
 
 def _ramps(curves: dict[int, Array], bins: int) -> list[tuple[int, float, float]]:

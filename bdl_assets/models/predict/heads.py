@@ -212,7 +212,8 @@ class HistogramHead:
 
     def parameters(self, outputs: Array) -> Array:
         """From [member, ..., row, bin] to each row's log probabilities."""
-        return np.log(sum(softmax(outputs)) / len(outputs) + 1e-12)
+        probabilities = softmax(outputs.astype(np.float32))  # the networks' own precision
+        return np.log(sum(probabilities) / len(outputs) + 1e-12, dtype=float)
 
     def tuned(self, outputs: Array, y: Array, weights: Array) -> Self:
         return self

@@ -39,12 +39,13 @@ class StackedNetworks:
         """`weights` are [member, parameter]."""
         self._network, self._members, self._layers = network, len(weights), []
         for layer, (matrix, bias) in enumerate(network.unflatten(weights.astype(np.float32))):
-            # SiLU is h (1 + tanh h) for h = z / 2, so its layers give the half.
-            factor = 0.5 if network.activation == "silu" and layer < network.depth else 1
+            # SiLU is h / (−1 − exp h) for h = −z, so its layers give the negative.
+            factor = -1 if network.activation == "silu" and layer < network.depth else 1
             matrix = np.ascontiguousarray(matrix.swapaxes(1, 2)) * factor
             self._layers.append((matrix, factor * bias[..., None]))
 
     @ONE_BLAS_THREAD  # in such small products, threads would mostly wait for each other
+    @np.errstate(over="ignore", under="ignore")  # SiLU's limits are right
     def __call__(self, x: Array) -> Array:
         """[member, row, output] for features x. The rows lie next to each other in memory."""
         (rows, features), network = x.shape, self._network
@@ -75,11 +76,10 @@ class StackedNetworks:
     def _activated(self, z: Array) -> Array:
         if self._network.activation == "relu":
             return z.clip(0, np.inf, out=z)  # thrice as fast as `maximum` with a scalar
-        result = np.tanh(z)
-        if self._network.activation == "silu":
-            result *= z
-            result += z
-        return result
+        if self._network.activation == "tanh":
+            return np.tanh(z, out=z)
+        divisor = np.exp(z)  # with AVX2, twice as fast as `tanh`
+        return np.divide(z, np.subtract(-1, divisor, out=divisor), out=z)
 
 
 def network_outputs(network: Network, weights: Array, x: Array) -> Array:

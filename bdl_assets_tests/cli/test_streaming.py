@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from click.testing import CliRunner
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 from pyarrow import feather
@@ -21,6 +21,7 @@ from pyarrow import feather
 from bdl_assets import BayesianRegressor
 from bdl_assets.cli import main
 from bdl_assets.core.errors import InputError
+from bdl_assets.core.formatting import count
 from bdl_assets.models.fit import recipes
 from bdl_assets.models.formats import folder as model_folder
 from bdl_assets.tables import header, limits, notes
@@ -100,21 +101,26 @@ def test_a_file_s_parts_join_to_the_whole(folder, top, lines, rows):
 
 @settings(max_examples=6, **SEEDED)
 @given(st.integers(0, 1000), st.integers(2, 4))
+@example(450, 2)  # an empty row among the others
+@example(418, 2)  # an empty last row
 def test_predictions_are_those_of_the_whole_table(folder, seed, rows):
     rng = np.random.default_rng(seed)
-    file = written(
-        folder,
-        x=rng.choice(["1", "", "0,5", "-2", "1,25"], 8),
-        day=rng.permutation(["13/04/21", *rng.choice(["03/04/21", "", "05/06/35"], 7)]),
-        kind=rng.choice(["a", "B", "new", "=other", ""], 8),
-        y=rng.choice(["2020", "2021,5"], 8),  # so that no row is wholly empty
-    )
+    columns = {
+        "x": rng.choice(["1", "", "0,5", "-2", "1,25"], 8),
+        "day": rng.permutation(["13/04/21", *rng.choice(["03/04/21", "", "05/06/35"], 7)]),
+        "kind": rng.choice(["a", "B", "new", "=other", ""], 8),
+        "y": rng.choice(["2020", "2021,5", ""], 8),
+    }
+    file, empty = written(folder, **columns), int((pd.DataFrame(columns) == "").all(axis=1).sum())
     cut = predict(file, rows=rows)
     model, sheet, warnings = model_folder.load(folder / "model"), read_cells(file, Reading()), []
     expected = model.predict(model.read(sheet.cells, sheet.reading, warnings.append), 0.8)
     assert_frame_equal(pd.read_csv(io.StringIO(cut.stdout)), expected, rtol=1e-4, check_dtype=False)
-    assert sorted(cut.stderr.splitlines()[:-1]) == sorted(warnings)
-    assert cut.stderr.splitlines()[-1].startswith(f"{expected['extrapolating'].sum()} of 8 rows")
+    if gaps := sheet.empty_rows:  # those after the last values are not counted
+        warnings.append(f"There is no prediction for {count(gaps, 'empty row')} of {file}.")
+    *remarks, summary = cut.stderr.splitlines()
+    assert sorted(remarks) == sorted(warnings)
+    assert summary.startswith(f"{expected['extrapolating'].sum()} of {8 - empty} rows")
 
 
 @pytest.mark.parametrize(
